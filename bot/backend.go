@@ -1,0 +1,82 @@
+package bot
+
+import (
+	"context"
+	"time"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/silences"
+)
+
+// Backend does what users ask. Any replica's backend can serve any request.
+// Access is checked before it is called, but for Caller.Namespaces, which it
+// applies itself. The text of its errors is shown to the user.
+type Backend interface {
+	// Ask answers a question. It may take as long as Question.For.
+	// A *diagnose.ChoiceError offers targets to ask about instead.
+	Ask(ctx context.Context, by Caller, q Question) ([]diagnose.Report, error)
+
+	// Incident returns the present state of an incident, or ErrGone.
+	Incident(ctx context.Context, id string) (Alert, error)
+	// IncidentAt returns the incident whose thread that is, or ErrGone.
+	IncidentAt(ctx context.Context, thread MessageRef) (Alert, error)
+	// Incidents lists the open incidents, worst first.
+	Incidents(ctx context.Context, by Caller) ([]Alert, error)
+	// Acknowledge marks an incident as taken. The first caller keeps it; the result says who has it.
+	Acknowledge(ctx context.Context, by Caller, id string) (Alert, error)
+	Unacknowledge(ctx context.Context, by Caller, id string) error
+
+	// Silence stores a silence. If the same matchers are muted at least about
+	// as long already, it returns that silence and created is false.
+	Silence(ctx context.Context, by Caller, m silences.Matchers, length time.Duration, reason string) (s silences.Silence, created bool, err error)
+	// Unsilence ends a silence, or returns ErrGone.
+	Unsilence(ctx context.Context, by Caller, id string) (silences.Silence, error)
+	// Silences lists those in force, maintenance windows included.
+	Silences(ctx context.Context, by Caller) ([]silences.Silence, error)
+
+	// Whitelist stores an entry. If an equal one exists, it returns that and created is false.
+	Whitelist(ctx context.Context, by Caller, e silences.Entry) (stored silences.Entry, created bool, err error)
+	// Unwhitelist removes an entry, or returns ErrGone.
+	Unwhitelist(ctx context.Context, by Caller, id string) (silences.Entry, error)
+	Entries(ctx context.Context, by Caller) ([]EntryUse, error)
+	// WouldMatch tells how many recent writes an entry would have covered.
+	WouldMatch(ctx context.Context, e silences.Entry) (Coverage, error)
+
+	// Digest sums up the last period.
+	Digest(ctx context.Context, by Caller, period time.Duration) (Digest, error)
+}
+
+// Caller is who asks, and from where.
+type Caller struct {
+	// User is a Slack user ID.
+	User string
+	// Namespaces, if not nil, holds path.Match patterns for all that the channel may learn about.
+	Namespaces []string
+}
+
+// Question is a typed command that asks about a cluster.
+type Question struct {
+	// Topic is pending, placement, evicted, probes, workload, node, reconcile, scan or why.
+	Topic string
+	// Target is the rest of the text, cleaned of Slack's markup and of the options below.
+	Target             string
+	Cluster, Namespace string
+	// Also and For are reconcile's further kinds and its time to watch.
+	Also []string
+	For  time.Duration
+}
+
+// EntryUse is a whitelist entry and how often it has matched.
+type EntryUse struct {
+	Entry silences.Entry
+	Hits  int
+	// InConfig entries cannot be removed from Slack.
+	InConfig bool
+}
+
+// Coverage counts the writes since a time that an entry matches.
+type Coverage struct {
+	Since           time.Time
+	Matched, Writes int
+	Objects         []string
+}

@@ -1,0 +1,106 @@
+package kube
+
+import "time"
+
+// Departure is a pod that is leaving or has left, with the evidence of that
+// moment: a second later the pod, its node and its taints may all be gone.
+// A pod departs when its deletion starts, or when a kubelet fails it.
+type Departure struct {
+	// Seq rises with each departure of one cluster.
+	Seq uint64
+	At  time.Time
+	// Pod is the last state seen, and Workload its top-level owner (or the pod itself).
+	Pod      *Pod
+	Workload Ref
+	// Node is the pod's node as it was at the time. NodeGone tells that it had been deleted.
+	Node     *Node
+	NodeGone bool
+	// Gone tells that the pod object no longer exists.
+	Gone bool
+}
+
+// Removal is an audited request to delete or evict a pod.
+type Removal struct {
+	At  time.Time
+	Pod Ref
+	// Eviction tells the Eviction API from a plain delete.
+	Eviction bool
+	Writer   Writer
+	// Code is the HTTP status: 429 is an eviction refused by a budget.
+	Code int
+}
+
+// Write is one successful write to an object, seen by a watch, by audit or by both.
+type Write struct {
+	// Seq rises with each write of one cluster.
+	Seq    uint64
+	At     time.Time
+	Object Ref
+	// Verb is "create", "update" or "delete".
+	Verb            string
+	Subresource     string
+	ResourceVersion string
+	Class           WriteClass
+	Changes         []Change
+	GenerationMoved bool
+	Writer          Writer
+}
+
+// Change is one changed field. Lists are keyed, as in
+// "status.conditions[Ready].status" and "spec.taints[key:NoSchedule]".
+type Change struct {
+	Path string
+	// Old and New are shortened, and empty where the field was absent or its value is withheld.
+	Old, New string
+}
+
+// Writer is who made a write, and how we know.
+type Writer struct {
+	// Name is a user, a field manager, or empty.
+	Name string
+	// Via is the caller who impersonated Name, if any.
+	Via       string
+	UserAgent string
+	Evidence  WriterEvidence
+}
+
+// WriterEvidence is the source of a writer's name.
+type WriterEvidence string
+
+// Audit is proof, managedFields are a hint.
+const (
+	ByAudit         WriterEvidence = "audit"
+	ByManagedFields WriterEvidence = "managedFields"
+	ByUnknown       WriterEvidence = "unknown"
+)
+
+// WriteClass says what a write did.
+type WriteClass string
+
+// The classes of writes.
+const (
+	WriteHeartbeat      WriteClass = "heartbeat"
+	WriteRegistration   WriteClass = "registration"
+	WritePodCIDR        WriteClass = "pod-cidr"
+	WriteReady          WriteClass = "ready-transition"
+	WritePressure       WriteClass = "pressure-transition"
+	WriteTaint          WriteClass = "taint"
+	WriteCordon         WriteClass = "cordon"
+	WriteCloud          WriteClass = "cloud"
+	WriteImages         WriteClass = "images"
+	WriteReorder        WriteClass = "reorder"
+	WriteTimestampChurn WriteClass = "timestamp-churn"
+	WriteNoOp           WriteClass = "no-op"
+	WriteFight          WriteClass = "writer-fight"
+	WriteDeletion       WriteClass = "deletion"
+	WriteOther          WriteClass = "other"
+	// WriteOpaque is a write audited at level Metadata, whose content is not known.
+	WriteOpaque WriteClass = "opaque"
+)
+
+// Transition is a change of a node's Ready condition.
+type Transition struct {
+	At time.Time
+	// Status is "True", "False" (the kubelet said so) or "Unknown" (it fell silent).
+	Status, Reason, Message string
+}

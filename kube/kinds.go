@@ -1,0 +1,42 @@
+package kube
+
+// Kind is the kind of a Kubernetes object, as the API spells it.
+type Kind string
+
+// The kinds that a Snapshot can cover.
+const (
+	KindPod                 Kind = "Pod"
+	KindNode                Kind = "Node"
+	KindEvent               Kind = "Event"
+	KindNamespace           Kind = "Namespace"
+	KindDeployment          Kind = "Deployment"
+	KindReplicaSet          Kind = "ReplicaSet"
+	KindStatefulSet         Kind = "StatefulSet"
+	KindDaemonSet           Kind = "DaemonSet"
+	KindJob                 Kind = "Job"
+	KindCronJob             Kind = "CronJob"
+	KindClaim               Kind = "PersistentVolumeClaim"
+	KindVolume              Kind = "PersistentVolume"
+	KindStorageClass        Kind = "StorageClass"
+	KindCSINode             Kind = "CSINode"
+	KindResourceClaim       Kind = "ResourceClaim"
+	KindPodDisruptionBudget Kind = "PodDisruptionBudget"
+	KindResourceQuota       Kind = "ResourceQuota"
+	KindService             Kind = "Service"
+	KindLease               Kind = "Lease" // of kube-node-lease only
+)
+
+// Ref names one object.
+type Ref struct {
+	Kind      Kind   `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// String gives "Deployment shop/web", or "Node worker-1".
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return string(r.Kind) + " " + r.Name
+	}
+	return string(r.Kind) + " " + r.Namespace + "/" + r.Name
+}

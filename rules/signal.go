@@ -1,0 +1,83 @@
+package rules
+
+import "time"
+
+// The kinds of signal. A rule is written for one of them.
+const (
+	PodPending         = "pod-pending"
+	PodCrashing        = "pod-crashing"
+	PodUnready         = "pod-unready"
+	PodMisplaced       = "pod-misplaced"
+	Eviction           = "eviction"
+	DrainBlocked       = "drain-blocked"
+	NodeNotReady       = "node-not-ready"
+	NodeFlapping       = "node-flapping"
+	NodePressure       = "node-pressure"
+	NodeUpdate         = "node-update"
+	ObjectUpdate       = "object-update"
+	WorkloadProblem    = "workload"
+	ClusterUnreachable = "cluster-unreachable"
+)
+
+// Signal is what rules are asked about: a condition that holds now, or, for
+// Eviction, NodeUpdate and ObjectUpdate, something that happened once.
+// A rule sees Common and the part for its kind, as one flat set of names.
+type Signal struct {
+	Kind string
+	Common
+	Pod      PodFacts      // PodPending, PodCrashing, PodUnready, PodMisplaced, Eviction
+	Eviction EvictionFacts // Eviction
+	Node     NodeFacts     // NodeNotReady, NodeFlapping, NodePressure, DrainBlocked
+	Update   UpdateFacts   // NodeUpdate, ObjectUpdate
+}
+
+// Common is what every signal tells. What does not apply is empty.
+type Common struct {
+	Cluster    string `expr:"cluster" doc:"The cluster's display name."`
+	ObjectKind string `expr:"kind" doc:"The object's kind, such as Pod, Node or Deployment."`
+	Namespace  string `expr:"namespace" doc:"The object's namespace."`
+	Name       string `expr:"name" doc:"The object's name."`
+	// Workload is the pod's own name when nothing owns it.
+	Workload     string            `expr:"workload" doc:"The name of the top-level owner."`
+	WorkloadKind string            `expr:"workloadKind" doc:"The kind of the top-level owner; Pod for a bare pod."`
+	NodeName     string            `expr:"node" doc:"The node, or the pod's node."`
+	Labels       map[string]string `expr:"labels" doc:"The object's labels."`
+	Cause        string            `expr:"cause" doc:"The code of the first finding, such as taint."`
+	Confidence   string            `expr:"confidence" doc:"confirmed, inferred or unknown."`
+	Age          time.Duration     `expr:"age" doc:"How long the condition has held, by the object's own timestamps."`
+}
+
+// PodFacts describe the pod of a signal.
+type PodFacts struct {
+	Scheduled bool `expr:"scheduled" doc:"The pod is bound to a node."`
+	HelpOnWay bool `expr:"helpOnWay" doc:"An autoscaler is adding a node for it, or a preemption is making room."`
+	Restarts  int  `expr:"restarts" doc:"Restarts of all its containers."`
+	Priority  int  `expr:"priority" doc:"The pod's priority."`
+}
+
+// EvictionFacts describe why a pod left.
+type EvictionFacts struct {
+	Actor   string `expr:"actor" doc:"Who removed the pod, if known."`
+	Planned bool   `expr:"planned" doc:"A drain, an autoscaler's consolidation or a descheduler did it."`
+}
+
+// NodeFacts describe the node of a signal.
+type NodeFacts struct {
+	Zone      string   `expr:"zone" doc:"The node's zone."`
+	Silent    bool     `expr:"silent" doc:"The kubelet stopped reporting, rather than reporting NotReady."`
+	Cordoned  bool     `expr:"cordoned" doc:"The node is cordoned."`
+	Leaving   bool     `expr:"leaving" doc:"An autoscaler is removing the node, or it is being deleted."`
+	Joining   bool     `expr:"joining" doc:"The node is new and has not been ready yet."`
+	Flaps     int      `expr:"flaps" doc:"Times that it stopped being ready in the last 30 minutes."`
+	Pressures []string `expr:"pressures" doc:"Its true pressure conditions, such as DiskPressure."`
+	Pods      int      `expr:"pods" doc:"The number of pods on it."`
+}
+
+// UpdateFacts describe one write.
+type UpdateFacts struct {
+	Class          string   `expr:"class" doc:"What the write did, such as heartbeat or timestamp-churn."`
+	Paths          []string `expr:"paths" doc:"The changed field paths."`
+	Writer         string   `expr:"writer" doc:"The user or field manager that wrote; empty if unknown."`
+	WriterEvidence string   `expr:"writerEvidence" doc:"audit, managedFields or unknown."`
+	Generation     bool     `expr:"generationMoved" doc:"The write raised metadata.generation."`
+}
