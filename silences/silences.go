@@ -6,7 +6,7 @@ package silences
 import "time"
 
 // Labels identify an incident. Keys are cluster, namespace, workload, node,
-// rule, severity, kind, cause and writer.
+// rule, severity, kind, name, cause, writer, zone, and label.KEY for the object's own labels.
 type Labels map[string]string
 
 // Op is how a matcher compares.
@@ -46,15 +46,16 @@ type Silence struct {
 type Entry struct {
 	ID string `json:"id"`
 	// Cluster and Name narrow the entry; empty means all. Name is "NS/NAME" for a namespaced kind.
-	Cluster string `json:"cluster,omitempty"`
-	Name    string `json:"name,omitempty"`
-	Kind    string `json:"kind"`
+	Cluster string `json:"cluster,omitempty" yaml:"cluster"`
+	Name    string `json:"name,omitempty" yaml:"name"`
+	Kind    string `json:"kind" yaml:"kind"`
 	// Writer is a user or a field manager. Empty stands for a writer that is not known, and "*" for any.
-	Writer string `json:"writer"`
-	// Paths must cover every changed path. An entry without paths matches only writes that change nothing.
-	Paths   []string  `json:"paths"`
+	Writer string `json:"writer" yaml:"writer"`
+	// Paths must cover every changed path; each covers itself and what lies below it.
+	// An entry without paths matches only writes that change nothing.
+	Paths   []string  `json:"paths" yaml:"paths"`
 	Author  string    `json:"author,omitempty"`
-	Reason  string    `json:"reason,omitempty"`
+	Reason  string    `json:"reason,omitempty" yaml:"reason"`
 	Created time.Time `json:"created"`
 	// RemovedBy and Removed record its removal.
 	RemovedBy string    `json:"removedBy,omitempty"`
