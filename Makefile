@@ -1,0 +1,57 @@
+# build, test and demo need only Go. docs/testing.md describes the rest.
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX   ?= $(HOME)/.local
+PKGS     ?= ./...
+RUN      ?= .
+FUZZTIME ?= 30s
+# End-to-end tests mostly wait, so more of them run at once than there are cores.
+PARALLEL ?= 6
+SEED     ?= 1
+FAULTS   ?= 50
+
+# The packages that have tests with the e2e tag.
+E2E_PKGS ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
+E2E_TEST  = K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go test -tags e2e -count=1 -parallel $(PARALLEL) $(TESTFLAGS)
+
+.PHONY: build test lint demo lab-tools e2e soak bench fuzz dist install clean
+
+build:
+	go build -ldflags '-X k8sdiag/internal/cli.version=$(VERSION)' -o bin/k8sdiag ./cmd/bot
+
+test:
+	go test $(TESTFLAGS) $(PKGS)
+
+lint:
+	golangci-lint run $(PKGS)
+
+demo: build
+	@bin/k8sdiag demo
+
+lab-tools:
+	@scripts/lab-tools.sh
+
+e2e: build lab-tools
+	$(E2E_TEST) -p 2 -timeout 25m -run '$(RUN)' $(E2E_PKGS)
+
+soak: build lab-tools
+	$(E2E_TEST) -v -timeout 2h -run '^TestSoak$$' ./e2e -soak.seed=$(SEED) -soak.faults=$(FAULTS)
+
+bench: build lab-tools
+	go run ./internal/bench $(BENCHFLAGS)
+
+fuzz:
+	@scripts/fuzz.sh $(FUZZTIME) $(PKGS)
+
+dist:
+	VERSION='$(VERSION)' scripts/dist.sh
+
+# kubectl finds the plugin, and its completion, by these two names on PATH.
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/k8sdiag '$(DESTDIR)$(PREFIX)/bin/k8sdiag'
+	ln -sf k8sdiag '$(DESTDIR)$(PREFIX)/bin/kubectl-diag'
+	printf '#!/bin/sh\nexec kubectl-diag __complete "$$@"\n' >'$(DESTDIR)$(PREFIX)/bin/kubectl_complete-diag'
+	chmod 755 '$(DESTDIR)$(PREFIX)/bin/kubectl_complete-diag'
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,25 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"k8sdiag/internal/lab"
+)
+
+func TestMain(m *testing.M) {
+	defer lab.RemoveBinary()
+	m.Run()
+}
+
+// onBothVersions runs test in parallel for the newest and the oldest Kubernetes.
+func onBothVersions(t *testing.T, test func(t *testing.T, version string)) {
+	t.Parallel()
+	for _, version := range []string{lab.Newest, lab.Oldest} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			test(t, version)
+		})
+	}
+}

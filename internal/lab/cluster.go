@@ -1,0 +1,191 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+// ClusterOptions shape a control plane. The zero value is a whole one of the newest version.
+type ClusterOptions struct {
+	Version string
+	// NoScheduler leaves pods unbound.
+	NoScheduler bool
+	// NoControllers leaves out the controller manager, and the admission plugins that wait for it.
+	NoControllers bool
+	// Grace is how long a node may be silent before it is marked unreachable. The default is 40 s;
+	// under 10 s, healthy nodes may be marked on a busy machine.
+	Grace time.Duration
+	// AuditPolicy is a policy in YAML. If set, events are written to Cluster.AuditLog.
+	AuditPolicy string
+	// APIServerFlags and ControllerFlags come last, and so override the lab's own.
+	APIServerFlags, ControllerFlags []string
+}
+
+// Cluster is a real etcd, API server, scheduler and controller manager. It has no nodes until a
+// Kubelet adds them.
+type Cluster struct {
+	Version string
+	// Addr is the API server's host and port.
+	Addr string
+	// Kubeconfig is the path of an administrator's kubeconfig, with the one context "lab".
+	Kubeconfig string
+	Config     *rest.Config
+	Client     *kubernetes.Clientset
+	// AuditLog is the path of the audit log, if there is a policy.
+	AuditLog string
+
+	t         T
+	options   ClusterOptions
+	minor     uint
+	dir       string
+	ca        *authority
+	apiServer *Process
+}
+
+// starting admits few clusters at a time: a start takes a whole core, and many at once would starve
+// the heartbeats of the tests that already run.
+var starting = make(chan struct{}, 2)
+
+// StartCluster returns once pods can be created in the namespace "default".
+func StartCluster(t T, options ClusterOptions) *Cluster {
+	t.Helper()
+	starting <- struct{}{}
+	defer func() { <-starting }()
+
+	options.Grace = cmp.Or(options.Grace, 40*time.Second)
+	c := &Cluster{Version: cmp.Or(options.Version, Newest), Addr: FreeAddr(t), t: t, options: options, dir: t.TempDir(), ca: newAuthority(t)}
+	c.minor = version.MustParseGeneric(c.Version).Minor()
+	c.Config = c.ConfigAs("admin", "lab")
+	c.Client = c.clientFor(c.Config)
+	c.Kubeconfig = WriteKubeconfig(t, map[string]*rest.Config{"lab": c.Config})
+
+	c.apiServer = newProcess(t, c.dir, c.program("kube-apiserver"), c.apiServerFlags(c.startEtcd())...)
+	c.StartAPIServer()
+	if !options.NoScheduler {
+		c.startComponent("kube-scheduler")
+	}
+	if !options.NoControllers {
+		c.startControllers()
+	}
+	c.Namespace(metav1.NamespaceDefault)
+	return c
+}
+
+func (c *Cluster) program(name string) string {
+	return filepath.Join(binDir(c.Version), name)
+}
+
+func (c *Cluster) startEtcd() (url string) {
+	c.t.Helper()
+	url, peer := "http://"+FreeAddr(c.t), "http://"+FreeAddr(c.t)
+	// conda-forge's etcd is too old for streaming lists, so another may be named.
+	newProcess(c.t, c.dir, cmp.Or(os.Getenv("K8SDIAG_ETCD"), c.program("etcd")),
+		"--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=8000000000",
+		"--listen-client-urls="+url, "--advertise-client-urls="+url,
+		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
+	).Start()
+	return url
+}
+
+func (c *Cluster) apiServerFlags(etcd string) []string {
+	cert, key := c.ca.issue("kube-apiserver")
+	_, accountKey := newKey(c.t)
+	writeFile(c.t, c.dir, "accounts.key", accountKey)
+	flags := []string{
+		"--etcd-servers=" + etcd,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + portOf(c.Addr),
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
+		"--tls-cert-file=" + writeFile(c.t, c.dir, "server.crt", cert),
+		"--tls-private-key-file=" + writeFile(c.t, c.dir, "server.key", key),
+		"--client-ca-file=" + writeFile(c.t, c.dir, "ca.crt", c.ca.pem),
+		"--authorization-mode=RBAC",
+		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
+		"--service-account-issuer=lab", "--api-audiences=lab",
+	}
+	if c.minor < 20 {
+		flags = append(flags, "--insecure-port=0")
+	}
+	if c.options.NoControllers {
+		flags = append(flags, "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+	}
+	if c.options.AuditPolicy != "" {
+		c.AuditLog = filepath.Join(c.dir, "audit.log")
+		flags = append(flags, "--audit-log-path="+c.AuditLog,
+			"--audit-policy-file="+writeFile(c.t, c.dir, "audit-policy.yaml", []byte(c.options.AuditPolicy)))
+	}
+	return append(flags, c.options.APIServerFlags...)
+}
+
+// startComponent starts a program under its usual user, which has its usual rights and no more.
+func (c *Cluster) startComponent(name string, extra ...string) *Process {
+	c.t.Helper()
+	kubeconfig := WriteKubeconfig(c.t, map[string]*rest.Config{"lab": c.login("system:" + name)})
+	flags := []string{"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"}
+	if c.minor < 23 {
+		flags = append(flags, "--port=0")
+	}
+	p := newProcess(c.t, c.dir, c.program(name), append(flags, extra...)...)
+	p.Start()
+	return p
+}
+
+func (c *Cluster) startControllers() {
+	c.t.Helper()
+	grace := c.options.Grace.String()
+	c.startComponent("kube-controller-manager", append([]string{
+		"--use-service-account-credentials", "--service-account-private-key-file=accounts.key", "--root-ca-file=ca.crt",
+		"--node-monitor-period=1s", "--node-monitor-grace-period=" + grace, "--node-startup-grace-period=" + grace,
+		"--node-eviction-rate=10", "--pvclaimbinder-sync-period=2s", "--flex-volume-plugin-dir=" + c.dir + "/plugins",
+		"--controllers=*,-endpoint,-endpointslice,-horizontalpodautoscaling,-csrsigning,-csrapproving,-csrcleaner",
+	}, c.options.ControllerFlags...)...).await(func() error { return c.admitsPods(metav1.NamespaceDefault) })
+}
+
+// KillAPIServer is kill -9 for the API server. The other parts go on.
+func (c *Cluster) KillAPIServer() { c.apiServer.Kill() }
+
+// StartAPIServer starts the API server again on its old address, and waits until it is ready.
+func (c *Cluster) StartAPIServer() {
+	c.t.Helper()
+	c.apiServer.Start()
+	c.apiServer.await(func() error {
+		return c.Client.RESTClient().Get().AbsPath("/readyz").Timeout(10 * time.Second).Do(context.Background()).Error()
+	})
+}
+
+// RestartAPIServer breaks every watch, and empties the cache from which one could be resumed.
+func (c *Cluster) RestartAPIServer() {
+	c.t.Helper()
+	c.KillAPIServer()
+	c.StartAPIServer()
+}
+
+// Namespace creates a namespace if need be, and waits until pods can be created in it.
+func (c *Cluster) Namespace(name string) {
+	c.t.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if _, err := c.Client.CoreV1().Namespaces().Create(context.Background(), namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		must(c.t, "creating namespace "+name, err)
+	}
+	if !c.options.NoControllers {
+		Eventually(c.t, "the default ServiceAccount of "+name, func() error { return c.admitsPods(name) })
+	}
+}
+
+func (c *Cluster) admitsPods(namespace string) error {
+	account, err := c.Client.CoreV1().ServiceAccounts(namespace).Get(context.Background(), "default", metav1.GetOptions{})
+	if err == nil && c.minor < 21 && len(account.Secrets) == 0 {
+		return errors.New("it has no token yet")
+	}
+	return err
+}

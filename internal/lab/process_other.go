@@ -1,0 +1,8 @@
+//go:build !linux
+
+package lab
+
+import "syscall"
+
+// Only Linux has a parent-death signal. Elsewhere a killed test leaves its servers behind.
+func diesWithParent() *syscall.SysProcAttr { return nil }
