@@ -1,0 +1,163 @@
+package bot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/slack-go/slack"
+)
+
+// metadataType marks our posts. A dot in it would make Slack drop the metadata.
+const metadataType = "k8sdiag_post"
+
+// Notice is a plain reply in a thread.
+type Notice struct {
+	Text string
+	// Mention is the ID of a user group to notify.
+	Mention string
+}
+
+// PostAlert posts an incident's channel message. Like every post it carries
+// key, by which Find knows it again.
+func (c *Client) PostAlert(ctx context.Context, channel string, a Alert, key string) (MessageRef, error) {
+	return c.post(ctx, MessageRef{Channel: channel}, alertMessage(a), key)
+}
+
+// UpdateAlert edits an incident's channel message.
+func (c *Client) UpdateAlert(ctx context.Context, ref MessageRef, a Alert) error {
+	return c.update(ctx, ref, alertMessage(a))
+}
+
+// PostDetails posts an incident's evidence and commands in its thread.
+func (c *Client) PostDetails(ctx context.Context, parent MessageRef, a Alert, key string) (MessageRef, error) {
+	return c.post(ctx, parent, detailsMessage(a), key)
+}
+
+// UpdateDetails edits what PostDetails posted.
+func (c *Client) UpdateDetails(ctx context.Context, ref MessageRef, a Alert) error {
+	return c.update(ctx, ref, detailsMessage(a))
+}
+
+// Reply posts in a thread. Unlike an edit, it notifies the thread's followers.
+func (c *Client) Reply(ctx context.Context, parent MessageRef, n Notice, key string) (MessageRef, error) {
+	return c.post(ctx, parent, noticeMessage(n), key)
+}
+
+// PostNotice posts plain text in a channel.
+func (c *Client) PostNotice(ctx context.Context, channel, text, key string) (MessageRef, error) {
+	return c.post(ctx, MessageRef{Channel: channel}, noticeMessage(Notice{Text: text}), key)
+}
+
+// PostOverflow posts the summary of incidents that have no thread of their own.
+func (c *Client) PostOverflow(ctx context.Context, channel string, o Overflow, key string) (MessageRef, error) {
+	return c.post(ctx, MessageRef{Channel: channel}, overflowMessage(o), key)
+}
+
+// UpdateOverflow edits what PostOverflow posted.
+func (c *Client) UpdateOverflow(ctx context.Context, ref MessageRef, o Overflow) error {
+	return c.update(ctx, ref, overflowMessage(o))
+}
+
+// PostOverflowPage lists up to OverflowPageSize incidents in a summary's thread.
+func (c *Client) PostOverflowPage(ctx context.Context, parent MessageRef, page []Alert, key string) (MessageRef, error) {
+	return c.post(ctx, parent, overflowPage(page), key)
+}
+
+// UpdateOverflowPage edits what PostOverflowPage posted.
+func (c *Client) UpdateOverflowPage(ctx context.Context, ref MessageRef, page []Alert) error {
+	return c.update(ctx, ref, overflowPage(page))
+}
+
+// PostDigest posts a digest.
+func (c *Client) PostDigest(ctx context.Context, channel string, d Digest, key string) (MessageRef, error) {
+	return c.post(ctx, MessageRef{Channel: channel}, digestMessage(d, c.linker(ctx)), key)
+}
+
+// post sends m to a channel, or to the thread of parent if that has a timestamp.
+func (c *Client) post(ctx context.Context, parent MessageRef, m message, key string) (MessageRef, error) {
+	var ref MessageRef
+	var echo slack.Message
+	err := c.simplifying(m, func(m message) error {
+		options := append(m.options(), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl())
+		if parent.TS != "" {
+			options = append(options, slack.MsgOptionTS(parent.TS))
+		}
+		if key != "" {
+			options = append(options, slack.MsgOptionMetadata(slack.SlackMetadata{EventType: metadataType, EventPayload: map[string]any{"key": key}}))
+		}
+		return c.call(ctx, postMessage, parent.Channel, func() (err error) {
+			ref.Channel, ref.TS, echo, err = c.api.PostMessageWithResponseContext(ctx, parent.Channel, options...)
+			if err == nil && ref.TS == "" {
+				return errors.New("the answer has no timestamp")
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return MessageRef{}, err
+	}
+	ref.Channel = cmp.Or(ref.Channel, parent.Channel)
+	if ref.Channel != parent.Channel {
+		c.workspace.learnChannel(parent.Channel, ref.Channel)
+		c.pace.alias(parent.Channel, ref.Channel)
+	}
+	if parent.TS != "" && c.missedThread(ctx, parent, echo) {
+		// The reply stands alone in the channel, where it makes no sense. If it stays, it is only noise.
+		_ = c.call(ctx, deleteMessage, "", func() error {
+			_, _, err := c.api.DeleteMessageContext(ctx, ref.Channel, ref.TS)
+			return err
+		})
+		return MessageRef{}, &DeliveryError{Class: MessageGone, Code: "the thread's first message was deleted", method: postMessage}
+	}
+	return ref, nil
+}
+
+// missedThread reports whether a reply's parent is gone. Slack's only sign is
+// an echo without thread_ts, which proves nothing from a server that never sends one.
+func (c *Client) missedThread(ctx context.Context, parent MessageRef, echo slack.Message) bool {
+	if echo.ThreadTimestamp != "" {
+		c.echoesThreads.Store(true)
+		return false
+	}
+	if c.echoesThreads.Load() {
+		return true
+	}
+	_, err := c.permalink(ctx, parent)
+	return failureOf(err).Class == MessageGone
+}
+
+func (c *Client) update(ctx context.Context, ref MessageRef, m message) error {
+	return c.simplifying(m, func(m message) error {
+		return c.call(ctx, updateMessage, "", func() error {
+			_, _, _, err := c.api.UpdateMessageContext(ctx, ref.Channel, ref.TS, m.options()...)
+			return err
+		})
+	})
+}
+
+// simplifying sends m and, while Slack refuses its form, m without its chart, then its text alone.
+func (c *Client) simplifying(m message, send func(message) error) error {
+	for {
+		err := send(m)
+		if failureOf(err).Class != Payload || len(m.blocks) == 0 {
+			return err
+		}
+		c.log.Warn("Slack refused a message's blocks; sending a simpler form", "error", err)
+		isChart := func(b slack.Block) bool { return b.BlockType() == slack.MBTDataVisualization }
+		if slices.ContainsFunc(m.blocks, isChart) {
+			m.blocks = slices.DeleteFunc(slices.Clone(m.blocks), isChart)
+		} else {
+			m = message{text: m.text + "\n(Slack refused the full form of this message.)"}
+		}
+	}
+}
+
+func (m message) options() []slack.MsgOption {
+	options := []slack.MsgOption{slack.MsgOptionText(m.text, false), slack.MsgOptionParse(false)}
+	if len(m.blocks) > 0 {
+		options = append(options, slack.MsgOptionBlocks(m.blocks...))
+	}
+	return options
+}

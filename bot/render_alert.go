@@ -1,0 +1,165 @@
+package bot
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"k8sdiag/internal/words"
+	"k8sdiag/silences"
+)
+
+func (a Alert) resolved() bool { return !a.Resolved.IsZero() }
+
+func (a Alert) icon() string {
+	switch {
+	case a.resolved():
+		return "✅"
+	case a.SilencedBy != nil || a.WhitelistedBy != nil:
+		return "🔕"
+	case a.Severity == "critical":
+		return "🔴"
+	case a.Severity == "info":
+		return "🔵"
+	}
+	return "🟠"
+}
+
+// headline says what happened to what, in one line.
+func (a Alert) headline(limit int) string {
+	title := clipLine(cmp.Or(a.Title, a.Report.Summary, "Incident "+a.ID), limit)
+	if a.resolved() {
+		return "Resolved: " + title
+	}
+	return title
+}
+
+func (a Alert) lasted() string { return words.Duration(a.Resolved.Sub(a.Since)) }
+
+// alertMessage is an incident's channel message. It depends on nothing but the Alert.
+func alertMessage(a Alert) message {
+	lead := []span{normal(a.icon() + " "), bold(a.headline(400))}
+	if cause := clip(a.Cause, 1200); cause != "" {
+		lead = append(lead, normal("\n"+cause))
+	}
+	blocks := []slack.Block{rich(line(lead...)), alertFacts(a, "")}
+	if a.Note != "" {
+		blocks = append(blocks, smallPrint(plain("⚠️ "+a.Note, 500)))
+	}
+	blocks = append(blocks, alertHandling(a)...)
+	text := alertNotification(a)
+	if who := mention(a.Mention); who != "" && !a.resolved() {
+		blocks = append(blocks, markupParagraph("cc "+who))
+		text += " " + string(who)
+	}
+	return message{text, append(blocks, alertButtons(a)...)}
+}
+
+func alertNotification(a Alert) string {
+	state := clipLine(a.Severity, 20)
+	if a.resolved() {
+		state = "Resolved after " + a.lasted()
+	}
+	if a.Cluster != "" {
+		state = strings.TrimPrefix(state+", "+clipLine(a.Cluster, 100), ", ")
+	}
+	text := clipLine(cmp.Or(a.Title, a.Report.Summary), 400)
+	if state != "" {
+		text = "[" + state + "] " + text
+	}
+	if a.Cause != "" {
+		text = strings.TrimSuffix(text, ".") + ". " + clipLine(a.Cause, 900)
+	}
+	return notification(text)
+}
+
+// alertFacts is the small line of severity, cluster, rule and age.
+func alertFacts(a Alert, threadURL string) slack.Block {
+	var facts []string
+	for _, fact := range [][2]string{{"", a.Severity}, {"cluster ", a.Cluster}, {"rule ", a.Rule}, {"incident ", a.ID}} {
+		if fact[1] != "" {
+			facts = append(facts, fact[0]+clipLine(fact[1], 100))
+		}
+	}
+	age := "began " + ago(a.Since)
+	if a.resolved() {
+		age = markupf("resolved %s after %s", moment(a.Resolved), escaped(a.lasted()))
+	}
+	if threadURL != "" {
+		age += markup(" · <" + entities.Replace(threadURL) + "|thread>")
+	}
+	return smallPrint(plain(strings.Join(facts, " · "), 500), age.object())
+}
+
+// alertHandling says who did what, and until when.
+func alertHandling(a Alert) []slack.Block {
+	var blocks []slack.Block
+	if a.AckedBy != "" {
+		blocks = append(blocks, smallPrint(markupf("👀 Acknowledged by %s, %s", person(a.AckedBy), moment(a.AckedAt)).object()))
+	}
+	if s := a.SilencedBy; s != nil {
+		blocks = append(blocks, smallPrint(
+			markupf("🔕 Silenced by %s until %s", person(s.Author), moment(s.End)).object(),
+			plain(withReason(s.Matchers.String(), s.Reason), 700)))
+	}
+	if e := a.WhitelistedBy; e != nil {
+		blocks = append(blocks, smallPrint(
+			markupf("🔕 Whitelisted by %s", person(e.Author)).object(),
+			plain(withReason(e.String(), e.Reason), 700)))
+	}
+	return blocks
+}
+
+func withReason(what, reason string) string {
+	if what = clipLine(what, 450); reason != "" {
+		return what + " — " + clipLine(reason, 240)
+	}
+	return what
+}
+
+func alertButtons(a Alert) []slack.Block {
+	var buttons []*slack.ButtonBlockElement
+	add := func(actionID, label, value string) { buttons = append(buttons, button(actionID, label, value)) }
+	if !a.resolved() {
+		if a.AckedBy == "" {
+			add(actionAcknowledge, "Acknowledge", a.ID)
+		} else {
+			add(actionUndoAck, "Undo acknowledge", a.ID)
+		}
+		if a.SilencedBy == nil {
+			add(actionSilenceHour, "Silence 1 h", a.ID)
+			add(actionSilenceShift, "8 h", a.ID)
+			add(actionSilenceDay, "1 d", a.ID)
+		}
+		add(actionSilenceForm, "Silence…", a.ID)
+	}
+	if s := a.SilencedBy; s != nil && !isWindow(*s) {
+		add(actionUndoSilence, "Undo silence", s.ID)
+	}
+	if e := a.WhitelistedBy; e != nil && userIDForm.MatchString(e.Author) {
+		add(actionUndoWhitelist, "Undo whitelist", e.ID)
+	} else if e == nil && a.Proposal != nil {
+		add(actionWhitelist, "Whitelist…", a.ID)
+	}
+	if a.Question.Topic != "" {
+		add(actionDiagnoseAgain, "Diagnose again", a.ID)
+	}
+	if isWebURL(a.Runbook) {
+		// A button, because an edit cannot forbid a link to unfurl.
+		buttons = append(buttons, button(actionRunbook, "Runbook", "").WithURL(a.Runbook))
+	}
+	return buttonRow(buttons...)
+}
+
+// isWindow tells a maintenance window, which only the configuration can end, from a user's silence.
+func isWindow(s silences.Silence) bool { return !userIDForm.MatchString(s.Author) }
+
+func noticeMessage(n Notice) message {
+	m := message{notification(n.Text), []slack.Block{paragraph(n.Text)}}
+	if who := mention(n.Mention); who != "" {
+		m.text += " " + string(who)
+		m.blocks = append(m.blocks, markupParagraph("cc "+who))
+	}
+	return m
+}

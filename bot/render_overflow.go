@@ -1,0 +1,133 @@
+package bot
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"k8sdiag/internal/words"
+)
+
+// OverflowPageSize is how many incidents one page in a summary's thread lists.
+const OverflowPageSize = 20
+
+// overflowMessage is the one channel message for many incidents.
+func overflowMessage(o Overflow) message {
+	open := slices.DeleteFunc(slices.Clone(o.Alerts), Alert.resolved)
+	title := words.Count(len(o.Alerts), "more incident") + " than this channel has new threads for"
+	if o.FirstStart {
+		title = words.Count(len(o.Alerts), "more problem") + " found on start"
+	}
+	icon, state := "✅", "All are resolved."
+	if len(open) > 0 {
+		icon, state = open[0].icon(), overflowCounts(open, len(o.Alerts)-len(open))
+	}
+	blocks := []slack.Block{rich(line(normal(icon+" "), bold(title), normal("\n"+state)))}
+	text := title + ". " + state
+
+	if nodes := deadNodes(open); len(nodes) > 0 {
+		blocks = append(blocks, deadNodesBlock(nodes))
+		text += " Down: " + words.List(nodes, 10) + "."
+	}
+	var worst []string
+	for _, a := range open[:min(len(open), 5)] {
+		worst = append(worst, a.icon()+" "+a.headline(200))
+	}
+	if len(worst) > 0 {
+		blocks = append(blocks, paragraph(strings.Join(worst, "\n")))
+		text += " Worst: " + open[0].headline(200)
+	}
+	blocks = append(blocks, footnote("This thread lists every one, each with a button for its details."))
+	return message{notification(text), blocks}
+}
+
+// overflowCounts gives "3 open: 2 pod-pending and 1 eviction, in cluster prod. 1 resolved."
+func overflowCounts(open []Alert, resolved int) string {
+	byRule, clusters := map[string]int{}, map[string]bool{}
+	for _, a := range open {
+		byRule[clipLine(cmp.Or(a.Rule, "other"), 60)]++
+		if a.Cluster != "" {
+			clusters[clipLine(a.Cluster, 60)] = true
+		}
+	}
+	rules := slices.SortedFunc(maps.Keys(byRule), func(a, b string) int { return cmp.Or(byRule[b]-byRule[a], cmp.Compare(a, b)) })
+	for i, rule := range rules {
+		rules[i] = fmt.Sprintf("%d %s", byRule[rule], rule)
+	}
+	text := fmt.Sprintf("%d open: %s", len(open), words.List(rules, 6))
+	if len(clusters) > 0 {
+		text += ", in " + words.List(slices.Sorted(maps.Keys(clusters)), 4)
+	}
+	if resolved > 0 {
+		text += fmt.Sprintf(". %d resolved", resolved)
+	}
+	return text + "."
+}
+
+func deadNodes(open []Alert) []string {
+	manyClusters := slices.ContainsFunc(open, func(a Alert) bool { return a.Cluster != open[0].Cluster })
+	var names []string
+	for _, a := range open {
+		for _, name := range a.DeadNodes {
+			if manyClusters {
+				name += " (" + a.Cluster + ")"
+			}
+			names = append(names, clipLine(name, 400))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// deadNodesBlock names every node, up to what a message holds.
+func deadNodesBlock(nodes []string) slack.Block {
+	shown := 0
+	for room := 6400; shown < len(nodes); shown++ {
+		if room -= jsonLength(nodes[shown] + ", "); room < 0 {
+			break
+		}
+	}
+	names := strings.Join(nodes[:shown], ", ")
+	if shown < len(nodes) {
+		names += fmt.Sprintf(" and %d more, for which a message has no room: kubectl get nodes lists them", len(nodes)-shown)
+	}
+	return rich(line(bold(words.Count(len(nodes), "node")+" down")), preformatted(names))
+}
+
+// overflowPage lists incidents in the summary's thread.
+func overflowPage(page []Alert) message {
+	if len(page) == 0 {
+		return noticeMessage(Notice{Text: "No incidents."})
+	}
+	var parts []part
+	for _, a := range page {
+		details := button(actionDetails, "Details", a.ID)
+		room := messageBytes/OverflowPageSize - size(row(plain("", 1), details))
+		parts = append(parts, partOf(0, row(plain(overflowRow(a), max(room, 60)), details)))
+	}
+	blocks, leftOut := fit(parts, messageBytes+500)
+	if leftOut > 0 {
+		blocks = append(blocks, footnote(fmt.Sprintf("And %d more: the incidents command lists them.", leftOut)))
+	}
+	return message{notification(words.Count(len(page), "incident") + ", starting with " + page[0].headline(200)), blocks}
+}
+
+func overflowRow(a Alert) string {
+	text := a.icon() + " " + a.headline(200)
+	if a.Cluster != "" {
+		text += " (" + clipLine(a.Cluster, 60) + ")"
+	}
+	switch {
+	case a.resolved():
+		return text + ", after " + a.lasted()
+	case a.SilencedBy != nil:
+		text += ", silenced until " + utc(a.SilencedBy.End)
+	case a.AckedBy != "":
+		text += ", acknowledged"
+	}
+	return text + "\n" + clipLine(a.Cause, 300)
+}

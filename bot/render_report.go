@@ -1,0 +1,167 @@
+package bot
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/words"
+)
+
+// What goes first when a report must fit one message.
+const (
+	rankSummary = iota
+	rankCause
+	rankFirstFix
+	rankCaveats
+	rankFindings
+	rankEvidence
+	rankOtherFixes
+	rankLogs
+)
+
+// maxCommandBytes is what one fix's commands may take of a message.
+const maxCommandBytes = 5000
+
+// detailsMessage is the first reply in an incident's thread.
+func detailsMessage(a Alert) message {
+	blocks, leftOut := fit(detailsParts(a), messageBytes)
+	if leftOut > 0 {
+		blocks = append(blocks, footnote(fmt.Sprintf("Left out for length: %s of this report. %s", words.Count(leftOut, "part"), inFull(a.Question))))
+	}
+	return message{notification(cmp.Or(a.Report.Summary, a.Title)), blocks}
+}
+
+func detailsParts(a Alert) []part {
+	r := a.Report
+	r.Summary = cmp.Or(r.Summary, a.Title)
+	parts := reportParts(r, a.Question)
+	if len(a.Logs) > 0 {
+		parts = append(parts, partOf(rankLogs, rich(line(bold("Last log lines of the previous run")), preformatted(logTail(a.Logs)))))
+	}
+	return parts
+}
+
+// logTail keeps the end of a log, where the crash is.
+func logTail(logs []string) string {
+	var tail []string
+	room := 2000
+	for _, text := range slices.Backward(logs) {
+		text = clip(text, 400)
+		if room -= jsonLength(text + "\n"); room < 0 {
+			tail = append(tail, "…")
+			break
+		}
+		tail = append(tail, text)
+	}
+	slices.Reverse(tail)
+	return strings.Join(tail, "\n")
+}
+
+// reportParts renders all of a report that people are shown. Each part fits a message.
+func reportParts(r diagnose.Report, q Question) []part {
+	parts := []part{partOf(rankSummary, rich(line(bold(clip(r.Summary, 1200)))))}
+	if r.Subject.Cluster != "" {
+		parts[0].blocks = append(parts[0].blocks, footnote("cluster "+clipLine(r.Subject.Cluster, 100)))
+	}
+	for i, f := range r.Findings {
+		if text := findingText(f); text != "" && !strings.Contains(r.Summary, strings.TrimSuffix(text, ".")) {
+			rank := rankFindings
+			if i == 0 {
+				rank = rankCause
+			}
+			parts = append(parts, partOf(rank, rich(line(normal(text)))))
+		}
+	}
+	if r.Progress != "" {
+		parts = append(parts, partOf(rankCaveats, rich(line(bold("Under way: "), normal(clip(r.Progress, 800))))))
+	}
+	for _, s := range r.Sections {
+		parts = append(parts, listParts(rankEvidence, s.Title, s.Lines)...)
+	}
+	for i, f := range r.Fixes {
+		if i == 0 {
+			parts = append(parts, partOf(rankFirstFix, fixBlock("Fix", f, q)))
+		} else {
+			parts = append(parts, partOf(rankOtherFixes, fixBlock("Also possible", f, q)))
+		}
+	}
+	if len(r.NotChecked) > 0 {
+		parts = append(parts, partOf(rankCaveats, smallPrint(plain("Not checked: "+strings.Join(r.NotChecked, "; "), 1500))))
+	}
+	return parts
+}
+
+func findingText(f diagnose.Finding) string {
+	text := clip(f.Message, 1500)
+	if text != "" && f.Confidence == diagnose.Inferred {
+		return text + " (inferred)"
+	}
+	return text
+}
+
+// listParts renders a title and its lines, in as many parts as they need.
+func listParts(rank int, title string, lines []string) []part {
+	var parts []part
+	spans := []span{bold(clipLine(title, 500))}
+	body, used := "", 0
+	flush := func() {
+		if body != "" {
+			spans = append(spans, normal(body))
+		}
+		parts = append(parts, partOf(rank, rich(line(spans...))))
+	}
+	for _, text := range lines {
+		if text = clip(text, 1500); text == "" {
+			continue
+		}
+		text = "\n" + text
+		if used += jsonLength(text); used > maxText {
+			flush()
+			spans, body, used = []span{bold(clipLine(title, 100) + " (continued)")}, "", jsonLength(text)
+		}
+		body += text
+	}
+	flush()
+	return parts
+}
+
+// fixBlock shows a fix's commands exactly, or none of them: half a fix, or a changed one, could do harm.
+func fixBlock(label string, f diagnose.Fix, q Question) slack.Block {
+	switch {
+	case f.Checked:
+		label += " (checked)"
+	case len(f.Commands) == 0 && label == "Fix":
+		label = "Next step"
+	}
+	intro := line(bold(label+": "), normal(clip(f.Description, 1200)))
+	script := strings.Join(f.Commands, "\n")
+	switch untabbed := strings.ReplaceAll(script, "\t", " "); {
+	case strings.TrimSpace(script) == "":
+		return rich(intro)
+	case jsonLength(script) > maxCommandBytes:
+		return rich(intro, line(normal("The command is left out, as it is too long for Slack. "+inFull(q))))
+	case inert(untabbed) != untabbed:
+		return rich(intro, line(normal("The command is left out, as it holds characters that Slack cannot show. "+inFull(q))))
+	}
+	return rich(intro, preformatted(script))
+}
+
+var safeTarget = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9_./:-]{0,200})?$`)
+
+// inFull says how to get what a message has no room for.
+func inFull(q Question) string {
+	if !isTopic(q.Topic) || q.Topic == topicWhy || !safeTarget.MatchString(q.Target) || !safeTarget.MatchString(q.Namespace) {
+		return "The k8sdiag CLI prints everything, given the same question."
+	}
+	command := strings.TrimSpace("k8sdiag " + q.Topic + " " + q.Target)
+	if q.Namespace != "" {
+		command += " -n " + q.Namespace
+	}
+	return "To get everything, run in a terminal: " + command
+}
