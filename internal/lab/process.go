@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -55,30 +54,18 @@ func (p *Process) Start() {
 
 	cmd := exec.Command(p.program, p.args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.dir, p.env, log, log, diesWithParent()
-	started := make(chan error)
-	launcher() <- func() { started <- cmd.Start() }
-	must(p.t, "starting a program (`make e2e` installs them)", <-started)
-
-	exited := make(chan struct{})
-	p.cmd, p.exited = cmd, exited
+	started, exited := make(chan error), make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // the outcome is in ProcessState
-		close(exited)
-	}()
-}
-
-// launcher runs functions on one thread that never ends: Linux sends the parent-death signal when
-// the thread that started a child ends, not its process.
-var launcher = sync.OnceValue(func() chan<- func() {
-	launches := make(chan func())
-	go func() {
+		// Linux sends the parent-death signal when the thread that started a child ends, not its process.
 		runtime.LockOSThread()
-		for launch := range launches {
-			launch()
-		}
+		defer runtime.UnlockOSThread()
+		defer close(exited)
+		started <- cmd.Start()
+		_ = cmd.Wait() // the outcome is in ProcessState
 	}()
-	return launches
-})
+	must(p.t, "starting a program (`make e2e` installs them)", <-started)
+	p.cmd, p.exited = cmd, exited
+}
 
 // Running reports whether the process has been started and has not exited.
 func (p *Process) Running() bool {
