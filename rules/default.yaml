@@ -1,0 +1,129 @@
+# The default rules. For each signal, the first rule that matches decides.
+rules:
+  # A gate is somebody's decision to hold the pod back, such as a job queue's.
+  - id: pod-gated
+    signal: pod-pending
+    when: cause == "scheduling-gate"
+    verdict: digest
+    severity: info
+    for: 10m
+
+  # A new node takes minutes to boot.
+  - id: pod-pending
+    signal: pod-pending
+    verdict: alert
+    for: 3m
+    longerWhen: helpOnWay
+    longerFor: 10m
+
+  # Between crashes a pod may look well for a while.
+  - id: pod-crashing
+    signal: pod-crashing
+    verdict: alert
+    keepFor: 5m
+
+  - id: pod-unready
+    signal: pod-unready
+    verdict: alert
+    for: 10m
+
+  - id: pod-misplaced
+    signal: pod-misplaced
+    verdict: digest
+    severity: info
+
+  - id: eviction-planned
+    signal: eviction
+    when: planned
+    verdict: digest
+    severity: info
+
+  - id: eviction
+    signal: eviction
+    verdict: alert
+    keepFor: 10m
+
+  - id: drain-blocked
+    signal: drain-blocked
+    verdict: alert
+    for: 5m
+
+  - id: node-leaving
+    signal: node-not-ready
+    when: leaving
+    verdict: benign
+
+  # The wait outlasts a kubelet's restart.
+  - id: node-not-ready
+    signal: node-not-ready
+    verdict: alert
+    severity: critical
+    for: 30s
+    longerWhen: joining
+    longerFor: 10m
+
+  - id: node-flapping
+    signal: node-flapping
+    when: flaps >= 3
+    verdict: alert
+    severity: critical
+
+  - id: node-pressure
+    signal: node-pressure
+    verdict: alert
+
+  - id: node-heartbeat
+    signal: node-update
+    when: class == "heartbeat"
+    verdict: benign
+
+  # Where these matter, a signal of its own tells of them.
+  - id: node-routine
+    signal: node-update
+    when: class in ["registration", "pod-cidr", "cloud", "images", "ready-transition", "pressure-transition", "taint", "cordon", "deletion"]
+    verdict: benign
+
+  # Counted node by node, so labelling many nodes once is not noise;
+  # grouped by writer, so one agent on 500 nodes is one thread.
+  - id: node-update-noise
+    signal: node-update
+    when: class in ["no-op", "timestamp-churn", "reorder", "writer-fight", "opaque", "other"]
+    verdict: alert
+    severity: info
+    count: 5
+    window: 2m
+    keepFor: 10m
+    groupBy: [writer]
+
+  # Controllers change an object's status many times in a rollout, so "other" is left out.
+  - id: object-update-noise
+    signal: object-update
+    when: class in ["no-op", "timestamp-churn", "reorder", "writer-fight"]
+    verdict: alert
+    severity: info
+    count: 10
+    window: 2m
+    keepFor: 10m
+    groupBy: [kind, writer]
+
+  - id: workload-idle
+    signal: workload
+    when: cause in ["rollout-paused", "cronjob-suspended", "orphaned-pod", "unmanaged-pod"]
+    verdict: digest
+    severity: info
+
+  - id: workload-job-failed
+    signal: workload
+    when: cause == "job-failed"
+    verdict: alert
+
+  - id: workload-stuck
+    signal: workload
+    verdict: alert
+    for: 3m
+
+  - id: cluster-unreachable
+    signal: cluster-unreachable
+    verdict: alert
+    severity: critical
+    for: 1m

@@ -1,0 +1,129 @@
+package rules
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The environments hold no pointers and have no methods, so an expression can neither meet nil nor change anything.
+type (
+	commonEnv struct{ Common }
+	podEnv    struct {
+		Common
+		PodFacts
+	}
+	evictionEnv struct {
+		Common
+		PodFacts
+		EvictionFacts
+	}
+	nodeEnv struct {
+		Common
+		NodeFacts
+	}
+	updateEnv struct {
+		Common
+		UpdateFacts
+	}
+	// everyEnv lets the condition of a rule be checked although its signal is missing or mistyped.
+	everyEnv struct {
+		Common
+		PodFacts
+		EvictionFacts
+		NodeFacts
+		UpdateFacts
+	}
+)
+
+// Kinds lists the kinds of signal.
+func Kinds() []string {
+	return []string{
+		PodPending, PodCrashing, PodUnready, PodMisplaced, Eviction, DrainBlocked, NodeNotReady,
+		NodeFlapping, NodePressure, NodeUpdate, ObjectUpdate, WorkloadProblem, ClusterUnreachable,
+	}
+}
+
+// IsOccurrence tells a kind of signal that happens once from a condition, which holds for a time.
+func IsOccurrence(kind string) bool {
+	return kind == Eviction || kind == NodeUpdate || kind == ObjectUpdate
+}
+
+func environment(s Signal) any {
+	switch s.Kind {
+	case PodPending, PodCrashing, PodUnready, PodMisplaced:
+		return &podEnv{s.Common, s.Pod}
+	case Eviction:
+		return &evictionEnv{s.Common, s.Pod, s.Eviction}
+	case NodeNotReady, NodeFlapping, NodePressure, DrainBlocked:
+		return &nodeEnv{s.Common, s.Node}
+	case NodeUpdate, ObjectUpdate:
+		return &updateEnv{s.Common, s.Update}
+	case WorkloadProblem, ClusterUnreachable:
+		return &commonEnv{s.Common}
+	}
+	return &everyEnv{s.Common, s.Pod, s.Eviction, s.Node, s.Update}
+}
+
+// defaultGroupBy is how a new rule groups unless it says otherwise.
+func defaultGroupBy(kind string) []string {
+	switch kind {
+	case NodeNotReady, NodeFlapping, NodePressure, DrainBlocked, NodeUpdate:
+		return []string{"node"}
+	case ObjectUpdate:
+		return []string{"kind", "namespace", "name"}
+	case ClusterUnreachable:
+		return nil
+	}
+	return []string{"namespace", "workload"}
+}
+
+// Field is a name that conditions and messages can use.
+type Field struct {
+	Name string
+	// Type is string, bool, int, duration, list or map.
+	Type string
+	Doc  string
+	// Values lists all that a string can be, where that is fixed.
+	Values []string
+}
+
+var typeNames = map[reflect.Type]string{
+	reflect.TypeFor[string]():            "string",
+	reflect.TypeFor[bool]():              "bool",
+	reflect.TypeFor[int]():               "int",
+	reflect.TypeFor[time.Duration]():     "duration",
+	reflect.TypeFor[[]string]():          "list",
+	reflect.TypeFor[map[string]string](): "map",
+}
+
+var fixedValues = map[string]string{
+	"confidence":     "confirmed inferred unknown",
+	"writerEvidence": "audit managedFields unknown",
+	"class": "heartbeat registration pod-cidr ready-transition pressure-transition taint cordon cloud images " +
+		"reorder timestamp-churn no-op writer-fight deletion other opaque",
+}
+
+// Fields lists what a rule for a kind of signal can see.
+func Fields(kind string) []Field {
+	var fields []Field
+	for _, f := range reflect.VisibleFields(reflect.TypeOf(environment(Signal{Kind: kind})).Elem()) {
+		if name := f.Tag.Get("expr"); name != "" {
+			fields = append(fields, Field{name, typeNames[f.Type], f.Tag.Get("doc"), strings.Fields(fixedValues[name])})
+		}
+	}
+	return fields
+}
+
+func fieldNames(kind string) []string {
+	var names []string
+	for _, f := range Fields(kind) {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+func kindsWith(field string) []string {
+	return slices.DeleteFunc(Kinds(), func(kind string) bool { return !slices.Contains(fieldNames(kind), field) })
+}

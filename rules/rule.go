@@ -1,0 +1,147 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/expr-lang/expr/vm"
+)
+
+// Verdict is what a rule decides.
+type Verdict string
+
+// An Alert gets a thread, a Digest only a line in the digest, and what is Benign is dropped.
+const (
+	Alert  Verdict = "alert"
+	Digest Verdict = "digest"
+	Benign Verdict = "benign"
+)
+
+// The severities of a rule, worst first.
+const (
+	Critical = "critical"
+	Warning  = "warning"
+	Info     = "info"
+)
+
+// Rule decides about one kind of signal. Those of a Set are shared, and must not be changed.
+type Rule struct {
+	ID     string `yaml:"id"`
+	Signal string `yaml:"signal"`
+	// When is an expr condition. Empty means always.
+	When     string  `yaml:"when"`
+	Verdict  Verdict `yaml:"verdict"`
+	Severity string  `yaml:"severity"`
+	// For is how long a condition must have held. While LongerWhen is true, it is at least LongerFor.
+	For        time.Duration `yaml:"for"`
+	LongerWhen string        `yaml:"longerWhen"`
+	LongerFor  time.Duration `yaml:"longerFor"`
+	// KeepFor is how long an incident stays open after its last signal.
+	KeepFor time.Duration `yaml:"keepFor"`
+	// Count occurrences on one object within Window make the rule fire.
+	Count   int           `yaml:"count"`
+	Window  time.Duration `yaml:"window"`
+	GroupBy []string      `yaml:"groupBy"`
+	// Message is text with {{ expressions }}.
+	Message  string `yaml:"message"`
+	Runbook  string `yaml:"runbook"`
+	Disabled bool   `yaml:"disabled"`
+	// Origin is the "file:line" that added or overrode the rule, and empty for an untouched default.
+	Origin string
+
+	when, longerWhen *vm.Program
+	message          template
+}
+
+// Wait is how long the signal's condition must have held for the rule to fire.
+func (r *Rule) Wait(s Signal) time.Duration {
+	if r.longerWhen != nil {
+		// A condition that fails earns no patience.
+		if longer, err := holds(r.longerWhen, environment(s)); err == nil && longer {
+			return max(r.For, r.LongerFor)
+		}
+	}
+	return r.For
+}
+
+// Due tells whether the signal's condition has held for long enough.
+func (r *Rule) Due(s Signal) bool { return max(s.Age, 0) >= r.Wait(s) }
+
+// Labels returns the signal's values for the rule's GroupBy keys. Signals with equal labels share an incident.
+func (r *Rule) Labels(s Signal) map[string]string {
+	labels := make(map[string]string, len(r.GroupBy))
+	for _, key := range r.GroupBy {
+		if value := groupValues[key]; value != nil {
+			labels[key] = value(&s)
+		}
+	}
+	return labels
+}
+
+var groupValues = map[string]func(*Signal) string{
+	"namespace": func(s *Signal) string { return s.Namespace },
+	"workload":  func(s *Signal) string { return s.Workload },
+	"node":      func(s *Signal) string { return s.NodeName },
+	"zone":      func(s *Signal) string { return s.Node.Zone },
+	"kind":      func(s *Signal) string { return s.ObjectKind },
+	"name":      func(s *Signal) string { return s.Name },
+	"writer":    func(s *Signal) string { return s.Update.Writer },
+	"cause":     func(s *Signal) string { return s.Cause },
+}
+
+// Render fills in the rule's message. It is "" if the rule has none. The result is plain text, not markup.
+func (r *Rule) Render(s Signal) (string, error) {
+	text, err := r.message.render(environment(s))
+	if err != nil {
+		return "", fmt.Errorf("rule %s: message: %w", r.ID, err)
+	}
+	return text, nil
+}
+
+// Set is an ordered list of compiled rules. It is safe for concurrent use.
+type Set struct {
+	rules []*Rule
+}
+
+// Decision is what a Set makes of a signal.
+type Decision struct {
+	// Rule is the first that matched, or nil.
+	Rule *Rule
+	// Errors tells of rules that failed before it. Nobody knows what those would
+	// have decided, so Rule is then never benign, and a nil Rule means unknown.
+	Errors []error
+}
+
+// Classify finds the first rule for the signal's kind whose condition is true. It does not look at For or Count.
+func (set *Set) Classify(s Signal) Decision {
+	var d Decision
+	env := environment(s)
+	for _, r := range set.rules {
+		if r.Disabled || r.Signal != s.Kind || r.Verdict == Benign && len(d.Errors) > 0 {
+			continue
+		}
+		if matched, err := holds(r.when, env); err != nil {
+			d.Errors = append(d.Errors, fmt.Errorf("rule %s: %w", r.ID, err))
+		} else if matched {
+			d.Rule = r
+			break
+		}
+	}
+	return d
+}
+
+// Rule returns the rule with an ID, even if it is disabled, or nil.
+func (set *Set) Rule(id string) *Rule {
+	if i := set.index(id); i >= 0 {
+		return set.rules[i]
+	}
+	return nil
+}
+
+// Rules lists all rules in the order in which they are tried, disabled ones too.
+func (set *Set) Rules() []*Rule { return slices.Clone(set.rules) }
+
+func (set *Set) index(id string) int {
+	return slices.IndexFunc(set.rules, func(r *Rule) bool { return r.ID == id })
+}
