@@ -44,6 +44,12 @@ type Write struct {
 	Changes         []Change
 	GenerationMoved bool
 	Writer          Writer
+	// Manager is the field manager, also when Writer is an audited user.
+	Manager string
+	// Rival is the writer whose change a WriteFight undid; it may be unknown.
+	Rival string
+	// Inferred tells that the stored result was not seen, so that Class rests on the request or on who sent it.
+	Inferred bool
 }
 
 // Change is one changed field. Lists are keyed, as in
@@ -88,6 +94,7 @@ const (
 	WriteCordon         WriteClass = "cordon"
 	WriteCloud          WriteClass = "cloud"
 	WriteImages         WriteClass = "images"
+	WriteVolumes        WriteClass = "volumes"
 	WriteReorder        WriteClass = "reorder"
 	WriteTimestampChurn WriteClass = "timestamp-churn"
 	WriteNoOp           WriteClass = "no-op"

@@ -1,0 +1,81 @@
+package kube
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// fightWindow is how soon a change must be undone to count as contested.
+	fightWindow = 15 * time.Minute
+	maxContests = 16
+)
+
+// contest is the last change of one field.
+type contest struct {
+	path, before uint64
+	at           time.Time
+	writer       string
+	proven       bool
+	// reversals counts the changes in a row that undid another writer's.
+	reversals int
+}
+
+// contests remembers an object's latest changes, to notice writers that undo each other.
+type contests []contest
+
+// note reports whether the write carries on a fight, and with whom. One reversal is a correction, not a fight.
+func (cs *contests) note(w *Write, changes []fieldChange) (rival string, fight bool) {
+	for _, c := range changes[:min(len(changes), maxContests)] {
+		if c.step(3) == "lastHeartbeatTime" || c.step(3) == "lastTransitionTime" {
+			continue
+		}
+		now := contest{
+			path: maphash.String(formSeed, fieldPath(c.steps)), before: contestedValue(c, c.before),
+			at: w.At, writer: w.Writer.Name, proven: w.Writer.Evidence == ByAudit,
+		}
+		if i := slices.IndexFunc(*cs, func(old contest) bool { return old.path == now.path }); i >= 0 {
+			last := (*cs)[i]
+			*cs = slices.Delete(*cs, i, i+1)
+			undone := !c.reordered && contestedValue(c, c.after) == last.before && w.At.Sub(last.at) < fightWindow
+			if undone && mayFight(c, last, now) {
+				now.reversals = last.reversals + 1
+			}
+			if now.reversals >= 2 {
+				rival, fight = last.writer, true
+			}
+		}
+		if len(*cs) == maxContests {
+			*cs = slices.Delete(*cs, 0, 1)
+		}
+		*cs = append(*cs, now)
+	}
+	return rival, fight
+}
+
+// contestedValue ignores a taint's timeAdded, which differs each time that it is put back.
+func contestedValue(c fieldChange, raw string) uint64 {
+	if raw != "" && len(c.steps) == 3 && c.step(1) == "taints" {
+		raw = "=" + jsonAt(raw, "value")
+	}
+	return maphash.String(formSeed, raw)
+}
+
+func mayFight(c fieldChange, last, now contest) bool {
+	if last.proven && now.proven {
+		return last.writer != now.writer
+	}
+	// managedFields name nobody for a removal, so one controller that sets and
+	// clears a taint or a cordon would look like two.
+	lifecycle := c.step(1) == "unschedulable" || c.step(1) == "taints" && isLifecycleTaint(c.step(2))
+	if lifecycle || c.step(0) == "status" && (last.writer == "" || now.writer == "") {
+		return false
+	}
+	return last.writer != now.writer || now.writer == ""
+}
+
+func isLifecycleTaint(key string) bool {
+	return strings.Contains(key, "kubernetes.io/") || strings.Contains(key, "ClusterAutoscaler") || strings.HasPrefix(key, "karpenter.sh/")
+}

@@ -1,0 +1,186 @@
+package kube
+
+import (
+	"encoding/json"
+	"hash/maphash"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// ObjectForm is an object reduced to what a diff needs.
+type ObjectForm struct {
+	// JSON lacks managedFields and the metadata that the server maintains. A node's
+	// images, and values that may be secret, are replaced by digests.
+	JSON       string `json:"json,omitempty"`
+	Version    string `json:"version,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+	Created    string `json:"created,omitempty"`
+	// Kind and Name are those in the body, if it has them.
+	Kind Kind   `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+const (
+	// maxFormDepth bounds recursion. What lies deeper is compared as one value.
+	maxFormDepth = 24
+	// A withheld value starts with one of these, so that churn still shows in it.
+	withheldMark     = "(withheld "
+	withheldTimeMark = "(withheld time "
+)
+
+// The seed is random, so that a digest cannot be tried against guesses.
+var formSeed = maphash.MakeSeed()
+
+var secretLikeKey = regexp.MustCompile(`(?i)passw|token|credential|secret$|(api|private|access|secret).?key`)
+
+func withheldValue(raw string) string {
+	mark := withheldMark
+	if len(raw) < 64 && timestampPattern.MatchString(raw) {
+		mark = withheldTimeMark
+	}
+	return `"` + mark + strconv.FormatUint(maphash.String(formSeed, raw), 36) + `)"`
+}
+
+// withholds tells whether the value of key, inside parent, must be neither kept nor shown.
+func withholds(parent, key string, scalar bool) bool {
+	switch {
+	case parent == "data", parent == "binaryData", parent == "stringData", key == "command", key == "args":
+		return true
+	case parent == "env", parent == "httpHeaders":
+		return key != "name" && key != "valueFrom"
+	case parent == "annotations" && (strings.HasSuffix(key, "last-applied-configuration") || strings.HasSuffix(key, "/applied")):
+		return true
+	}
+	return scalar && mentionsSecret(key)
+}
+
+func mentionsSecret(key string) bool {
+	// Nearly every key fails this test, which is far cheaper than the pattern.
+	for _, part := range [...]string{"assw", "oken", "redential", "ecret", "ey", "ASSW", "OKEN", "ECRET", "EY"} {
+		if strings.Contains(key, part) {
+			return secretLikeKey.MatchString(key)
+		}
+	}
+	return false
+}
+
+// formReducer copies an object, leaving out what ObjectForm lacks.
+type formReducer struct {
+	c    *rawJSON
+	out  []byte
+	node bool
+	form ObjectForm
+}
+
+var formBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// reduceObject reads the next value. Its JSON is empty unless it is an object.
+func reduceObject(c *rawJSON, node bool) ObjectForm {
+	if c.peek() != '{' {
+		c.value()
+		return ObjectForm{}
+	}
+	buffer := formBuffers.Get().(*[]byte)
+	r := formReducer{c: c, out: (*buffer)[:0], node: node}
+	r.object("", 0)
+	r.form.JSON = string(r.out)
+	*buffer = r.out
+	formBuffers.Put(buffer)
+	return r.form
+}
+
+func (r *formReducer) object(parent string, depth int) {
+	r.out = append(r.out, '{')
+	for key := range r.c.members() {
+		if depth <= 1 && r.bookkeeping(parent, key) {
+			continue
+		}
+		if r.out[len(r.out)-1] != '{' {
+			r.out = append(r.out, ',')
+		}
+		r.out = append(append(append(r.out, '"'), key...), '"', ':')
+		switch first := r.c.peek(); {
+		case r.node && parent == "status" && key == "images":
+			r.out = append(r.out, `[{"names":[`+withheldValue(r.c.value())+`]}]`...)
+		case r.node && depth > 0 && key != "annotations" && parent != "annotations":
+			r.out = append(r.out, r.c.value()...)
+		case first != 'n' && withholds(parent, key, first == '"'):
+			r.out = append(r.out, withheldValue(r.c.value())...)
+		default:
+			r.value(key, depth+1)
+		}
+	}
+	r.out = append(r.out, '}')
+}
+
+func (r *formReducer) value(key string, depth int) {
+	switch first := r.c.peek(); {
+	case first != '{' && first != '[':
+		r.out = append(r.out, r.c.value()...)
+	case depth > maxFormDepth:
+		r.out = append(r.out, withheldValue(r.c.value())...)
+	case first == '{':
+		r.object(key, depth)
+	default:
+		r.out = append(r.out, '[')
+		for more := r.c.open('[', ']'); more; {
+			r.value(key, depth+1)
+			if more = r.c.next(']'); more {
+				r.out = append(r.out, ',')
+			}
+		}
+		r.out = append(r.out, ']')
+	}
+}
+
+// bookkeeping takes the fields that identify an object or that the server maintains.
+func (r *formReducer) bookkeeping(parent, key string) bool {
+	if parent == "" && key == "kind" {
+		r.form.Kind = Kind(r.c.text())
+		return true
+	}
+	if parent != "metadata" {
+		return parent == "" && key == "apiVersion"
+	}
+	switch key {
+	case "name":
+		r.form.Name = r.c.text()
+	case "resourceVersion":
+		r.form.Version = r.c.text()
+	case "creationTimestamp":
+		r.form.Created = r.c.text()
+	case "generation":
+		r.form.Generation, _ = strconv.ParseInt(r.c.value(), 10, 64)
+	case "managedFields", "uid", "selfLink", "namespace":
+	default:
+		return false
+	}
+	return true
+}
+
+// formOfNode gives the form without encoding the two lists that are most of a Node.
+func formOfNode(n *corev1.Node) (ObjectForm, error) {
+	slim := *n
+	slim.ManagedFields, slim.Status.Images = nil, nil
+	if len(n.Status.Images) > 0 {
+		var digest uint64
+		for _, image := range n.Status.Images {
+			for _, name := range image.Names {
+				digest = digest*31 + maphash.String(formSeed, name)
+			}
+		}
+		slim.Status.Images = []corev1.ContainerImage{{SizeBytes: int64(digest >> 1)}}
+	}
+	raw, err := json.Marshal(&slim)
+	return reduceObject(&rawJSON{s: string(raw)}, true), err
+}
+
+func formOfObject(u *unstructured.Unstructured) (ObjectForm, error) {
+	raw, err := json.Marshal(u.Object)
+	return reduceObject(&rawJSON{s: string(raw)}, u.GetKind() == string(KindNode)), err
+}
