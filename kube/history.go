@@ -17,6 +17,12 @@ type Departure struct {
 	NodeGone bool
 	// Gone tells that the pod object no longer exists.
 	Gone bool
+	// Before is the pod just before it began to leave, or nil. A kubelet gives a
+	// deleted pod a final phase, so only Before tells whether it had finished by itself.
+	Before *Pod
+	// Missed tells that the pod left while its watch was down. If it was already
+	// gone when the watch came back, Pod shows nothing of its end and At is late.
+	Missed bool
 }
 
 // Removal is an audited request to delete or evict a pod.

@@ -194,6 +194,8 @@ type Event struct {
 	RelatedUID            string
 	Type, Reason, Message string
 	Action, Component     string
-	Count                 int32
-	First, Last           time.Time
+	// Host is the node whose kubelet reported the event, or empty.
+	Host        string
+	Count       int32
+	First, Last time.Time
 }

@@ -1,0 +1,189 @@
+package kube
+
+import (
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// Cache keeps a Snapshot up to date, and records the pods that leave and the
+// writes that it sees. Its methods are safe for concurrent use.
+type Cache struct {
+	now     func() time.Time
+	changed chan struct{}
+	synced  chan struct{}
+
+	// mu guards the snapshot.
+	mu       sync.RWMutex
+	snapshot *Snapshot
+}
+
+func newCache(cluster string, now func() time.Time) *Cache {
+	c := &Cache{now: now, changed: make(chan struct{}, 1), synced: make(chan struct{}), snapshot: NewSnapshot(cluster, time.Time{})}
+	c.snapshot.Live = true
+	return c
+}
+
+// NewReplayCache returns a cache that is fed by Apply and not by a server. It
+// is synced from the start, and covers every kind.
+func NewReplayCache(cluster string, now func() time.Time) *Cache {
+	c := newCache(cluster, now)
+	for _, k := range apiKinds {
+		c.snapshot.SetCovered(k.kind)
+	}
+	close(c.synced)
+	return c
+}
+
+// SetVersion states the server version of a replay, such as "v1.34.3".
+func (c *Cache) SetVersion(version string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.snapshot.Version = versionOf(version)
+}
+
+// View calls read with the present snapshot, which must not be used afterwards.
+// Updates wait meanwhile, so read must not block, nor call the Cache.
+func (c *Cache) View(read func(*Snapshot)) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	view := *c.snapshot
+	view.Now = c.now()
+	read(&view)
+}
+
+// Synced is closed once every kind has been read, or is known to be forbidden or unserved.
+func (c *Cache) Synced() <-chan struct{} { return c.synced }
+
+// Changed delivers one value after any number of changes. Heartbeats, Lease
+// renewals and writes to fields that the model lacks are no changes.
+func (c *Cache) Changed() <-chan struct{} { return c.changed }
+
+// Journal returns the writes seen, which may be used outside View.
+func (c *Cache) Journal() *Journal { return c.snapshot.Journal }
+
+func (c *Cache) wake() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Apply handles one event just as if a watch had delivered it. An unstructured
+// object of a kind that the model lacks goes to the journal alone.
+func (c *Cache) Apply(eventType watch.EventType, obj runtime.Object) {
+	if eventType != watch.Added && eventType != watch.Modified && eventType != watch.Deleted {
+		return
+	}
+	if kind, typed := modelled(obj); kind != nil {
+		c.apply(kind.kind, sighting{object: typed, deleted: eventType == watch.Deleted})
+	} else if other, ok := obj.(*unstructured.Unstructured); ok && other.GetKind() != "Secret" {
+		c.Journal().SawObject(c.now(), journalVerbs[eventType], other)
+		c.wake()
+	}
+}
+
+var journalVerbs = map[watch.EventType]string{watch.Added: "create", watch.Modified: "update", watch.Deleted: "delete"}
+
+// sighting is one state of an object, and how it reached us.
+type sighting struct {
+	object  apiObject
+	deleted bool
+	source  sightingSource
+}
+
+type sightingSource int
+
+const (
+	byWatch sightingSource = iota
+	// byFirstList shows how things stand, and is no news.
+	byFirstList
+	// byRelist shows what happened while the watch was down.
+	byRelist
+)
+
+func (c *Cache) apply(kind Kind, seen sighting) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.snapshot
+	var changed bool
+	switch obj := seen.object.(type) {
+	case *corev1.Pod:
+		changed = c.applyPod(obj, seen)
+	case *corev1.Node:
+		changed = c.applyNode(obj, seen)
+	default:
+		if seen.deleted {
+			changed = s.indexOf(kind).remove(keyOfObject(obj)) && kind != KindEvent
+		} else {
+			changed = s.put(obj)
+			s.events.trim()
+		}
+	}
+	if changed {
+		c.wake()
+	}
+}
+
+func (c *Cache) applyPod(obj *corev1.Pod, seen sighting) bool {
+	s, key := c.snapshot, keyOfObject(obj)
+	change := podChange{at: c.now(), old: s.pods.get(key), pod: s.compactor.pod(obj), gone: seen.deleted, missed: seen.source == byRelist}
+	if change.old != nil && change.old.UID != change.pod.UID {
+		c.vanish(KindPod, key, seen.source)
+		change.old = nil
+	}
+	if seen.deleted {
+		s.pods.remove(key)
+	} else if !s.pods.update(change.pod) {
+		return false
+	}
+	if seen.source != byFirstList {
+		s.recordDeparture(change)
+	}
+	return true
+}
+
+func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
+	s, at := c.snapshot, c.now()
+	old, node := s.Node(obj.Name), s.compactor.node(obj)
+	if old != nil && old.UID != node.UID {
+		c.vanish(KindNode, keyOfObject(obj), seen.source)
+		old = nil
+	}
+	if seen.deleted {
+		s.nodes.remove(keyOfObject(obj))
+		s.nodeHistory.recordDeletion(at, node)
+		s.Journal.SawNode(at, "delete", obj)
+		return true
+	}
+	verb := "update"
+	if seen.source != byWatch {
+		// A list may show the sum of many writes, which must not pass for one.
+		verb = "list"
+	} else if old == nil {
+		verb = "create"
+	}
+	s.Journal.SawNode(at, verb, obj)
+	s.recordNode(at, old, node, seen.source == byRelist)
+	// A write that leaves the heartbeat alone is news for the journal, even where the model has no field for it.
+	return s.putNode(node) || verb == "update" && node.Heartbeat.Equal(old.Heartbeat)
+}
+
+// vanish removes an object whose deletion was not seen. The caller holds the lock.
+func (c *Cache) vanish(kind Kind, key objectKey, source sightingSource) {
+	s, at := c.snapshot, c.now()
+	if pod := s.pods.get(key); kind == KindPod && pod != nil && source != byFirstList {
+		s.recordDeparture(podChange{at: at, old: pod, pod: pod, gone: true, missed: true})
+	}
+	if node := s.nodes.get(key); kind == KindNode && node != nil {
+		s.nodeHistory.recordDeletion(at, node)
+		s.Journal.SawNode(at, "delete", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: types.UID(node.UID)}})
+	}
+	s.indexOf(kind).remove(key)
+}

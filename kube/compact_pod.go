@@ -1,0 +1,76 @@
+package kube
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+func (c *compactor) pod(in *corev1.Pod) *Pod {
+	status := &in.Status
+	pod := &Pod{
+		Meta:           c.meta(&in.ObjectMeta),
+		Spec:           c.podSpec(in),
+		NodeName:       c.text(in.Spec.NodeName),
+		NominatedNode:  c.text(status.NominatedNodeName),
+		Phase:          corev1.PodPhase(c.text(string(cmp.Or(status.Phase, corev1.PodPending)))),
+		Reason:         c.text(status.Reason),
+		Message:        c.message(status.Message),
+		Started:        optionalTime(status.StartTime),
+		InitContainers: c.containerStatuses(status.InitContainerStatuses),
+		Containers:     c.containerStatuses(status.ContainerStatuses),
+	}
+	if in.DeletionGracePeriodSeconds != nil {
+		pod.DeletionGrace = time.Duration(*in.DeletionGracePeriodSeconds) * time.Second
+	}
+	if len(status.Conditions) > 0 {
+		pod.Conditions = make(Conditions, len(status.Conditions))
+	}
+	for i := range status.Conditions {
+		from := &status.Conditions[i]
+		pod.Conditions[i] = c.condition(string(from.Type), from.Status, from.Reason, from.Message, from.LastTransitionTime)
+	}
+	for i := range status.ResourceClaimStatuses {
+		pod.ResourceClaims = append(pod.ResourceClaims, *status.ResourceClaimStatuses[i].DeepCopy())
+	}
+	return pod
+}
+
+func (c *compactor) containerStatuses(in []corev1.ContainerStatus) []ContainerStatus {
+	if len(in) == 0 {
+		return nil
+	}
+	statuses := make([]ContainerStatus, len(in))
+	for i := range in {
+		from, to := &in[i], &statuses[i]
+		*to = ContainerStatus{
+			Name:       c.text(from.Name),
+			Ready:      from.Ready,
+			Restarts:   from.RestartCount,
+			Terminated: c.termination(from.State.Terminated),
+			LastRun:    c.termination(from.LastTerminationState.Terminated),
+		}
+		if running := from.State.Running; running != nil {
+			// A kubelet from before startup probes does not report `started`.
+			to.RunningSince, to.Started = running.StartedAt.UTC(), true
+		}
+		if from.Started != nil {
+			to.Started = *from.Started
+		}
+		if waiting := from.State.Waiting; waiting != nil {
+			to.Waiting = &Waiting{Reason: c.text(waiting.Reason), Message: c.message(waiting.Message)}
+		}
+	}
+	return statuses
+}
+
+func (c *compactor) termination(in *corev1.ContainerStateTerminated) *Termination {
+	if in == nil {
+		return nil
+	}
+	return &Termination{
+		Reason: c.text(in.Reason), Message: c.message(in.Message), ExitCode: in.ExitCode,
+		Started: in.StartedAt.UTC(), Finished: in.FinishedAt.UTC(),
+	}
+}

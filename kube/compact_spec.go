@@ -1,0 +1,216 @@
+package kube
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+const serviceAccountMountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+// NewPodSpec returns the compact form of a spec, with its requests computed
+// anew. It shares nothing with its argument.
+func NewPodSpec(spec *corev1.PodSpec) *PodSpec {
+	compact := &PodSpec{PodSpec: *spec.DeepCopy()}
+	compact.EphemeralContainers = nil
+	for _, containers := range [][]corev1.Container{compact.InitContainers, compact.Containers} {
+		for i := range containers {
+			if digests := dropSecrets(&containers[i]); digests != (Digests{}) {
+				if compact.Dropped == nil {
+					compact.Dropped = map[string]Digests{}
+				}
+				compact.Dropped[containers[i].Name] = digests
+			}
+		}
+	}
+	for _, volume := range compact.Volumes {
+		if volume.CSI != nil {
+			volume.CSI.VolumeAttributes = nil
+		}
+		if volume.FlexVolume != nil {
+			volume.FlexVolume.Options = nil
+		}
+	}
+	compact.Requests = requestsOf(&compact.PodSpec)
+	return compact
+}
+
+// dropSecrets removes what may hold a secret, and returns its digests.
+func dropSecrets(c *corev1.Container) Digests {
+	var env, command []string
+	for i := range c.Env {
+		variable := &c.Env[i]
+		env = append(env, variable.Name, variable.Value)
+		if variable.ValueFrom != nil {
+			env = append(env, variable.ValueFrom.String())
+		}
+	}
+	command = slices.Concat(c.Command, c.Args)
+	c.Env, c.Command, c.Args = nil, nil, nil
+
+	dropAction := func(exec *corev1.ExecAction, get *corev1.HTTPGetAction) {
+		if exec != nil {
+			command, exec.Command = append(command, exec.Command...), nil
+		}
+		if get != nil {
+			for _, header := range get.HTTPHeaders {
+				command = append(command, header.Name, header.Value)
+			}
+			get.HTTPHeaders = nil
+		}
+	}
+	for _, probe := range []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe} {
+		if probe != nil {
+			dropAction(probe.Exec, probe.HTTPGet)
+		}
+	}
+	if c.Lifecycle != nil {
+		for _, hook := range []*corev1.LifecycleHandler{c.Lifecycle.PostStart, c.Lifecycle.PreStop} {
+			if hook != nil {
+				dropAction(hook.Exec, hook.HTTPGet)
+			}
+		}
+	}
+	return Digests{Env: digestOf(env...), Command: digestOf(command...)}
+}
+
+func digestOf(parts ...string) uint64 {
+	if len(parts) == 0 {
+		return 0
+	}
+	return maphash.String(fingerprintSeeds[0], strings.Join(parts, "\x00"))
+}
+
+// requestsOf counts a limit as the request where there is none. The API server
+// does that to pods, but not to the templates that they come from.
+func requestsOf(spec *corev1.PodSpec) Resources {
+	pod := corev1.Pod{Spec: *spec}
+	pod.Spec.InitContainers = withDefaultRequests(spec.InitContainers)
+	pod.Spec.Containers = withDefaultRequests(spec.Containers)
+	return ResourcesOf(resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}))
+}
+
+func withDefaultRequests(containers []corev1.Container) []corev1.Container {
+	containers = slices.Clone(containers)
+	for i := range containers {
+		resources := &containers[i].Resources
+		if len(resources.Limits) == 0 {
+			continue
+		}
+		requests := resources.Limits.DeepCopy()
+		for name, quantity := range resources.Requests {
+			requests[name] = quantity
+		}
+		resources.Requests = requests
+	}
+	return containers
+}
+
+// spec returns the compact spec that all equal specs share. Pods of a DaemonSet
+// or StatefulSet differ in affinity or volumes, and still share their containers.
+func (c *compactor) spec(spec *corev1.PodSpec) *PodSpec {
+	rest := *spec
+	rest.InitContainers, rest.Containers, rest.EphemeralContainers = nil, nil, nil
+	containersKey := c.fingerprint(&corev1.PodSpec{InitContainers: spec.InitContainers, Containers: spec.Containers})
+	restKey := c.fingerprint(&rest)
+	key := fingerprint{containersKey[0] ^ restKey[0], containersKey[1] ^ restKey[1]}
+	if shared := c.bySpec.get(key); shared != nil {
+		return shared
+	}
+	compact := NewPodSpec(spec)
+	if sibling := c.byContainers.get(containersKey); sibling != nil {
+		compact.InitContainers, compact.Containers, compact.Dropped = sibling.InitContainers, sibling.Containers, sibling.Dropped
+	} else {
+		c.byContainers.add(containersKey, compact)
+	}
+	c.bySpec.add(key, compact)
+	return compact
+}
+
+func (c *compactor) fingerprint(spec *corev1.PodSpec) fingerprint {
+	size := spec.Size()
+	c.buffer = slices.Grow(c.buffer[:0], size)[:size]
+	// The generated encoder sorts map keys, and fails only on a buffer of the wrong size.
+	_, _ = spec.MarshalToSizedBuffer(c.buffer)
+	return fingerprintOf(c.buffer)
+}
+
+// podSpec leaves out what differs between replicas for no reason: the node, and
+// the token volume that admission adds under a random name.
+func (c *compactor) podSpec(pod *corev1.Pod) *PodSpec {
+	spec := pod.Spec
+	spec.NodeName = ""
+	if i := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return isTokenVolume(&v, &spec) }); i >= 0 {
+		name := spec.Volumes[i].Name
+		spec.Volumes = append([]corev1.Volume(nil), slices.Concat(spec.Volumes[:i], spec.Volumes[i+1:])...)
+		spec.InitContainers = withoutMount(spec.InitContainers, name)
+		spec.Containers = withoutMount(spec.Containers, name)
+	}
+	shared := c.spec(&spec)
+	if !isResizing(pod) {
+		return shared
+	}
+	resizing := *shared
+	resizing.Requests = ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	return &resizing
+}
+
+func isTokenVolume(volume *corev1.Volume, spec *corev1.PodSpec) bool {
+	if volume.Projected != nil {
+		return strings.HasPrefix(volume.Name, "kube-api-access-")
+	}
+	if volume.Secret == nil || !strings.Contains(volume.Name, "-token-") {
+		return false
+	}
+	return slices.ContainsFunc(spec.Containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
+			return m.Name == volume.Name && m.MountPath == serviceAccountMountPath
+		})
+	})
+}
+
+func withoutMount(containers []corev1.Container, volume string) []corev1.Container {
+	containers = slices.Clone(containers)
+	for i := range containers {
+		var mounts []corev1.VolumeMount
+		for _, mount := range containers[i].VolumeMounts {
+			if mount.Name != volume {
+				mounts = append(mounts, mount)
+			}
+		}
+		containers[i].VolumeMounts = mounts
+	}
+	return containers
+}
+
+// isResizing reports whether a container holds other amounts than its spec asks
+// for. Until an in-place resize ends, the scheduler counts the larger.
+func isResizing(pod *corev1.Pod) bool {
+	differs := func(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+		for i := range statuses {
+			status := &statuses[i]
+			at := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name })
+			if at < 0 {
+				continue
+			}
+			wanted := containers[at].Resources.Requests
+			if holdsOtherThan(status.AllocatedResources, wanted) || status.Resources != nil && holdsOtherThan(status.Resources.Requests, wanted) {
+				return true
+			}
+		}
+		return false
+	}
+	return differs(pod.Spec.Containers, pod.Status.ContainerStatuses) || differs(pod.Spec.InitContainers, pod.Status.InitContainerStatuses)
+}
+
+func holdsOtherThan(held, wanted corev1.ResourceList) bool {
+	for name, quantity := range held {
+		if !quantity.Equal(wanted[name]) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,160 @@
+package kube
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// dumpItem is the text of one object in a dump.
+type dumpItem struct {
+	text []byte
+	// line is where a YAML item starts, and 0 for JSON, whose items go by number.
+	line, number int
+	// entry tells YAML that starts with a dash. anchors holds the earlier entries that it may refer to.
+	entry   bool
+	anchors []byte
+	// listed tells an item of a list, and list is that list's type.
+	listed bool
+	list   metav1.TypeMeta
+}
+
+// dumped is a decoded object, or with a nil object the news that its kind was listed.
+type dumped struct {
+	kind   *apiKind
+	object apiObject
+	listed bool
+}
+
+func (item dumpItem) place() string {
+	if item.line > 0 {
+		return fmt.Sprintf("line %d", item.line)
+	}
+	return fmt.Sprintf("item %d", item.number)
+}
+
+// decode appends what the item holds to found.
+func (item dumpItem) decode(found []dumped) ([]dumped, error) {
+	text := item.text
+	if item.line > 0 {
+		var err error
+		if text, err = item.yamlToJSON(); err != nil {
+			return nil, err
+		}
+	}
+	found, err := decodeDumped(found, text, item.listed, item.list)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", item.place(), err)
+	}
+	return found, nil
+}
+
+func decodeDumped(found []dumped, text []byte, listed bool, list metav1.TypeMeta) ([]dumped, error) {
+	if jsontext.Value(text).Kind() != '{' {
+		return nil, errors.New("this is not a Kubernetes object: " + dumpHint)
+	}
+	own := peekType(text)
+	if own.Kind == "" {
+		own = metav1.TypeMeta{APIVersion: list.APIVersion, Kind: strings.TrimSuffix(list.Kind, "List")}
+	}
+	switch {
+	case own.Kind == "":
+		return nil, errors.New("this object has no kind, so the file may be cut off: " + dumpHint)
+	case own.Kind == "Status" || own.Kind == "Table" || own.Kind == "Config" && own.APIVersion == "v1":
+		return nil, fmt.Errorf("this is a %s, and no object of a cluster: %s", own.Kind, dumpHint)
+	case strings.HasSuffix(own.Kind, "List"):
+		return decodeDumpedList(found, text, own)
+	}
+	gvk := own.GroupVersionKind()
+	kind := apiKindOf(gvk)
+	if kind == nil {
+		return found, nil
+	}
+	obj, err := kind.decodeJSON(gvk.GroupVersion(), text)
+	if err != nil {
+		return nil, badField(own.Kind, err)
+	}
+	if obj.GetName() == "" {
+		return nil, fmt.Errorf("this %s has no metadata.name, so the file may be cut off", own.Kind)
+	}
+	if !kind.namespaced {
+		obj.SetNamespace("")
+	} else if obj.GetNamespace() == "" {
+		obj.SetNamespace(metav1.NamespaceDefault)
+	}
+	if !kind.holds(obj) {
+		return found, nil
+	}
+	return append(found, dumped{kind, obj, listed}), nil
+}
+
+// decodeDumpedList reads a list that was not split: an empty one, one in flow style, or what remains of one.
+func decodeDumpedList(found []dumped, text []byte, own metav1.TypeMeta) ([]dumped, error) {
+	var list struct {
+		Metadata metav1.ListMeta  `json:"metadata"`
+		Items    []jsontext.Value `json:"items"`
+	}
+	if err := json.Unmarshal(text, &list, lenientJSON); err != nil {
+		return nil, badField(own.Kind, err)
+	}
+	gvk := own.GroupVersionKind()
+	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
+	if kind := apiKindOf(gvk); kind != nil && kind.kind != KindLease {
+		found = append(found, dumped{kind: kind, listed: true})
+	}
+	for _, item := range list.Items {
+		var err error
+		if found, err = decodeDumped(found, item, true, own); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// peekType reads only as far as apiVersion and kind, which usually come first.
+func peekType(text []byte) metav1.TypeMeta {
+	var found metav1.TypeMeta
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenientJSON)
+	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
+		return found
+	}
+	for decoder.PeekKind() == '"' && (found.Kind == "" || found.APIVersion == "") {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			break
+		}
+		name := token.String()
+		value, err := decoder.ReadValue()
+		if err != nil {
+			break
+		}
+		noteType(&found, name, value)
+	}
+	return found
+}
+
+// noteType fills in t if the field is one of its two. A value that is no string counts as absent.
+func noteType(t *metav1.TypeMeta, field string, value jsontext.Value) {
+	switch field {
+	case "apiVersion":
+		_ = json.Unmarshal(value, &t.APIVersion)
+	case "kind":
+		_ = json.Unmarshal(value, &t.Kind)
+	}
+}
+
+// badField names the field but not its value, which may be a secret.
+func badField(kind string, err error) error {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return fmt.Errorf("%s: %w", kind, err)
+	}
+	field := strings.ReplaceAll(strings.TrimPrefix(string(semantic.JSONPointer), "/"), "/", ".")
+	field = strings.NewReplacer("~1", "/", "~0", "~").Replace(field)
+	return fmt.Errorf("%s: the value of %q is not a valid %v", kind, field, semantic.GoType)
+}

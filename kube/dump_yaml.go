@@ -1,0 +1,208 @@
+package kube
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+)
+
+// maxAnchorBytes bounds the entries kept for later ones to refer to. kubectl writes no anchors; scripts do.
+const maxAnchorBytes = 1 << 20
+
+var (
+	yamlTopKey    = regexp.MustCompile(`^["']?([A-Za-z]+)["']?:(?:\s+(.*))?$`)
+	yamlAnchor    = regexp.MustCompile(`[:-] &\w`)
+	yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): `)
+)
+
+// yamlSplitter cuts YAML into documents, and a list's items into entries, by
+// indentation alone: no YAML library parses less than a document at a time.
+type yamlSplitter struct {
+	queue *dumpQueue
+	line  int
+
+	// The document under way, without its items.
+	document dumpItem
+	keys     []string
+	own      metav1.TypeMeta
+	hasItems bool
+
+	// The entry under way. dashAt is the column of its dash, or -1 before the first.
+	inItems      bool
+	dashAt       int
+	entry        dumpItem
+	entryHasKind bool
+	anchors      []byte
+}
+
+func splitYAMLDump(text *bufio.Reader, queue *dumpQueue) error {
+	s := &yamlSplitter{queue: queue}
+	lines := bufio.NewScanner(text)
+	lines.Buffer(nil, maxObjectBytes)
+	for lines.Scan() {
+		s.line++
+		if err := s.take(lines.Bytes()); err != nil {
+			return err
+		}
+		if len(s.entry.text) > maxObjectBytes || len(s.document.text) > maxObjectBytes {
+			return fmt.Errorf("line %d: %w", s.line, errObjectTooLarge)
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return fmt.Errorf("line %d: %w", s.line+1, errObjectTooLarge)
+	} else if err != nil {
+		return err
+	}
+	return s.endDocument()
+}
+
+func (s *yamlSplitter) take(line []byte) error {
+	line = bytes.TrimPrefix(line, []byte("\ufeff")) // of a file that was appended to another
+	content := bytes.TrimLeft(line, " ")
+	indent := len(line) - len(content)
+	blank := len(bytes.TrimSpace(content)) == 0 || content[0] == '#'
+	if indent == 0 && (startsWithWord(line, "---") || startsWithWord(line, "...")) {
+		if err := s.endDocument(); err != nil {
+			return err
+		}
+		return s.take(bytes.TrimSpace(line[3:]))
+	}
+	if s.document.text == nil && !s.inItems {
+		if blank || line[0] == '%' {
+			return nil
+		}
+		if startsWithWord(content, "-") { // a bare sequence, as from `yq .items`
+			s.inItems, s.dashAt = true, -1
+		}
+	}
+	if s.inItems {
+		if taken, err := s.takeInItems(line, indent, blank); taken || err != nil {
+			return err
+		}
+	}
+	if indent == 0 && !blank {
+		if key := yamlTopKey.FindSubmatch(line); key != nil {
+			value, _, _ := strings.Cut(string(key[2]), "#")
+			if err := s.takeKey(string(key[1]), strings.Trim(value, `"' `+"\t")); err != nil {
+				return err
+			}
+		}
+	}
+	if s.document.text == nil {
+		s.document.line = s.line
+	}
+	s.document.text = append(append(s.document.text, line...), '\n')
+	return nil
+}
+
+func startsWithWord(line []byte, word string) bool {
+	rest, found := bytes.CutPrefix(line, []byte(word))
+	return found && (len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t')
+}
+
+func (s *yamlSplitter) takeKey(key, value string) error {
+	if slices.Contains(s.keys, key) {
+		// `kubectl get … >> file` puts no separator between documents.
+		if key != s.keys[0] {
+			return fmt.Errorf("line %d: the key %q is repeated: put a line of --- between documents", s.line, key)
+		}
+		if err := s.endDocument(); err != nil {
+			return err
+		}
+	}
+	s.keys = append(s.keys, key)
+	switch {
+	case key == "apiVersion":
+		s.own.APIVersion = value
+	case key == "kind":
+		s.own.Kind = value
+	case key == "items" && value == "":
+		s.inItems, s.hasItems, s.dashAt = true, true, -1
+	}
+	return nil
+}
+
+// takeInItems reports false for the first line after the items.
+func (s *yamlSplitter) takeInItems(line []byte, indent int, blank bool) (bool, error) {
+	content := line[indent:]
+	switch {
+	case blank && s.dashAt < 0:
+		return true, nil
+	case blank:
+	case startsWithWord(content, "-") && (s.dashAt < 0 || indent == s.dashAt):
+		if err := s.endEntry(); err != nil {
+			return false, err
+		}
+		s.dashAt, s.entry = indent, dumpItem{line: s.line, entry: true, anchors: s.anchors}
+		s.entryHasKind = bytes.HasPrefix(bytes.TrimLeft(content, "- "), []byte("kind:"))
+	case s.dashAt < 0 || indent == 0 && content[0] != '\t':
+		s.inItems = false
+		return false, s.endEntry()
+	case indent == s.dashAt+2 && bytes.HasPrefix(content, []byte("kind:")):
+		s.entryHasKind = true
+	}
+	s.entry.text = append(append(s.entry.text, line...), '\n')
+	return true, nil
+}
+
+func (s *yamlSplitter) endEntry() error {
+	entry := s.entry
+	if s.entry = (dumpItem{}); entry.text == nil {
+		return nil
+	}
+	if bytes.Contains(entry.text, []byte(" &")) && len(s.anchors) < maxAnchorBytes && yamlAnchor.Match(entry.text) {
+		s.anchors = append(s.anchors, entry.text...)
+	}
+	return s.queue.addToList(entry, s.own, s.entryHasKind)
+}
+
+func (s *yamlSplitter) endDocument() error {
+	if s.hasItems && !strings.HasSuffix(s.own.Kind, "List") && (s.own.Kind == "" || strings.HasPrefix("List", s.own.Kind)) {
+		return fmt.Errorf("line %d: the file is cut off, for the list lacks its closing `kind: List`: save it again", s.line)
+	}
+	err := s.endEntry()
+	if err == nil {
+		err = s.queue.endList(s.own)
+	}
+	if err == nil && s.document.text != nil {
+		err = s.queue.add(s.document)
+	}
+	*s = yamlSplitter{queue: s.queue, line: s.line}
+	return err
+}
+
+func (item dumpItem) yamlToJSON() ([]byte, error) {
+	text, err := yaml.YAMLToJSON(item.text)
+	if err != nil && item.anchors != nil && strings.Contains(err.Error(), "unknown anchor") {
+		if text, err := yaml.YAMLToJSON(slices.Concat(item.anchors, item.text)); err == nil {
+			var entries []jsontext.Value
+			if err := json.Unmarshal(text, &entries); err == nil && len(entries) > 0 {
+				return entries[len(entries)-1], nil
+			}
+		}
+	}
+	if err != nil {
+		line, cause := item.line, strings.TrimPrefix(err.Error(), "yaml: ")
+		if at := yamlErrorLine.FindStringSubmatch(err.Error()); at != nil {
+			within, _ := strconv.Atoi(at[1])
+			line, cause = line+within-1, strings.TrimPrefix(err.Error(), at[0])
+		}
+		// The library's other errors quote the content, which may be a secret.
+		cause, _, _ = strings.Cut(cause, ": ")
+		return nil, fmt.Errorf("line %d: bad YAML: %s", line, cause)
+	}
+	if item.entry && len(text) > 2 {
+		text = text[1 : len(text)-1] // a sequence of one
+	}
+	return text, nil
+}

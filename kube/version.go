@@ -1,0 +1,30 @@
+package kube
+
+import "k8s.io/apimachinery/pkg/util/version"
+
+// Version is a Kubernetes release. The zero Version is an unknown one.
+type Version struct {
+	Major, Minor, Patch int
+	// Raw is the version as reported, such as "v1.30.4-eks-a737599".
+	Raw string
+}
+
+// AtLeast reports whether the version is known and is major.minor or later.
+func (v Version) AtLeast(major, minor int) bool {
+	return v.Major > major || v.Major == major && v.Minor >= minor
+}
+
+func (v Version) newerThan(other Version) bool {
+	if v.Major == other.Major && v.Minor == other.Minor {
+		return v.Patch > other.Patch
+	}
+	return v.AtLeast(other.Major, other.Minor)
+}
+
+func versionOf(raw string) Version {
+	parsed, err := version.ParseGeneric(raw)
+	if err != nil {
+		return Version{}
+	}
+	return Version{Major: int(parsed.Major()), Minor: int(parsed.Minor()), Patch: int(parsed.Patch()), Raw: raw}
+}
