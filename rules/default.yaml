@@ -16,11 +16,9 @@ rules:
     longerWhen: helpOnWay
     longerFor: 10m
 
-  # Between crashes a pod may look well for a while.
   - id: pod-crashing
     signal: pod-crashing
     verdict: alert
-    keepFor: 5m
 
   - id: pod-unready
     signal: pod-unready
@@ -80,7 +78,7 @@ rules:
   # Where these matter, a signal of its own tells of them.
   - id: node-routine
     signal: node-update
-    when: class in ["registration", "pod-cidr", "cloud", "images", "ready-transition", "pressure-transition", "taint", "cordon", "deletion"]
+    when: class in ["registration", "pod-cidr", "cloud", "images", "volumes", "ready-transition", "pressure-transition", "taint", "cordon", "deletion"]
     verdict: benign
 
   # Counted node by node, so labelling many nodes once is not noise;

@@ -101,7 +101,7 @@ var typeNames = map[reflect.Type]string{
 var fixedValues = map[string]string{
 	"confidence":     "confirmed inferred unknown",
 	"writerEvidence": "audit managedFields unknown",
-	"class": "heartbeat registration pod-cidr ready-transition pressure-transition taint cordon cloud images " +
+	"class": "heartbeat registration pod-cidr ready-transition pressure-transition taint cordon cloud images volumes " +
 		"reorder timestamp-churn no-op writer-fight deletion other opaque",
 }
 
