@@ -1,0 +1,145 @@
+//go:build e2e
+
+package deploy
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/config"
+	"k8sdiag/internal/lab"
+)
+
+var update = flag.Bool("update", false, "write manifests/ anew from the chart")
+
+func helmTemplate(t *testing.T, values string, args ...string) lab.Command {
+	return lab.Command{
+		Program: lab.Tool(t, "helm"), Stdin: values,
+		Args: append([]string{"template", "k8sdiag", "helm/k8sdiag", "-n", "k8sdiag", "--kube-version", lab.Newest, "-f", "-"}, args...),
+	}
+}
+
+func TestPlainManifestsAreTheChartsDefaults(t *testing.T) {
+	const header = "# The chart's defaults, written by: go test -tags e2e ./deploy -update\n"
+	rendered := t.TempDir()
+	helmTemplate(t, "", "--output-dir", rendered).Output(t)
+	files, _ := filepath.Glob(filepath.Join(rendered, "k8sdiag", "templates", "*"))
+	if len(files) == 0 {
+		t.Fatal("helm wrote nothing")
+	}
+	helmsOwn := regexp.MustCompile(`(?m)^# Source: .*\n|^ *\n|^ +helm.sh/.*\n|^  annotations:\n +helm.sh/.*\n|^      annotations:\n.*\n +k8sdiag.io/startup-config.*\n`)
+	for _, file := range files {
+		path := "manifests/" + filepath.Base(file)
+		want := header + strings.TrimPrefix(helmsOwn.ReplaceAllString(readFile(t, file), ""), "---\n")
+		if *update {
+			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if diff := cmp.Diff(want, readFile(t, path)); diff != "" {
+			t.Errorf("%s has drifted; run with -update (-chart +file):\n%s", path, diff)
+		}
+		if !strings.Contains(readFile(t, "kustomization.yaml"), "- "+path+"\n") {
+			t.Errorf("kustomization.yaml lacks %s", path)
+		}
+	}
+}
+
+func TestValuesShapeTheRelease(t *testing.T) {
+	for values, c := range map[string]struct{ has, lacks []string }{
+		"":                            {lacks: []string{"pods/log", "secrets", "subPath:", "PodDisruptionBudget", "ServiceMonitor"}},
+		"replicas: 2":                 {has: []string{"kind: PodDisruptionBudget"}},
+		"config: {crashLogLines: 20}": {has: []string{"pods/log"}},
+		"store: {type: embedded}":     {has: []string{"path: /var/lib/k8sdiag/k8sdiag.db", "kind: PersistentVolumeClaim"}, lacks: []string{"redis"}},
+		"store: {type: external}":     {has: []string{`key: "REDIS_URL"`}, lacks: []string{"redis", "PersistentVolumeClaim"}},
+
+		"store: {bundled: {passwordSecret: pw}, volume: {existingClaim: mine}}": {
+			has:   []string{"redis://:$(REDIS_PASSWORD)@k8sdiag-redis:6379", "--requirepass", "claimName: mine"},
+			lacks: []string{"kind: PersistentVolumeClaim", "protected-mode"},
+		},
+		"{serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}": {has: []string{"kind: ServiceMonitor", "alert: K8sdiagDown"}},
+		"rbac: {extraReads: [{apiGroup: a.example, resources: [as, bs]}]}":   {has: []string{"resources: [as, bs]"}},
+		"podUser: {runAsUser: null, runAsGroup: null, fsGroup: null}":        {has: []string{"runAsNonRoot: true"}, lacks: []string{"65532"}},
+	} {
+		rendered := helmTemplate(t, values).Output(t)
+		for _, text := range c.has {
+			if !strings.Contains(rendered, text) {
+				t.Errorf("%q gives no %q", values, text)
+			}
+		}
+		for _, text := range c.lacks {
+			if strings.Contains(rendered, text) {
+				t.Errorf("%q gives %q", values, text)
+			}
+		}
+	}
+}
+
+func TestBadValuesAreRefusedByName(t *testing.T) {
+	for values, want := range map[string]string{
+		"replica: 2":                             "replica",
+		"store: {type: etcd}":                    "store/type",
+		"{replicas: 2, store: {type: embedded}}": "serves one process",
+		"tolerations: [{operator: Exists}]":      "dead node",
+		"audit: {enabled: true}":                 "audit.tlsSecret",
+
+		`rbac: {extraReads: [{apiGroup: "", resources: [secrets]}]}`: "never reads Secrets",
+		`rbac: {extraReads: [{apiGroup: "", resources: ["*"]}]}`:     "extraReads",
+	} {
+		if got := helmTemplate(t, values).Run(t); got.ExitCode == 0 || !strings.Contains(got.Stderr, want) {
+			t.Errorf("%q: want a refusal with %q, got %q", values, want, got.Stderr)
+		}
+	}
+}
+
+func TestRenderedConfigLoadsAndAgreesWithThePod(t *testing.T) {
+	const values = `
+store: {type: embedded}
+audit: {enabled: true, tlsSecret: tls, clientCASecret: ca}
+config:
+  slack: {channel: "#值班"}
+  audit: {maxBodyBytes: 33554432}
+  rules: [{id: pod-pending, for: 1m}]`
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	configMap := decode[corev1.ConfigMap](t, helmTemplate(t, values, "-s", "templates/config.yaml").Output(t))
+	if err := os.WriteFile(path, []byte(configMap.Data["config.yaml"]), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	loaded, err := config.Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if loaded.Slack.Channel != "#值班" || loaded.Audit.MaxBodyBytes != 32<<20 {
+		t.Errorf("loaded %+v", loaded)
+	}
+
+	container := decode[appsv1.Deployment](t, helmTemplate(t, values, "-s", "templates/bot.yaml").Output(t)).Spec.Template.Spec.Containers[0]
+	mounted := map[string]bool{}
+	for _, mount := range container.VolumeMounts {
+		mounted[mount.MountPath] = true
+	}
+	for _, file := range []string{container.Args[2], loaded.Store.Path, loaded.Audit.CertFile, loaded.Audit.KeyFile, loaded.Audit.ClientCAFile} {
+		if !mounted[filepath.Dir(file)] {
+			t.Errorf("%q is on no volume", file)
+		}
+	}
+}
+
+func TestOnlyStartupKeysRestartThePods(t *testing.T) {
+	pods := func(values string) string { return helmTemplate(t, values, "-s", "templates/bot.yaml").Output(t) }
+	defaults := pods("")
+	if pods("config: {groupWait: 1s, slack: {channel: other}}") != defaults {
+		t.Error("keys that reload restart the pods")
+	}
+	if pods("config: {namespaces: [shop]}") == defaults {
+		t.Error("namespaces does not restart the pods")
+	}
+}
