@@ -137,7 +137,7 @@ func alertButtons(a Alert) []slack.Block {
 	if s := a.SilencedBy; s != nil && !isWindow(*s) {
 		add(actionUndoSilence, "Undo silence", s.ID)
 	}
-	if e := a.WhitelistedBy; e != nil && userIDForm.MatchString(e.Author) {
+	if e := a.WhitelistedBy; e != nil && madeInSlack(*e) {
 		add(actionUndoWhitelist, "Undo whitelist", e.ID)
 	} else if e == nil && a.Proposal != nil {
 		add(actionWhitelist, "Whitelist…", a.ID)
@@ -153,7 +153,7 @@ func alertButtons(a Alert) []slack.Block {
 }
 
 // isWindow tells a maintenance window, which only the configuration can end, from a user's silence.
-func isWindow(s silences.Silence) bool { return !userIDForm.MatchString(s.Author) }
+func isWindow(s silences.Silence) bool { return strings.HasPrefix(s.ID, silences.WindowPrefix) }
 
 func noticeMessage(n Notice) message {
 	m := message{notification(n.Text), []slack.Block{paragraph(n.Text)}}

@@ -1,0 +1,138 @@
+package bot
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Access says who may do what. The zero value restricts nothing.
+type Access struct {
+	// Silence and Whitelist say who may create and remove silences and whitelist entries.
+	Silence, Whitelist Permit
+	// Channels confine what can be learned in a channel. One that is not listed
+	// is confined only by an entry for "*". The Home tab and direct messages
+	// follow that entry too, and without it show nothing once any channel is confined.
+	Channels []ChannelAccess
+}
+
+// Permit lists the IDs of users and user groups. If it is empty, everybody may.
+type Permit struct {
+	Users, Groups []string
+}
+
+// ChannelAccess confines a channel, given by name or ID, to the namespaces that match path.Match patterns.
+type ChannelAccess struct {
+	Channel    string
+	Namespaces []string
+}
+
+const otherChannels = "*"
+
+const errNeedsChannel = refusal("Access is set channel by channel here, so nothing about the clusters is shown outside one. Ask in a channel.")
+
+// identify works out what may be learned where a request came from, and refuses when it cannot tell.
+func (b *Bot) identify(ctx context.Context, from origin) (Caller, error) {
+	caller := Caller{User: from.User}
+	if from.User == "" {
+		return caller, refusal("Slack did not say who is asking.")
+	}
+	confined := b.access().Channels
+	if len(confined) == 0 {
+		return caller, nil
+	}
+	outsideChannels := from.Channel == "" || strings.HasPrefix(from.Channel, "D") || strings.HasPrefix(from.ChannelName, "mpdm-")
+	name := ""
+	if byName := slices.ContainsFunc(confined, func(c ChannelAccess) bool {
+		return c.Channel != otherChannels && !channelIDForm.MatchString(c.Channel)
+	}); byName && !outsideChannels {
+		var err error
+		if name, err = b.channelName(ctx, from); err != nil {
+			b.client.log.Warn("cannot tell a channel's name, so access is denied", "channel", from.Channel, "error", err)
+			return caller, refusal("I cannot tell which channel this is, and access depends on it (" + err.Error() + "). Invite me here, or try again.")
+		}
+	}
+	caller.Namespaces = namespacesOf(confined, func(c string) bool {
+		return !outsideChannels && (c == from.Channel || name != "" && bareName(c) == name)
+	})
+	if caller.Namespaces == nil {
+		caller.Namespaces = namespacesOf(confined, func(c string) bool { return c == otherChannels })
+	}
+	if caller.Namespaces == nil && outsideChannels {
+		return caller, errNeedsChannel
+	}
+	if slices.Contains(caller.Namespaces, "*") {
+		caller.Namespaces = nil
+	}
+	return caller, nil
+}
+
+// namespacesOf is nil only if no entry applies.
+func namespacesOf(confined []ChannelAccess, applies func(channel string) bool) []string {
+	var patterns []string
+	for _, c := range confined {
+		if applies(c.Channel) {
+			patterns = append(append([]string{}, patterns...), c.Namespaces...)
+		}
+	}
+	return patterns
+}
+
+func (b *Bot) channelName(ctx context.Context, from origin) (string, error) {
+	// Slack may withhold a private channel's name behind this one.
+	if from.ChannelName != "" && from.ChannelName != "privategroup" {
+		return bareName(from.ChannelName), nil
+	}
+	return b.channelNames.get(from.Channel, func() (string, error) {
+		info, err := b.client.channel(ctx, from.Channel)
+		if err == nil && info.Name == "" {
+			err = refusal("it has no name")
+		}
+		if err != nil {
+			return "", err
+		}
+		return bareName(info.Name), nil
+	})
+}
+
+func (c Caller) sees(namespace string) bool {
+	return c.Namespaces == nil || namespace != "" && slices.ContainsFunc(c.Namespaces, func(pattern string) bool {
+		matches, _ := path.Match(pattern, namespace) // a bad pattern matches nothing
+		return matches
+	})
+}
+
+func (x *exchange) maySilence(ctx context.Context) error {
+	return x.may(ctx, x.access().Silence, "change silences", "access.silence")
+}
+
+func (x *exchange) mayWhitelist(ctx context.Context) error {
+	return x.may(ctx, x.access().Whitelist, "change the whitelist", "access.whitelist")
+}
+
+func (x *exchange) may(ctx context.Context, p Permit, what, key string) error {
+	if len(p.Users)+len(p.Groups) == 0 || slices.Contains(p.Users, x.User) {
+		return nil
+	}
+	var unknown error
+	for _, group := range p.Groups {
+		members, err := x.groups.get(group, func() (members []string, err error) {
+			err = x.client.call(ctx, groupMembers, "", func() (err error) {
+				members, err = x.client.api.GetUserGroupMembersContext(ctx, group)
+				return err
+			})
+			return members, err
+		})
+		if err != nil {
+			x.client.log.Warn("cannot read a user group, so its members are denied", "group", group, "error", err)
+			unknown = err
+		} else if slices.Contains(members, x.User) {
+			return nil
+		}
+	}
+	if unknown != nil {
+		return refusal("I could not check whether you are allowed to " + what + " (" + unknown.Error() + "), so nothing was changed.")
+	}
+	return refusal("You are not allowed to " + what + ". The key " + key + " in k8sdiag's configuration says who is.")
+}

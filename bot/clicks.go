@@ -1,0 +1,177 @@
+package bot
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+)
+
+// route picks the lane and the handler for a click.
+func (b *Bot) route(action actionPayload) (*lane, handler) {
+	value := action.value()
+	on := func(do func(*exchange, context.Context, string) (answer, error)) handler {
+		return func(ctx context.Context, x *exchange) (answer, error) { return do(x, ctx, value) }
+	}
+	silenceFor := func(length time.Duration) handler {
+		return func(ctx context.Context, x *exchange) (answer, error) { return x.silenceIncident(ctx, value, length) }
+	}
+	switch action.ID {
+	case actionAcknowledge:
+		return b.changes, on((*exchange).acknowledge)
+	case actionUndoAck:
+		return b.changes, on((*exchange).unacknowledge)
+	case actionSilenceHour:
+		return b.changes, silenceFor(time.Hour)
+	case actionSilenceShift:
+		return b.changes, silenceFor(8 * time.Hour)
+	case actionSilenceDay:
+		return b.changes, silenceFor(24 * time.Hour)
+	case actionSilenceForm:
+		return b.changes, on((*exchange).openSilenceForm)
+	case actionUndoSilence:
+		return b.changes, on((*exchange).unsilence)
+	case actionWhitelist:
+		return b.changes, on((*exchange).openProposal)
+	case actionWhitelistSuggested:
+		return b.changes, on((*exchange).openSuggestion)
+	case actionUndoWhitelist:
+		return b.changes, on((*exchange).unwhitelist)
+	case actionDetails:
+		return b.changes, on((*exchange).details)
+	case actionDiagnoseAgain:
+		return b.questions, on((*exchange).diagnoseAgain)
+	case actionRefreshHome:
+		return b.questions, showHome
+	case actionChoose, actionShare:
+		if q, err := decodeQuery(value); err == nil && action.ID == actionShare {
+			return b.laneFor(q), func(ctx context.Context, x *exchange) (answer, error) { return x.share(ctx, q) }
+		} else if err == nil {
+			return b.laneFor(q), func(ctx context.Context, x *exchange) (answer, error) { return x.query(ctx, q) }
+		}
+	}
+	return b.questions, func(context.Context, *exchange) (answer, error) { return answer{}, errOldButton }
+}
+
+// errNoIncident does not say which, so that it tells nothing about other namespaces.
+const errNoIncident = refusal("I know no such incident: it ended long ago, or cannot be seen from here. The incidents command lists the open ones.")
+
+// incident returns an incident, if it may be seen from where the request came.
+func (x *exchange) incident(ctx context.Context, id string) (Alert, error) {
+	a, err := x.backend.Incident(ctx, id)
+	if errors.Is(err, ErrGone) && id != strings.ToLower(id) {
+		a, err = x.backend.Incident(ctx, strings.ToLower(id))
+	}
+	switch {
+	case errors.Is(err, ErrGone):
+		return Alert{}, errNoIncident
+	case err != nil:
+		return Alert{}, err
+	case x.caller.sees(a.Labels["namespace"]) || x.Channel != "" && a.Message.Channel == x.Channel:
+		return a, nil
+	}
+	// Whether a confined channel may see what has no namespace is for the backend to say.
+	open, err := x.backend.Incidents(ctx, x.caller)
+	if err != nil {
+		return Alert{}, err
+	}
+	if i := slices.IndexFunc(open, func(other Alert) bool { return other.ID == a.ID }); i >= 0 {
+		return open[i], nil
+	}
+	return Alert{}, errNoIncident
+}
+
+func alreadyResolved(a Alert, consequence markup) answer {
+	return sayMarkup(markupf("That incident was resolved %s, so %s.", moment(a.Resolved), consequence))
+}
+
+func (x *exchange) acknowledge(ctx context.Context, id string) (answer, error) {
+	a, err := x.incident(ctx, id)
+	if err != nil {
+		return answer{}, err
+	}
+	if a.resolved() {
+		return alreadyResolved(a, "there is nothing to acknowledge"), nil
+	}
+	if a, err = x.backend.Acknowledge(ctx, x.caller, a.ID); err != nil {
+		return answer{}, err
+	}
+	if a.AckedBy != x.User {
+		return sayMarkup(markupf("%s has already acknowledged it.", person(a.AckedBy)), footnote(a.headline(300))), nil
+	}
+	return sayMarkup(markupf("Acknowledged by %s.", person(x.User)), row(plain(a.headline(300), 400), button(actionUndoAck, "Undo", a.ID))), nil
+}
+
+func (x *exchange) unacknowledge(ctx context.Context, id string) (answer, error) {
+	a, err := x.incident(ctx, id)
+	if err != nil {
+		return answer{}, err
+	}
+	// The backend is asked even if nobody seems to have it: this replica's view may lag a click.
+	if err := x.backend.Unacknowledge(ctx, x.caller, a.ID); err != nil && !errors.Is(err, ErrGone) {
+		return answer{}, err
+	}
+	if a.AckedBy == "" {
+		return say("It is not acknowledged by anybody now."), nil
+	}
+	return sayMarkup(markupf("It is no longer acknowledged by %s.", person(a.AckedBy)), footnote(a.headline(300))), nil
+}
+
+func (x *exchange) silenceIncident(ctx context.Context, id string, length time.Duration) (answer, error) {
+	a, err := x.incident(ctx, id)
+	if err != nil {
+		return answer{}, err
+	}
+	if a.resolved() {
+		told := alreadyResolved(a, "nothing was silenced")
+		told.parts = append(told.parts, partOf(0, row(plain("To keep it quiet if it returns:", 100), button(actionSilenceForm, "Silence…", a.ID))))
+		return told, nil
+	}
+	return x.silence(ctx, a.Scope, length, "")
+}
+
+// diagnoseAgain asks the incident's question of the cluster as it is now.
+func (x *exchange) diagnoseAgain(ctx context.Context, id string) (answer, error) {
+	a, err := x.incident(ctx, id)
+	if err != nil {
+		return answer{}, err
+	}
+	if a.Question.Topic == "" {
+		return x.details(ctx, a.ID)
+	}
+	q := queryOf(a.Question)
+	if a.Message.Channel == x.Channel {
+		q.Thread = a.Message.TS
+	}
+	return x.query(ctx, q)
+}
+
+// details shows an incident that has no thread here as its thread would, with its buttons.
+func (x *exchange) details(ctx context.Context, id string) (answer, error) {
+	if x.Home {
+		return x.openDetails(ctx, id)
+	}
+	a, err := x.incident(ctx, id)
+	if err != nil {
+		return answer{}, err
+	}
+	a.Mention = ""
+	head := alertMessage(a)
+	return answer{text: head.text, parts: append([]part{partOf(0, head.blocks...)}, x.evidence(ctx, a)...)}, nil
+}
+
+// evidence is an incident's report. The stored one may name other namespaces' objects, so a confined channel gets one of its own.
+func (x *exchange) evidence(ctx context.Context, a Alert) []part {
+	if x.caller.Namespaces == nil {
+		return detailsParts(a)
+	}
+	if a.Question.Topic == "" || a.Question.Topic == topicReconcile {
+		return nil
+	}
+	told, err := x.ask(ctx, a.Question)
+	if err != nil {
+		return []part{partOf(0, footnote("No evidence can be shown here: "+err.Error()))}
+	}
+	return told.parts
+}

@@ -1,0 +1,181 @@
+package bot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/words"
+	"k8sdiag/silences"
+)
+
+// query answers what changes nothing.
+func (x *exchange) query(ctx context.Context, q query) (a answer, err error) {
+	switch q.Verb {
+	case verbIncidents:
+		a, err = x.listIncidents(ctx, q.Filter)
+	case verbSilences:
+		a, err = x.listSilences(ctx)
+	case verbWhitelist:
+		a, err = x.listEntries(ctx)
+	case verbDigest:
+		var d Digest
+		if d, err = x.backend.Digest(ctx, x.caller, q.Period); err == nil {
+			a.text, a.parts = digestParts(d, x.client.linker(ctx))
+		}
+	default:
+		a, err = x.ask(ctx, q.Question)
+		if choice, ok := errors.AsType[*diagnose.ChoiceError](err); ok {
+			return choices(choice, q.Question), nil
+		}
+	}
+	a.share = &q
+	return a, err
+}
+
+func (x *exchange) ask(ctx context.Context, q Question) (answer, error) {
+	if !isTopic(q.Topic) {
+		return answer{}, errOldButton
+	}
+	if q.Target == "" && q.Topic != topicPending && q.Topic != topicScan {
+		return answer{}, usageError(q.Topic, "Name what to look at.")
+	}
+	if q.Topic == topicReconcile {
+		q.For = cmp.Or(q.For, defaultWatch)
+		x.reply(ctx, say(fmt.Sprintf("Watching %s for %s. The answer will follow here.", clipLine(q.Target, 300), words.Duration(q.For))))
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(x.work, q.For+workTimeout)
+		defer cancel()
+	}
+	reports, err := x.backend.Ask(ctx, x.caller, q)
+	if err != nil {
+		return answer{}, err
+	}
+	return reportsAnswer(reports, q), nil
+}
+
+// reportsAnswer shows a few reports in full. Of many it shows the summary and the first fix, or the summary alone.
+func reportsAnswer(reports []diagnose.Report, q Question) answer {
+	const inFullUpTo = 3
+	if len(reports) == 0 {
+		if q.Topic == topicPending {
+			return say("No pod is pending.")
+		}
+		return say("Nothing is wrong that I can see.")
+	}
+	a := answer{text: notification(reports[0].Summary)}
+	if len(reports) <= inFullUpTo {
+		for _, r := range reports {
+			a.parts = append(a.parts, reportParts(r, q)...)
+		}
+		return a
+	}
+	title := words.Count(len(reports), "result") + " of " + q.Topic
+	a.text = notification(title + ". First: " + reports[0].Summary)
+	manyClusters := slices.ContainsFunc(reports, func(r diagnose.Report) bool { return r.Subject.Cluster != reports[0].Subject.Cluster })
+	var summaries []string
+	a.parts = []part{partOf(0, rich(line(bold(title))), footnote("Ask about one of them for its evidence."))}
+	for _, r := range reports {
+		summary := "• " + clipLine(r.Summary, 1000)
+		if manyClusters {
+			summary += " (" + clipLine(r.Subject.Cluster, 100) + ")"
+		}
+		summaries = append(summaries, summary)
+		p := partOf(0, paragraph(summary))
+		if len(r.Fixes) > 0 {
+			p.blocks = append(p.blocks, fixBlock("Fix", r.Fixes[0], q))
+		}
+		a.parts = append(a.parts, p)
+	}
+	if pages, leftOut := paginate(a.parts, maxPages); len(pages) > 2 || leftOut > 0 {
+		a.parts = append(listParts(0, title, summaries), partOf(0, footnote("Ask about one of them for its evidence and its fix.")))
+	}
+	return a
+}
+
+// choices offers each target as a button that asks the same question about it.
+func choices(e *diagnose.ChoiceError, q Question) answer {
+	const most = 12
+	a := say(e.Problem)
+	shown := e.Choices[:min(len(e.Choices), most)]
+	for _, c := range shown {
+		chosen := q
+		chosen.Target, chosen.Namespace, chosen.Cluster = c.Target, "", cmp.Or(c.Cluster, q.Cluster)
+		label := c.Target
+		if c.Cluster != "" {
+			label += " (" + c.Cluster + ")"
+		}
+		a.parts = append(a.parts, partOf(0, row(plain(label, 500), button(actionChoose, "This one", encode(queryOf(chosen))))))
+	}
+	if more := len(e.Choices) - len(shown); more > 0 {
+		a.parts = append(a.parts, partOf(0, footnote(fmt.Sprintf("And %d more. Type more of the name, or add -n NAMESPACE.", more))))
+	}
+	return a
+}
+
+// share asks again rather than copies: Slack does not send a private message back with its click.
+func (x *exchange) share(ctx context.Context, q query) (answer, error) {
+	a, err := x.query(ctx, q)
+	if err != nil || a.share == nil {
+		return a, err
+	}
+	x.Thread = cmp.Or(q.Thread, x.Thread)
+	a.shared = true
+	a.parts = slices.Insert(a.parts, 0, partOf(0, smallPrint(markupf("Shared by %s:", person(x.User)).object(), plain(q.String(), 300))))
+	return a, nil
+}
+
+func (x *exchange) matchingIncidents(ctx context.Context, m silences.Matchers) ([]Alert, error) {
+	open, err := x.backend.Incidents(ctx, x.caller)
+	return slices.DeleteFunc(slices.Clone(open), func(a Alert) bool { return !m.Match(a.Labels) }), err
+}
+
+func (x *exchange) listIncidents(ctx context.Context, filter string) (answer, error) {
+	matchers, err := silences.ParseMatchers(splitWords(filter))
+	if err != nil {
+		return answer{}, err
+	}
+	open, err := x.matchingIncidents(ctx, matchers)
+	if err != nil || len(open) == 0 {
+		return say("No open incidents."), err
+	}
+	title := words.Count(len(open), "open incident")
+	parts := []part{partOf(0, rich(line(bold(title))))}
+	link := x.client.linker(ctx)
+	withButtons := min(len(open), 10)
+	for _, a := range open[:withButtons] {
+		parts = append(parts, partOf(0, incidentRow(a, link)...))
+	}
+	return answer{text: title, parts: append(parts, incidentLines(open[withButtons:], link)...)}, nil
+}
+
+func (x *exchange) listSilences(ctx context.Context) (answer, error) {
+	all, err := x.backend.Silences(ctx, x.caller)
+	if err != nil || len(all) == 0 {
+		return say("No silences are in force."), err
+	}
+	title := words.Count(len(all), "silence") + " in force"
+	parts := []part{partOf(0, rich(line(bold(title))))}
+	withButtons := min(len(all), 15)
+	for _, s := range all[:withButtons] {
+		parts = append(parts, partOf(0, silenceRow(s)...))
+	}
+	return answer{text: title, parts: append(parts, silenceLines(all[withButtons:])...)}, nil
+}
+
+func (x *exchange) listEntries(ctx context.Context) (answer, error) {
+	all, err := x.backend.Entries(ctx, x.caller)
+	if err != nil || len(all) == 0 {
+		return say("The whitelist is empty."), err
+	}
+	title := fmt.Sprintf("Whitelist entries: %d", len(all))
+	parts := []part{partOf(0, rich(line(bold(title))))}
+	withButtons := min(len(all), 15)
+	for _, use := range all[:withButtons] {
+		parts = append(parts, partOf(0, entryRow(use)...))
+	}
+	return answer{text: title, parts: append(parts, entryLines(all[withButtons:])...)}, nil
+}
