@@ -19,7 +19,10 @@ type Cache struct {
 	changed chan struct{}
 	synced  chan struct{}
 
-	// mu guards the snapshot.
+	// live is nil in a replay.
+	live *liveSource
+
+	// mu guards the snapshot, and the health of live and its followers.
 	mu       sync.RWMutex
 	snapshot *Snapshot
 }
@@ -55,6 +58,9 @@ func (c *Cache) View(read func(*Snapshot)) {
 	defer c.mu.RUnlock()
 	view := *c.snapshot
 	view.Now = c.now()
+	if c.live != nil && view.Now.Sub(c.live.lastHeard()) > silenceLimit {
+		view.silentSince = c.live.lastHeard()
+	}
 	read(&view)
 }
 
@@ -84,12 +90,9 @@ func (c *Cache) Apply(eventType watch.EventType, obj runtime.Object) {
 	if kind, typed := modelled(obj); kind != nil {
 		c.apply(kind.kind, sighting{object: typed, deleted: eventType == watch.Deleted})
 	} else if other, ok := obj.(*unstructured.Unstructured); ok && other.GetKind() != "Secret" {
-		c.Journal().SawObject(c.now(), journalVerbs[eventType], other)
-		c.wake()
+		c.applyOther(sighting{object: other, deleted: eventType == watch.Deleted}, eventType != watch.Added)
 	}
 }
-
-var journalVerbs = map[watch.EventType]string{watch.Added: "create", watch.Modified: "update", watch.Deleted: "delete"}
 
 // sighting is one state of an object, and how it reached us.
 type sighting struct {
@@ -106,7 +109,34 @@ const (
 	byFirstList
 	// byRelist shows what happened while the watch was down.
 	byRelist
+	// byResumedWatch shows the same write by write, but late.
+	byResumedWatch
 )
+
+// late tells that the object's own timestamps are nearer the truth than the clock is.
+func (s sightingSource) late() bool { return s == byRelist || s == byResumedWatch }
+
+// verb is the journal's name for the sighting of an object that is known already, or is not.
+func (s sighting) verb(known bool) string {
+	switch {
+	case s.deleted:
+		return "delete"
+	case s.source == byFirstList || s.source == byRelist:
+		// A list may show the sum of many writes, which must not pass for one.
+		return "list"
+	case known:
+		return "update"
+	}
+	return "create"
+}
+
+// applyOther journals an object of a kind that the model lacks.
+func (c *Cache) applyOther(seen sighting, known bool) {
+	if obj, ok := seen.object.(*unstructured.Unstructured); ok {
+		c.Journal().SawObject(c.now(), seen.verb(known), obj)
+		c.wake()
+	}
+}
 
 func (c *Cache) apply(kind Kind, seen sighting) {
 	c.mu.Lock()
@@ -133,7 +163,7 @@ func (c *Cache) apply(kind Kind, seen sighting) {
 
 func (c *Cache) applyPod(obj *corev1.Pod, seen sighting) bool {
 	s, key := c.snapshot, keyOfObject(obj)
-	change := podChange{at: c.now(), old: s.pods.get(key), pod: s.compactor.pod(obj), gone: seen.deleted, missed: seen.source == byRelist}
+	change := podChange{at: c.now(), old: s.pods.get(key), pod: s.compactor.pod(obj), gone: seen.deleted, source: seen.source}
 	if change.old != nil && change.old.UID != change.pod.UID {
 		c.vanish(KindPod, key, seen.source)
 		change.old = nil
@@ -156,30 +186,32 @@ func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
 		c.vanish(KindNode, keyOfObject(obj), seen.source)
 		old = nil
 	}
+	verb := seen.verb(old != nil)
+	s.Journal.SawNode(at, verb, obj)
 	if seen.deleted {
 		s.nodes.remove(keyOfObject(obj))
 		s.nodeHistory.recordDeletion(at, node)
-		s.Journal.SawNode(at, "delete", obj)
 		return true
 	}
-	verb := "update"
-	if seen.source != byWatch {
-		// A list may show the sum of many writes, which must not pass for one.
-		verb = "list"
-	} else if old == nil {
-		verb = "create"
-	}
-	s.Journal.SawNode(at, verb, obj)
-	s.recordNode(at, old, node, seen.source == byRelist)
+	s.recordNode(at, old, node, seen.source.late())
 	// A write that leaves the heartbeat alone is news for the journal, even where the model has no field for it.
 	return s.putNode(node) || verb == "update" && node.Heartbeat.Equal(old.Heartbeat)
+}
+
+func (c *Cache) vanishAll(kind Kind, keys map[objectKey]struct{}, source sightingSource) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range keys {
+		c.vanish(kind, key, source)
+		c.wake()
+	}
 }
 
 // vanish removes an object whose deletion was not seen. The caller holds the lock.
 func (c *Cache) vanish(kind Kind, key objectKey, source sightingSource) {
 	s, at := c.snapshot, c.now()
 	if pod := s.pods.get(key); kind == KindPod && pod != nil && source != byFirstList {
-		s.recordDeparture(podChange{at: at, old: pod, pod: pod, gone: true, missed: true})
+		s.recordDeparture(podChange{at: at, old: pod, pod: pod, gone: true, source: byRelist})
 	}
 	if node := s.nodes.get(key); kind == KindNode && node != nil {
 		s.nodeHistory.recordDeletion(at, node)

@@ -31,11 +31,19 @@ func (s *Snapshot) Listed(kind Kind) bool { return s.Covers(kind) && !s.coverage
 func (s *Snapshot) Fresh(kind Kind) bool { return s.Covers(kind) && s.StaleSince(kind).IsZero() }
 
 // StaleSince is when a covered kind was last known to be current, or zero while it is.
-func (s *Snapshot) StaleSince(kind Kind) time.Time { return s.coverage[kind].staleSince }
+func (s *Snapshot) StaleSince(kind Kind) time.Time { return s.coverageOf(kind).staleSince }
+
+func (s *Snapshot) coverageOf(kind Kind) kindCoverage {
+	c := s.coverage[kind]
+	if c.covered && c.staleSince.IsZero() && !s.silentSince.IsZero() {
+		c.staleSince, c.problem = s.silentSince, "the API server has not answered since"
+	}
+	return c
+}
 
 // Gap says in a clause why a kind is not covered, or how stale it is. It is empty for a fresh kind.
 func (s *Snapshot) Gap(kind Kind) string {
-	c, plural := s.coverage[kind], string(kind)+"s"
+	c, plural := s.coverageOf(kind), string(kind)+"s"
 	if kind == KindStorageClass {
 		plural = "StorageClasses"
 	}

@@ -70,8 +70,7 @@ type podChange struct {
 	// old is nil for a pod not seen before.
 	old, pod *Pod
 	gone     bool
-	// missed tells that a list showed the change, some time after it happened.
-	missed bool
+	source   sightingSource
 }
 
 func (s *Snapshot) recordDeparture(change podChange) {
@@ -84,7 +83,7 @@ func (s *Snapshot) recordDeparture(change podChange) {
 		return
 	}
 	e := &departureEntry{
-		Departure:   Departure{At: change.at, Pod: pod, Before: change.old, Workload: s.TopOwner(pod), Gone: change.gone, Missed: change.missed},
+		Departure:   Departure{At: change.at, Pod: pod, Before: change.old, Workload: s.TopOwner(pod), Gone: change.gone, Missed: change.source == byRelist},
 		beforeStart: change.old != nil && change.old.leaving(),
 	}
 	if e.beforeStart {
@@ -92,7 +91,7 @@ func (s *Snapshot) recordDeparture(change podChange) {
 			return // the pod itself still tells all that is known
 		}
 		e.At, e.Before = leftAt(change.old, e.At), nil
-	} else if change.missed {
+	} else if change.source.late() {
 		e.At = leftAt(pod, e.At)
 	}
 	if e.Node = s.Node(pod.NodeName); e.Node == nil && pod.NodeName != "" {

@@ -34,7 +34,7 @@ type deletedNode struct {
 }
 
 // recordNode notes what changed since old, which is nil for a new node.
-func (s *Snapshot) recordNode(at time.Time, old, node *Node, missed bool) {
+func (s *Snapshot) recordNode(at time.Time, old, node *Node, late bool) {
 	h := &s.nodeHistory
 	if old == nil || old.UID != node.UID {
 		// A new machine under an old name starts with a clean record.
@@ -49,7 +49,7 @@ func (s *Snapshot) recordNode(at time.Time, old, node *Node, missed bool) {
 	if was.Status == is.Status || was.Status == "" || is.Status == "" {
 		return
 	}
-	if missed && is.Since.After(was.Since) && is.Since.Before(at) {
+	if late && is.Since.After(was.Since) && is.Since.Before(at) {
 		at = is.Since
 	}
 	if h.transitions == nil {

@@ -29,6 +29,8 @@ type Snapshot struct {
 	Journal *Journal
 
 	*snapshotContents
+	// silentSince is set in a view of a cluster that has not been heard from for too long.
+	silentSince time.Time
 }
 
 // snapshotContents is shared by all views of a Cache.
