@@ -94,10 +94,20 @@ var groupValues = map[string]func(*Signal) string{
 func (r *Rule) Render(s Signal) (string, error) {
 	text, err := r.message.render(environment(s))
 	if err != nil {
-		return "", fmt.Errorf("rule %s: message: %w", r.ID, err)
+		return "", &Error{r.ID, fmt.Errorf("message: %w", err)}
 	}
 	return text, nil
 }
+
+// Error is a rule's failure at run time. Classify and Render return no other kind.
+type Error struct {
+	// Rule is the rule's ID.
+	Rule string
+	Err  error
+}
+
+func (e *Error) Error() string { return "rule " + e.Rule + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
 
 // Set is an ordered list of compiled rules. It is safe for concurrent use.
 type Set struct {
@@ -122,7 +132,7 @@ func (set *Set) Classify(s Signal) Decision {
 			continue
 		}
 		if matched, err := holds(r.when, env); err != nil {
-			d.Errors = append(d.Errors, fmt.Errorf("rule %s: %w", r.ID, err))
+			d.Errors = append(d.Errors, &Error{r.ID, err})
 		} else if matched {
 			d.Rule = r
 			break

@@ -26,15 +26,19 @@ func Load(path string) (*Config, error) {
 
 // load also tells what it read when that was wrong, so that a watcher knows when to try again.
 func load(path string) (*Config, source, error) {
-	src := source{path: path}
-	if path != "" {
-		data, err := yamlfile.Read(path)
-		if err != nil {
-			return nil, src, fmt.Errorf("reading the config: %w", err)
-		}
-		src.files = []rules.File{{Name: path, Data: data, Shared: true}}
+	if path == "" {
+		return loadText("", nil)
 	}
-	f, err := yamlfile.Parse(path, src.config())
+	data, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, source{path: path}, fmt.Errorf("reading the config: %w", err)
+	}
+	return loadText(path, data)
+}
+
+func loadText(path string, data []byte) (*Config, source, error) {
+	src := source{path: path, files: []rules.File{{Name: path, Data: data, Shared: true}}}
+	f, err := yamlfile.Parse(path, data)
 	if err != nil {
 		return nil, src, err
 	}
@@ -45,7 +49,7 @@ func load(path string) (*Config, source, error) {
 
 	for i := range c.RuleFiles {
 		c.resolve(&c.RuleFiles[i])
-		files, err := readRuleFiles(c.RuleFiles[i], src.files)
+		files, err := ReadRuleFiles(c.RuleFiles[i], src.files)
 		if err != nil {
 			f.Errorf(&c.RuleFiles[i], "%v", err)
 		}
@@ -70,8 +74,8 @@ func load(path string) (*Config, source, error) {
 // RuleSources returns the config file and its rule files, as they were read.
 func (c *Config) RuleSources() []rules.File { return slices.Clone(c.source.files) }
 
-// readRuleFiles reads what a pattern names, but for files already read. Only a pattern with wildcards may name nothing.
-func readRuleFiles(pattern string, already []rules.File) ([]rules.File, error) {
+// ReadRuleFiles reads what a pattern names, but for files already read. Only a pattern with wildcards may name nothing.
+func ReadRuleFiles(pattern string, already []rules.File) ([]rules.File, error) {
 	paths := []string{pattern}
 	if _, err := os.Stat(pattern); err != nil && strings.ContainsAny(pattern, "*?[") {
 		if paths, err = filepath.Glob(pattern); err != nil {
@@ -82,7 +86,7 @@ func readRuleFiles(pattern string, already []rules.File) ([]rules.File, error) {
 	}
 	var files []rules.File
 	for _, path := range paths {
-		if slices.ContainsFunc(already, func(f rules.File) bool { return filepath.Clean(f.Name) == path }) {
+		if among(already, path) {
 			continue
 		}
 		data, err := yamlfile.Read(path)

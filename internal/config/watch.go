@@ -24,13 +24,6 @@ type source struct {
 	files    []rules.File
 }
 
-func (s source) config() []byte {
-	if len(s.files) == 0 {
-		return nil
-	}
-	return s.files[0].Data
-}
-
 // reread leaves out what cannot be read: that is a change too, and loading will say why.
 func (s source) reread() source {
 	now := source{path: s.path, patterns: s.patterns}
@@ -40,7 +33,7 @@ func (s source) reread() source {
 	}
 	now.files = []rules.File{{Name: s.path, Data: data}}
 	for _, pattern := range s.patterns {
-		files, _ := readRuleFiles(pattern, now.files)
+		files, _ := ReadRuleFiles(pattern, now.files)
 		now.files = append(now.files, files...)
 	}
 	return now

@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -156,6 +157,18 @@ func (f *File) pairs(at place, depth int) []pair {
 		}
 	}
 	return all
+}
+
+// Keys yields the keys of the struct that target points to, each with a pointer to its field.
+func Keys(target any) iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		value := reflect.ValueOf(target).Elem()
+		for _, field := range reflect.VisibleFields(value.Type()) {
+			if Key(field) != "" && !yield(Key(field), value.FieldByIndex(field.Index).Addr().Interface()) {
+				return
+			}
+		}
+	}
 }
 
 // Key gives the name of a field in files, or "" if it has none.
