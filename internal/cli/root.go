@@ -53,6 +53,7 @@ func newRoot() *cobra.Command {
 	}
 	g.register(root)
 	root.AddCommand(
+		newRulesCommand(g),
 		newVersionCommand(),
 	)
 	return root

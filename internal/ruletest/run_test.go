@@ -122,11 +122,11 @@ func TestRefusals(t *testing.T) {
 		return "tests:\n- name: x\n  signals: [{" + signal + "}]\n  expect: [{" + expect + "}]"
 	}
 	for text, want := range map[string]string{
-		"":                      "has no tests",
-		"tests: [{name: x}]":    "needs a name, signals and expect",
-		"ruleFiles: [none.yml]": "none.yml: no such file",
-		test("signal: evicton", "alerts: []"):                              "did you mean eviction?",
-		test("at: 1s", "alerts: []"):                                       "signal is missing",
+		"":                                    "has no tests",
+		"tests: [{name: x}]":                  "needs a name, signals and expect",
+		"ruleFiles: [none.yml]":               "none.yml: no such file",
+		test("signal: evicton", "alerts: []"): "did you mean eviction?",
+		test("at: 1s", "alerts: []"):          "signal is missing",
 		test("signal: eviction, facts: {nmespace: a}", "alerts: []"):       "did you mean namespace?",
 		test("signal: eviction, facts: {flaps: 1}", "alerts: []"):          "t.yaml:3:47: tests[0].signals[0].facts.flaps: signal eviction has no field flaps",
 		test("signal: node-update, facts: {class: noop}", "alerts: []"):    "did you mean no-op?",
