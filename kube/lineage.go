@@ -45,7 +45,7 @@ func (l *lineage) begin(at time.Time, form ObjectForm, isNew bool) {
 
 func (l *lineage) noteReadiness(at time.Time) {
 	if l.ref.Kind == KindNode {
-		l.readiness.read(at, l.form.JSON, at.Sub(l.created) < joinWindow)
+		l.readiness.read(at, l.form.JSON, l.created)
 	}
 }
 

@@ -27,7 +27,7 @@ type readiness struct {
 }
 
 // read notes the Ready condition of a form, if it has changed.
-func (r *readiness) read(at time.Time, form string, young bool) {
+func (r *readiness) read(at time.Time, form string, created time.Time) {
 	for _, item := range jsonItems(jsonAt(form, "status", "conditions")) {
 		if jsonAt(item, "type") != `"Ready"` {
 			continue
@@ -38,9 +38,11 @@ func (r *readiness) read(at time.Time, form string, young bool) {
 			return
 		}
 		if r.status == "" {
-			r.joining = r.joining || young && t.Status == "False"
-			if since, err := time.Parse(time.RFC3339, field("lastTransitionTime")); err == nil && since.Before(at) {
-				t.At = since
+			if since, err := time.Parse(time.RFC3339, field("lastTransitionTime")); err == nil {
+				r.joining = r.joining || t.Status == "False" && since.Sub(created) <= time.Second
+				if since.Before(at) || at.IsZero() {
+					t.At = since
+				}
 			}
 		}
 		r.move(t)

@@ -53,8 +53,12 @@ func withholds(parent, key string, scalar bool) bool {
 		return true
 	case parent == "env", parent == "httpHeaders":
 		return key != "name" && key != "valueFrom"
-	case parent == "annotations" && (strings.HasSuffix(key, "last-applied-configuration") || strings.HasSuffix(key, "/applied")):
-		return true
+	case parent == "annotations":
+		// These hold whole objects, or the command line and environment of RKE2 and K3s.
+		switch key[strings.LastIndexByte(key, '/')+1:] {
+		case "last-applied-configuration", "last-applied", "applied", "original", "node-args", "node-env", "change-cause":
+			return true
+		}
 	}
 	return scalar && mentionsSecret(key)
 }

@@ -1,0 +1,107 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+)
+
+// MaxAuditFiles is how many files one call of Read takes.
+const MaxAuditFiles = 256
+
+// AuditFile is one source of an audit log.
+type AuditFile struct {
+	Name string
+	io.Reader
+}
+
+// auditStream is one file, parsed ahead of the merge by a goroutine of its own.
+type auditStream struct {
+	batches chan []*AuditEvent
+	batch   []*AuditEvent
+	// The goroutine owns these until it closes batches.
+	reader auditReader
+	err    error
+}
+
+// head returns the stream's next event without taking it, or nil at the end.
+func (s *auditStream) head(ctx context.Context) *AuditEvent {
+	if len(s.batch) == 0 {
+		select {
+		case s.batch = <-s.batches:
+		case <-ctx.Done():
+		}
+	}
+	if len(s.batch) == 0 {
+		return nil
+	}
+	return s.batch[0]
+}
+
+func (s *auditStream) run(ctx context.Context, file AuditFile, batchBytes int) {
+	defer close(s.batches)
+	var batch []*AuditEvent
+	size := 0
+	flush := func() {
+		select {
+		case s.batches <- batch:
+		case <-ctx.Done():
+		}
+		batch, size = nil, 0
+	}
+	s.reader.name = file.Name
+	s.reader.parser.emit = func(e *AuditEvent) {
+		batch = append(batch, e)
+		if size += 600 + len(e.Request) + len(e.Response.JSON); size >= batchBytes {
+			flush()
+		}
+	}
+	s.err = s.reader.read(ctx, file)
+	if len(batch) > 0 {
+		flush()
+	}
+}
+
+// Read adds the files' events, merged by time, so that rotated files and those of several
+// API servers may come in any order. A file holds JSON lines, EventLists or indented
+// events, and may be gzipped. What is damaged is skipped and counted; a file without one event is an error.
+func (l *AuditLog) Read(ctx context.Context, files ...AuditFile) error {
+	if len(files) > MaxAuditFiles {
+		return fmt.Errorf("%d files are more than the limit of %d: join them in order, as with zcat -f, and pipe them in", len(files), MaxAuditFiles)
+	}
+	var readers sync.WaitGroup
+	streams := make([]*auditStream, len(files))
+	for i, file := range files {
+		streams[i] = &auditStream{batches: make(chan []*AuditEvent, 1)}
+		readers.Go(func() { streams[i].run(ctx, file, (512<<10)/len(files)) })
+	}
+	for open := append([]*auditStream(nil), streams...); len(open) > 0; {
+		first := 0
+		for i := 0; i < len(open); i++ {
+			if e := open[i].head(ctx); e == nil {
+				open = append(open[:i], open[i+1:]...)
+				i--
+			} else if e.At.Before(open[first].batch[0].At) {
+				first = i
+			}
+		}
+		if len(open) > 0 {
+			l.Add(open[first].batch[0])
+			open[first].batch = open[first].batch[1:]
+		}
+	}
+	// After a cancellation a goroutine may be blocked on its file, and ends when the caller closes that.
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	readers.Wait()
+	var errs []error
+	for _, s := range streams {
+		l.Events, l.Started, l.Damaged = l.Events+s.reader.parser.events, l.Started+s.reader.parser.started, l.Damaged+s.reader.damaged
+		l.Damage = append(l.Damage, s.reader.damage[:min(len(s.reader.damage), maxDamageNotes-len(l.Damage))]...)
+		errs = append(errs, s.err)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,241 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// observeSetup bounds finding the objects, before the clock of the observation starts.
+	observeSetup = 90 * time.Second
+	// maxBaselines is how many objects of one kind are fetched beforehand; the first write to another has no diff.
+	maxBaselines = 300
+	maxAlso      = 32
+)
+
+// observeSource is one kind in one namespace, or in all.
+type observeSource struct {
+	watchableKind
+	namespace string
+	// also holds the names that were asked for; "" stands for all.
+	also     []string
+	isTarget bool
+	version  string
+}
+
+func prepareObserver(ctx context.Context, cfg *rest.Config, o ObserveOptions) (*observer, []*observeSource, error) {
+	ctx, cancel := context.WithTimeout(ctx, observeSetup)
+	defer cancel()
+	if _, err := parseObserveTarget(o.Target, true); err != nil {
+		return nil, nil, err
+	}
+	client, err := newObserveClient(cfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	kind, target, err := client.findTarget(ctx, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	ob := &observer{observeClient: client, target: target.GetUID(), objects: map[Ref]*observed{}, result: observationOf(o.Cluster, target)}
+	for _, group := range client.undiscovered {
+		ob.gap("the kinds of %s: its API did not answer", group)
+	}
+	sources, err := ob.sources(o, kind)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Other kinds are searched first, so that the baselines of those asked for are the freshest.
+	for _, asked := range []bool{false, true} {
+		var lists errgroup.Group
+		lists.SetLimit(8)
+		for _, source := range sources {
+			if asked == (source.isTarget || source.also != nil) {
+				lists.Go(func() error { return ob.list(ctx, source) })
+			}
+		}
+		if err := lists.Wait(); err != nil {
+			return nil, nil, err
+		}
+	}
+	ob.saw("list", target, RelationSelf)
+	return ob, slices.DeleteFunc(sources, func(s *observeSource) bool { return s.version == "" }), nil
+}
+
+func observationOf(cluster string, target *unstructured.Unstructured) Observation {
+	observed, _, _ := unstructured.NestedInt64(target.Object, "status", "observedGeneration")
+	return Observation{
+		Cluster: cluster, Target: Ref{Kind(target.GetKind()), target.GetNamespace(), target.GetName()},
+		Created: target.GetCreationTimestamp().UTC(), Generation: target.GetGeneration(), ObservedGeneration: observed,
+	}
+}
+
+// sources lists every kind that the target could own, and those asked for.
+func (ob *observer) sources(o ObserveOptions, targetKind watchableKind) ([]*observeSource, error) {
+	var sources []*observeSource
+	source := func(k watchableKind, namespace string) *observeSource {
+		i := slices.IndexFunc(sources, func(s *observeSource) bool {
+			return s.GroupVersionResource == k.GroupVersionResource && s.namespace == namespace
+		})
+		if i < 0 {
+			i, sources = len(sources), append(sources, &observeSource{watchableKind: k, namespace: namespace})
+		}
+		return sources[i]
+	}
+	home := ob.result.Target.Namespace
+	source(targetKind, home).isTarget = true
+	for _, k := range ob.kinds {
+		// A namespaced object owns nothing cluster-wide, and the group extensions only repeats others.
+		if k.secret() || k.kind == KindEvent || k.Group == "extensions" || home != "" && !k.namespaced {
+			continue
+		}
+		scopes, _ := o.scopes(k, home)
+		for _, namespace := range scopes {
+			source(k, namespace)
+		}
+	}
+	also := strings.FieldsFunc(strings.Join(o.Also, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	if len(also) > maxAlso {
+		return nil, fmt.Errorf("%d more kinds to watch are over the limit of %d", len(also), maxAlso)
+	}
+	for _, text := range also {
+		t, err := parseObserveTarget(text, false)
+		if err != nil {
+			return nil, err
+		}
+		k, err := ob.kindNamed(t.kind)
+		if err != nil {
+			return nil, err
+		}
+		scopes, err := o.scopes(k, cmp.Or(t.namespace, home))
+		if err != nil {
+			return nil, err
+		}
+		for _, namespace := range scopes {
+			if !k.secret() {
+				s := source(k, namespace)
+				s.also = append(s.also, t.name)
+			}
+		}
+	}
+	return sources, nil
+}
+
+// relation returns "" for an object that is none of the target's business, and tells if it is a peer's.
+func (ob *observer) relation(s *observeSource, object metav1.Object) (relation Relation, ofPeer bool) {
+	target := ob.result.Target
+	if s.isTarget && object.GetName() == target.Name {
+		return RelationSelf, false
+	}
+	ofPeer = s.isTarget
+	for _, owner := range object.GetOwnerReferences() {
+		if owner.UID == ob.target {
+			return RelationOwned, false
+		}
+		ofPeer = ofPeer || Kind(owner.Kind) == target.Kind
+	}
+	if slices.Contains(s.also, "") || slices.Contains(s.also, object.GetName()) {
+		return RelationAlso, false
+	}
+	return "", ofPeer
+}
+
+// list reads a kind's metadata, fetches the related objects as baselines, and notes where the watch starts.
+func (ob *observer) list(ctx context.Context, s *observeSource) error {
+	options, fetched := metav1.ListOptions{Limit: 500}, 0
+	for {
+		page, err := ob.metadata.Resource(s.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
+		if err != nil {
+			if s.isTarget || ctx.Err() != nil {
+				return fmt.Errorf("listing %s: %w", s.GroupResource(), err)
+			}
+			ob.missed(s, err)
+			return nil
+		}
+		for i := range page.Items {
+			item := &page.Items[i]
+			relation, _ := ob.relation(s, item)
+			if s.isTarget && relation != RelationSelf {
+				ob.result.Peers++
+			}
+			if relation == "" || relation != RelationSelf && fetched >= maxBaselines {
+				continue
+			}
+			fetched++
+			if u, err := ob.dynamic.Resource(s.GroupVersionResource).Namespace(item.Namespace).Get(ctx, item.Name, metav1.GetOptions{}); err == nil {
+				ob.saw("list", u, relation)
+			}
+		}
+		if options.Continue = page.Continue; page.Continue == "" {
+			s.version = page.ResourceVersion
+			return nil
+		}
+	}
+}
+
+func (ob *observer) missed(s *observeSource, err error) {
+	if !apierrors.IsForbidden(err) {
+		ob.gap("%s: %v", s.GroupResource(), err)
+		return
+	}
+	ob.mu.Lock()
+	defer ob.mu.Unlock()
+	ob.result.Forbidden = append(ob.result.Forbidden, ForbiddenKind{s.Group, s.Resource, s.isTarget || s.also != nil})
+}
+
+var watchVerbs = map[watch.EventType]string{watch.Added: "create", watch.Modified: "update", watch.Deleted: "delete"}
+
+// watch follows a source until ctx ends, resuming where the server closes the stream.
+func (ob *observer) watch(ctx context.Context, s *observeSource) {
+	for {
+		err := ob.follow(ctx, s)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			ob.missed(s, err)
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func (ob *observer) follow(ctx context.Context, s *observeSource) error {
+	stream, err := ob.dynamic.Resource(s.GroupVersionResource).Namespace(s.namespace).Watch(ctx, metav1.ListOptions{ResourceVersion: s.version})
+	if err != nil {
+		return err
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		if event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+		u, ok := event.Object.(*unstructured.Unstructured)
+		if !ok || watchVerbs[event.Type] == "" {
+			continue
+		}
+		s.version = u.GetResourceVersion()
+		if relation, ofPeer := ob.relation(s, u); relation != "" {
+			ob.saw(watchVerbs[event.Type], u, relation)
+		} else if ofPeer {
+			ob.mu.Lock()
+			ob.result.PeerWrites++
+			ob.mu.Unlock()
+		}
+	}
+	return nil
+}
