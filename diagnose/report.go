@@ -57,6 +57,8 @@ type NodeResult struct {
 type Blocker struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// Reason is the scheduler's wording of it, as of Kubernetes 1.34.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Section is a titled group of lines of evidence.

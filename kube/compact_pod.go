@@ -1,10 +1,14 @@
 package kube
 
 import (
+	"bytes"
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func (c *compactor) pod(in *corev1.Pod) *Pod {
@@ -13,6 +17,7 @@ func (c *compactor) pod(in *corev1.Pod) *Pod {
 		Meta:           c.meta(&in.ObjectMeta),
 		Spec:           c.podSpec(in),
 		NodeName:       c.text(in.Spec.NodeName),
+		NodeNameGiven:  nodeNameGiven(in),
 		NominatedNode:  c.text(status.NominatedNodeName),
 		Phase:          corev1.PodPhase(c.text(string(cmp.Or(status.Phase, corev1.PodPending)))),
 		Reason:         c.text(status.Reason),
@@ -35,6 +40,14 @@ func (c *compactor) pod(in *corev1.Pod) *Pod {
 		pod.ResourceClaims = append(pod.ResourceClaims, *status.ResourceClaimStatuses[i].DeepCopy())
 	}
 	return pod
+}
+
+// nodeNameGiven relies on a scheduler's binding leaving no trace in managedFields.
+func nodeNameGiven(pod *corev1.Pod) bool {
+	return strings.Contains(pod.Annotations[corev1.LastAppliedConfigAnnotation], `"nodeName":"`) ||
+		slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
+		})
 }
 
 func (c *compactor) containerStatuses(in []corev1.ContainerStatus) []ContainerStatus {

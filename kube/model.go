@@ -78,8 +78,10 @@ type Digests struct {
 // Pod is the compact form of a pod.
 type Pod struct {
 	Meta
-	Spec          *PodSpec
-	NodeName      string
+	Spec     *PodSpec
+	NodeName string
+	// NodeNameGiven tells that the pod is known to have been created with its nodeName, and so passed no scheduler.
+	NodeNameGiven bool
 	NominatedNode string
 	Phase         corev1.PodPhase
 	// Reason and Message are those of the status, as a kubelet sets on eviction.

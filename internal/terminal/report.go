@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"fmt"
 	"io"
 	"strings"
 
@@ -17,7 +18,7 @@ func WriteReports(out io.Writer, reports ...diagnose.Report) error {
 			p.line(faint, "%s", strings.Repeat("─", 40))
 		}
 		p.line(bold, "%s", r.Summary)
-		p.findings(r.Summary, r.Findings)
+		p.findings(fmt.Sprint(r.Summary, r.Sections), r.Findings)
 		p.evidence(r)
 	}
 	return p.flush()
@@ -55,11 +56,11 @@ func WriteByCause(out io.Writer, reports []diagnose.Report) error {
 	return p.flush()
 }
 
-// findings writes those that the text above has not said already.
-func (p *page) findings(above string, findings []diagnose.Finding) {
+// findings writes those that the rest of the text does not say.
+func (p *page) findings(rest string, findings []diagnose.Finding) {
 	started := false
 	for i, f := range findings {
-		if strings.Contains(above, f.Message) && f.Confidence == diagnose.Confirmed {
+		if strings.Contains(rest, f.Message) && f.Confidence == diagnose.Confirmed {
 			continue
 		}
 		if !started {

@@ -1,0 +1,193 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/words"
+	"k8sdiag/kube"
+)
+
+// schedDomain is the nodes that share one value of a topology label.
+type schedDomain struct {
+	key, value string
+}
+
+func schedDomainOf(n *kube.Node, key string) (schedDomain, bool) {
+	value, ok := n.Labels[key]
+	return schedDomain{key, value}, ok
+}
+
+func schedAffinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+func (t *schedTrial) terms(required []corev1.PodAffinityTerm) []schedTerm {
+	terms := make([]schedTerm, len(required))
+	for i := range required {
+		terms[i] = schedTermOf(t.pod, &required[i])
+		if terms[i].needsNamespaces() && !t.s.Covers(kube.KindNamespace) {
+			t.notChecked("The namespaceSelector of an affinity term", kube.KindNamespace)
+		}
+	}
+	return terms
+}
+
+// schedCompany is a pod's required affinity and the pods that satisfy it.
+// The scheduler counts only a pod that matches all terms at once.
+type schedCompany struct {
+	terms []schedTerm
+	pods  []schedPlaced
+	// texts says what each term asks for.
+	texts []string
+}
+
+func (c *schedCompany) matches(t *schedTrial, p *kube.Pod) bool {
+	return !slices.ContainsFunc(c.terms, func(term schedTerm) bool { return !term.selects(t.s, p) })
+}
+
+func (t *schedTrial) affinityFilter() schedFilter {
+	company := &schedCompany{terms: t.terms(schedAffinityTerms(&t.pod.Spec.PodSpec))}
+	if len(company.terms) == 0 {
+		return nil
+	}
+	for _, term := range company.terms {
+		company.texts = append(company.texts, "required podAffinity wants a pod with "+t.selectorText(term.selector)+" "+t.scopeText(term)+" in the same "+term.topologyKey)
+	}
+	counts, total := map[schedDomain]int{}, 0
+	for _, p := range t.placed(company.terms[0]) {
+		if !company.matches(t, p.pod) {
+			continue
+		}
+		company.pods = append(company.pods, p)
+		for _, term := range company.terms {
+			if domain, ok := schedDomainOf(t.node(p.node), term.topologyKey); ok {
+				counts[domain]++
+				total++
+			}
+		}
+	}
+	selfMatch := company.matches(t, t.pod)
+	return func(n *kube.Node, d schedDelta, out []schedFailure) []schedFailure {
+		change := 0
+		for _, p := range d.added {
+			if company.matches(t, p) {
+				change++
+			}
+		}
+		for _, p := range d.removed {
+			if company.matches(t, p) {
+				change--
+			}
+		}
+		// The first of a group of pods that want each other may go anywhere.
+		first := selfMatch && total+change*len(company.terms) <= 0
+		for i, term := range company.terms {
+			if domain, ok := schedDomainOf(n, term.topologyKey); !ok || counts[domain]+change <= 0 && !first {
+				out = append(out, schedAlone{company, i, !ok})
+			}
+		}
+		return out
+	}
+}
+
+// schedAlone is a node with none of the pods near it that an affinity term wants.
+type schedAlone struct {
+	company *schedCompany
+	index   int
+	noLabel bool
+}
+
+func (schedAlone) reason() schedReason { return schedReasonAffinity }
+func (f schedAlone) alike() string     { return fmt.Sprint("affinity ", f.index, f.noLabel) }
+
+func (f schedAlone) distance() int {
+	if len(f.company.pods) == 0 {
+		return schedCrowded
+	}
+	return schedOtherZone
+}
+
+func (f schedAlone) describe(t *schedTrial, n *kube.Node) string {
+	text := f.company.texts[f.index]
+	switch {
+	case f.noLabel:
+		return text + ", a label" + t.missingTopology(n, f.company.terms[f.index].topologyKey)[1:]
+	case len(f.company.pods) > 0:
+		return text + ", and there is none in that of " + n.Name
+	case len(f.company.terms) > 1:
+		return text + ", and no pod on any node matches all of the terms at once"
+	}
+	return text + ", and no such pod is on any node"
+}
+
+func (f schedAlone) details(t *schedTrial, _ *kube.Node) []string {
+	term := f.company.terms[f.index]
+	if len(f.company.pods) > 0 {
+		var where []string
+		for _, p := range f.company.pods {
+			where = append(where, t.podName(p.pod)+" on "+p.node.Name)
+		}
+		slices.Sort(where)
+		return []string{"The pods that it wants: " + words.List(where, 3) + "."}
+	}
+	var waiting []string
+	for _, p := range t.s.PendingPods() {
+		if p.NodeName == "" && !t.isSubject(p) && term.selects(t.s, p) {
+			waiting = append(waiting, t.podName(p))
+		}
+	}
+	if slices.Sort(waiting); len(waiting) > 0 {
+		return []string{"It wants " + words.List(waiting, 2) + ", which is Pending too: solve that first."}
+	}
+	if namespaces := f.elsewhere(t); len(namespaces) > 0 {
+		return []string{"Such pods run in namespace " + words.List(namespaces, 3) + ", but a term looks only in the pod's own namespace unless it lists others."}
+	}
+	if key, value, ok := f.mistyped(t); ok {
+		return []string{"There are pods with " + t.pair(key, value) + ", probably what was meant."}
+	}
+	return nil
+}
+
+// elsewhere lists the visible namespaces that have pods with the wanted labels, if the term finds none.
+func (f schedAlone) elsewhere(t *schedTrial) []string {
+	term := f.company.terms[f.index]
+	if len(t.placed(term)) > 0 {
+		return nil
+	}
+	found := map[string]bool{}
+	for _, p := range t.placed(schedTerm{selector: term.selector, namespaceSelector: schedEverything}) {
+		if t.o.sees(p.pod.Namespace) {
+			found[p.pod.Namespace] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
+}
+
+// mistyped finds a label of other pods that the term's matchLabels seem to be a slip for.
+func (f schedAlone) mistyped(t *schedTrial) (key, value string, ok bool) {
+	term := f.company.terms[f.index]
+	if term.selector == nil || len(t.placed(term)) > 0 {
+		return "", "", false
+	}
+	wanted := maps.Clone(term.selector.MatchLabels)
+	term.selector = schedEverything
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		values := map[string]bool{}
+		for _, p := range t.placed(term) {
+			if t.o.sees(p.pod.Namespace) {
+				values[p.pod.Labels[key]] = true
+			}
+		}
+		if value, ok := schedSlipAmong(wanted[key], slices.Collect(maps.Keys(values)), schedTypo); ok && !values[wanted[key]] {
+			return key, value, true
+		}
+	}
+	return "", "", false
+}

@@ -1,0 +1,226 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/kube"
+)
+
+func schedAntiTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+// schedNeighbours holds, by domain, pods that the subject may not share it with.
+// Two are enough: a check removes at most one pod of the workload.
+type schedNeighbours map[schedDomain][2]*kube.Pod
+
+// add keeps the first pods by name, so that an answer does not vary.
+func (ns schedNeighbours) add(domain schedDomain, p *kube.Pod) {
+	pods := ns[domain]
+	switch {
+	case pods[0] == p || pods[1] == p:
+	case pods[0] == nil || p.Name < pods[0].Name:
+		ns[domain] = [2]*kube.Pod{p, pods[0]}
+	case pods[1] == nil || p.Name < pods[1].Name:
+		ns[domain] = [2]*kube.Pod{pods[0], p}
+	}
+}
+
+func (ns schedNeighbours) in(domain schedDomain, removed []*kube.Pod) *kube.Pod {
+	for _, p := range ns[domain] {
+		if p != nil && !slices.Contains(removed, p) {
+			return p
+		}
+	}
+	return nil
+}
+
+// schedAvoids is a node near a pod that the subject's own anti-affinity avoids.
+type schedAvoids struct {
+	term      *schedTerm
+	index     int
+	text      string
+	neighbour *kube.Pod
+}
+
+func (t *schedTrial) antiAffinityFilter() schedFilter {
+	terms := t.terms(schedAntiTerms(&t.pod.Spec.PodSpec))
+	if len(terms) == 0 {
+		return nil
+	}
+	neighbours, texts := make([]schedNeighbours, len(terms)), make([]string, len(terms))
+	for i, term := range terms {
+		neighbours[i] = schedNeighbours{}
+		texts[i] = "required podAntiAffinity forbids sharing a " + term.topologyKey + " with a pod with " + t.selectorText(term.selector)
+		for _, p := range t.placed(term) {
+			if domain, ok := schedDomainOf(t.node(p.node), term.topologyKey); ok {
+				neighbours[i].add(domain, p.pod)
+			}
+		}
+	}
+	return func(n *kube.Node, d schedDelta, out []schedFailure) []schedFailure {
+		for i := range terms {
+			domain, ok := schedDomainOf(n, terms[i].topologyKey)
+			if !ok {
+				continue
+			}
+			neighbour := neighbours[i].in(domain, d.removed)
+			for _, p := range d.added {
+				if neighbour == nil && terms[i].selects(t.s, p) {
+					neighbour = p
+				}
+			}
+			if neighbour != nil {
+				out = append(out, schedAvoids{&terms[i], i, texts[i], neighbour})
+			}
+		}
+		return out
+	}
+}
+
+func (schedAvoids) reason() schedReason { return schedReasonAnti }
+func (schedAvoids) distance() int       { return schedCrowded }
+func (f schedAvoids) alike() string     { return "anti " + strconv.Itoa(f.index) }
+
+func (f schedAvoids) describe(t *schedTrial, _ *kube.Node) string {
+	return f.text + ", and " + t.podName(f.neighbour) + " is on " + schedWhere(f.neighbour)
+}
+
+func schedWhere(p *kube.Pod) string {
+	if p.NodeName == "" {
+		return p.NominatedNode
+	}
+	return p.NodeName
+}
+
+func (f schedAvoids) details(t *schedTrial, _ *kube.Node) []string {
+	owner := t.s.TopOwner(f.neighbour)
+	if owner != t.s.TopOwner(t.subject) {
+		if owner.Kind == kube.KindPod {
+			return nil
+		}
+		return []string{"That pod belongs to another workload, " + t.o.name(owner) + ", which the labelSelector matches too."}
+	}
+	domains := map[schedDomain]bool{}
+	for _, n := range t.nodes {
+		if domain, ok := schedDomainOf(n, f.term.topologyKey); ok && len(t.wanted.unmet(n)) == 0 && t.keptOff(n) == nil && !n.Unschedulable {
+			domains[domain] = true
+		}
+	}
+	if replicas, ok := fixReplicas(t.s.Workload(owner)); ok {
+		return []string{fmt.Sprintf("The rule allows one replica per %s: replicas is %d, and the pod may use %d of them.", f.term.topologyKey, replicas, len(domains))}
+	}
+	return nil
+}
+
+// schedRepeller is a placed pod whose own anti-affinity term selects the subject.
+type schedRepeller struct {
+	schedPlaced
+	topologyKey string
+}
+
+// repellers returns the placed pods that will not have t.pod near them.
+func (t *schedTrial) repellers() []schedRepeller {
+	key := fmt.Sprint(t.pod.Labels)
+	if found, ok := t.repelling[key]; ok {
+		return found
+	}
+	var found []schedRepeller
+	for _, p := range t.s.PodsWithAntiAffinity() {
+		for _, term := range t.repelledBy(p) {
+			if n := t.s.Node(p.NodeName); n != nil && t.holdsPlace(p) {
+				found = append(found, schedRepeller{schedPlaced{p, n}, term.topologyKey})
+			}
+		}
+	}
+	t.repelling[key] = found
+	return found
+}
+
+// repelledBy returns those of p's anti-affinity terms that select t.pod.
+func (t *schedTrial) repelledBy(p *kube.Pod) (selecting []schedTerm) {
+	terms := schedAntiTerms(&p.Spec.PodSpec)
+	for i := range terms {
+		if terms[i].NamespaceSelector == nil && len(terms[i].Namespaces) == 0 && p.Namespace != t.pod.Namespace {
+			continue
+		}
+		term := schedTermOf(p, &terms[i])
+		if term.needsNamespaces() && !t.s.Covers(kube.KindNamespace) && schedSelects(term.selector, t.pod.Labels) {
+			t.notChecked("The namespaceSelector of an affinity term", kube.KindNamespace)
+		}
+		if term.selects(t.s, t.pod) {
+			selecting = append(selecting, term)
+		}
+	}
+	return selecting
+}
+
+// schedRepelled is a node near a pod whose anti-affinity avoids the subject.
+type schedRepelled struct {
+	topologyKey string
+	by          *kube.Pod
+}
+
+func (t *schedTrial) repelledFilter() schedFilter {
+	neighbours := schedNeighbours{}
+	var keys []string
+	for _, r := range t.repellers() {
+		if domain, ok := schedDomainOf(t.node(r.node), r.topologyKey); ok {
+			neighbours.add(domain, r.pod)
+			if !slices.Contains(keys, r.topologyKey) {
+				keys = append(keys, r.topologyKey)
+			}
+		}
+	}
+	slices.Sort(keys)
+	return func(n *kube.Node, d schedDelta, out []schedFailure) []schedFailure {
+		for _, key := range keys {
+			if domain, ok := schedDomainOf(n, key); ok {
+				if p := neighbours.in(domain, d.removed); p != nil {
+					out = append(out, schedRepelled{key, p})
+				}
+			}
+		}
+		for _, p := range d.added {
+			for _, term := range t.repelledBy(p) {
+				if _, ok := n.Labels[term.topologyKey]; ok {
+					out = append(out, schedRepelled{term.topologyKey, p})
+				}
+			}
+		}
+		return out
+	}
+}
+
+func (schedRepelled) reason() schedReason                        { return schedReasonRepelled }
+func (schedRepelled) distance() int                              { return schedCrowded }
+func (f schedRepelled) alike() string                            { return "repelled " + f.topologyKey }
+func (schedRepelled) remedies(*schedTrial, *kube.Node) []fixEdit { return nil }
+
+func (f schedRepelled) describe(t *schedTrial, _ *kube.Node) string {
+	return t.podName(f.by) + " on " + schedWhere(f.by) + " has a required podAntiAffinity that keeps this pod out of its " + f.topologyKey
+}
+
+func (f schedRepelled) details(t *schedTrial, _ *kube.Node) []string {
+	terms := t.repelledBy(f.by)
+	if len(terms) == 0 || !t.o.sees(f.by.Namespace) {
+		return nil
+	}
+	return []string{fmt.Sprintf("That rule belongs to %s and selects %s, which this pod has: narrow it there, or relabel this pod.", t.s.TopOwner(f.by), t.selectorText(terms[0].selector))}
+}
+
+// schedMirrors reports whether f only repeats, from the neighbour's side, an earlier failure.
+func schedMirrors(f schedFailure, earlier []schedFailure) bool {
+	repelled, ok := f.(schedRepelled)
+	return ok && slices.ContainsFunc(earlier, func(e schedFailure) bool {
+		avoids, ok := e.(schedAvoids)
+		return ok && avoids.neighbour == repelled.by
+	})
+}

@@ -1,0 +1,204 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/words"
+	"k8sdiag/kube"
+)
+
+// schedUnmatched is one wish of the pod that a node does not meet.
+type schedUnmatched struct {
+	wish *schedWish
+	// meant is the key of the node's label that the wish is a slip for, if any.
+	meant string
+	// has is the node's value, where it tells nodes apart.
+	has string
+}
+
+func (t *schedTrial) selectorFilter() schedFilter {
+	if len(t.wanted.selector)+len(t.wanted.terms) == 0 {
+		return nil
+	}
+	pins, pinned := schedPins(&t.pod.Spec.PodSpec)
+	return func(n *kube.Node, _ schedDelta, out []schedFailure) []schedFailure {
+		for _, wish := range t.wanted.unmet(n) {
+			if wish.field && pinned && !slices.Contains(pins, n.Name) {
+				continue
+			}
+			f := schedUnmatched{wish: wish}
+			if key, ok := t.wanted.meant(n, wish); ok {
+				f.meant = key
+			}
+			if wish.Key != corev1.LabelHostname {
+				f.has = n.Labels[wish.Key]
+			}
+			out = append(out, f)
+		}
+		return out
+	}
+}
+
+func (schedUnmatched) reason() schedReason { return schedReasonSelector }
+func (f schedUnmatched) alike() string     { return f.wish.text + " " + f.meant + " " + f.has }
+
+func (f schedUnmatched) distance() int {
+	if f.meant != "" {
+		return schedSlip
+	}
+	return schedUnwanted
+}
+
+func (wish *schedWish) source() string {
+	if wish.term < 0 {
+		return "nodeSelector"
+	}
+	return "nodeAffinity"
+}
+
+func (f schedUnmatched) describe(t *schedTrial, n *kube.Node) string {
+	text := f.wish.source() + " requires " + f.wish.text
+	switch {
+	case f.wish.field || f.wish.Key == "":
+		return text
+	case f.meant != "":
+		return text + ", which no node has; " + n.Name + " has " + t.label(n, f.meant) + ", probably what was meant"
+	case f.wish.met == 0:
+		return text + ", which no node meets; " + n.Name + " has " + t.label(n, f.wish.Key)
+	}
+	return text + ", but " + n.Name + " has " + t.label(n, f.wish.Key)
+}
+
+func (f schedUnmatched) details(t *schedTrial, _ *kube.Node) []string {
+	var lines []string
+	values := map[string]bool{}
+	for _, n := range t.nodes {
+		if value, ok := n.Labels[f.wish.Key]; ok {
+			values[value] = true
+		}
+	}
+	if len(values) > 1 && f.wish.met == 0 && !t.o.HideValues {
+		lines = append(lines, fmt.Sprintf("Nodes have these values of %s: %s.", f.wish.Key, t.values(slices.Sorted(maps.Keys(values)))))
+	}
+	if f.wish.term >= 0 && len(t.wanted.terms) > 1 {
+		lines = append(lines, fmt.Sprintf("One of %d nodeSelectorTerms must match; term %d comes closest.", len(t.wanted.terms), f.wish.term+1))
+	}
+	if f.wish.met > 0 && f.meant == "" {
+		lines = append(lines, fmt.Sprintf("%s is met by %s, but all of the pod's requirements must hold on one node.", f.wish.text, words.Count(f.wish.met, "node")))
+	}
+	return lines
+}
+
+// invites reports whether the pod asks for n in particular, by its labels or
+// by a device that it has. A control-plane node must be asked for as such.
+func (w *schedNodeWishes) invites(n *kube.Node, controlPlane bool) bool {
+	for _, wish := range w.unmet(n) {
+		if _, slip := w.meant(n, wish); !slip {
+			return false
+		}
+	}
+	for _, wish := range w.narrowing() {
+		if _, slip := w.meant(n, wish); !slip && !w.meets(n, wish) {
+			continue
+		}
+		if !controlPlane || schedControlPlaneKey(wish.Key) || w.t.onlyControlPlaneMatches() {
+			return true
+		}
+	}
+	return !controlPlane && schedWantsDevice(w.t.pod, n)
+}
+
+func schedWantsDevice(p *kube.Pod, n *kube.Node) bool {
+	for name, amount := range p.Spec.Requests.Scalar {
+		if amount > 0 && n.Allocatable.Scalar[name] > 0 && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *schedTrial) onlyControlPlaneMatches() bool {
+	if t.controlPlaneOnly == nil {
+		only := !slices.ContainsFunc(t.nodes, func(n *kube.Node) bool {
+			return len(t.wanted.unmet(n)) == 0 && !slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return schedControlPlaneKey(taint.Key) })
+		})
+		t.controlPlaneOnly = &only
+	}
+	return *t.controlPlaneOnly
+}
+
+// labelKeys returns the keys of all nodes' labels, in order.
+func (c *schedCluster) labelKeys() []string {
+	if c.keys == nil {
+		keys := map[string]bool{}
+		for _, n := range c.s.Nodes() {
+			for key := range n.Labels {
+				keys[key] = true
+			}
+		}
+		c.keys = slices.Sorted(maps.Keys(keys))
+	}
+	return c.keys
+}
+
+// schedPins returns the only nodes that a pod may use, if each of its terms names some.
+func schedPins(spec *corev1.PodSpec) (names []string, pinned bool) {
+	terms := schedNodeTerms(spec)
+	for _, term := range terms {
+		i := slices.IndexFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool { return r.Operator == corev1.NodeSelectorOpIn })
+		if i < 0 {
+			return nil, false
+		}
+		names = append(names, term.MatchFields[i].Values...)
+	}
+	return names, len(terms) > 0
+}
+
+// schedPinned is a node other than the one that the pod is tied to by name.
+type schedPinned struct {
+	to     []string
+	direct bool
+}
+
+func (t *schedTrial) pinFilter() schedFilter {
+	pins, pinned := schedPins(&t.pod.Spec.PodSpec)
+	f := schedPinned{to: pins}
+	if name := t.pod.Spec.NodeName; name != "" {
+		f = schedPinned{[]string{name}, true}
+	} else if !pinned {
+		return nil
+	}
+	return func(n *kube.Node, _ schedDelta, out []schedFailure) []schedFailure {
+		if slices.Contains(f.to, n.Name) {
+			return out
+		}
+		return append(out, f)
+	}
+}
+
+func (f schedPinned) reason() schedReason {
+	if f.direct {
+		return schedReasonNodeName
+	}
+	return schedReasonPinned
+}
+
+func (schedPinned) alike() string                              { return "pinned" }
+func (schedPinned) distance() int                              { return schedPinnedAway }
+func (schedPinned) remedies(*schedTrial, *kube.Node) []fixEdit { return nil }
+
+func (f schedPinned) describe(t *schedTrial, _ *kube.Node) string {
+	text := "nodeAffinity ties the pod by name to " + words.List(f.to, 3)
+	if f.direct {
+		text = "nodeName ties the pod to " + f.to[0]
+	}
+	if len(f.to) == 1 && t.s.Node(f.to[0]) == nil {
+		text += ", which does not exist"
+	}
+	return text
+}

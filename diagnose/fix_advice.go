@@ -1,0 +1,56 @@
+package diagnose
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/kube"
+)
+
+// advice is the next step for a failure that no edit of ours clears. It is never checked.
+func (t *schedTrial) advice(failure schedFailure, n *kube.Node) (Fix, bool) {
+	say := func(text string, commands ...string) (Fix, bool) {
+		return Fix{Description: text, Commands: append([]string{}, commands...)}, true
+	}
+	namespace := t.subject.Namespace
+	switch f := failure.(type) {
+	case schedTainted:
+		if state := schedTaintState(f.taint.Key); state != "" {
+			return say("Repair or replace "+n.Name+": "+state+". Do not tolerate this taint; it goes when the node recovers.", t.o.kubectl("", "describe", "node", n.Name))
+		}
+		if schedControlPlaneKey(f.taint.Key) {
+			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
+		}
+	case schedShort:
+		switch {
+		case f.name == corev1.ResourcePods:
+			return say("Add a node, remove pods from "+n.Name+", or raise its kubelet's maxPods if the pod network has the addresses.", t.o.kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
+		case f.allocatable == 0:
+			return say(fmt.Sprintf("Add a node that offers %s, or get the nodes that have it to advertise it.", f.name))
+		}
+		return say(fmt.Sprintf("Add a node with %s %s allocatable, or free that much on one.", f.name, schedAmount(f.name, f.want)))
+	case schedBadClaim:
+		if f.claim == nil && t.s.Claim(namespace, f.name) == nil {
+			return say("Create PersistentVolumeClaim "+f.name+" in namespace "+namespace+", or name an existing one.", t.o.kubectl(namespace, "get", "pvc"))
+		}
+		return say("Get claim "+f.name+" bound: give it a class that provisions, or a PersistentVolume that matches it.", t.o.kubectl(namespace, "describe", "pvc", f.name))
+	case *schedDelayed:
+		return say("Provide a PersistentVolume for claim "+f.Name+" on a node that the pod may use.", t.o.kubectl(namespace, "describe", "pvc", f.Name))
+	case *schedVolumeAway:
+		return say("Bring back or add a node with " + f.needs + ": the volume cannot move. Deleting claim " + f.claim + " would free the pod, but loses its data.")
+	case schedVolumeHeld:
+		return say("Stop " + t.podName(f.holder) + " first, or give this pod a volume of its own.")
+	case schedAttachLimit:
+		return say("Add a node, or move a pod with a volume of " + f.driver + " off " + n.Name + ".")
+	case schedAvoids, schedRepelled:
+		return say("Add a node in another topology domain, or run fewer of the pods that exclude each other.")
+	case schedPortTaken:
+		return say(fmt.Sprintf("Use another port than %d, stop %s, or add a node.", f.port.HostPort, t.podName(f.holder)))
+	case schedDevice:
+		return say("Check the pod's claims, and the devices that the drivers publish.", t.o.kubectl(namespace, "get", "resourceclaims,resourceclaimtemplates,deviceclasses,resourceslices"))
+	case schedUnserved:
+		return say("Install or restart the scheduler " + f.name + ", if the pod needs it.")
+	}
+	return Fix{}, false
+}

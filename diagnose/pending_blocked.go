@@ -1,0 +1,135 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8sdiag/internal/words"
+	"k8sdiag/kube"
+)
+
+// Limits that keep an answer on one screen.
+const (
+	schedMaxBlockers = 6
+	schedMaxDetails  = 6
+	schedMaxGroups   = 4
+)
+
+// explainBlocked tells of a pod that fits nowhere, and returns the end of the summary.
+func (t *schedTrial) explainBlocked(r *Report, survey *schedSurvey, verdict schedVerdict) string {
+	closest := &schedGroup{}
+	if len(survey.groups) > 0 {
+		closest = survey.groups[0]
+	}
+	failures := slices.Concat(t.podWide, closest.failures)
+	shown := failures[:min(len(failures), schedMaxBlockers)]
+	var lines, details []string
+	for _, f := range shown {
+		finding := Finding{f.reason().code, f.describe(t, closest.node), Confirmed}
+		if f.reason() == schedReasonScheduler {
+			finding.Confidence = Inferred
+		}
+		r.Findings = append(r.Findings, finding)
+		lines = append(lines, "✗ "+finding.Message+t.hiddenNote(f, verdict))
+		if d, ok := f.(schedDetailer); ok {
+			details = append(details, d.details(t, closest.node)...)
+		}
+	}
+	if more := len(failures) - len(shown); more > 0 {
+		lines = append(lines, fmt.Sprintf("✗ and %d more", more))
+	}
+	if len(failures) == 1 {
+		lines = nil
+	}
+	details = append(details, t.slips()...)
+	for i, line := range details {
+		if !slices.Contains(details[:i], line) && i < schedMaxDetails {
+			lines = append(lines, line)
+		}
+	}
+
+	cause := r.Findings[0].Message
+	title := "Evidence"
+	if len(closest.failures) > 0 {
+		title = fmt.Sprintf("Closest: %s, with %s", closest.label(), words.Count(len(failures), "blocker"))
+		if len(closest.names) > 1 {
+			title += " each"
+		}
+	}
+	if len(t.podWide) == 0 {
+		if rollout := newFixTarget(t.s, t.subject).makeRoom(t, closest.node, false); rollout != nil {
+			r.Findings[0].Message += "; " + rollout.deadlock()
+		}
+		cause = t.nowhere(closest) + r.Findings[0].Message
+	}
+	if len(failures) > 1 {
+		cause += fmt.Sprintf(" (the first of %d blockers)", len(failures))
+	}
+	if len(lines) > 0 {
+		r.Sections = append(r.Sections, Section{title, lines})
+	}
+	if others := t.otherGroups(survey); len(others) > 0 {
+		r.Sections = append(r.Sections, Section{"Other nodes", others})
+	}
+	r.Fixes = append(r.Fixes, t.fixesAndAdvice(survey, failures, closest.node)...)
+	return cause
+}
+
+func (t *schedTrial) nowhere(closest *schedGroup) string {
+	switch {
+	case len(t.nodes) == 1:
+		return "on the only node, " + closest.node.Name + ", "
+	case len(closest.names) == len(t.nodes):
+		return fmt.Sprintf("none of %d nodes fits; on %s and the rest alike, ", len(t.nodes), closest.node.Name)
+	}
+	return fmt.Sprintf("none of %d nodes fits; on the closest, %s, ", len(t.nodes), closest.node.Name)
+}
+
+// label names the nodes, starting with the one that the text describes.
+func (g *schedGroup) label() string {
+	rest := slices.DeleteFunc(slices.Clone(g.names), func(name string) bool { return name == g.node.Name })
+	return words.List(append([]string{g.node.Name}, rest...), 3)
+}
+
+func (t *schedTrial) otherGroups(survey *schedSurvey) []string {
+	var lines []string
+	left := 0
+	for i, g := range survey.groups {
+		if i == 0 {
+			continue
+		}
+		if i > schedMaxGroups {
+			left += len(g.names)
+			continue
+		}
+		failures := g.failures
+		if _, pinned := failures[0].(schedPinned); pinned {
+			failures = failures[:1]
+		}
+		var clauses []string
+		for _, f := range failures[:min(len(failures), 2)] {
+			clauses = append(clauses, f.describe(t, g.node))
+		}
+		if more := len(failures) - len(clauses); more > 0 {
+			clauses = append(clauses, fmt.Sprintf("and %d more", more))
+		}
+		lines = append(lines, words.Clip(g.label()+": "+strings.Join(clauses, "; "), 400))
+	}
+	if left > 0 {
+		lines = append(lines, fmt.Sprintf("%s further off; -o json lists every node", words.Count(left, "more node")))
+	}
+	return lines
+}
+
+// fixesAndAdvice adds a next step where the closest node has no fix, or only one that gives something up.
+func (t *schedTrial) fixesAndAdvice(survey *schedSurvey, failures []schedFailure, closest *kube.Node) []Fix {
+	fixes := t.fixes(survey.candidates(t.s))
+	for _, f := range failures {
+		hopeless := closest == nil || len(f.remedies(t, closest)) == 0
+		if advice, ok := t.advice(f, closest); ok && (hopeless || len(fixes) == 0 || f.reason() == schedReasonScheduler) {
+			return append(fixes, advice)
+		}
+	}
+	return fixes
+}

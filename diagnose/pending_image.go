@@ -1,0 +1,77 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"k8sdiag/internal/words"
+	"k8sdiag/kube"
+)
+
+// startHint recognises a cause in an error message. In a list, the first that matches counts.
+type startHint struct {
+	phrases       []string
+	cause, advice string
+}
+
+func startHintFor(hints []startHint, message string) (startHint, bool) {
+	message = strings.ToLower(message)
+	for _, hint := range hints {
+		if slices.ContainsFunc(hint.phrases, func(phrase string) bool { return strings.Contains(message, phrase) }) {
+			return hint, true
+		}
+	}
+	return startHint{}, false
+}
+
+var startPullHints = []startHint{
+	{[]string{"errimageneverpull"}, "it is not on the node, and imagePullPolicy is Never", "Load the image onto the node, or change imagePullPolicy."},
+	{[]string{"invalidimagename", "invalid reference format"}, "that is not a valid image name", "Correct the image name."},
+	{[]string{"toomanyrequests", "too many requests", "rate limit", "qps exceeded"}, "pulls are being rate-limited", "Pull with credentials, or through a mirror."},
+	{[]string{"no match for platform", "no matching manifest"}, "it is not built for the node's platform", "Build the image for that platform, or select nodes of another."},
+	{[]string{"x509:", "http response to https"}, "the node does not trust the registry's TLS", "Give the node's runtime the registry's CA, or mark the registry as insecure there."},
+	{[]string{"no space left"}, "the node's disk is full", "Free disk space on the node."},
+	{[]string{"pull access denied", "repository does not exist"}, "the repository does not exist, or needs credentials", "Check the repository's name, and the pod's imagePullSecrets."},
+	{[]string{"unauthorized", "forbidden", "denied", "authentication required", "no basic auth", "failed to authorize"}, "the registry refuses the node's credentials", "Give the pod or its service account an imagePullSecret that may read the image."},
+	{[]string{"no such host", "i/o timeout", "connection refused", "connection reset", "unreachable", "deadline exceeded", "handshake timeout", "client.timeout", "server misbehaving"}, "the node cannot reach the registry", "Check the registry's name, and DNS, proxy and firewall on the node."},
+	{[]string{"not found", "notfound", "manifest unknown"}, "the registry has no such image or tag", "Correct the image's name or tag, or push it."},
+}
+
+func (c *schedCluster) imageFault(status kube.ContainerStatus) *podCause {
+	p, image := c.subject, "its image"
+	if _, declared := schedContainer(&p.Spec.PodSpec, status.Name); declared != nil {
+		image = declared.Image
+	}
+	// While it backs off, only an event has the registry's answer.
+	source, message := status.Waiting.Reason, status.Waiting.Message
+	for _, e := range c.events("Failed", "InspectFailed") {
+		if strings.Contains(e.Message, `"`+image+`"`) {
+			source, message = status.Waiting.Reason+", event "+e.Reason, e.Message
+		}
+	}
+	f := newPodCause(CodeImagePull, "container %s cannot pull %s", status.Name, image).cite(c, source, message)
+	advice := "Check the image's name and tag, and the pod's imagePullSecrets."
+	if hint, ok := startHintFor(startPullHints, status.Waiting.Reason+" "+strings.ReplaceAll(message, image, "")); ok {
+		f.Message, advice = f.Message+": "+hint.cause, hint.advice
+	}
+	if e := c.lastEvent("FailedToRetrieveImagePullSecret"); e != nil {
+		f.cite(c, "Event "+e.Reason, e.Message)
+		advice = "Create the pull secret that the event names in namespace " + p.Namespace + "."
+	} else if strings.Contains(advice, "imagePullSecret") {
+		var names []string
+		for _, secret := range p.Spec.ImagePullSecrets {
+			names = append(names, secret.Name)
+		}
+		if len(names) == 0 {
+			names = []string{"none"}
+		}
+		f.evidence = append(f.evidence, "The pod's imagePullSecrets: "+words.List(names, 4)+".")
+	}
+	return f.advise(advice)
+}
+
+func (c *schedCluster) slowPull(e *kube.Event) *podCause {
+	f := newPodCause(CodeImagePull, "the kubelet began to pull an image %s ago, and has reported no error", words.Duration(c.s.Now.Sub(e.Last)))
+	f.Confidence = Inferred
+	return f.cite(c, "Event Pulling", e.Message).advise("Wait: the image may be large, and a kubelet pulls one image at a time by default.")
+}
