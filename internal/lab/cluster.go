@@ -53,15 +53,10 @@ type Cluster struct {
 	apiServer *Process
 }
 
-// starting admits few clusters at a time: a start takes a whole core, and many at once would starve
-// the heartbeats of the tests that already run.
-var starting = make(chan struct{}, 2)
-
 // StartCluster returns once pods can be created in the namespace "default".
 func StartCluster(t T, options ClusterOptions) *Cluster {
 	t.Helper()
-	starting <- struct{}{}
-	defer func() { <-starting }()
+	defer admit(t)()
 
 	options.Grace = cmp.Or(options.Grace, 40*time.Second)
 	c := &Cluster{Version: cmp.Or(options.Version, Newest), Addr: FreeAddr(t), t: t, options: options, dir: t.TempDir(), ca: newAuthority(t)}
@@ -70,7 +65,7 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	c.Client = c.clientFor(c.Config)
 	c.Kubeconfig = WriteKubeconfig(t, map[string]*rest.Config{"lab": c.Config})
 
-	c.apiServer = newProcess(t, c.dir, c.program("kube-apiserver"), c.apiServerFlags(c.startEtcd())...)
+	c.apiServer = c.newServer(c.program("kube-apiserver"), c.apiServerFlags(c.startEtcd())...)
 	c.StartAPIServer()
 	if !options.NoScheduler {
 		c.startComponent("kube-scheduler")
@@ -82,15 +77,29 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	return c
 }
 
+// For returns the same cluster for a subtest that shares it, so that failures are that subtest's.
+func (c *Cluster) For(t T) *Cluster {
+	shared := *c
+	shared.t = t
+	return &shared
+}
+
 func (c *Cluster) program(name string) string {
 	return filepath.Join(binDir(c.Version), name)
+}
+
+// newServer trades memory, of which test machines have enough, for the CPU that collecting it takes.
+func (c *Cluster) newServer(program string, args ...string) *Process {
+	p := newProcess(c.t, c.dir, program, args...)
+	p.env = append(p.env, "GOGC=300")
+	return p
 }
 
 func (c *Cluster) startEtcd() (url string) {
 	c.t.Helper()
 	url, peer := "http://"+FreeAddr(c.t), "http://"+FreeAddr(c.t)
 	// conda-forge's etcd is too old for streaming lists, so another may be named.
-	newProcess(c.t, c.dir, cmp.Or(os.Getenv("K8SDIAG_ETCD"), c.program("etcd")),
+	c.newServer(cmp.Or(os.Getenv("K8SDIAG_ETCD"), c.program("etcd")),
 		"--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=8000000000",
 		"--listen-client-urls="+url, "--advertise-client-urls="+url,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
@@ -135,7 +144,7 @@ func (c *Cluster) startComponent(name string, extra ...string) *Process {
 	if c.minor < 23 {
 		flags = append(flags, "--port=0")
 	}
-	p := newProcess(c.t, c.dir, c.program(name), append(flags, extra...)...)
+	p := c.newServer(c.program(name), append(flags, extra...)...)
 	p.Start()
 	return p
 }
