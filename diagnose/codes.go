@@ -74,6 +74,7 @@ const (
 	CodeDaemonSetGap     Code = "daemonset-gap"
 	CodeOrphanedPod      Code = "orphaned-pod"
 	CodeUnmanagedPod     Code = "unmanaged-pod"
+	CodeSelectorOverlap  Code = "selector-overlap"
 )
 
 // Codes that first arise in node, audit and reconcile.

@@ -1,0 +1,149 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8sdiag/kube"
+)
+
+// drainPatience is how long a tool may retry an eviction after announcing it in an event.
+const drainPatience = 15 * time.Minute
+
+const (
+	toolAutoscaler  = "cluster-autoscaler"
+	toolKarpenter   = "Karpenter"
+	toolDescheduler = "the descheduler"
+	toolVPA         = "the Vertical Pod Autoscaler"
+)
+
+// evictingTool names the tool that announces an eviction with this event of a pod.
+func evictingTool(e *kube.Event) string {
+	switch {
+	case e.Reason == "ScaleDown":
+		return toolAutoscaler
+	case e.Reason == "Disrupted", e.Reason == "Evicted" && (e.Component == "karpenter" || strings.HasPrefix(e.Message, "Evicted pod")):
+		return toolKarpenter
+	case e.Type != "Warning" && (e.Action == "Descheduled" || strings.Contains(e.Message, "sigs.k8s.io/descheduler")):
+		return toolDescheduler
+	case e.Reason == "EvictedByVPA":
+		return toolVPA
+	}
+	return ""
+}
+
+// nodeRemover names the autoscaler whose taint says that it is removing the node.
+func nodeRemover(n *kube.Node) string {
+	for _, taint := range n.Taints {
+		switch taint.Key {
+		case "ToBeDeletedByClusterAutoscaler":
+			return toolAutoscaler
+		case "karpenter.sh/disrupted", "karpenter.sh/disruption":
+			return toolKarpenter
+		}
+	}
+	return ""
+}
+
+// drainedNode returns the pod's node if it was being emptied. Pods and nodes
+// are watched apart, so the cordon may show only in the node's later state.
+func (c *exitCase) drainedNode() *kube.Node {
+	for _, n := range []*kube.Node{c.Node, c.s.Node(c.Pod.NodeName)} {
+		if n != nil && (n.Unschedulable || nodeRemover(n) != "") && (c.At.IsZero() || !cordonTime(c.s, n).After(c.At.Add(exitLag))) {
+			return n
+		}
+	}
+	return nil
+}
+
+func (c *exitCase) apiEviction(confidence Confidence) *exitCause {
+	node, drained := c.nodeName(), c.drainedNode()
+	announced := c.event(func(e *kube.Event) bool { return evictingTool(e) != "" })
+	var tool, caller string
+	if announced != nil {
+		tool = evictingTool(announced)
+	} else if drained != nil {
+		tool = nodeRemover(drained)
+	}
+	if c.removal != nil {
+		caller = auditedCaller(c.removal.Writer)
+	}
+	who := cmp.Or(tool, caller, "a caller that is not recorded")
+	purpose := evictionPurpose(tool, announced)
+	if purpose == "" && (drained != nil || c.nodeEvent("NodeNotSchedulable") != nil) {
+		purpose = "in a drain of the cordoned node"
+	}
+	e := explained(CodeEvictionAPI, confidence, strings.TrimSpace(fmt.Sprintf("%s evicted it from %s %s", who, node, purpose)),
+		"The pod was evicted from %s through the Eviction API by %s", node, who)
+	switch {
+	case announced != nil && announced.Reason == "Disrupted":
+		e.Message = fmt.Sprintf("The pod was deleted from %s by %s, past any PodDisruptionBudget", node, who)
+	case confidence == Inferred:
+		e.Message = fmt.Sprintf("The pod was probably evicted from %s through the Eviction API by %s", node, who)
+		e.note("only the state of the node says so: a plain delete would look the same")
+	}
+	if purpose != "" {
+		e.Message += ", " + purpose
+	}
+	e.Message += "."
+	if tool == "" && caller == "" && purpose != "" {
+		e.brief = node + " was drained"
+	}
+	if drained != nil && drained.Unschedulable {
+		e.note("%s is cordoned (unschedulable)", node)
+	}
+	if c.removal != nil && c.removal.Eviction {
+		e.note("audit: eviction by %s at %s", caller, instant(c.removal.At))
+	}
+	e.cite(announced)
+	e.cite(c.nodeEvent("DisruptionTerminating", "ScaleDown"))
+	e.cite(c.nodeEvent("SpotInterrupted"))
+	c.adviseOnEviction(&e, tool)
+	actor := strings.TrimPrefix(tool, "the ")
+	if actor == "" && c.removal != nil {
+		actor = c.removal.Writer.Name
+	}
+	return &exitCause{explanation: e, actor: actor, eviction: true, planned: purpose != "" || mentionsAny(caller, "descheduler", "autoscaler", "karpenter", "vpa-updater")}
+}
+
+func evictionPurpose(tool string, announced *kube.Event) string {
+	switch tool {
+	case toolAutoscaler:
+		return "to scale the cluster down"
+	case toolKarpenter:
+		if announced != nil && strings.HasPrefix(announced.Message, "Evicted pod: ") {
+			return "to remove the node (" + excerpt(strings.TrimPrefix(announced.Message, "Evicted pod: "), 60) + ")"
+		}
+		return "to remove the node"
+	case toolDescheduler:
+		return "to have it scheduled anew (" + announced.Reason + ")"
+	case toolVPA:
+		return "to change its resource requests"
+	}
+	return ""
+}
+
+func (c *exitCase) adviseOnEviction(e *explanation, tool string) {
+	var key, value string
+	switch tool {
+	case toolAutoscaler:
+		key, value = "cluster-autoscaler.kubernetes.io/safe-to-evict", "false"
+	case toolKarpenter:
+		key, value = "karpenter.sh/do-not-disrupt", "true"
+	}
+	if key != "" {
+		advice := fmt.Sprintf("If this work must not be interrupted, give its pods the annotation %s: %q. Their nodes are then not consolidated.", key, value)
+		switch c.Workload.Kind {
+		case kube.KindDeployment, kube.KindStatefulSet:
+			e.advise(advice, c.o.kubectl(c.Workload.Namespace, "patch", kubectlTarget(c.Workload), "-p",
+				fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, key, value)))
+		default:
+			e.advise(advice)
+		}
+	}
+	if c.s.Covers(kube.KindPodDisruptionBudget) && len(budgetsOfPod(c.s, c.Pod)) == 0 && c.Pod.Owner != nil {
+		e.advise("No PodDisruptionBudget covers this workload. One would limit how many of its pods are evicted at a time.")
+	}
+}
