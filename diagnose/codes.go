@@ -87,4 +87,9 @@ const (
 	CodeWriterFight    Code = "writer-fight"
 	CodeSelfTrigger    Code = "self-trigger"
 	CodeSteady         Code = "steady"
+
+	CodeNodeCondition   Code = "node-condition"
+	CodeFrequentWrites  Code = "frequent-writes"
+	CodeRequeue         Code = "requeue"
+	CodeReconcileErrors Code = "reconcile-errors"
 )

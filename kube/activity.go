@@ -116,7 +116,10 @@ func (a *Activity) Add(w Write) {
 	}
 	g := a.merge(one)
 	for _, c := range w.Changes {
-		g.countPath(PathCount{c.Path, 1})
+		// In a transition the conditions' times and messages only follow their status.
+		if w.Class != WriteReady && w.Class != WritePressure || strings.HasSuffix(c.Path, "].status") {
+			g.countPath(PathCount{c.Path, 1})
+		}
 	}
 	if !w.Class.Routine() {
 		g.Sample = append(g.Sample[:0], w.Changes[:min(len(w.Changes), maxSample)]...)

@@ -24,8 +24,10 @@ type lineage struct {
 	// versions are the latest resourceVersions that audit showed; precondition is that of the last update.
 	versions     []string
 	precondition string
-	// othersWrote tells that a write of unknown content came, to which a taint may be the answer.
-	othersWrote bool
+	// othersWrote is when a write of unknown content came, to which a taint may be the answer.
+	othersWrote time.Time
+	// setUpTaints counts the node controller's writes of unknown content that were put down to registration.
+	setUpTaints int
 	contests    contests
 	readiness   readiness
 }

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// maxSetUpTaints is all that the node controller writes to a new node: its PodCIDR, a NoExecute taint and two removals.
+const maxSetUpTaints = 4
+
 // senderWrite is the write as far as the event's metadata tells it.
 func senderWrite(e *AuditEvent) Write {
 	w := Write{
@@ -142,10 +145,12 @@ func (l *lineage) auditedSender(w *Write) {
 		w.Class = WriteReady
 		r.move(Transition{At: w.At, Status: "True"})
 		r.inferred = true
-	case w.Class == WriteTaint && r.outages == 0 && r.status != "Unknown" && w.At.Sub(l.created) < time.Minute && !l.othersWrote:
+	case w.Class == WriteTaint && r.outages == 0 && r.status != "Unknown" && w.At.Sub(l.created) < time.Minute &&
+		w.At.Sub(l.othersWrote) > 2*time.Second && l.setUpTaints < maxSetUpTaints:
 		w.Class = WriteRegistration
+		l.setUpTaints++
 	case w.Class == WriteOpaque:
-		l.othersWrote = true
+		l.othersWrote = w.At
 	}
 }
 

@@ -54,6 +54,8 @@ func newRoot() *cobra.Command {
 	g.register(root)
 	root.AddCommand(
 		newRulesCommand(g),
+		newAuditCommand(g),
+		newReconcileCommand(g),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/counters"
+	"k8sdiag/internal/span"
+	"k8sdiag/internal/words"
+	"k8sdiag/kube"
+)
+
+type reconcileFlags struct {
+	also                        []string
+	length, metrics, controller string
+}
+
+func newReconcileCommand(g *globals) *cobra.Command {
+	var f reconcileFlags
+	cmd := &cobra.Command{
+		Use:   "reconcile KIND/NAME",
+		Short: "Say what keeps triggering an object's controller",
+		Long: "Watches an object of any kind, what it owns and what --also names, and explains the writes seen.\n" +
+			"Ctrl-C ends the watch early and still answers. Secrets are never watched.",
+		Example: "  k8sdiag reconcile -n shop widget/w1 --also configmap --for 1m\n  k8sdiag reconcile widget/w1 --metrics http://127.0.0.1:8080/metrics",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || len(args) > 2 {
+				return errors.New("name one object as KIND/NAME, such as deployment/web")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o := kube.ObserveOptions{Target: args[0], Namespace: g.scope(), Also: f.also}
+			if len(args) == 2 {
+				o.Target += "/" + args[1]
+			}
+			observe := f.watch
+			if len(g.files) > 0 {
+				observe = f.readDumps
+			}
+			seen, err := observe(cmd, g, o)
+			if err != nil {
+				return err
+			}
+			return g.printReport(cmd, diagnose.Reconcile(seen, diagnose.Options{HideValues: g.hideValues, Context: g.context}))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.also, "also", nil, "more to watch, as KIND, KIND/NAME or NAMESPACE/KIND/NAME; repeatable")
+	flags.StringVar(&f.length, "for", kube.DefaultObservation.String(), "how long to watch, up to 30m")
+	flags.StringVar(&f.metrics, "metrics", "", "URL of the controller's metrics, to count reconciles that no event explains")
+	flags.StringVar(&f.controller, "controller", "", "the controller's name in those metrics (default: the kind's)")
+	return cmd
+}
+
+func (f *reconcileFlags) watch(cmd *cobra.Command, g *globals, o kube.ObserveOptions) (seen kube.Observation, err error) {
+	if o.For, err = span.Parse(f.length); err != nil {
+		return seen, fmt.Errorf("--for: %w", err)
+	}
+	// An interrupt ends the watch, and the counters are read after that.
+	lasting := context.WithoutCancel(cmd.Context())
+	var before counters.Reading
+	if f.metrics != "" {
+		if before, err = counters.Read(cmd.Context(), f.metrics); err == nil && f.controller != "" {
+			_, err = before.Controller(f.controller, "")
+		}
+		if err != nil {
+			return seen, err
+		}
+	}
+	cfg, err := g.restConfig()
+	if err != nil {
+		return seen, err
+	}
+	progress := newProgressLine(cmd)
+	defer progress.clear()
+	progress.show("Looking for the object and what it owns")
+	var countersErr error
+	o.Progress = func(elapsed time.Duration, writes int) {
+		if elapsed == 0 && before != nil {
+			before, countersErr = counters.Read(lasting, f.metrics)
+		}
+		progress.show("Watching: %s of %s, %s", words.Duration(elapsed), words.Duration(o.For), words.Count(writes, "write"))
+	}
+	if seen, err = kube.Observe(cmd.Context(), cfg, o); err != nil {
+		return seen, err
+	}
+	if before != nil {
+		seen.Counters, countersErr = f.countersSince(lasting, before, seen.Target.Kind)
+	}
+	if countersErr != nil {
+		seen.Gaps = append([]string{"the controller's counters: " + countersErr.Error()}, seen.Gaps...)
+	}
+	return seen, nil
+}
+
+func (f *reconcileFlags) countersSince(ctx context.Context, before counters.Reading, kind kube.Kind) (*kube.ControllerCounters, error) {
+	after, err := counters.Read(ctx, f.metrics)
+	if err != nil {
+		return nil, err
+	}
+	controller, err := after.Controller(f.controller, kind)
+	if err != nil {
+		return nil, err
+	}
+	return after.Since(before, controller)
+}
+
+func (f *reconcileFlags) readDumps(cmd *cobra.Command, g *globals, o kube.ObserveOptions) (kube.Observation, error) {
+	if f.metrics != "" || len(f.also) > 0 {
+		return kube.Observation{}, errors.New("--also and --metrics need a cluster to watch, and -f reads a dump")
+	}
+	for _, name := range g.files {
+		var dump io.Reader = cmd.InOrStdin()
+		if name != "-" {
+			file, err := os.Open(name)
+			if err != nil {
+				return kube.Observation{}, err
+			}
+			defer file.Close()
+			dump = file
+		}
+		if seen, found, err := kube.ObserveDump(dump, o); err != nil {
+			return seen, fmt.Errorf("%s: %w", name, err)
+		} else if found {
+			return seen, nil
+		}
+	}
+	return kube.Observation{}, fmt.Errorf("the dump has no %s", o.Target)
+}
