@@ -1,0 +1,92 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+	"k8sdiag/silences"
+)
+
+// nodeCauses are the evictions that say more about the node than about the pod.
+var nodeCauses = []diagnose.Code{
+	diagnose.CodeTaintEviction, diagnose.CodeNodeDeleted, diagnose.CodeNodePressure,
+	diagnose.CodeNodeShutdown, diagnose.CodeAdmissionRejected,
+}
+
+// Eviction makes a problem of a departure that exit found to be one.
+func Eviction(s *kube.Snapshot, d kube.Departure, exit diagnose.Exit) Problem {
+	cause := exit.Report.Cause()
+	p := Problem{
+		Signal: podSignal(rules.Eviction, d.Pod, d.Workload),
+		About:  d.Workload, Since: d.At, Target: target(d.Pod.Ref()), Evident: true,
+		Occurrence: cmp.Or(d.Pod.UID, target(d.Pod.Ref())),
+		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+			if o.Visible == nil {
+				return exit.Report
+			}
+			return diagnose.Departed(s, d, o).Report
+		},
+	}
+	p.Signal.Cluster, p.Signal.Cause, p.Signal.Confidence = s.Cluster, string(cause.Code), string(cause.Confidence)
+	p.Signal.Eviction = rules.EvictionFacts{Actor: exit.Actor, Planned: exit.Planned}
+	if slices.Contains(nodeCauses, cause.Code) {
+		p.BecauseOf = d.Pod.NodeName
+	}
+	return p
+}
+
+var writeCauses = map[kube.WriteClass]diagnose.Code{
+	kube.WriteNoOp: diagnose.CodeNoOpWrites, kube.WriteTimestampChurn: diagnose.CodeTimestampChurn, kube.WriteFight: diagnose.CodeWriterFight,
+}
+
+// Update makes a problem of a write.
+func Update(s *kube.Snapshot, w kube.Write) Problem {
+	signal := rules.Signal{
+		Kind: rules.ObjectUpdate,
+		Common: rules.Common{
+			Cluster: s.Cluster, ObjectKind: string(w.Object.Kind), Namespace: w.Object.Namespace, Name: w.Object.Name,
+			Cause: string(cmp.Or(writeCauses[w.Class], diagnose.Code(w.Class))), Confidence: string(diagnose.Confirmed),
+		},
+		Update: rules.UpdateFacts{
+			Class: string(w.Class), Paths: paths(w), Writer: w.Writer.Name,
+			WriterEvidence: string(w.Writer.Evidence), Generation: w.GenerationMoved,
+		},
+	}
+	asked := kindTarget(w.Object)
+	if w.Object.Kind == kube.KindNode {
+		signal.Kind, signal.NodeName, asked = rules.NodeUpdate, w.Object.Name, w.Object.Name
+		if n := s.Node(w.Object.Name); n != nil {
+			signal.Labels = n.Labels
+		}
+	}
+	return Problem{
+		Signal: signal, About: w.Object, Since: w.At, Target: asked,
+		Occurrence: fmt.Sprint(w.Object.Name, w.ResourceVersion, w.At.UnixNano()),
+		// One report serves a writer's noise on all the objects of a kind.
+		alike: fmt.Sprint(signal.Kind, w.Object.Kind, w.Object.Namespace, w.Writer.Name, w.Class),
+		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+			return diagnose.Noise(s, w.Object, w.Writer.Name, o)
+		},
+	}
+}
+
+// Whitelistable is a write as whitelist entries see it.
+func Whitelistable(cluster string, w kube.Write) silences.Write {
+	writers := slices.DeleteFunc([]string{w.Writer.Name, w.Manager}, func(name string) bool { return name == "" })
+	return silences.Write{
+		Cluster: cluster, Kind: string(w.Object.Kind), Name: target(w.Object),
+		Writers: slices.Compact(writers), Paths: paths(w),
+	}
+}
+
+func paths(w kube.Write) []string {
+	all := make([]string, len(w.Changes))
+	for i, c := range w.Changes {
+		all[i] = c.Path
+	}
+	return all
+}

@@ -1,0 +1,134 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+)
+
+// steadyRun is how long a container must run for the kubelet to forget its crashes.
+const steadyRun = 10 * time.Minute
+
+// podProblems gives one problem for each pod in trouble, the oldest pods first.
+func (d *Detector) podProblems(s *kube.Snapshot, down casualties) []Problem {
+	var found []Problem
+	crashSince := map[string]time.Time{}
+	for _, pod := range s.TroubledPods() {
+		if !pod.Deleting.IsZero() {
+			continue
+		}
+		var p Problem
+		if c, looping := crashing(pod, s.Now); looping {
+			p = podProblem(s, pod, rules.PodCrashing, diagnose.Probes)
+			// A loop has no timestamp of its own: each of them moves with every restart.
+			if p.Since = d.crashSince[pod.UID]; p.Since.IsZero() {
+				p.Since = loopStart(pod, c, s.Now)
+			}
+			crashSince[pod.UID] = p.Since
+			p.Crashed, p.Evident = c.Name, true
+			p.alike += c.Name
+		} else if pod.Phase == corev1.PodPending {
+			p = pendingProblem(s, pod, down)
+		} else if pod.Phase == corev1.PodRunning && !pod.Ready() && (pod.Owner == nil || pod.Owner.Kind != kube.KindJob) {
+			p = podProblem(s, pod, rules.PodUnready, diagnose.Probes)
+			p.Since = cmp.Or(pod.Conditions.Get("Ready").Since, pod.Created)
+		} else {
+			continue
+		}
+		// Nobody updates the pods of a node that is away, and its own incident tells of them.
+		if n := s.Node(pod.NodeName); n != nil && !n.Ready() {
+			p.Undecided = true
+		}
+		found = append(found, p)
+	}
+	d.crashSince = crashSince
+	slices.SortFunc(found, func(a, b Problem) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Target, b.Target)) })
+	return found
+}
+
+func podProblem(s *kube.Snapshot, pod *kube.Pod, signal string, ask func(*kube.Snapshot, *kube.Pod, diagnose.Options) diagnose.Report) Problem {
+	owner := s.TopOwner(pod)
+	return Problem{
+		Signal: podSignal(signal, pod, owner), About: owner, Target: target(pod.Ref()),
+		// Replicas share their spec, so its address tells them from other revisions.
+		alike:    fmt.Sprintf("%s %s %p ", signal, owner, pod.Spec),
+		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report { return ask(s, pod, o) },
+	}
+}
+
+func podSignal(signal string, pod *kube.Pod, owner kube.Ref) rules.Signal {
+	facts := rules.PodFacts{Scheduled: pod.NodeName != ""}
+	if pod.Spec.Priority != nil {
+		facts.Priority = int(*pod.Spec.Priority)
+	}
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		facts.Restarts += int(c.Restarts)
+	}
+	return rules.Signal{Kind: signal, Pod: facts, Common: rules.Common{
+		ObjectKind: string(kube.KindPod), Namespace: pod.Namespace, Name: pod.Name, NodeName: pod.NodeName,
+		Workload: owner.Name, WorkloadKind: string(owner.Kind), Labels: pod.Labels,
+	}}
+}
+
+func pendingProblem(s *kube.Snapshot, pod *kube.Pod, down casualties) Problem {
+	p := podProblem(s, pod, rules.PodPending, diagnose.Pending)
+	scheduled := pod.Conditions.Get("PodScheduled")
+	if pod.NodeName == "" {
+		p.Since, p.Evident = pod.Created, scheduled.Reason == corev1.PodReasonUnschedulable
+		p.BecauseOf = down.blame(p.About, pod.Created)
+		p.alike += scheduled.Message + pod.NominatedNode
+		return p
+	}
+	// The wait starts again on the node: a pod that queued for an hour still has an image to pull.
+	p.Since = cmp.Or(scheduled.Since, pod.Created)
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if c.Waiting != nil && c.Waiting.Reason != "ContainerCreating" && c.Waiting.Reason != "PodInitializing" {
+			p.Evident = true
+		}
+	}
+	p.alike += fmt.Sprint("bound", p.Evident)
+	return p
+}
+
+// crashing returns a container that is in a crash loop. Between two crashes it
+// counts until it has run well past its last run, so that the signal is steady.
+func crashing(pod *kube.Pod, now time.Time) (kube.ContainerStatus, bool) {
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if c.Waiting != nil && c.Waiting.Reason == "CrashLoopBackOff" {
+			return c, true
+		}
+		if c.Restarts < 2 || c.LastRun == nil {
+			continue
+		}
+		lastRun := c.LastRun.Finished.Sub(c.LastRun.Started)
+		// An init container that has finished well is done; any other is about to be restarted.
+		done := c.Terminated != nil && c.Terminated.ExitCode == 0 && (c.Ready || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
+		switch {
+		case lastRun >= steadyRun || done:
+		case c.Terminated != nil:
+			return c, true
+		case !c.RunningSince.IsZero() && now.Sub(c.RunningSince) < min(max(2*lastRun, 2*time.Minute), steadyRun):
+			return c, true
+		}
+	}
+	return kube.ContainerStatus{}, false
+}
+
+// loopStart is the earliest time that the pod's status shows the loop.
+func loopStart(pod *kube.Pod, c kube.ContainerStatus, now time.Time) time.Time {
+	start := now
+	if ready := pod.Conditions.Get("Ready"); ready.Status == "False" && !ready.Since.IsZero() {
+		start = ready.Since
+	}
+	if c.LastRun != nil && !c.LastRun.Finished.IsZero() && c.LastRun.Finished.Before(start) {
+		start = c.LastRun.Finished
+	}
+	return start
+}

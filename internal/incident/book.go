@@ -1,0 +1,77 @@
+package incident
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Book holds the leader's live incidents in memory, which is the truth while it
+// leads: alerts go on when the store is away. Archive writes it to the store.
+type Book struct {
+	mu      sync.Mutex
+	pages   Pages
+	changed chan struct{}
+}
+
+// Pages is the content of a Book. It is valid inside Book.Edit only.
+type Pages struct {
+	Incidents map[string]*Incident
+	Summaries map[string]*Summary
+	// Progress is, by cluster, the time up to which occurrences have been taken in.
+	Progress map[string]time.Time
+
+	unsaved map[string]bool
+	news    bool
+}
+
+// NewBook returns an empty book.
+func NewBook() *Book {
+	return &Book{changed: make(chan struct{}, 1), pages: Pages{
+		Incidents: map[string]*Incident{}, Summaries: map[string]*Summary{},
+		Progress: map[string]time.Time{}, unsaved: map[string]bool{},
+	}}
+}
+
+// Edit runs edit with the book locked. It must not block.
+func (b *Book) Edit(edit func(*Pages)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	edit(&b.pages)
+	if b.pages.news {
+		b.pages.news = false
+		select {
+		case b.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Changed wakes the one goroutine that delivers.
+func (b *Book) Changed() <-chan struct{} { return b.changed }
+
+// Copies returns the incidents as they are now.
+func (b *Book) Copies() []*Incident {
+	var all []*Incident
+	b.Edit(func(p *Pages) {
+		for _, in := range p.Incidents {
+			all = append(all, in.Clone())
+		}
+	})
+	slices.SortFunc(all, func(a, b *Incident) int { return cmp.Compare(a.ID, b.ID) })
+	return all
+}
+
+// Changed records a change that people might see.
+func (p *Pages) Changed(in *Incident) {
+	in.Revision++
+	p.news = true
+	p.Noted(in)
+}
+
+// Noted records a change that only the store needs.
+func (p *Pages) Noted(in *Incident) { p.unsaved[in.ID] = true }
+
+// NotedSummary records a change to a summary.
+func (p *Pages) NotedSummary(s *Summary) { p.unsaved[s.ID] = true }

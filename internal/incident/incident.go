@@ -1,0 +1,237 @@
+// Package incident is the life of a problem: which firing rules share a thread,
+// when it opens, resolves and reopens, and how far Slack has been told.
+//
+// The JSON form of its types is stored. Add fields; never rename one.
+package incident
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8sdiag/bot"
+	"k8sdiag/diagnose"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+	"k8sdiag/silences"
+)
+
+// Incident is one thread. It is open while any of its own parts is active.
+type Incident struct {
+	ID      string  `json:"id"`
+	Cluster string  `json:"cluster"`
+	Parts   []*Part `json:"parts"`
+	// Quiet incidents go to the digest only.
+	Quiet bool `json:"quiet,omitempty"`
+
+	// Created is when it first opened. Opened and Since are of the present episode:
+	// when the bot opened it, and when the problem began by the cluster's timestamps.
+	Created  time.Time `json:"created"`
+	Opened   time.Time `json:"opened"`
+	Since    time.Time `json:"since"`
+	Resolved time.Time `json:"resolved,omitzero"`
+	// Due is when it has gathered its members and may be posted.
+	Due time.Time `json:"due"`
+	// Stale is since when its cluster has not been followed.
+	Stale time.Time `json:"stale,omitzero"`
+
+	// Silence is what mutes it. It stays as it was once the incident resolves.
+	Silence *silences.Silence `json:"silence,omitempty"`
+	// Muted names every silence that ever muted it, by ID.
+	Muted map[string]string `json:"muted,omitempty"`
+	Ack   Ack               `json:"ack,omitzero"`
+
+	// Revision rises with every change that people might see.
+	Revision int    `json:"revision"`
+	Thread   Thread `json:"thread"`
+}
+
+// Ack says who has taken an incident. An empty By withdraws it.
+type Ack struct {
+	By string    `json:"by"`
+	At time.Time `json:"at"`
+}
+
+// Part is one rule firing for one group. Its slices, maps and pointers are
+// replaced, never changed, so that a shallow copy is safe to read.
+type Part struct {
+	// Key is the rule and the group. Parts with one Topic share a thread.
+	Key      string            `json:"key"`
+	Topic    string            `json:"topic"`
+	Rule     string            `json:"rule"`
+	Signal   string            `json:"signal"`
+	Severity string            `json:"severity"`
+	Quiet    bool              `json:"quiet,omitempty"`
+	Group    map[string]string `json:"group"`
+	// Labels are those that all its members have in common.
+	Labels silences.Labels `json:"labels,omitempty"`
+	Route  Route           `json:"route"`
+
+	// BecauseOf is the node whose trouble caused it. A part that Follows is told in
+	// that node's thread, and neither holds it open nor counts for its silence.
+	BecauseOf string `json:"becauseOf,omitempty"`
+	Follows   bool   `json:"follows,omitempty"`
+
+	// About lists the workloads, nodes or objects. Count is of pods or writes.
+	About []kube.Ref `json:"about"`
+	Count int        `json:"count"`
+	// Seen identifies the latest occurrences, so that one seen again is counted once.
+	Seen []string `json:"seen,omitempty"`
+	// Writes are the different writes behind update noise.
+	Writes []silences.Write `json:"writes,omitempty"`
+
+	Explanation
+
+	Since time.Time `json:"since"`
+	// Lapsed is when it last held or happened, and zero while a condition holds.
+	Lapsed  time.Time     `json:"lapsed,omitzero"`
+	KeepFor time.Duration `json:"keepFor,omitempty"`
+	Ended   time.Time     `json:"ended,omitzero"`
+	// Ending says why it ended, if not because the problem was put right.
+	Ending      string          `json:"ending,omitempty"`
+	Whitelisted *silences.Entry `json:"whitelisted,omitempty"`
+}
+
+// Explanation is what a part tells people.
+type Explanation struct {
+	Code  diagnose.Code `json:"code"`
+	Cause string        `json:"cause"`
+	// Target is the object to ask about for a fresh answer.
+	Target string           `json:"target,omitempty"`
+	Report *diagnose.Report `json:"report,omitempty"`
+	Logs   []string         `json:"logs,omitempty"`
+	// Gist differs when the explanation does, other than by the passing of time.
+	Gist string `json:"gist,omitempty"`
+}
+
+// Route is where a part is told.
+type Route struct {
+	Channel string `json:"channel"`
+	Mention string `json:"mention,omitempty"`
+	Runbook string `json:"runbook,omitempty"`
+}
+
+// Open reports whether the problem is still there.
+func (in *Incident) Open() bool { return in.Resolved.IsZero() }
+
+// Active reports whether the part still fires.
+func (p *Part) Active() bool { return p.Ended.IsZero() }
+
+// Occurrence tells things that happen once from conditions that hold.
+func (p *Part) Occurrence() bool {
+	return p.Signal == rules.Eviction || p.Signal == rules.NodeUpdate || p.Signal == rules.ObjectUpdate
+}
+
+func (p *Part) ofNode() bool {
+	return p.Signal == rules.NodeNotReady || p.Signal == rules.NodeFlapping || p.Signal == rules.NodePressure
+}
+
+// leadOrder says which signal explains a thread best. Flapping comes before
+// not ready so that the message stays put while the node comes and goes.
+var leadOrder = []string{
+	rules.ClusterUnreachable, rules.NodeFlapping, rules.NodeNotReady, rules.NodePressure, rules.DrainBlocked,
+	rules.PodCrashing, rules.PodPending, rules.WorkloadProblem, rules.PodUnready, rules.Eviction,
+	rules.PodMisplaced, rules.NodeUpdate, rules.ObjectUpdate,
+}
+
+// Weight orders severities: more is worse.
+func Weight(severity string) int {
+	return slices.Index([]string{"info", "warning", "critical"}, severity)
+}
+
+// Own returns the parts that make the incident, the leading one first:
+// the active ones or, once it has resolved, all of its last episode.
+func (in *Incident) Own() []*Part {
+	var own []*Part
+	for _, p := range in.Parts {
+		if !p.Follows && (p.Active() || !in.Open() && !p.Ended.Before(in.Opened)) {
+			own = append(own, p)
+		}
+	}
+	slices.SortStableFunc(own, func(a, b *Part) int {
+		return cmp.Or(
+			Weight(b.Severity)-Weight(a.Severity),
+			slices.Index(leadOrder, a.Signal)-slices.Index(leadOrder, b.Signal),
+		)
+	})
+	return own
+}
+
+// Lead returns the part that the channel message tells of.
+func (in *Incident) Lead() *Part {
+	if own := in.Own(); len(own) > 0 {
+		return own[0]
+	}
+	return in.Parts[0]
+}
+
+// Channel is where its rules route it.
+func (in *Incident) Channel() string { return in.Parts[0].Route.Channel }
+
+// Worse orders incidents, the one that most needs a person first.
+func Worse(a, b *Incident) int {
+	x, y := a.Lead(), b.Lead()
+	return cmp.Or(
+		Weight(y.Severity)-Weight(x.Severity),
+		y.Count-x.Count,
+		a.Since.Compare(b.Since),
+		cmp.Compare(x.Key, y.Key),
+	)
+}
+
+// MutedBy returns the silence that ends first among those that mute the open
+// incident, or nil if any of its parts is not muted.
+func (in *Incident) MutedBy(all []silences.Silence, now time.Time) *silences.Silence {
+	if len(all) == 0 {
+		return nil
+	}
+	var first *silences.Silence
+	own := in.Own()
+	for _, p := range own {
+		// A rollout that its silenced pods hold up is the same problem, not a new one.
+		if p.Signal == rules.WorkloadProblem && p != own[0] {
+			continue
+		}
+		var longest *silences.Silence
+		for _, s := range all {
+			if s.Mutes(p.Labels, now) && (longest == nil || s.End.After(longest.End)) {
+				longest = &s
+			}
+		}
+		if longest == nil {
+			return nil
+		}
+		if first == nil || longest.End.Before(first.End) {
+			first = longest
+		}
+	}
+	return first
+}
+
+// Clone returns a copy that stays as it is when the incident changes.
+func (in *Incident) Clone() *Incident {
+	c := *in
+	c.Parts = make([]*Part, len(in.Parts))
+	for i, p := range in.Parts {
+		part := *p
+		c.Parts[i] = &part
+	}
+	return &c
+}
+
+// Posted reports whether the incident has a channel message.
+func (in *Incident) Posted() bool { return in.Thread.Message.Ref != bot.MessageRef{} }
+
+// Owed reports whether a channel must hear of the incident, now or once it is due.
+// A condition that passed while it gathered members is not worth a message, and
+// neither is anything that ended under a silence or a whitelist entry.
+func (in *Incident) Owed() bool {
+	switch {
+	case in.Quiet || in.Silence != nil:
+		return false
+	case in.Open():
+		return true
+	}
+	lead := in.Lead()
+	return lead.Whitelisted == nil && (lead.Occurrence() || in.Resolved.After(in.Due))
+}

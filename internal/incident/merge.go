@@ -1,0 +1,81 @@
+package incident
+
+import (
+	"maps"
+	"slices"
+
+	"k8sdiag/silences"
+)
+
+// Bounds on what one part remembers of its occurrences.
+const (
+	maxSeen   = 200
+	maxAbout  = 1000
+	maxWrites = 50
+)
+
+// absorb brings an active part up to date, and reports whether that changed it.
+func (p *Part) absorb(fresh Part) bool {
+	p.KeepFor = fresh.KeepFor
+	if p.Follows {
+		fresh.Labels, fresh.Report, fresh.Logs = nil, nil, nil
+	}
+	if fresh.Occurrence() {
+		p.accumulate(fresh)
+		return true
+	}
+	changed := p.Count != fresh.Count || p.Severity != fresh.Severity ||
+		!slices.Equal(p.About, fresh.About) || !maps.Equal(p.Labels, fresh.Labels)
+	p.Count, p.Severity, p.About, p.Labels = fresh.Count, fresh.Severity, fresh.About, fresh.Labels
+	return p.Explain(fresh.Explanation) || changed
+}
+
+// Explain replaces the part's explanation, and reports whether it says anything new.
+// One without a gist says nothing.
+func (p *Part) Explain(e Explanation) bool {
+	if e.Gist == "" {
+		return false
+	}
+	if e.Gist == p.Gist && slices.Equal(e.Logs, p.Logs) {
+		p.Target = e.Target
+		return false
+	}
+	p.Explanation = e
+	return true
+}
+
+func (p *Part) accumulate(fresh Part) {
+	p.Count += fresh.Count
+	p.Labels = CommonLabels(p.Labels, fresh.Labels)
+	p.Seen = latest(p.Seen, fresh.Seen, maxSeen)
+	if fresh.Lapsed.After(p.Lapsed) {
+		p.Lapsed = fresh.Lapsed
+	}
+	if !slices.Contains(p.About, fresh.About[0]) {
+		p.About = latest(p.About, fresh.About, maxAbout)
+	}
+	for _, w := range fresh.Writes {
+		if !slices.ContainsFunc(p.Writes, func(known silences.Write) bool { return SameWrite(known, w) }) {
+			p.Writes = latest(p.Writes, []silences.Write{w}, maxWrites)
+		}
+	}
+	p.Explain(fresh.Explanation)
+}
+
+// SameWrite reports whether a and b differ only in their time.
+func SameWrite(a, b silences.Write) bool {
+	return a.Cluster == b.Cluster && a.Kind == b.Kind && a.Name == b.Name && slices.Equal(a.Writers, b.Writers) && slices.Equal(a.Paths, b.Paths)
+}
+
+// latest returns a new slice with the last limit items of old and more.
+func latest[T any](old, more []T, limit int) []T {
+	all := slices.Concat(old, more)
+	return all[max(0, len(all)-limit):]
+}
+
+// CommonLabels returns the labels on which a and b agree. It changes neither.
+func CommonLabels(a, b silences.Labels) silences.Labels {
+	common := maps.Clone(a)
+	maps.DeleteFunc(common, func(key, value string) bool { return b[key] != value })
+	return common
+}
