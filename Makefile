@@ -13,7 +13,7 @@ FAULTS   ?= 50
 E2E_PKGS ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 E2E_TEST  = K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go test -tags e2e -count=1 -parallel $(PARALLEL) $(TESTFLAGS)
 
-.PHONY: build test lint demo lab-tools e2e soak bench fuzz dist install clean
+.PHONY: build test lint demo record-demo lab-tools e2e soak bench fuzz dist install clean
 
 build:
 	go build -ldflags '-X k8sdiag/internal/cli.version=$(VERSION)' -o bin/k8sdiag ./cmd/bot
@@ -26,6 +26,9 @@ lint:
 
 demo: build
 	@bin/k8sdiag demo
+
+record-demo: lab-tools
+	go test -tags record -count=1 -timeout 20m -run TestRecordDemo ./internal/recording
 
 lab-tools:
 	@scripts/lab-tools.sh

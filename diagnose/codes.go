@@ -93,3 +93,6 @@ const (
 	CodeRequeue         Code = "requeue"
 	CodeReconcileErrors Code = "reconcile-errors"
 )
+
+// CodeRuleDecision is the code of the answers to why.
+const CodeRuleDecision Code = "rule-decision"

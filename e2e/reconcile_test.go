@@ -158,7 +158,6 @@ data: {synced: hunter2 1700000000000}
 			if json.Unmarshal([]byte(result.Stdout), &r) != nil || r.Cause().Code != tc.want {
 				return fmt.Errorf("want %s, got:\n%s%s", tc.want, result.Stdout, result.Stderr)
 			}
-			if r.Cause().Code == tc.want { t.Log(c.Diag(strings.Fields("reconcile --for 3s " + tc.args)...).Stdout) } // SHOW
 			for _, text := range tc.says {
 				if !strings.Contains(result.Stdout, text) {
 					t.Errorf("reconcile %s does not say %q:\n%s", tc.args, text, result.Stdout)

@@ -35,6 +35,7 @@ rules:
     when: planned
     verdict: digest
     severity: info
+    keepFor: 10m
 
   - id: eviction
     signal: eviction

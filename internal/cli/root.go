@@ -52,7 +52,13 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 	}
 	g.register(root)
+	root.AddCommand(newQuestionCommands(g)...)
 	root.AddCommand(
+		newScanCommand(g),
+		newRunCommand(g),
+		newDemoCommand(g),
+		newDoctorCommand(g),
+		newStateCommand(g),
 		newRulesCommand(g),
 		newAuditCommand(g),
 		newReconcileCommand(g),

@@ -48,6 +48,8 @@ type Pass struct {
 type Detector struct {
 	// Exhaustive diagnoses every problem at once, however young or many.
 	Exhaustive bool
+	// Only, if set, picks the problems to diagnose and return.
+	Only func(Problem) bool
 
 	memo       memo
 	survey     survey
@@ -65,7 +67,7 @@ func (d *Detector) Conditions(s *kube.Snapshot, o diagnose.Options, wait func(si
 
 	d.memo.begin(s)
 	for _, p := range found {
-		if pass.Blind[p.Signal.Kind] {
+		if pass.Blind[p.Signal.Kind] || d.Only != nil && !d.Only(p) {
 			continue
 		}
 		p.Signal.Cluster, p.Signal.Age = s.Cluster, max(0, s.Now.Sub(p.Since))

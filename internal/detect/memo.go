@@ -74,10 +74,13 @@ func (d *Detector) Explain(s *kube.Snapshot, p Problem, audience string, o diagn
 // spans matches what words.Duration writes.
 var spans = regexp.MustCompile(`\b(\d+[dhms]){1,2}\b`)
 
+// Steady returns text without its spans of time, which change by themselves.
+func Steady(text string) string { return spans.ReplaceAllString(text, "") }
+
 func condense(r diagnose.Report) Diagnosis {
 	r.Nodes = nil
 	// "100m" of CPU looks like a span of time too; commands and the cause are therefore compared as they are.
-	steady := spans.ReplaceAllString(fmt.Sprint(r.Summary, r.Findings, r.Sections, r.NotChecked, r.Progress), "")
+	steady := Steady(fmt.Sprint(r.Summary, r.Findings, r.Sections, r.NotChecked, r.Progress))
 	sum := sha256.Sum256(fmt.Append([]byte(steady), r.Cause().Message, r.Fixes))
 	return Diagnosis{Report: &r, Gist: hex.EncodeToString(sum[:8])}
 }

@@ -13,9 +13,6 @@ import (
 	"k8sdiag/rules"
 )
 
-// FlapWindow is how far back a node's flaps are counted.
-const FlapWindow = 30 * time.Minute
-
 var (
 	pressures     = []string{"MemoryPressure", "DiskPressure", "PIDPressure"}
 	leavingTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
@@ -24,7 +21,7 @@ var (
 func nodeProblems(s *kube.Snapshot) []Problem {
 	var found []Problem
 	for _, n := range s.Nodes() {
-		flaps := diagnose.Flaps(s, n.Name, FlapWindow)
+		flaps := diagnose.Flaps(s, n.Name, kube.FlapWindow)
 		if !n.Ready() {
 			p := nodeProblem(s, n, rules.NodeNotReady, diagnose.CodeOutage, notReadySince(n))
 			p.diagnose = func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
@@ -84,7 +81,7 @@ func nodeFacts(s *kube.Snapshot, n *kube.Node) rules.NodeFacts {
 		Zone:     cmp.Or(n.Labels[corev1.LabelTopologyZone], n.Labels[corev1.LabelFailureDomainBetaZone]),
 		Silent:   n.Conditions.Get("Ready").Status == "Unknown",
 		Cordoned: n.Unschedulable, Leaving: leaving(n), Joining: joining(s, n),
-		Flaps: diagnose.Flaps(s, n.Name, FlapWindow), Pressures: names, Pods: len(s.PodsOn(n.Name)),
+		Flaps: diagnose.Flaps(s, n.Name, kube.FlapWindow), Pressures: names, Pods: len(s.PodsOn(n.Name)),
 	}
 }
 
@@ -109,7 +106,7 @@ func notReadySince(n *kube.Node) time.Time {
 
 func firstFlap(s *kube.Snapshot, n *kube.Node) time.Time {
 	for _, t := range s.Transitions(n.Name) {
-		if t.Status != "True" && s.Now.Sub(t.At) <= FlapWindow {
+		if t.Status != "True" && s.Now.Sub(t.At) <= kube.FlapWindow {
 			return t.At
 		}
 	}

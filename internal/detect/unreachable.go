@@ -30,7 +30,6 @@ func Unreachable(s *kube.Snapshot, since time.Time, err error) Problem {
 			Cause: string(diagnose.CodeUnknown), Confidence: string(diagnose.Confirmed),
 		}},
 		About: kube.Ref{Kind: "Cluster", Name: s.Cluster}, Since: since,
-		// The error's text changes from try to try; the first one is told for as long as it lasts.
 		diagnose: func(s *kube.Snapshot, _ diagnose.Options) diagnose.Report {
 			cause := "The bot cannot watch the cluster: " + cmp.Or(s.Gap(kube.KindPod), s.Gap(kube.KindNode))
 			if err != nil {

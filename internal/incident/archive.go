@@ -35,6 +35,7 @@ type Archive struct {
 	// mark and savedProgress belong to the one goroutine that calls Load and Save.
 	mark          string
 	savedProgress map[string]time.Time
+	blank         bool
 }
 
 // NewArchive returns the archive kept in s.
@@ -53,7 +54,11 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 	incidents, err1 := a.live.List(ctx)
 	summaries, err2 := a.summaries.List(ctx)
 	progress, err3 := a.progress.List(ctx)
-	err := errors.Join(err1, err2, err3)
+	_, err4 := a.marks.Get(ctx, markKey)
+	if a.blank = errors.Is(err4, store.ErrNotFound); a.blank {
+		err4 = nil
+	}
+	err := errors.Join(err1, err2, err3, err4)
 	if incidents == nil || summaries == nil || progress == nil {
 		return nil, fmt.Errorf("loading incidents: %w", err)
 	}
@@ -64,15 +69,18 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 	return b, err
 }
 
-// Save writes what has changed. If the store has failed or lost its data since
-// the last call, it writes everything.
-func (a *Archive) Save(ctx context.Context, b *Book) (err error) {
+// Blank reports whether Load found a store that no leader had saved to: a new one, or one that lost its data.
+func (a *Archive) Blank() bool { return a.blank }
+
+// Save writes what has changed, for as long as leading is true. If the store has
+// failed or lost its data since the last call, it writes everything.
+func (a *Archive) Save(ctx context.Context, b *Book, leading func() bool) (err error) {
 	defer func() { a.failing.Store(err != nil) }()
 	mark, err := a.marks.Get(ctx, markKey)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	lost := a.mark != "" && (mark != a.mark || a.failing.Load())
+	lost := mark == "" || a.mark != "" && (mark != a.mark || a.failing.Load())
 	var ids []string
 	var progress map[string]time.Time
 	b.Edit(func(p *Pages) {
@@ -85,6 +93,9 @@ func (a *Archive) Save(ctx context.Context, b *Book) (err error) {
 		ids, progress = slices.Collect(maps.Keys(p.unsaved)), maps.Clone(p.Progress)
 	})
 	for _, id := range ids {
+		if !leading() {
+			return nil
+		}
 		if err := a.saveOne(ctx, b, id); err != nil {
 			return err
 		}

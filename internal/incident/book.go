@@ -70,6 +70,17 @@ func (p *Pages) Changed(in *Incident) {
 	p.Noted(in)
 }
 
+// End resolves an incident that no pass will look at again, and says why.
+func (p *Pages) End(in *Incident, ending string, now time.Time) {
+	for _, part := range in.Parts {
+		if part.Active() {
+			part.Ended, part.Ending = now, ending
+		}
+	}
+	in.Resolved = now
+	p.Changed(in)
+}
+
 // Noted records a change that only the store needs.
 func (p *Pages) Noted(in *Incident) { p.unsaved[in.ID] = true }
 

@@ -82,7 +82,9 @@ type Part struct {
 
 	Explanation
 
+	// Since is when it began by the cluster's timestamps, and Fired when its rule fired.
 	Since time.Time `json:"since"`
+	Fired time.Time `json:"fired"`
 	// Lapsed is when it last held or happened, and zero while a condition holds.
 	Lapsed  time.Time     `json:"lapsed,omitzero"`
 	KeepFor time.Duration `json:"keepFor,omitempty"`
@@ -118,9 +120,7 @@ func (in *Incident) Open() bool { return in.Resolved.IsZero() }
 func (p *Part) Active() bool { return p.Ended.IsZero() }
 
 // Occurrence tells things that happen once from conditions that hold.
-func (p *Part) Occurrence() bool {
-	return p.Signal == rules.Eviction || p.Signal == rules.NodeUpdate || p.Signal == rules.ObjectUpdate
-}
+func (p *Part) Occurrence() bool { return rules.IsOccurrence(p.Signal) }
 
 func (p *Part) ofNode() bool {
 	return p.Signal == rules.NodeNotReady || p.Signal == rules.NodeFlapping || p.Signal == rules.NodePressure
@@ -167,6 +167,14 @@ func (in *Incident) Lead() *Part {
 
 // Channel is where its rules route it.
 func (in *Incident) Channel() string { return in.Parts[0].Route.Channel }
+
+// VisibleTo reports whether a reader who sees only some namespaces may learn of the incident.
+// A nil visible sees all.
+func (in *Incident) VisibleTo(visible func(namespace string) bool) bool {
+	return visible == nil || !slices.ContainsFunc(in.Own(), func(p *Part) bool {
+		return slices.ContainsFunc(p.About, func(ref kube.Ref) bool { return ref.Namespace == "" || !visible(ref.Namespace) })
+	})
+}
 
 // Worse orders incidents, the one that most needs a person first.
 func Worse(a, b *Incident) int {

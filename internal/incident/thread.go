@@ -10,6 +10,8 @@ import (
 type Thread struct {
 	// Channel is set when the incident is told elsewhere than its route says.
 	Channel string `json:"channel,omitempty"`
+	// Admitted is when it was given a thread or a place in a summary, out of its channel's budget.
+	Admitted time.Time `json:"admitted,omitzero"`
 	// Generation rises each time that the thread has to be posted anew.
 	Generation int  `json:"generation,omitempty"`
 	Message    Post `json:"message,omitzero"`
@@ -40,20 +42,21 @@ type Post struct {
 
 // Told is what of an incident's state calls for a reply when it changes.
 type Told struct {
-	Resolved bool     `json:"resolved,omitempty"`
-	Severity string   `json:"severity,omitempty"`
-	Muted    bool     `json:"muted,omitempty"`
-	Count    int      `json:"count,omitempty"`
-	Code     string   `json:"code,omitempty"`
-	Parts    []string `json:"parts,omitempty"`
+	At time.Time `json:"at,omitzero"`
+	// Episode is when the incident opened or reopened.
+	Episode  time.Time `json:"episode,omitzero"`
+	Resolved bool      `json:"resolved,omitempty"`
+	Severity string    `json:"severity,omitempty"`
+	Muted    bool      `json:"muted,omitempty"`
+	Count    int       `json:"count,omitempty"`
+	Causes   []string  `json:"causes,omitempty"`
+	Parts    []string  `json:"parts,omitempty"`
 }
 
 // Notice is a reply on its way, and the state that it tells of.
 type Notice struct {
-	Text    string    `json:"text"`
-	Mention string    `json:"mention,omitempty"`
-	Tells   Told      `json:"tells"`
-	Tried   time.Time `json:"tried"`
+	Tells Told      `json:"tells"`
+	Tried time.Time `json:"tried"`
 }
 
 // Summary is one channel message for the incidents that got no thread of their own.

@@ -16,9 +16,9 @@ const (
 	// together is how close in time nodes must fail to be one incident. The node
 	// controller notices within one lease renewal and one monitor period.
 	together = 30 * time.Second
-	// aftermath is how long a node's thread takes consequences once the node is back or gone.
+	// Aftermath is how long a node's thread takes consequences once the node is back or gone.
 	// The pods of a deleted node are collected up to a minute later.
-	aftermath = 2 * time.Minute
+	Aftermath = 2 * time.Minute
 	// maxParts keeps a record within the store's limit. More nodes make another incident.
 	maxParts = 1000
 )
@@ -51,7 +51,7 @@ type placed struct {
 func (p *Pages) Track(cluster string, timing Timing, now time.Time) *Tracker {
 	t := &Tracker{pages: p, cluster: cluster, timing: timing, now: now, byKey: map[string]placed{}, firing: map[*Part]bool{}}
 	for _, in := range p.Incidents {
-		if in.Cluster == cluster && (in.Open() || now.Sub(in.Resolved) < max(timing.ReopenWithin, aftermath)) {
+		if in.Cluster == cluster && (in.Open() || now.Sub(in.Resolved) < max(timing.ReopenWithin, Aftermath)) {
 			t.live = append(t.live, in)
 		}
 	}
@@ -68,10 +68,8 @@ func (p *Pages) Track(cluster string, timing Timing, now time.Time) *Tracker {
 	return t
 }
 
-// Open returns the cluster's open incidents.
-func (t *Tracker) Open() []*Incident {
-	return slices.DeleteFunc(slices.Clone(t.live), func(in *Incident) bool { return !in.Open() })
-}
+// Live returns the cluster's incidents that are open or may reopen.
+func (t *Tracker) Live() []*Incident { return t.live }
 
 // Fire records that a condition holds or that something happened. Fire the parts
 // of nodes first, so that what they cause finds their threads.
@@ -94,6 +92,7 @@ func (t *Tracker) Fire(fresh Part) {
 		t.pages.Changed(at.incident)
 	}
 	part := &fresh
+	part.Fired = t.now
 	in := t.hostFor(part)
 	if in != nil {
 		part.Follows = true
@@ -124,7 +123,7 @@ func (t *Tracker) hosts(in *Incident, node string) bool {
 		return false
 	}
 	return slices.ContainsFunc(in.Parts, func(p *Part) bool {
-		return p.ofNode() && (p.Active() || t.now.Sub(p.Ended) < aftermath) &&
+		return p.ofNode() && (p.Active() || t.now.Sub(p.Ended) < Aftermath) &&
 			slices.Contains(p.About, kube.Ref{Kind: kube.KindNode, Name: node})
 	})
 }

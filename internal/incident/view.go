@@ -39,6 +39,13 @@ func (in *Incident) Alert() bot.Alert {
 		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook,
 		Message: in.Thread.Message.Ref,
 	}
+	for _, p := range in.Own() {
+		if p.Signal == rules.NodeNotReady && p.Active() {
+			for _, node := range p.About {
+				alert.DeadNodes = append(alert.DeadNodes, node.Name)
+			}
+		}
+	}
 	if proposal, ok := silences.Propose(lead.Writes); ok {
 		alert.Proposal = &proposal
 	}
@@ -119,7 +126,10 @@ func (in *Incident) scope(lead *Part, peers []*Part) silences.Matchers {
 			ruleIDs = append(ruleIDs, p.Rule)
 		}
 	}
-	scope := silences.Matchers{anyOf("cluster", []string{in.Cluster}), anyOf("rule", ruleIDs)}
+	scope := silences.Matchers{anyOf("rule", ruleIDs)}
+	if in.Cluster != "" {
+		scope = slices.Insert(scope, 0, anyOf("cluster", []string{in.Cluster}))
+	}
 	own := slices.Concat(peers, in.Own())
 	for _, key := range slices.Sorted(maps.Keys(lead.Group)) {
 		values := make([]string, len(own))

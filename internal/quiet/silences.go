@@ -43,7 +43,9 @@ func (l *Ledger) Silence(id string) (silences.Silence, bool) {
 // a second click must not make a second silence.
 func (l *Ledger) AddSilence(ctx context.Context, s silences.Silence) (stored silences.Silence, created bool, err error) {
 	longEnough := s.End.Add(-min(s.End.Sub(s.Start)/10, 10*time.Minute))
-	twin := func(other silences.Silence) bool { return other.Matchers.Equal(s.Matchers) && other.End.After(longEnough) }
+	twin := func(other silences.Silence) bool {
+		return other.Matchers.Equal(s.Matchers) && other.End.After(longEnough)
+	}
 	err = l.change(ctx, func(next *records) error {
 		active := l.Silences()
 		if i := slices.IndexFunc(active, twin); i >= 0 {
@@ -88,4 +90,12 @@ func (l *Ledger) RemoveSilence(ctx context.Context, id, by string) (s silences.S
 		return nil
 	})
 	return s, err
+}
+
+// Confined reports whether matchers name a namespace that is visible, and so reach nothing else.
+// With a nil visible, all do.
+func Confined(m silences.Matchers, visible func(namespace string) bool) bool {
+	return visible == nil || slices.ContainsFunc(m, func(m silences.Matcher) bool {
+		return m.Key == "namespace" && m.Op == silences.Equal && m.Value != "" && visible(strings.ToLower(m.Value))
+	})
 }

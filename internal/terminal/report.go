@@ -18,7 +18,7 @@ func WriteReports(out io.Writer, reports ...diagnose.Report) error {
 			p.line(faint, "%s", strings.Repeat("─", 40))
 		}
 		p.line(bold, "%s", r.Summary)
-		p.findings(fmt.Sprint(r.Summary, r.Sections), r.Findings)
+		p.findings(fmt.Sprint(r.Summary, r.Sections), r.Findings, "Finding")
 		p.evidence(r)
 	}
 	return p.flush()
@@ -57,7 +57,7 @@ func WriteByCause(out io.Writer, reports []diagnose.Report) error {
 }
 
 // findings writes those that the rest of the text does not say.
-func (p *page) findings(rest string, findings []diagnose.Finding) {
+func (p *page) findings(rest string, findings []diagnose.Finding, firstLabel string) {
 	started := false
 	for i, f := range findings {
 		if strings.Contains(rest, f.Message) && f.Confidence == diagnose.Confirmed {
@@ -69,7 +69,7 @@ func (p *page) findings(rest string, findings []diagnose.Finding) {
 		}
 		label := "Also"
 		if i == 0 {
-			label = "Finding"
+			label = firstLabel
 		}
 		p.line(plain, "%s (%s, %s): %s", label, f.Code, f.Confidence, f.Message)
 	}

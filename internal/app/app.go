@@ -1,0 +1,178 @@
+// Package app wires the running bot together: what every replica does, and what only the leader does.
+package app
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8sdiag/bot"
+	"k8sdiag/internal/config"
+	"k8sdiag/internal/delivery"
+	"k8sdiag/internal/desk"
+	"k8sdiag/internal/digest"
+	"k8sdiag/internal/exits"
+	"k8sdiag/internal/incident"
+	"k8sdiag/internal/leader"
+	"k8sdiag/internal/metrics"
+	"k8sdiag/internal/quiet"
+	"k8sdiag/internal/store"
+	"k8sdiag/internal/tally"
+	"k8sdiag/internal/terminal"
+)
+
+// Options are what a bot is made of.
+type Options struct {
+	Config   *config.Config
+	Secrets  config.Secrets
+	Clusters []desk.Cluster
+	Store    store.Store
+	// Out gets the alerts when there is no Slack token.
+	Out io.Writer
+	Log *slog.Logger
+	Now func() time.Time
+	// Unpaced drops the Slack client's own rate limits, for a stand-in that has none.
+	Unpaced bool
+}
+
+type sink interface {
+	delivery.Sink
+	digest.Sink
+}
+
+// App is one replica.
+type App struct {
+	options Options
+	config  atomic.Pointer[config.Config]
+	started time.Time
+	metrics *metrics.Set
+	desk    *desk.Desk
+	sink    sink
+	// slack is nil without a token.
+	slack *bot.Bot
+	// reign is nil while this replica does not lead.
+	reign atomic.Pointer[reign]
+	// storeDown keeps an outage of the store to two lines of the log.
+	storeDown atomic.Bool
+}
+
+// New makes a bot. It contacts nothing.
+func New(o Options) *App {
+	a := &App{options: o, started: o.Now(), metrics: metrics.New()}
+	a.config.Store(o.Config)
+	a.desk = &desk.Desk{
+		Clusters: o.Clusters, Config: a.config.Load, Now: o.Now, Book: a.book,
+		Archive: incident.NewArchive(o.Store), Ledger: quiet.New(o.Store, a.config.Load, o.Now),
+		Tally: tally.New(o.Store), Exits: exits.New(o.Store, o.Now),
+	}
+	a.sink = terminal.NewChannel(o.Out, o.Now)
+	if o.Secrets.SlackBotToken.IsSet() {
+		client := bot.NewClient(bot.Options{
+			BotToken: o.Secrets.SlackBotToken.Reveal(), AppToken: o.Secrets.SlackAppToken.Reveal(), SigningSecret: o.Secrets.SlackSigningSecret.Reveal(),
+			APIURL: o.Config.Slack.APIURL, Unpaced: o.Unpaced, Log: o.Log, OnDrop: a.dropped,
+			OnError: func(method, class string) { a.metrics.SlackErrors.WithLabelValues(method, class).Inc() },
+		})
+		a.sink, a.slack = client, bot.New(client, a.desk, a.access)
+	}
+	return a
+}
+
+func (a *App) dropped(what string) { a.metrics.Dropped.WithLabelValues(what).Inc() }
+
+func (a *App) book() *incident.Book {
+	if r := a.reign.Load(); r != nil && r.leading() {
+		return r.book
+	}
+	return nil
+}
+
+func (a *App) access() bot.Access {
+	c := a.config.Load().Access
+	access := bot.Access{Silence: bot.Permit(c.Silence), Whitelist: bot.Permit(c.Whitelist)}
+	for _, channel := range c.Channels {
+		access.Channels = append(access.Channels, bot.ChannelAccess(channel))
+	}
+	return access
+}
+
+// ServeSlack takes commands and clicks until ctx ends. Run does this too.
+func (a *App) ServeSlack(ctx context.Context) {
+	if a.slack != nil {
+		_ = a.slack.Run(ctx) // it never gives up before ctx ends
+	}
+}
+
+// Run follows the clusters, serves Slack and competes for leadership until ctx ends.
+func (a *App) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, c := range a.options.Clusters {
+		running.Go(func() { c.Cache.Run(ctx) })
+	}
+	running.Go(func() { a.ServeSlack(ctx) })
+	running.Go(func() {
+		every(ctx, time.Second, func() { a.storeDid(ctx, a.desk.Ledger.Refresh(ctx)) })
+	})
+
+	// The claim is released only after the last save, so that the next leader loads all of it.
+	claim, release := context.WithCancel(context.WithoutCancel(ctx))
+	defer release()
+	host, _ := os.Hostname()
+	elector := leader.New(a.options.Store, fmt.Sprintf("%s-%.4s", host, rand.Text()), a.options.Log)
+	running.Go(func() { elector.Run(claim) })
+	a.lead(ctx, elector)
+}
+
+// Reload puts a new config in force, or reports why the old one stays.
+func (a *App) Reload(next *config.Config, err error) {
+	log, r := a.options.Log, a.reign.Load()
+	if err != nil {
+		a.metrics.ConfigOK.Set(0)
+		log.Error("the new config is refused; the old one stays in force", "error", err)
+		if r != nil {
+			r.courier.Announce("My new configuration is refused, and the old one stays in force:\n" + err.Error())
+		}
+		return
+	}
+	if keys := a.options.Config.NeedsRestart(next); len(keys) > 0 {
+		log.Warn("some changes take effect only after a restart", "keys", keys)
+	}
+	a.config.Store(next)
+	a.metrics.ConfigOK.Set(1)
+	log.Info("config reloaded")
+	if r != nil {
+		r.wake()
+	}
+}
+
+func (a *App) storeDid(ctx context.Context, err error) {
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		a.metrics.StoreErrors.Inc()
+		if !a.storeDown.Swap(true) {
+			a.options.Log.Warn("the store fails; alerts go on under the last known silences", "error", err)
+		}
+	case a.storeDown.Swap(false):
+		a.options.Log.Info("the store works again")
+	}
+}
+
+// every calls do now, and then after each pause until ctx ends.
+func every(ctx context.Context, pause time.Duration, do func()) {
+	ticker := time.NewTicker(pause)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		do()
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"k8sdiag/bot"
+	"k8sdiag/internal/delivery"
+	"k8sdiag/internal/desk"
+	"k8sdiag/internal/digest"
+	"k8sdiag/internal/engine"
+	"k8sdiag/internal/incident"
+	"k8sdiag/internal/leader"
+	"k8sdiag/internal/terminal"
+)
+
+const lastSaveTimeout = 3 * time.Second
+
+// reign is one term of leadership: the incidents in memory, and all that acts on them.
+type reign struct {
+	app     *App
+	term    uint64
+	leading func() bool
+	book    *incident.Book
+	engines []*engine.Engine
+	courier *delivery.Courier
+	digests *digest.Scheduler
+	stop    func()
+}
+
+// lead begins a reign for each term, and ends it when the next begins. While another replica leads, the old reign only idles.
+func (a *App) lead(ctx context.Context, elector *leader.Elector) {
+	every(ctx, 100*time.Millisecond, func() {
+		term, old := elector.Term(), a.reign.Load()
+		if !elector.Leading() {
+			a.metrics.Leader.Set(0)
+			a.metrics.IncidentsOpen.Reset()
+			a.metrics.Undelivered.Set(0)
+			return
+		}
+		if old == nil || old.term != term {
+			if old != nil {
+				old.stop()
+			}
+			r, err := a.begin(ctx, func() bool { return elector.Leading() && elector.Term() == term })
+			if a.storeDid(ctx, err); err != nil {
+				return
+			}
+			r.term = term
+			r.start(ctx)
+			a.reign.Store(r)
+		}
+		a.metrics.Leader.Set(1)
+	})
+	if r := a.reign.Load(); r != nil {
+		r.stop()
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
+		defer cancel()
+		a.storeDid(last, r.save(last))
+	}
+}
+
+// begin loads what the last leader left.
+func (a *App) begin(ctx context.Context, leading func() bool) (*reign, error) {
+	d, o := a.desk, a.options
+	if err := d.Ledger.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	book, err := d.Archive.Load(ctx)
+	if book == nil {
+		return nil, err
+	} else if err != nil {
+		o.Log.Error("some stored incidents are unreadable, and are left alone", "error", err)
+	}
+	if old := a.reign.Load(); old != nil && d.Archive.Blank() {
+		o.Log.Warn("the store has lost its incidents; going on with those in memory")
+		book = old.book
+	}
+
+	r := &reign{app: a, leading: leading, book: book}
+	r.courier = delivery.New(delivery.Options{
+		Sink: a.sink, Book: book, Archive: d.Archive, Config: d.Config, Metrics: a.metrics, Log: o.Log,
+		Now: o.Now, Started: a.started, Leading: leading,
+		Foreign: func(ref bot.MessageRef) bool { return a.slack != nil && ref.Channel == terminal.ChannelID },
+	})
+	r.digests = &digest.Scheduler{Sources: d.Sources(), Sink: a.sink, Store: o.Store, Config: d.Config, Now: o.Now, Leading: leading, Log: o.Log}
+	for _, c := range o.Clusters {
+		r.engines = append(r.engines, engine.New(engine.Options{
+			Cluster: c.Name, Context: c.Context, Cache: c.Cache, Book: book, Config: d.Config, Ledger: d.Ledger, Tally: d.Tally, Exits: d.Exits,
+			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.courier.Announce,
+		}))
+	}
+	book.Edit(func(pages *incident.Pages) {
+		for _, in := range pages.Incidents {
+			switch {
+			case !in.Open():
+			case !slices.ContainsFunc(o.Clusters, func(c desk.Cluster) bool { return c.Name == in.Cluster }):
+				pages.End(in, "Its cluster is no longer watched under this name. The problem may still be there.", o.Now())
+			case !in.Quiet:
+				o.Log.Info("an incident is still open", "incident", in.ID, "cluster", in.Cluster, "title", in.Title())
+			}
+		}
+	})
+	return r, nil
+}
+
+func (r *reign) start(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	r.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	for _, e := range r.engines {
+		running.Go(func() { e.Run(ctx, r.leading) })
+	}
+	running.Go(func() { r.courier.Run(ctx) })
+	running.Go(func() { every(ctx, time.Second, func() { r.digests.Step(ctx) }) })
+	running.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-r.app.desk.Ledger.Changed():
+				r.wake()
+			}
+		}
+	})
+	running.Go(func() {
+		seconds := 0
+		every(ctx, time.Second, func() {
+			err := r.save(ctx)
+			if seconds++; seconds%60 == 0 && r.leading() {
+				err = errors.Join(err, r.courier.CloseSettled(ctx))
+			}
+			if seconds%3600 == 0 && r.leading() {
+				err = errors.Join(err, r.app.desk.Archive.Prune(ctx))
+			}
+			if err != nil {
+				r.app.storeDid(ctx, err)
+			}
+		})
+	})
+}
+
+func (r *reign) wake() {
+	for _, e := range r.engines {
+		e.Wake()
+	}
+}
+
+func (r *reign) save(ctx context.Context) error {
+	if !r.leading() {
+		return nil
+	}
+	d := r.app.desk
+	if err := d.Archive.Save(ctx, r.book, r.leading); err != nil {
+		return err
+	}
+	return errors.Join(d.Tally.Save(ctx), d.Exits.Save(ctx))
+}
+
+// Step does, once and in order, all that a leader does. It takes the place of Run where the clock is moved by hand.
+func (a *App) Step(ctx context.Context) (err error) {
+	r := a.reign.Load()
+	if r == nil {
+		if r, err = a.begin(ctx, func() bool { return true }); err != nil {
+			return err
+		}
+		a.reign.Store(r)
+	}
+	for _, e := range r.engines {
+		e.Step()
+	}
+	r.courier.Flush(ctx)
+	r.digests.Step(ctx)
+	return errors.Join(a.desk.Ledger.Refresh(ctx), r.save(ctx), r.courier.CloseSettled(ctx))
+}
+
+// PostDigest posts a digest of the time since the start in the default channel.
+func (a *App) PostDigest(ctx context.Context) error {
+	d, err := a.desk.Digest(ctx, bot.Caller{}, a.options.Now().Sub(a.started)+time.Second)
+	if err == nil {
+		_, err = a.sink.PostDigest(ctx, a.config.Load().Slack.Channel, d, "")
+	}
+	return err
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"k8sdiag/internal/config"
+	"k8sdiag/kube"
+)
+
+const completionTimeout = 5 * time.Second
+
+var workloadKinds = []kube.Kind{kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindCronJob, kube.KindJob}
+
+// completeNames offers the names of objects of these kinds, from the dumps or the cluster that the flags name.
+func (g *globals) completeNames(kinds []kube.Kind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 || slices.Contains(g.files, "-") {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		cmd.SetContext(ctx)
+		var narrowed config.Config
+		if g.scope() != "" {
+			narrowed.Namespaces = []string{g.scope()}
+		}
+		s, err := g.snapshot(cmd, &narrowed)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		var names []string
+		offer := func(ref kube.Ref, name string) {
+			if !slices.Contains(kinds, ref.Kind) || ref.Namespace != "" && g.scope() != "" && ref.Namespace != g.scope() {
+				return
+			}
+			if full := ref.Namespace + "/" + name; ref.Namespace != "" && g.scope() == "" && strings.HasPrefix(full, typed) {
+				names = append(names, full)
+			} else if strings.HasPrefix(name, typed) {
+				names = append(names, name)
+			}
+		}
+		for p := range s.Pods() {
+			offer(p.Ref(), p.Name)
+		}
+		for _, n := range s.Nodes() {
+			offer(n.Ref(), n.Name)
+		}
+		for w := range s.Workloads() {
+			offer(w.Ref(), strings.ToLower(string(w.Kind))+"/"+w.Name)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}

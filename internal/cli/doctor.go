@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"k8sdiag/bot"
+	"k8sdiag/internal/config"
+	"k8sdiag/internal/desk"
+	"k8sdiag/internal/store"
+	"k8sdiag/internal/words"
+	"k8sdiag/kube"
+)
+
+const doctorTimeout = 20 * time.Second
+
+// checkResult is one line of doctor's output. Its JSON form is a promise.
+type checkResult struct {
+	Name string `json:"name"`
+	// Status is ok, warning or failed.
+	Status  string `json:"status"`
+	Problem string `json:"problem,omitempty"`
+	Remedy  string `json:"remedy,omitempty"`
+}
+
+func newDoctorCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check the config, cluster access, the store and Slack, and say how to mend each failure", Args: cobra.NoArgs,
+		Example: "  k8sdiag doctor --config config.yaml",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var results []checkResult
+			failed := 0
+			for _, c := range g.examine(cmd.Context()) {
+				r := checkResult{c.Name, "ok", c.Problem, c.Remedy}
+				if c.Warning {
+					r.Status = "warning"
+				} else if c.Problem != "" {
+					r.Status = "failed"
+					failed++
+				}
+				results = append(results, r)
+			}
+			if g.output != jsonOutput {
+				printChecks(cmd.OutOrStdout(), results)
+			} else if err := printJSON(cmd, results); err != nil {
+				return err
+			}
+			if failed > 0 {
+				return errors.New(words.Count(failed, "check") + " failed")
+			}
+			return nil
+		},
+	}
+}
+
+func printChecks(out io.Writer, results []checkResult) {
+	for _, r := range results {
+		fmt.Fprintf(out, "%-8s%s\n", r.Status, words.Inert(r.Name))
+		for line := range strings.Lines(strings.TrimSpace(r.Problem + "\n" + r.Remedy)) {
+			fmt.Fprintf(out, "%10s%s\n", "", words.Inert(strings.TrimRight(line, "\n")))
+		}
+	}
+}
+
+func checked(name string, err error, remedy string) bot.Check {
+	if err != nil {
+		return bot.Check{Name: name, Problem: err.Error(), Remedy: remedy}
+	}
+	return bot.Check{Name: name}
+}
+
+func (g *globals) examine(ctx context.Context) []bot.Check {
+	cfg, configErr := config.Load(g.configPath)
+	secrets, secretsErr := config.LoadSecrets()
+	checks := []bot.Check{
+		checked("Config and rules", configErr, "Mend that; the other checks depend on it. config.example.yaml shows every key."),
+		checked("Secrets", secretsErr, "Mend that in the environment; the other checks depend on it."),
+	}
+	if configErr != nil || secretsErr != nil {
+		return checks
+	}
+	clusters, err := g.clusters(cfg, nil)
+	if err != nil {
+		checks = append(checks, checked("Cluster", err, "`kubectl config get-contexts` lists what can be reached from here."))
+	}
+	for _, c := range clusters {
+		checks = append(checks, checkCluster(ctx, c, g.namespaces(cfg))...)
+	}
+	checks = append(checks, checkStore(ctx, cfg, secrets)...)
+	if !secrets.SlackBotToken.IsSet() {
+		return append(checks, bot.Check{
+			Name: "Slack", Problem: "SLACK_BOT_TOKEN is not set, so alerts go to standard output",
+			Warning: !secrets.SlackAppToken.IsSet() && !secrets.SlackSigningSecret.IsSet(),
+			Remedy:  "Create the app from deploy/slack-app.yaml, and set SLACK_BOT_TOKEN and SLACK_APP_TOKEN.",
+		})
+	}
+	client := bot.NewClient(bot.Options{
+		BotToken: secrets.SlackBotToken.Reveal(), AppToken: secrets.SlackAppToken.Reveal(),
+		SigningSecret: secrets.SlackSigningSecret.Reveal(), APIURL: cfg.Slack.APIURL,
+	})
+	return append(checks, client.Check(ctx, cfg.Channels())...)
+}
+
+func checkCluster(ctx context.Context, c desk.Cluster, namespaces []string) (checks []bot.Check) {
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
+	defer cancel()
+	name := strings.TrimSpace("Cluster " + c.Name)
+	var readable []string
+	for _, a := range kube.CheckAccess(ctx, c.Rest, namespaces) {
+		what := a.Resource
+		if a.Namespace != "" {
+			what += " in " + a.Namespace
+		}
+		switch {
+		case a.Unserved:
+		case a.Err == nil:
+			readable = append(readable, what)
+		case a.Forbidden:
+			check := checked(name+": "+what, a.Err, "Add this rule to the bot's role: "+kube.ForbiddenKind{Group: a.Group, Resource: a.Resource}.Rule())
+			if check.Warning = a.Kind != kube.KindPod; check.Warning {
+				check.Remedy = "Answers that need them will say so. " + check.Remedy
+			}
+			checks = append(checks, check)
+		case a.Kind == kube.KindPod:
+			return []bot.Check{checked(name, a.Err, "Check the kubeconfig's server and credentials, and the network: `kubectl get pods` must work from here.")}
+		default:
+			checks = append(checks, checked(name+": "+what, a.Err, "Check the API server's health."))
+		}
+	}
+	if len(readable) > 0 {
+		checks = append(checks, bot.Check{Name: name + ": can list and watch " + strings.Join(readable, ", ")})
+	}
+	return checks
+}
+
+func checkStore(ctx context.Context, cfg *config.Config, secrets config.Secrets) []bot.Check {
+	name, remedy := "Embedded store "+cfg.Store.Path, "Point store.path at a writable folder, or set REDIS_URL."
+	if secrets.RedisURL.IsSet() {
+		name, remedy = "Redis", "Check REDIS_URL and the user's rights; docs/operations.md has the forms and the commands that are used."
+	} else if _, err := os.Stat(cfg.Store.Path); errors.Is(err, fs.ErrNotExist) {
+		return []bot.Check{checked(name+" can be created", writable(filepath.Dir(cfg.Store.Path)), remedy)}
+	}
+	s, err := store.Open(ctx, secrets.RedisURL.Reveal(), cfg.Store.Path, slog.New(slog.DiscardHandler))
+	if errors.Is(err, store.ErrInUse) {
+		return []bot.Check{{Name: name, Warning: true, Problem: err.Error(), Remedy: "That is right while the bot runs."}}
+	} else if err != nil {
+		return []bot.Check{checked(name, err, remedy)}
+	}
+	defer s.Close()
+	probe := store.NewTable[bool](s, "doctor")
+	checks := []bot.Check{checked(name, errors.Join(probe.Put(ctx, "probe", true, time.Now().Add(time.Minute)), probe.Delete(ctx, "probe")), remedy)}
+	if redis, ok := s.(*store.Redis); ok {
+		for _, warning := range redis.Warnings(ctx) {
+			checks = append(checks, bot.Check{Name: name, Warning: true, Problem: warning})
+		}
+	}
+	return checks
+}
+
+// writable tries the folder or, if it is yet to be made, the nearest one above it.
+func writable(dir string) error {
+	probe, err := os.CreateTemp(dir, ".k8sdiag-doctor")
+	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(dir) != dir {
+		return writable(filepath.Dir(dir))
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
