@@ -117,7 +117,10 @@ func (s *socket) serve(ctx context.Context) {
 	defer hangUp()
 	pinging.Go(func() {
 		defer s.conn.Close()
-		for sleep(ctx, pingEvery) && s.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(callTimeout)) == nil {
+		for sleep(ctx, pingEvery) {
+			if s.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(callTimeout)) != nil {
+				return
+			}
 		}
 	})
 	alive := func(string) error { return s.conn.SetReadDeadline(time.Now().Add(deadAfter)) }

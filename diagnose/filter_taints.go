@@ -230,9 +230,9 @@ func (c *schedCluster) taintText(taint *corev1.Taint) string {
 
 func (c *schedCluster) tolerationText(toleration *corev1.Toleration) string {
 	text := toleration.Key
-	switch {
-	case toleration.Operator == corev1.TolerationOpExists:
-	case toleration.Operator == "" || toleration.Operator == corev1.TolerationOpEqual:
+	switch toleration.Operator {
+	case corev1.TolerationOpExists:
+	case "", corev1.TolerationOpEqual:
 		text = c.pair(text, toleration.Value)
 	default:
 		text += " " + string(toleration.Operator) + " " + c.o.value(toleration.Value)

@@ -136,7 +136,7 @@ func (c *nodeCase) timeline() []string {
 		entries = append(entries, entry{t.At, transitionText(t)})
 	}
 	for _, w := range c.a.Timeline {
-		what := cmp.Or(c.o.changes(w.Changes, 2), writeClassNames[w.Class])
+		what := cmp.Or(c.o.changes(w.Changes), writeClassNames[w.Class])
 		if w.Writer.Name != "" {
 			what += ", by " + c.o.writer(w.Writer)
 		}

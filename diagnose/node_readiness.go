@@ -197,11 +197,11 @@ func (c *nodeCase) downNow() explanation {
 	case "False":
 		said := excerpt(cmp.Or(ready.Message, ready.Reason, "no reason"), 200)
 		e = explained(CodeOutage, confidence, "its kubelet reports NotReady ("+excerpt(said, 100)+")",
-			"It is not ready since %s. The kubelet is alive and reports NotReady: %s.", since, said)
+			"It has not been ready since %s. The kubelet is alive and reports NotReady: %s.", since, said)
 		e.fixes = slices.Concat(notReadyStep(ready.Message), c.kubeletSteps(false))
 	case "Unknown":
 		e = explained(CodeOutage, confidence, "its kubelet has fallen silent",
-			"It is not ready since %s, when the node controller marked it Unknown: the kubelet had stopped posting its status. The machine, the kubelet or the network to it is down.", since)
+			"It has not been ready since %s, when the node controller marked it Unknown: the kubelet had stopped posting its status. The machine, the kubelet or the network to it is down.", since)
 		if renewed, ok := c.s.Lease(c.a.Object.Name); ok && renewed.After(c.downSince()) {
 			e.note("its Lease was renewed after that, so the kubelet runs but has not posted its status")
 		} else if ok {

@@ -91,7 +91,7 @@ func wastedWrites(g kube.WriteGroup, o Options) explanation {
 	tell := func(code Code, confidence Confidence, brief, meaning string) explanation {
 		e := explained(code, confidence, brief, "%s [%s] made %s. %s", o.writer(g.Writer), writerSource(g.Writer), writeRate(g), meaning)
 		if len(g.Sample) > 0 {
-			e.note("latest write of %s: %s", who, o.changes(g.Sample, 2))
+			e.note("latest write of %s: %s", who, o.changes(g.Sample))
 		}
 		return e
 	}
@@ -153,7 +153,7 @@ func writerFight(a *kube.Activity, o Options) explanation {
 		"%s [%s] keep undoing each other's change to %s: %s. Whatever reads the field sees it go back and forth.",
 		who, writerSource(all.Writer), fields, writeRate(all))
 	if len(all.Sample) > 0 {
-		e.note("latest write of the fight: %s", o.changes(all.Sample, 2))
+		e.note("latest write of the fight: %s", o.changes(all.Sample))
 	}
 	e.advise("Give "+fields+" one owner: take it out of one writer's desired state, or make both want the same value.", distinctNames(commands)...)
 	return e

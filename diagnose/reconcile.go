@@ -96,7 +96,7 @@ func (c *reconcileCase) selfTrigger(g kube.WriteGroup) explanation {
 	e := explained(CodeSelfTrigger, Inferred, "its controller triggers itself by rewriting "+fields,
 		"%s [%s] made %s to %s. Each comes back to the controller as an update event, unless a predicate drops it.", who, writerSource(g.Writer), writeRate(g), fields)
 	if len(g.Sample) > 0 {
-		e.note("latest write of %s: %s", who, c.o.changes(g.Sample, 2))
+		e.note("latest write of %s: %s", who, c.o.changes(g.Sample))
 	}
 	e.advise("Compare before writing: leave " + fields + " alone, and skip the write, unless something else has changed.")
 	if g.GenerationMoved == 0 {

@@ -58,7 +58,7 @@ func (c *reconcileCase) eventLine(w kube.Write) string {
 	if w.GenerationMoved {
 		generation = "generation moved"
 	}
-	return fmt.Sprintf("%s: %s (%s)", line, cmp.Or(c.o.changes(w.Changes, 2), writeClassNames[w.Class]), generation)
+	return fmt.Sprintf("%s: %s (%s)", line, cmp.Or(c.o.changes(w.Changes), writeClassNames[w.Class]), generation)
 }
 
 func (c *reconcileCase) admit(r *Report) {

@@ -74,8 +74,8 @@ func (c *workloadCase) show(title string, lines []string) {
 	}
 }
 
-func (c *workloadCase) kubectl(verb string, args ...string) string {
-	return c.o.kubectl(c.ref.Namespace, append([]string{verb, kubectlTarget(c.ref)}, args...)...)
+func (c *workloadCase) patch(args ...string) string {
+	return c.o.kubectl(c.ref.Namespace, append([]string{"patch", kubectlTarget(c.ref)}, args...)...)
 }
 
 func (c *workloadCase) rollout(verb string, args ...string) string {

@@ -140,7 +140,7 @@ func (c *workloadCase) cronJob() explanation {
 	switch {
 	case state.suspended():
 		e = explained(CodeCronJobSuspended, Confirmed, "it is suspended", "The CronJob is suspended (spec.suspend is true) and starts no Job.")
-		e.advise("Resume it. Unless startingDeadlineSeconds has passed, the latest missed run starts at once.", c.kubectl("patch", "-p", `{"spec":{"suspend":false}}`))
+		e.advise("Resume it. Unless startingDeadlineSeconds has passed, the latest missed run starts at once.", c.patch("-p", `{"spec":{"suspend":false}}`))
 	case state.broken != nil:
 		e = explained(CodeCronJobMissed, Confirmed, "its schedule cannot be read", "The schedule or its time zone cannot be read, so no Job starts: %s.", excerpt(state.broken.Error(), 200))
 	case state.forbidden() && (len(state.missed) > 0 || state.active != nil && c.skippedFor(state.active)):
@@ -215,7 +215,7 @@ func (c *workloadCase) missedCron(state cronState) explanation {
 		e.Confidence = Inferred
 		e.say("That holds if kube-controller-manager keeps UTC.")
 	}
-	allow := c.kubectl("patch", "-p", `{"spec":{"startingDeadlineSeconds":300}}`)
+	allow := c.patch("-p", `{"spec":{"startingDeadlineSeconds":300}}`)
 	const controllerTick = 10
 	switch deadline := state.CronJob.Spec.StartingDeadlineSeconds; {
 	case deadline != nil && *deadline < controllerTick:

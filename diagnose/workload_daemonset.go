@@ -268,7 +268,7 @@ func (c *workloadCase) explainGap(gap daemonGap) explanation {
 		steps = append(steps, containerStep{Op: "add", Path: "/spec/template/spec/tolerations/-", Value: value})
 	}
 	patch, _ := json.Marshal(steps)
-	e.advise("If the pod belongs there, tolerate the taint. That replaces the pods on the other nodes too.", c.kubectl("patch", "--type=json", "-p", string(patch)))
+	e.advise("If the pod belongs there, tolerate the taint. That replaces the pods on the other nodes too.", c.patch("--type=json", "-p", string(patch)))
 	tolerations = append(tolerations, daemonTolerations(c.w.Template.Spec)...)
 	e.fixes[0].Checked = !slices.ContainsFunc(gap.nodes, func(name string) bool { return len(c.untolerated(c.s.Node(name), tolerations).taints) > 0 })
 	return e

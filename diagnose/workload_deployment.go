@@ -178,7 +178,7 @@ func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) expla
 		}
 		e.say("A new pod counts as available only once it has been ready for minReadySeconds (%d); %s gets there at %s.",
 			r.Deployment.Spec.MinReadySeconds, fresh[proving].Name, instant(fresh[proving].Conditions.Get("Ready").Since.Add(minReady)))
-		e.advise("Wait, or shorten minReadySeconds, which restarts no pod.", c.kubectl("patch", "-p", `{"spec":{"minReadySeconds":10}}`))
+		e.advise("Wait, or shorten minReadySeconds, which restarts no pod.", c.patch("-p", `{"spec":{"minReadySeconds":10}}`))
 	case !r.pastDeadline():
 		e = explained(CodeHealthy, Inferred, "a rollout is under way", "A rollout is under way, and no new pod shows a fault.")
 		c.progress = fmt.Sprintf("%d of %d pods are updated.", r.Deployment.Status.UpdatedReplicas, replicasOf(c.w))
@@ -250,5 +250,5 @@ func (c *workloadCase) adviseOnRoom(e *explanation, r rolloutState, needsRoom bo
 	}
 	e.say("With maxUnavailable at 0 no old pod may go first, and the new one needs what an old one holds.")
 	e.advise("Let an old pod go first. The Deployment then runs one pod short during a rollout.",
-		c.kubectl("patch", "-p", `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}`))
+		c.patch("-p", `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}`))
 }

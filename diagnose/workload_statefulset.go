@@ -106,7 +106,7 @@ func (c *workloadCase) statefulSet() explanation {
 	default:
 		e = explained(CodeRolloutPaused, Confirmed, fmt.Sprintf("partition %d leaves %s on an old template", state.partition, outdated),
 			"The rollingUpdate has partition %d, so lower ordinals keep the old template: that is %s.", state.partition, outdated)
-		e.advise("Lower the partition to update the rest.", c.kubectl("patch", "-p", `{"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}`))
+		e.advise("Lower the partition to update the rest.", c.patch("-p", `{"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}`))
 	}
 	return e
 }

@@ -95,12 +95,12 @@ func (o Options) change(c kube.Change) string {
 	return c.Path + ": " + before + " → " + after
 }
 
-func (o Options) changes(changes []kube.Change, limit int) string {
+func (o Options) changes(changes []kube.Change) string {
 	var texts []string
 	for _, c := range changes {
 		texts = append(texts, o.change(c))
 	}
-	return words.List(texts, limit)
+	return words.List(texts, 2)
 }
 
 // writeRate gives "8 writes in 14s, one every 2s".

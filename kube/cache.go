@@ -88,9 +88,16 @@ func (c *Cache) Apply(eventType watch.EventType, obj runtime.Object) {
 		return
 	}
 	if kind, typed := modelled(obj); kind != nil {
-		c.apply(kind.kind, sighting{object: typed, deleted: eventType == watch.Deleted})
+		c.apply(kind.kind, sighting{object: typed, deleted: eventType == watch.Deleted, source: byWatch})
 	} else if other, ok := obj.(*unstructured.Unstructured); ok && other.GetKind() != "Secret" {
 		c.applyOther(sighting{object: other, deleted: eventType == watch.Deleted}, eventType != watch.Added)
+	}
+}
+
+// Seed adds an object as a first list would: it was there already, and is no news.
+func (c *Cache) Seed(obj runtime.Object) {
+	if kind, typed := modelled(obj); kind != nil {
+		c.apply(kind.kind, sighting{object: typed, source: byFirstList})
 	}
 }
 

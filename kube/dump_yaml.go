@@ -167,7 +167,7 @@ func (s *yamlSplitter) endEntry() error {
 }
 
 func (s *yamlSplitter) endDocument() error {
-	if s.hasItems && !strings.HasSuffix(s.own.Kind, "List") && (s.own.Kind == "" || strings.HasPrefix("List", s.own.Kind)) {
+	if s.hasItems && slices.Contains([]string{"", "L", "Li", "Lis"}, s.own.Kind) {
 		return fmt.Errorf("line %d: the file is cut off, for the list lacks its closing `kind: List`: save it again", s.line)
 	}
 	err := s.endEntry()

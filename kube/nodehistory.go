@@ -55,7 +55,8 @@ func (s *Snapshot) recordNode(at time.Time, old, node *Node, late bool) {
 	if h.transitions == nil {
 		h.transitions = map[string][]Transition{}
 	}
-	transitions := append(h.transitions[node.Name], Transition{At: at, Status: is.Status, Reason: is.Reason, Message: is.Message})
+	transitions := h.transitions[node.Name]
+	transitions = append(transitions, Transition{At: at, Status: is.Status, Reason: is.Reason, Message: is.Message})
 	h.transitions[node.Name] = transitions[max(0, len(transitions)-maxTransitionsPerNode):]
 }
 

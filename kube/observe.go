@@ -15,10 +15,12 @@ import (
 )
 
 const (
-	// DefaultObservation and MaxObservation are how long Observe watches unless told, and at most.
-	DefaultObservation, MaxObservation = 30 * time.Second, 30 * time.Minute
-	maxObservedObjects                 = 2000
-	maxObservedWrites                  = 1000
+	// DefaultObservation is how long Observe watches unless told.
+	DefaultObservation = 30 * time.Second
+	// MaxObservation is the longest that it may be told to.
+	MaxObservation     = 30 * time.Minute
+	maxObservedObjects = 2000
+	maxObservedWrites  = 1000
 )
 
 // ObserveOptions say what to watch.

@@ -71,7 +71,7 @@ func TestRefusals(t *testing.T) {
 		pending + `when: 'all([1], all([1], all([1], true)))'`:      `nested 2 deep at most`,
 		pending + `when: any(keys(labels), # == "a")`:               `put the whole value in single quotes`,
 		pending + `when: ! scheduled`:                               `YAML reads a leading ! as a tag`,
-		pending + `when: confidence in ["confirmed", "infered"]`:    `confidence is never "infered"; did you mean "inferred"?`,
+		pending + `when: confidence in ["confirmed", "inferrd"]`:    `confidence is never "inferrd"; did you mean "inferred"?`,
 		pending + `message: "in {{ namespace }}: {{ .worklod }}"`:   `r.yaml:2:37: rules[pod-pending].message: unknown field worklod; did you mean workload?`,
 		pending + `message: "a {{ name"`:                            `{{ is not closed`,
 		pending + `message: {{ name }} waits`:                       `r.yaml:2: `,
@@ -108,14 +108,14 @@ func TestRefusals(t *testing.T) {
 
 func TestEveryProblemIsReportedOnce(t *testing.T) {
 	_, err := Load(
-		File{Name: "a.yaml", Data: []byte("- id: pod-pending\n  for: x\n  when: nmae == wrkload\n  verdict: [a]")},
+		File{Name: "a.yaml", Data: []byte("- id: pod-pending\n  for: x\n  when: nme == wrkload\n  verdict: [a]")},
 		File{Name: "b.yaml", Data: []byte("- id: eviction\n  cuont: 1")},
 	)
 	var places []string
 	for line := range strings.Lines(err.Error()) {
 		places = append(places, strings.Fields(line)[0])
 	}
-	if diff := cmp.Diff([]string{"a.yaml:2:8:", "a.yaml:3:9:", "a.yaml:3:17:", "a.yaml:4:12:", "b.yaml:2:3:"}, places); diff != "" {
+	if diff := cmp.Diff([]string{"a.yaml:2:8:", "a.yaml:3:9:", "a.yaml:3:16:", "a.yaml:4:12:", "b.yaml:2:3:"}, places); diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -118,19 +117,16 @@ func (f *reconcileFlags) readDumps(cmd *cobra.Command, g *globals, o kube.Observ
 		return kube.Observation{}, errors.New("--also and --metrics need a cluster to watch, and -f reads a dump")
 	}
 	for _, name := range g.files {
-		var dump io.Reader = cmd.InOrStdin()
-		if name != "-" {
-			file, err := os.Open(name)
-			if err != nil {
-				return kube.Observation{}, err
+		var seen kube.Observation
+		var found bool
+		err := readInput(cmd, name, func(name string, dump io.Reader) (err error) {
+			if seen, found, err = kube.ObserveDump(dump, o); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
 			}
-			defer file.Close()
-			dump = file
-		}
-		if seen, found, err := kube.ObserveDump(dump, o); err != nil {
-			return seen, fmt.Errorf("%s: %w", name, err)
-		} else if found {
-			return seen, nil
+			return nil
+		})
+		if found || err != nil {
+			return seen, err
 		}
 	}
 	return kube.Observation{}, fmt.Errorf("the dump has no %s", o.Target)

@@ -13,16 +13,14 @@ import (
 // forbids editing old messages, every edit would otherwise be a new message.
 const lastGeneration = 3
 
-// edit changes the live incident, if it is still there, and returns a copy of the result.
-func (c *Courier) edit(id string, change func(*incident.Incident)) (after *incident.Incident) {
+// edit changes the live incident, if it is still there.
+func (c *Courier) edit(id string, change func(*incident.Incident)) {
 	c.Book.Edit(func(pages *incident.Pages) {
 		if in := pages.Incidents[id]; in != nil {
 			change(in)
 			pages.Noted(in)
-			after = in.Clone()
 		}
 	})
-	return after
 }
 
 func (c *Courier) read(id string) (in *incident.Incident) {

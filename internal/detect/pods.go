@@ -25,7 +25,8 @@ func (d *Detector) podProblems(s *kube.Snapshot, down casualties) []Problem {
 			continue
 		}
 		var p Problem
-		if c, looping := crashing(pod, s.Now); looping {
+		switch c, looping := crashing(pod, s.Now); {
+		case looping:
 			p = podProblem(s, pod, rules.PodCrashing, diagnose.Probes)
 			// A loop has no timestamp of its own: each of them moves with every restart.
 			if p.Since = d.crashSince[pod.UID]; p.Since.IsZero() {
@@ -34,12 +35,12 @@ func (d *Detector) podProblems(s *kube.Snapshot, down casualties) []Problem {
 			crashSince[pod.UID] = p.Since
 			p.Crashed, p.Evident = c.Name, true
 			p.alike += c.Name
-		} else if pod.Phase == corev1.PodPending {
+		case pod.Phase == corev1.PodPending:
 			p = pendingProblem(s, pod, down)
-		} else if pod.Phase == corev1.PodRunning && !pod.Ready() && (pod.Owner == nil || pod.Owner.Kind != kube.KindJob) {
+		case pod.Phase == corev1.PodRunning && !pod.Ready() && (pod.Owner == nil || pod.Owner.Kind != kube.KindJob):
 			p = podProblem(s, pod, rules.PodUnready, diagnose.Probes)
 			p.Since = cmp.Or(pod.Conditions.Get("Ready").Since, pod.Created)
-		} else {
+		default:
 			continue
 		}
 		// Nobody updates the pods of a node that is away, and its own incident tells of them.

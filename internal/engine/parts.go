@@ -122,17 +122,25 @@ func (p *pass) explain(part *incident.Part, problem detect.Problem, message stri
 		options.Visible, audience = config.Visible(patterns), fmt.Sprint(patterns)
 	}
 	d := p.detector.Explain(p.s, problem, audience, options)
-	cause := d.Report.Cause()
 	return incident.Explanation{
-		Code: cause.Code, Cause: cmp.Or(message, hedged(cause)), Target: problem.Target,
+		Code: d.Report.Cause().Code, Cause: cmp.Or(message, causeOf(part.Signal, d.Report)), Target: problem.Target,
 		Report: d.Report, Gist: d.Gist + detect.Steady(message),
 	}
 }
 
-// hedged keeps a finding's confidence with it, since the channel message shows nothing else.
-func hedged(cause diagnose.Finding) string {
-	if cause.Confidence == diagnose.Inferred {
-		return cause.Message + " (Inferred, not confirmed.)"
+// causeOf words the cause for the channel message, which shows nothing else of the report, so its confidence goes with it.
+func causeOf(signal string, r *diagnose.Report) string {
+	cause := r.Cause()
+	text := cause.Message
+	// A pending pod's summary also tells which node the cause is about, and that there are more.
+	if _, rest, ok := strings.Cut(r.Summary, ": "); ok && signal == rules.PodPending && strings.Contains(rest, text) {
+		text = rest
 	}
-	return cause.Message
+	if word, _, _ := strings.Cut(text, " "); slices.Contains([]string{"none", "on", "the", "it", "its", "a", "no"}, word) {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	if text = strings.TrimSuffix(text, ".") + "."; cause.Confidence == diagnose.Inferred {
+		text += " (Inferred, not confirmed.)"
+	}
+	return text
 }

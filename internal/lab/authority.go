@@ -59,3 +59,11 @@ func newKey(t T) (*ecdsa.PrivateKey, []byte) {
 	must(t, "encoding a key", err)
 	return key, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})
 }
+
+// ServingCertificate writes a certificate for 127.0.0.1, its key and its authority, and returns their paths.
+func ServingCertificate(t T) (certFile, keyFile, caFile string) {
+	t.Helper()
+	ca, dir := newAuthority(t), t.TempDir()
+	cert, key := ca.issue("server")
+	return writeFile(t, dir, "tls.crt", cert), writeFile(t, dir, "tls.key", key), writeFile(t, dir, "ca.crt", ca.pem)
+}

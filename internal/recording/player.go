@@ -31,7 +31,9 @@ func NewPlayer() (*Player, error) {
 	p.now.Store(&r.Steps[0].At)
 	p.Cache = kube.NewReplayCache(Cluster, p.Now)
 	p.Cache.SetVersion(r.Version)
-	p.Advance(0)
+	for ; p.played < len(r.Steps) && r.Steps[p.played].At.Equal(p.Now()); p.played++ {
+		p.Cache.Seed(r.Steps[p.played].Object)
+	}
 	return p, nil
 }
 

@@ -69,7 +69,7 @@ func read(from io.Reader) (Recording, error) {
 	r := Recording{Version: h.Version}
 	for {
 		var l line
-		if err := lines.Decode(&l); err == io.EOF { //nolint:errorlint // Decode returns it bare at the end
+		if err := lines.Decode(&l); err == io.EOF {
 			return r, nil
 		} else if err != nil {
 			return Recording{}, err

@@ -1,0 +1,216 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/kube"
+)
+
+var (
+	differentialCases = flag.Uint64("differential.cases", 200, "how many random cases to put to the real scheduler")
+	differentialSeed  = flag.Uint64("differential.seed", 1, "the seed of the first case; each case has the next")
+)
+
+// differentialTally is what all arenas found.
+type differentialTally struct {
+	sync.Mutex
+	cases, fitting, withFix, fixes, repeated int
+	causes, unfixed                          map[diagnose.Code]int
+}
+
+func TestPendingAgreesWithTheRealScheduler(t *testing.T) {
+	t.Parallel()
+	tally := &differentialTally{causes: map[diagnose.Code]int{}, unfixed: map[diagnose.Code]int{}}
+	t.Cleanup(func() {
+		blocked := max(1, tally.cases-tally.fitting)
+		t.Logf("%d cases agree (%d fit); %d of the %d blocked have a checked fix (%.1f%%); all %d checked fixes were run and bound the pod; %d questions were put again",
+			tally.cases, tally.fitting, tally.withFix, blocked, 100*float64(tally.withFix)/float64(blocked), tally.fixes, tally.repeated)
+		t.Logf("first findings: %v; without a checked fix: %v", tally.causes, tally.unfixed)
+	})
+	var taken atomic.Uint64
+	// The scheduler counts every node of its cluster, so cases that run at once need a cluster each.
+	for range min(2, *differentialCases) {
+		t.Run("arena", func(t *testing.T) {
+			t.Parallel()
+			a := newArena(t)
+			for n := taken.Add(1); n <= *differentialCases; n = taken.Add(1) {
+				seed := *differentialSeed + n - 1
+				if err := a.judge(seed, tally); err != nil {
+					t.Errorf("seed %d: %v", seed, err)
+					if text, _ := yaml.Marshal(newSchedulingCase(seed)); *differentialCases == 1 {
+						t.Logf("%s", text)
+					}
+				}
+			}
+		})
+	}
+}
+
+func (a *arena) judge(seed uint64, tally *differentialTally) error {
+	report, repeated, err := a.compare(seed)
+	if err != nil {
+		return err
+	}
+	checked := slices.DeleteFunc(slices.Clone(report.Fixes), func(f diagnose.Fix) bool { return !f.Checked })
+	for i, fix := range checked {
+		if i > 0 {
+			if _, _, err := a.compare(seed); err != nil {
+				return err
+			}
+		}
+		if err := a.try(fix); err != nil {
+			return fmt.Errorf("%s\n%s\n%w", fix.Description, strings.Join(fix.Commands, "\n"), err)
+		}
+	}
+	tally.Lock()
+	defer tally.Unlock()
+	code := report.Cause().Code
+	tally.cases, tally.fixes, tally.repeated = tally.cases+1, tally.fixes+len(checked), tally.repeated+repeated
+	tally.causes[code]++
+	switch {
+	case code == diagnose.CodeFits:
+		tally.fitting++
+	case len(checked) > 0:
+		tally.withFix++
+	default:
+		tally.unfixed[code]++
+		if testing.Verbose() {
+			a.t.Logf("seed %d has no checked fix: %s", seed, report.Summary)
+		}
+	}
+	return nil
+}
+
+// compare builds a case, and asks both. The scheduler's watches may lag the
+// objects just made, so a disagreement counts only if it stays after a pause.
+func (a *arena) compare(seed uint64) (report diagnose.Report, repeated int, err error) {
+	for i, pause := range []time.Duration{0, 500 * time.Millisecond, 3 * time.Second} {
+		c := newSchedulingCase(seed)
+		a.build(c)
+		time.Sleep(pause)
+		s, pod := a.submit(c)
+		report = diagnose.Pending(s, s.Pod(pod.Namespace, pod.Name), diagnose.Options{})
+		if err = disagreement(report, pod); err == nil {
+			return report, i, nil
+		}
+	}
+	return report, 0, fmt.Errorf("%w\nwe say: %s\n%+v", err, report.Summary, report.Nodes)
+}
+
+var countedReason = regexp.MustCompile(`^(\d+) (.*)`)
+
+// disagreement reads the scheduler's message with code of its own, so that our parser is not the judge.
+func disagreement(r diagnose.Report, pod *corev1.Pod) error {
+	message := schedulerMessage(pod)
+	if fits := r.Cause().Code == diagnose.CodeFits; fits != (pod.Spec.NodeName != "") {
+		return fmt.Errorf("the scheduler chose node %q, and says %q", pod.Spec.NodeName, message)
+	} else if fits {
+		return nil
+	}
+	hasFinding := func(codes ...diagnose.Code) bool {
+		return slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return slices.Contains(codes, f.Code) })
+	}
+	_, reasons, tried := strings.Cut(message, " nodes are available: ")
+	reasons, _, _ = strings.Cut(reasons, ". ")
+	theirs := map[string]int{}
+	for reason := range strings.SplitSeq(strings.TrimSuffix(reasons, "."), ", ") {
+		if m := countedReason.FindStringSubmatch(reason); m != nil {
+			theirs[m[2]], _ = strconv.Atoi(m[1])
+		}
+	}
+	switch {
+	case !tried && hasFinding(diagnose.CodeSchedulingGate, diagnose.CodeSchedulerName, diagnose.CodeResourceClaim):
+	case len(theirs) == 0 && strings.Contains(strings.ToLower(reasons), "persistentvolumeclaim") && hasFinding(diagnose.CodeVolume):
+	case len(theirs) == 0 && strings.Contains(reasons, "device class") && hasFinding(diagnose.CodeResourceClaim):
+	case !maps.Equal(theirs, firstBlockers(r)) || len(theirs) == 0:
+		return fmt.Errorf("the scheduler says %q, and our first blockers are %v", message, firstBlockers(r))
+	}
+	return nil
+}
+
+// firstBlockers counts, for each node, the reasons of the first filter that fails.
+func firstBlockers(r diagnose.Report) map[string]int {
+	filterOf := func(b diagnose.Blocker) string {
+		switch {
+		case b.Code == diagnose.CodeResources || b.Code == diagnose.CodePodLimit:
+			return "NodeResourcesFit"
+		case strings.Contains(b.Reason, "PersistentVolume's node affinity") || strings.Contains(b.Reason, "persistent volumes to bind"):
+			return "VolumeBinding"
+		}
+		return b.Reason
+	}
+	counts := map[string]int{}
+	for _, node := range r.Nodes {
+		reasons := map[string]bool{}
+		for _, b := range node.Blockers {
+			if filterOf(b) == filterOf(node.Blockers[0]) && !reasons[b.Reason] {
+				reasons[b.Reason] = true
+				counts[b.Reason]++
+			}
+		}
+	}
+	return counts
+}
+
+func schedulerMessage(pod *corev1.Pod) string {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return cmp.Or(c.Message, c.Reason)
+		}
+	}
+	return ""
+}
+
+// submit creates the subject. It returns the cluster as it was before the scheduler spoke, and the pod after that.
+func (a *arena) submit(c *schedulingCase) (*kube.Snapshot, *corev1.Pod) {
+	s, err := kube.Fetch(a.t.Context(), a.Config, kube.FetchOptions{})
+	a.must(err)
+	a.createSubject(c)
+	spec := c.Subject.Spec
+	ignored := spec.SchedulerName != "" || len(spec.ResourceClaims) > 0 && *spec.ResourceClaims[0].ResourceClaimName == "absent"
+	var pod *corev1.Pod
+	started := time.Now()
+	a.must(a.await(func(pods []corev1.Pod) bool {
+		pod = &pods[0]
+		return pod.Spec.NodeName != "" || schedulerMessage(pod) != "" || ignored && time.Since(started) > 500*time.Millisecond
+	}))
+	for _, owner := range a.owners() {
+		s.Put(owner)
+	}
+	unseen := pod.DeepCopy()
+	unseen.Spec.NodeName, unseen.Status, unseen.ManagedFields = "", corev1.PodStatus{Phase: corev1.PodPending}, nil
+	s.Put(unseen)
+	// A scheduler's silence means something only after a while.
+	s.Now = s.Now.Add(2 * time.Minute)
+	return s, pod
+}
+
+// try runs a fix as a user would, and waits for the real scheduler to bind the pod.
+func (a *arena) try(fix diagnose.Fix) error {
+	for _, command := range fix.Commands {
+		if result := a.Shell(command); result.ExitCode != 0 {
+			return errors.New(result.Stderr)
+		}
+	}
+	return a.await(func(pods []corev1.Pod) bool {
+		return slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Spec.NodeName != "" })
+	})
+}

@@ -1,0 +1,216 @@
+package app_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"k8sdiag/internal/app"
+	"k8sdiag/internal/config"
+	"k8sdiag/internal/desk"
+	"k8sdiag/internal/lab"
+	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/store"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const (
+	ann, bob = "UANN", "UBOB"
+	alerts   = slackstandin.AlertsChannel
+)
+
+// The store expires records by the real clock, so timelines lie in the future. This is a Monday.
+var dawn = time.Date(2046, time.March, 5, 6, 0, 0, 0, time.UTC)
+
+// world is a whole bot between scripted clusters and the Slack stand-in, on a clock that the test moves.
+type world struct {
+	*testing.T
+	*cluster
+	clusters []*cluster
+	slack    *lab.Slack
+	bot      *app.App
+	store    store.Store
+	http     bool
+	settings string
+	clock    atomic.Pointer[time.Time]
+	url      string
+	stop     func()
+}
+
+// onBothTransports runs a timeline over Socket Mode and over signed HTTP.
+func onBothTransports(t *testing.T, settings string, timeline func(w *world)) {
+	t.Parallel()
+	for name, http := range map[string]bool{"socket": false, "http": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := prepare(t, settings, "prod")
+			w.http = http
+			w.start()
+			timeline(w)
+		})
+	}
+}
+
+func newWorld(t *testing.T, settings string) *world {
+	t.Parallel()
+	w := prepare(t, settings, "prod")
+	w.start()
+	return w
+}
+
+func prepare(t *testing.T, settings string, clusters ...string) *world {
+	w := &world{T: t, settings: settings, store: store.NewMemory(), stop: func() {}}
+	w.clock.Store(&dawn)
+	w.slack = lab.StartSlack(t, slackstandin.Options{NoRateLimits: true, Now: w.now})
+	for _, name := range []string{"shop", "ops"} {
+		w.slack.AddChannel(slackstandin.Channel{Name: name})
+	}
+	for _, name := range clusters {
+		w.clusters = append(w.clusters, newCluster(name, w.now))
+	}
+	w.cluster = w.clusters[0]
+	t.Cleanup(func() { w.stop() })
+	return w
+}
+
+func (w *world) now() time.Time { return *w.clock.Load() }
+
+func (w *world) load(settings string) (*config.Config, error) {
+	path := filepath.Join(w.TempDir(), "config.yaml")
+	w.must(os.WriteFile(path, []byte(w.slack.Config()+settings), 0o600))
+	return config.Load(path)
+}
+
+// start starts a new process on the same store. Its caches know only what a first list shows.
+func (w *world) start() {
+	w.Helper()
+	w.stop()
+	w.slack.Await("the old socket to close", func() bool { return w.slack.Connections() == 0 })
+	cfg, err := w.load(w.settings)
+	w.must(err)
+	o := app.Options{Config: cfg, Store: w.store, Now: w.now, Unpaced: true, Log: slog.New(slog.DiscardHandler)}
+	o.Secrets.SlackBotToken = config.NewSecret(slackstandin.BotToken)
+	if w.http {
+		o.Secrets.SlackSigningSecret = config.NewSecret(slackstandin.SigningSecret)
+	} else {
+		o.Secrets.SlackAppToken = config.NewSecret(slackstandin.AppToken)
+	}
+	for _, c := range w.clusters {
+		o.Clusters = append(o.Clusters, desk.Cluster{Name: c.name, Cache: c.list()})
+	}
+	w.bot = app.New(o)
+	server := httptest.NewServer(w.bot.Handler())
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() { w.bot.ServeSlack(ctx) })
+	w.url, w.stop = server.URL, func() {
+		cancel()
+		serving.Wait()
+		server.Close()
+	}
+	if w.http {
+		w.slack.SetRequestURLs(server.URL + "/slack")
+	} else {
+		w.slack.Await("a connection", func() bool { return w.slack.Connections() > 0 })
+	}
+	w.pass(0)
+}
+
+func (w *world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+// pass lets time go by, in at most 120 steps.
+func (w *world) pass(d time.Duration) {
+	w.Helper()
+	w.must(w.bot.Step(w.Context()))
+	for end, step := w.now().Add(d), max(time.Second, d/120); w.now().Before(end); {
+		w.clock.Store(new(w.now().Add(min(step, end.Sub(w.now())))))
+		w.must(w.bot.Step(w.Context()))
+	}
+}
+
+// channel checks that a channel holds exactly one message for each pattern, in order, and returns them.
+func (w *world) channel(name string, patterns ...string) []slackstandin.Message {
+	w.Helper()
+	return w.expect("channel "+name, w.slack.Messages(name), patterns)
+}
+
+// only checks that the default channel holds one message, and returns it.
+func (w *world) only(pattern string) slackstandin.Message {
+	w.Helper()
+	return w.channel(alerts, pattern)[0]
+}
+
+// thread checks a thread's replies after the evidence, which it returns.
+func (w *world) thread(parent slackstandin.Message, patterns ...string) string {
+	w.Helper()
+	return w.expect("the thread", w.slack.Replies(parent), append([]string{"."}, patterns...))[0].PlainText()
+}
+
+func (w *world) expect(where string, messages []slackstandin.Message, patterns []string) []slackstandin.Message {
+	w.Helper()
+	if len(messages) != len(patterns) {
+		w.Fatalf("%s has %d messages, want %q", where, len(messages), patterns)
+	}
+	for i, pattern := range patterns {
+		if len(lab.Matching([]slackstandin.Message{messages[i]}, pattern)) == 0 {
+			w.Fatalf("message %d of %s does not match %q:\n%s", i, where, pattern, messages[i].PlainText())
+		}
+	}
+	return messages
+}
+
+// says checks that text has each phrase, or lacks it if that starts with "!".
+func (w *world) says(text string, phrases ...string) {
+	w.Helper()
+	for _, phrase := range phrases {
+		if rest, lacks := strings.CutPrefix(phrase, "!"); strings.Contains(text, rest) == lacks {
+			w.Errorf("want %q in:\n%s", phrase, text)
+		}
+	}
+}
+
+func (w *world) askIn(channel, command string) string {
+	w.Helper()
+	id := cmp.Or(w.channelID(channel), channel)
+	return w.slack.Private(ann, func(u slackstandin.User) error { return u.Command(id, command) }).PlainText()
+}
+
+func (w *world) channelID(name string) string {
+	for _, c := range w.slack.Channels() {
+		if c.Name == name {
+			return c.ID
+		}
+	}
+	return ""
+}
+
+func (w *world) metrics() string {
+	recorder := httptest.NewRecorder()
+	w.bot.Handler().ServeHTTP(recorder, httptest.NewRequest("GET", "/metrics", nil))
+	return recorder.Body.String()
+}
+
+// broken makes a Deployment that cannot be scheduled, and returns its message once that is posted.
+func (w *world) broken(name string) slackstandin.Message {
+	w.Helper()
+	w.deploy("shop", name, 3, unschedulable)
+	w.pass(3*time.Minute + 20*time.Second)
+	return w.expect("the channel", w.slack.Alerts(fmt.Sprintf("shop/%s:", name)), []string{"Pending"})[0]
+}
