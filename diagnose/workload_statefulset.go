@@ -94,6 +94,9 @@ func (c *workloadCase) statefulSet() explanation {
 		}
 	}
 	e := c.settled(pods, wanted)
+	if p := state.blocker; p != nil && state.held > 0 && e.Code == CodeHealthy {
+		e.brief = "the others wait for " + p.Name + " to be ready"
+	}
 	outdated := words.Count(len(state.outdated), "pod")
 	switch {
 	case len(state.outdated) == 0 || e.Code != CodeHealthy:

@@ -70,7 +70,7 @@ func TestControllersAreExplained(t *testing.T) {
 		in("tight", deployment("many", 3, "")) + in("strict", deployment("loose", 1, "")) +
 		appsObject("ReplicaSet", "parent", "replicas: 1,", "") + appsObject("ReplicaSet", "greedy", "replicas: 1,", "") +
 		strings.Replace(appsObject("ReplicaSet", "greedy", "replicas: 1,", ""), "{name: greedy}", "{name: rival}", 1) +
-		appsObject("StatefulSet", "unready", "replicas: 3, serviceName: unready,", "") +
+		strings.Replace(appsObject("StatefulSet", "unready", "replicas: 3, serviceName: unready,", ""), "name: main,", "name: main, readinessProbe: {tcpSocket: {port: 80}},", 1) +
 		appsObject("DaemonSet", "agent", "", "") +
 		job("failing", "backoffLimit: 0,", "Never") + job("crashing-job", "backoffLimit: 1,", "OnFailure") +
 		job("slow", "activeDeadlineSeconds: 3, completions: 4, parallelism: 2,", "Never"))
@@ -97,8 +97,8 @@ func TestControllersAreExplained(t *testing.T) {
 		{"placement deploy/paused", diagnose.CodeStaleTemplate, []string{"paused"}},
 		{"workload deploy/wary", diagnose.CodeRolloutStuck, []string{"minReadySeconds"}},
 		{"workload -n tight deploy/many", diagnose.CodeQuota, []string{"few-pods"}},
-		{"workload -n strict deploy/loose", diagnose.CodeAdmissionRejected, []string{"PodSecurity"}},
-		{"workload deploy/crashing", diagnose.CodeCrash, []string{"logs"}},
+		{"workload -n strict deploy/loose", diagnose.CodeRolloutStuck, []string{"PodSecurity"}},
+		{"workload deploy/crashing", diagnose.CodeRolloutStuck, []string{`"crash"`, "logs"}},
 		{"workload pod/" + orphan, diagnose.CodeOrphanedPod, []string{"parent"}},
 		{"workload rs/greedy", diagnose.CodeSelectorOverlap, []string{"rival"}},
 		{"workload pod/bare", diagnose.CodeUnmanagedPod, nil},

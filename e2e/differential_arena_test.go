@@ -45,7 +45,7 @@ var (
 func newArena(t *testing.T) *arena {
 	c := lab.StartCluster(t, lab.ClusterOptions{
 		APIServerFlags:  []string{"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection"},
-		ControllerFlags: []string{"--controllers=deployment,replicaset,statefulset,job,persistentvolume-binder,serviceaccount,serviceaccount-token,garbagecollector"},
+		ControllerFlags: []string{"--controllers=-nodelifecycle,-taint-eviction-controller,-attachdetach,-pv-protection,-pvc-protection,-podgc,-ttl,-daemonset,-disruption"},
 	})
 	c.Namespace(away)
 	c.Apply(arenaFixtures)

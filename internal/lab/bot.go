@@ -106,16 +106,19 @@ func (b *Bot) WaitReady() {
 }
 
 // Get returns the body at a path of the bot's HTTP server. Any status but 200 is an error.
-func (b *Bot) Get(path string) (string, error) {
+func (b *Bot) Get(path string) (string, error) { return Get(b.URL + path) }
+
+// Get returns the body at a URL. Any status but 200 is an error.
+func Get(url string) (string, error) {
 	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Get(b.URL + path)
+	response, err := client.Get(url)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
+		err = fmt.Errorf("GET %s: %s: %s", url, response.Status, body)
 	}
 	return string(body), err
 }

@@ -138,3 +138,13 @@ func lastLines(text string, n int) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
+
+// StartProcess starts a program in a folder of its own, which is also its home.
+func StartProcess(t T, program string, args ...string) *Process {
+	t.Helper()
+	dir := t.TempDir()
+	p := newProcess(t, dir, program, args...)
+	p.env = append(p.env, "HOME="+dir)
+	p.Start()
+	return p
+}

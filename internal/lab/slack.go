@@ -14,7 +14,8 @@ import (
 // Slack is the strict stand-in, for a test: what the app does wrong fails that test at its end.
 type Slack struct {
 	*slackstandin.Server
-	t T
+	t        T
+	lateAcks bool
 }
 
 // StartSlack starts a workspace. Unless options set a deadline, acks may take as long as a busy machine needs.
@@ -25,18 +26,22 @@ func StartSlack(t T, options slackstandin.Options) *Slack {
 	}
 	server, err := slackstandin.Start(options)
 	must(t, "starting the Slack stand-in", err)
-	s := &Slack{server, t}
+	s := &Slack{Server: server, t: t}
 	t.Cleanup(func() {
 		server.Close()
 		if t.Failed() {
 			t.Logf("Slack shows:\n%s", s.Transcript())
 		}
-		if violations := server.Violations(); len(violations) > 0 {
+		violations := slices.DeleteFunc(server.Violations(), func(v string) bool { return s.lateAcks && strings.Contains(v, "no ack within") })
+		if len(violations) > 0 {
 			t.Fatalf("Slack refused:\n%s", strings.Join(violations, "\n"))
 		}
 	})
 	return s
 }
+
+// AllowLateAcks is for a test that freezes the bot.
+func (s *Slack) AllowLateAcks() { s.lateAcks = true }
 
 // SocketEnv and HTTPEnv are the secrets that select each transport.
 var (
