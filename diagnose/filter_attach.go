@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
+	"k8sdiag/internal/words"
 	"k8sdiag/kube"
 )
 
@@ -113,5 +114,5 @@ func (schedAttachLimit) distance() int                              { return sch
 func (schedAttachLimit) remedies(*schedTrial, *kube.Node) []fixEdit { return nil }
 
 func (f schedAttachLimit) describe(_ *schedTrial, n *kube.Node) string {
-	return fmt.Sprintf("%s may attach %d volumes of %s (the limit in its CSINode), has %d in use, and the pod needs %d more", n.Name, f.limit, f.driver, f.inUse, f.added)
+	return fmt.Sprintf("%s may attach %s of %s (the limit in its CSINode), has %d in use, and the pod needs %d more", n.Name, words.Count(f.limit, "volume"), f.driver, f.inUse, f.added)
 }

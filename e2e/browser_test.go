@@ -141,7 +141,7 @@ func TestThePreviewInABrowser(t *testing.T) {
 	b.screenshot("preview")
 	b.click("worker-2: not ready", "button.replies")
 	b.sees("#thread", "evicted from worker-2")
-	b.eval(`document.getElementById("thread").scrollTop = 450`)
+	b.eval(`void (document.getElementById("thread").scrollTop = 450)`)
 	b.screenshot("node")
 
 	b.click("ml/gpu-app", `[data-control$="silence_custom"]`)

@@ -32,18 +32,20 @@ var (
 // differentialTally is what all arenas found.
 type differentialTally struct {
 	sync.Mutex
-	cases, fitting, withFix, fixes, repeated int
-	causes, unfixed                          map[diagnose.Code]int
+	cases, fitting, withFix, deadEnds, fixes, repeated int
+	causes                                             map[diagnose.Code]int
 }
 
 func TestPendingAgreesWithTheRealScheduler(t *testing.T) {
 	t.Parallel()
-	tally := &differentialTally{causes: map[diagnose.Code]int{}, unfixed: map[diagnose.Code]int{}}
+	tally := &differentialTally{causes: map[diagnose.Code]int{}}
 	t.Cleanup(func() {
 		blocked := max(1, tally.cases-tally.fitting)
 		t.Logf("%d cases agree (%d fit); %d of the %d blocked have a checked fix (%.1f%%); all %d checked fixes were run and bound the pod; %d questions were put again",
 			tally.cases, tally.fitting, tally.withFix, blocked, 100*float64(tally.withFix)/float64(blocked), tally.fixes, tally.repeated)
-		t.Logf("first findings: %v; without a checked fix: %v", tally.causes, tally.unfixed)
+		t.Logf("%d need storage, a device, room for one more pod, or a change to another workload; of the others %.1f%% have a checked fix",
+			tally.deadEnds, 100*float64(tally.withFix)/float64(max(1, blocked-tally.deadEnds)))
+		t.Logf("first findings: %v", tally.causes)
 	})
 	var taken atomic.Uint64
 	// The scheduler counts every node of its cluster, so cases that run at once need a cluster each.
@@ -90,13 +92,21 @@ func (a *arena) judge(seed uint64, tally *differentialTally) error {
 		tally.fitting++
 	case len(checked) > 0:
 		tally.withFix++
+	case deadEnd(report):
+		tally.deadEnds++
 	default:
-		tally.unfixed[code]++
-		if testing.Verbose() {
-			a.t.Logf("seed %d has no checked fix: %s", seed, report.Summary)
-		}
+		a.t.Logf("seed %d has no checked fix: %v", seed, report.Nodes)
 	}
 	return nil
+}
+
+// deadEnd reports whether every node has a blocker that no edit of the pod or the node can clear without dropping what the pod is for.
+func deadEnd(r diagnose.Report) bool {
+	hard := func(b diagnose.Blocker) bool {
+		return slices.Contains([]diagnose.Code{diagnose.CodeVolume, diagnose.CodeResourceClaim, diagnose.CodePodLimit}, b.Code) ||
+			strings.Contains(b.Reason, "existing pods") || b.Code == diagnose.CodeResources && strings.HasSuffix(b.Message, "has none")
+	}
+	return !slices.ContainsFunc(r.Nodes, func(n diagnose.NodeResult) bool { return !slices.ContainsFunc(n.Blockers, hard) })
 }
 
 // compare builds a case, and asks both. The scheduler's watches may lag the
