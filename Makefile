@@ -40,7 +40,8 @@ soak: build lab-tools
 	$(E2E_TEST) -v -timeout 2h -run '^TestSoak$$' ./e2e -soak.seed=$(SEED) -soak.faults=$(FAULTS)
 
 bench: build lab-tools
-	go run ./internal/bench $(BENCHFLAGS)
+	go test -run '^$$' -bench . ./diagnose
+	K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go run ./internal/bench $(BENCHFLAGS)
 
 fuzz:
 	@scripts/fuzz.sh $(FUZZTIME) $(PKGS)
