@@ -69,8 +69,9 @@ func reportParts(r diagnose.Report, q Question) []part {
 	if r.Subject.Cluster != "" {
 		parts[0].blocks = append(parts[0].blocks, footnote("cluster "+clipLine(r.Subject.Cluster, 100)))
 	}
+	evidence := fmt.Sprint(r.Sections)
 	for i, f := range r.Findings {
-		if text := findingText(f); text != "" && !strings.Contains(r.Summary, strings.TrimSuffix(text, ".")) {
+		if text := findingText(f); text != "" && !strings.Contains(r.Summary, strings.TrimSuffix(text, ".")) && (i == 0 || !strings.Contains(evidence, text)) {
 			rank := rankFindings
 			if i == 0 {
 				rank = rankCause
@@ -81,9 +82,9 @@ func reportParts(r diagnose.Report, q Question) []part {
 	if r.Progress != "" {
 		parts = append(parts, partOf(rankCaveats, rich(line(bold("Under way: "), normal(clip(r.Progress, 800))))))
 	}
-	for _, s := range r.Sections {
-		parts = append(parts, listParts(rankEvidence, s.Title, s.Lines)...)
-	}
+	// A thread is narrow, so the fixes come after the first of the evidence and not at the foot of it all.
+	first := min(len(r.Sections), 1)
+	parts = append(parts, sectionParts(r.Sections[:first])...)
 	for i, f := range r.Fixes {
 		if i == 0 {
 			parts = append(parts, partOf(rankFirstFix, fixBlock("Fix", f, q)))
@@ -91,8 +92,23 @@ func reportParts(r diagnose.Report, q Question) []part {
 			parts = append(parts, partOf(rankOtherFixes, fixBlock("Also possible", f, q)))
 		}
 	}
+	parts = append(parts, sectionParts(r.Sections[first:])...)
 	if len(r.NotChecked) > 0 {
 		parts = append(parts, partOf(rankCaveats, smallPrint(plain("Not checked: "+strings.Join(r.NotChecked, "; "), 1500))))
+	}
+	return parts
+}
+
+func sectionParts(sections []diagnose.Section) (parts []part) {
+	for _, s := range sections {
+		lines := slices.Clone(s.Lines)
+		for i, text := range lines {
+			// Long lines wrap, and would run into each other.
+			if len(lines) > 1 && text != "" && !strings.HasPrefix(text, "✗") {
+				lines[i] = "• " + text
+			}
+		}
+		parts = append(parts, listParts(rankEvidence, s.Title, lines)...)
 	}
 	return parts
 }

@@ -68,6 +68,7 @@ func (f schedAvoids) remedies(t *schedTrial, _ *kube.Node) []fixEdit {
 		what:    "make the podAntiAffinity over " + f.term.topologyKey + " preferred instead of required",
 		caution: "Those pods may then fail together; to keep the rule, add a node.",
 		cost:    fixCostLoosens + 1,
+		perTerm: true,
 		spec:    t.fixTerm(true, *f.term, fixPrefer),
 	}}
 }
@@ -78,6 +79,7 @@ func (f schedAlone) remedies(t *schedTrial, _ *kube.Node) []fixEdit {
 		what:    "make the podAffinity over " + term.topologyKey + " preferred instead of required",
 		caution: "The pod may then run away from the pods that it wants.",
 		cost:    fixCostLoosens + 1,
+		perTerm: true,
 		spec:    t.fixTerm(false, term, fixPrefer),
 	}}
 	correct := func(what string, edit func(term *corev1.PodAffinityTerm, path string) []fixOp) []fixEdit {

@@ -30,6 +30,8 @@ type fixEdit struct {
 	spec func(*corev1.PodSpec) []fixOp
 	// live tells that the API allows the change on an existing pod, and podOnly that the template needs none.
 	live, podOnly bool
+	// perTerm tells that a plan may need it several times, in the same words.
+	perTerm bool
 
 	// node changes a shallow copy of the node, and claim stands in for the claim of its name.
 	node     func(*kube.Node)

@@ -58,12 +58,16 @@ func (p schedDemandPart) of() string {
 func (f schedShort) lowered(t *schedTrial, part schedDemandPart) int64 {
 	amount := part.amount - (f.want - f.free())
 	if part.role == "init container " {
-		amount = min(amount, part.amount-1)
-		spec := t.pod.Spec.DeepCopy()
-		fixSetRequest(part.container, f.name, 0, nil)(spec)
-		if kube.NewPodSpec(spec).Requests.Get(f.name) == f.want {
+		// It counts with the sidecars started before it, and not with the other containers.
+		alone := t.pod.Spec.DeepCopy()
+		at := slices.IndexFunc(alone.InitContainers, func(c corev1.Container) bool { return c.Name == part.container })
+		alone.Containers = nil
+		alone.InitContainers = slices.DeleteFunc(alone.InitContainers[:at+1], func(c corev1.Container) bool { return c.RestartPolicy == nil && c.Name != part.container })
+		over := kube.NewPodSpec(alone).Requests.Get(f.name) - f.free()
+		if over <= 0 {
 			return 0
 		}
+		amount = part.amount - over
 	}
 	if parts := t.demand(f.name).parts; amount < part.amount/10 && len(parts) > 1 && part == parts[0] {
 		amount = int64(float64(part.amount) * float64(f.free()) / float64(f.want))

@@ -119,7 +119,7 @@ func (s *fixSearch) extend(plan fixPlan, original *kube.Node) {
 }
 
 func (s *fixSearch) apply(plan fixPlan, edit fixEdit, n *kube.Node) (fixPlan, bool) {
-	if slices.ContainsFunc(plan.edits, func(e fixEdit) bool { return e.what == edit.what }) {
+	if !edit.perTerm && slices.ContainsFunc(plan.edits, func(e fixEdit) bool { return e.what == edit.what }) {
 		return plan, false
 	}
 	pod, whatIf := plan.trial.pod, plan.trial.whatIf
@@ -202,7 +202,7 @@ func (s *fixSearch) describe(plan fixPlan) Fix {
 	}
 	commands, remarks := s.target.commands(plan, s.start.o)
 	fix.Commands = append(fix.Commands, commands...)
-	text := words.List(clauses, fixMaxEdits+2)
+	text := words.List(slices.Compact(clauses), fixMaxEdits+2)
 	if fix.Checked && plan.rollout == nil {
 		fitting := plan.trial.fitting()
 		text += fmt.Sprintf("; the pod then fits %s (%s)", words.Count(len(fitting), "node"), words.List(fitting, 3))

@@ -25,8 +25,9 @@ import (
 )
 
 var (
-	differentialCases = flag.Uint64("differential.cases", 200, "how many random cases to put to the real scheduler")
-	differentialSeed  = flag.Uint64("differential.seed", 1, "the seed of the first case; each case has the next")
+	differentialCases  = flag.Uint64("differential.cases", 200, "how many random cases to put to the real scheduler")
+	differentialArenas = flag.Uint64("differential.arenas", 3, "how many control planes to use at once")
+	differentialSeed   = flag.Uint64("differential.seed", 1, "the seed of the first case; each case has the next")
 )
 
 // differentialTally is what all arenas found.
@@ -43,13 +44,13 @@ func TestPendingAgreesWithTheRealScheduler(t *testing.T) {
 		blocked := max(1, tally.cases-tally.fitting)
 		t.Logf("%d cases agree (%d fit); %d of the %d blocked have a checked fix (%.1f%%); all %d checked fixes were run and bound the pod; %d questions were put again",
 			tally.cases, tally.fitting, tally.withFix, blocked, 100*float64(tally.withFix)/float64(blocked), tally.fixes, tally.repeated)
-		t.Logf("%d need storage, a device, room for one more pod, or a change to another workload; of the others %.1f%% have a checked fix",
+		t.Logf("%d need storage, a device, capacity of which none is left, or a change to another workload; of the others %.1f%% have a checked fix",
 			tally.deadEnds, 100*float64(tally.withFix)/float64(max(1, blocked-tally.deadEnds)))
 		t.Logf("first findings: %v", tally.causes)
 	})
 	var taken atomic.Uint64
 	// The scheduler counts every node of its cluster, so cases that run at once need a cluster each.
-	for range min(2, *differentialCases) {
+	for range min(*differentialArenas, *differentialCases) {
 		t.Run("arena", func(t *testing.T) {
 			t.Parallel()
 			a := newArena(t)
@@ -95,18 +96,21 @@ func (a *arena) judge(seed uint64, tally *differentialTally) error {
 	case deadEnd(report):
 		tally.deadEnds++
 	default:
-		a.t.Logf("seed %d has no checked fix: %v", seed, report.Nodes)
+		a.t.Logf("seed %d has no checked fix: %s %v", seed, report.Summary, report.Fixes)
 	}
 	return nil
 }
+
+var noneLeft = regexp.MustCompile(`has (none|0 free)`)
 
 // deadEnd reports whether every node has a blocker that no edit of the pod or the node can clear without dropping what the pod is for.
 func deadEnd(r diagnose.Report) bool {
 	hard := func(b diagnose.Blocker) bool {
 		return slices.Contains([]diagnose.Code{diagnose.CodeVolume, diagnose.CodeResourceClaim, diagnose.CodePodLimit}, b.Code) ||
-			strings.Contains(b.Reason, "existing pods") || b.Code == diagnose.CodeResources && strings.HasSuffix(b.Message, "has none")
+			strings.Contains(b.Reason, "existing pods") || b.Code == diagnose.CodeResources && noneLeft.MatchString(b.Message)
 	}
-	return !slices.ContainsFunc(r.Nodes, func(n diagnose.NodeResult) bool { return !slices.ContainsFunc(n.Blockers, hard) })
+	needsDevice := strings.Contains(fmt.Sprint(r.NotChecked), "ResourceClaim")
+	return needsDevice || !slices.ContainsFunc(r.Nodes, func(n diagnose.NodeResult) bool { return !slices.ContainsFunc(n.Blockers, hard) })
 }
 
 // compare builds a case, and asks both. The scheduler's watches may lag the
@@ -170,6 +174,9 @@ func firstBlockers(r diagnose.Report) map[string]int {
 	counts := map[string]int{}
 	for _, node := range r.Nodes {
 		reasons := map[string]bool{}
+		if len(node.Blockers) == 0 && r.Cause().Code == diagnose.CodeResourceClaim {
+			counts["cannot allocate all claims"]++
+		}
 		for _, b := range node.Blockers {
 			if filterOf(b) == filterOf(node.Blockers[0]) && !reasons[b.Reason] {
 				reasons[b.Reason] = true
@@ -207,6 +214,10 @@ func (a *arena) submit(c *schedulingCase) (*kube.Snapshot, *corev1.Pod) {
 	}
 	unseen := pod.DeepCopy()
 	unseen.Spec.NodeName, unseen.Status, unseen.ManagedFields = "", corev1.PodStatus{Phase: corev1.PodPending}, nil
+	// We do not allocate devices, and so need the scheduler's word on a claim that is not allocated.
+	if len(spec.ResourceClaims) > 0 {
+		unseen.Status.Conditions = pod.Status.Conditions
+	}
 	s.Put(unseen)
 	// A scheduler's silence means something only after a while.
 	s.Now = s.Now.Add(2 * time.Minute)

@@ -89,7 +89,7 @@ func badRequests(t *testing.T, c *lab.Cluster, namespace string) {
 
 	// What the follower is sent reaches the leader.
 	audit(auditBatch(0, 8, func(int) string { return "n1" }), "audit-token")
-	s.slack.AwaitAlert("Node n1: 8 writes by cmdb-sync")
+	s.slack.AwaitAlert("Node n1: repeated writes by cmdb-sync")
 
 	var flood sync.WaitGroup
 	for worker := range 4 {

@@ -161,7 +161,7 @@ func (w *world) chatter(length time.Duration, nodes ...string) {
 func TestWhitelistingNoise(t *testing.T) {
 	onBothTransports(t, "", func(w *world) {
 		w.chatter(time.Minute, "n1")
-		alert := w.only(`Node n1: \d+ writes by agent`)
+		alert := w.only("Node n1: repeated writes by agent.*made 30 writes")
 		form := w.slack.OpenForm(ann, alert, "whitelist")
 		w.says(form.PlainText(), "agent", "example.com/sync", "would have matched 30 of")
 		w.says(w.slack.Submit(ann, map[string]string{"scope": "all", "reason": "inventory"}), "Whitelisted by")

@@ -67,21 +67,17 @@ func newsOf(in *incident.Incident, groupWait time.Duration) news {
 		n.tells.Parts = told.Parts
 	case !in.Open() && !sameEpisode:
 		if n.silent = !in.Owed(); !n.silent {
-			n.text = "It happened again, and is over: " + lineOf(in)
+			n.text = "It happened again, and is over: " + in.Line()
 		}
 	case in.Open() && told.Resolved:
-		n.text, n.urgent, n.due = "🔁 Back again: "+lineOf(in), true, in.Due
+		n.text, n.urgent, n.due = "🔁 Back again: "+in.Line(), true, in.Due
 	case in.Open() && told.Muted:
-		n.text, n.urgent = "🔔 The silence has ended, and the problem is still there: "+lineOf(in), true
+		n.text, n.urgent = "🔔 The silence has ended, and the problem is still there: "+in.Line(), true
 	default:
 		n.text, n.urgent, n.due = development(in)
 		n.due = latest(n.due, told.At).Add(groupWait)
 	}
 	return n
-}
-
-func lineOf(in *incident.Incident) string {
-	return strings.TrimSpace(in.Title() + ". " + in.Lead().Cause)
 }
 
 // development is what has changed within an episode, and since when.
@@ -90,9 +86,9 @@ func development(in *incident.Incident) (text string, urgent bool, since time.Ti
 	count, ofWrites := extent(in), lead.Signal == rules.NodeUpdate || lead.Signal == rules.ObjectUpdate
 	switch {
 	case in.Open() && incident.Weight(lead.Severity) > incident.Weight(told.Severity):
-		return "⬆️ Worse, now " + lead.Severity + ": " + lineOf(in), true, lead.Fired
+		return "⬆️ Worse, now " + lead.Severity + ": " + in.Line(), true, lead.Fired
 	case in.Open() && lead.Signal == rules.NodeNotReady && count > told.Count:
-		return "⬆️ Worse: " + lineOf(in), true, time.Time{}
+		return "⬆️ Worse: " + in.Line(), true, time.Time{}
 	case len(added) > 0:
 		lines := make([]string, len(added))
 		for i, p := range added {
@@ -101,9 +97,9 @@ func development(in *incident.Incident) (text string, urgent bool, since time.Ti
 		return "Also: " + strings.Join(lines[:min(len(lines), 5)], "\n"), false, added[0].Fired
 	case !in.Open() || ofWrites:
 	case count >= max(2*told.Count, told.Count+3):
-		return fmt.Sprintf("⬆️ Worse, up from %d: %s", told.Count, lineOf(in)), false, time.Time{}
+		return fmt.Sprintf("⬆️ Worse, up from %d: %s", told.Count, in.Line()), false, time.Time{}
 	case !slices.Contains(told.Causes, string(lead.Code)) && worthTelling(lead):
-		return "The cause has changed: " + lineOf(in), false, time.Time{}
+		return "The cause has changed: " + in.Line(), false, time.Time{}
 	}
 	return "", false, time.Time{}
 }
@@ -137,7 +133,7 @@ func (c *Courier) postNotice(ctx context.Context, id string) error {
 	}
 	parent, n := in.Thread.Message.Ref, newsOf(in, c.Config().GroupWait)
 	if in.Thread.Summary != "" {
-		n = news{text: "🔴 " + lineOf(in), urgent: true, tells: toldOf(in, c.Now())}
+		n = news{text: "🔴 " + in.Line(), urgent: true, tells: toldOf(in, c.Now())}
 		c.editSummary(in.Thread.Summary, func(s *incident.Summary) { parent = s.Message.Ref })
 	}
 	key := postKey(id, in.Thread.Generation, fmt.Sprint("notice", in.Thread.Notices))

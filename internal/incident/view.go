@@ -31,7 +31,7 @@ func (in *Incident) Alert() bot.Alert {
 	lead, peers := in.Lead(), in.Peers()
 	alert := bot.Alert{
 		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: lead.Severity,
-		Title: in.Title(), Cause: lead.Cause, Report: in.report(lead, peers), Logs: lead.Logs,
+		Title: in.Title(), Cause: lead.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
 		Since: in.Since, Resolved: in.Resolved, Note: in.note(lead),
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
 		Question:      bot.Question{Topic: topics[lead.Signal], Target: lead.Target, Cluster: in.Cluster},
@@ -154,11 +154,16 @@ func anyOf(key string, values []string) silences.Matcher {
 }
 
 // Line is the part's title and cause.
-func (p *Part) Line() string {
-	if p.Cause == "" {
-		return p.Title() + "."
+func (p *Part) Line() string { return strings.TrimSpace(p.Title() + ". " + p.cause()) }
+
+// Line is the incident's title and cause.
+func (in *Incident) Line() string { return strings.TrimSpace(in.Title() + ". " + in.Lead().cause()) }
+
+func (p *Part) cause() string {
+	if p.Signal == rules.Eviction && p.Count > 1 && p.Cause != "" {
+		return "The latest: " + p.Cause
 	}
-	return p.Title() + ". " + p.Cause
+	return p.Cause
 }
 
 // Title names what the part is about, and its state.
@@ -186,7 +191,11 @@ func (p *Part) Title() string {
 	case rules.DrainBlocked:
 		return p.subject() + ": drain blocked"
 	case rules.NodeUpdate, rules.ObjectUpdate:
-		title := p.subject() + ": " + words.Count(p.Count, "write")
+		// The cause has the count, over the time that the journal remembers.
+		title := p.subject() + ": repeated writes"
+		if p.Count == 1 {
+			title = p.subject() + ": a write"
+		}
 		if writer := p.Labels["writer"]; writer != "" {
 			title += " by " + writer
 		}

@@ -76,7 +76,7 @@ function valueOf(control) {
 
 function choose(control) {
   if (control.dataset.confirm && !confirm(control.dataset.confirm)) return;
-  act({ do: "choose", on: control.closest("[data-on]").dataset.on, control: control.dataset.control, value: valueOf(control) });
+  act({ do: "choose", on: control.closest("[data-place]").dataset.place, control: control.dataset.control, value: valueOf(control) });
 }
 
 function send(value, on) {
