@@ -174,8 +174,9 @@ func firstBlockers(r diagnose.Report) map[string]int {
 	counts := map[string]int{}
 	for _, node := range r.Nodes {
 		reasons := map[string]bool{}
-		if len(node.Blockers) == 0 && r.Cause().Code == diagnose.CodeResourceClaim {
-			counts["cannot allocate all claims"]++
+		// We list a claim that cannot be allocated first, as it holds for every node; its filter runs last.
+		if len(node.Blockers) > 1 && node.Blockers[0].Code == diagnose.CodeResourceClaim {
+			node.Blockers = node.Blockers[1:]
 		}
 		for _, b := range node.Blockers {
 			if filterOf(b) == filterOf(node.Blockers[0]) && !reasons[b.Reason] {

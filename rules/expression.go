@@ -42,6 +42,7 @@ func compile(source, kind string, options ...expr.Option) (*vm.Program, []flaw) 
 	if len(source) > maxExpressionBytes {
 		return nil, []flaw{{0, fmt.Sprintf("the expression is longer than %d KiB", maxExpressionBytes>>10)}}
 	}
+	source = straighten(source)
 	tree, err := parser.Parse(source)
 	if err != nil {
 		return nil, []flaw{explain(err, source)}
@@ -63,6 +64,22 @@ func compile(source, kind string, options ...expr.Option) (*vm.Program, []flaw) 
 		return nil, []flaw{explain(err, source)}
 	}
 	return program, nil
+}
+
+var quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`" + `|[“„][^“”"]*[”“]|‘[^‘’']*’`)
+
+// straighten reads a pair of smart quotes as straight ones, except inside a string.
+func straighten(source string) string {
+	return quotedText.ReplaceAllStringFunc(source, func(text string) string {
+		runes := []rune(text)
+		switch inner := string(runes[1 : len(runes)-1]); runes[0] {
+		case '“', '„':
+			return `"` + inner + `"`
+		case '‘':
+			return "'" + inner + "'"
+		}
+		return text
+	})
 }
 
 var bareDuration = regexp.MustCompile(`(^|[\s<>=])\d+[smhdw]\b`)

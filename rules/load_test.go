@@ -63,7 +63,7 @@ func TestRefusals(t *testing.T) {
 		pending + `when: age > 300`:                                 `write a duration as duration("5m")`,
 		pending + `when: age > 5m`:                                  `write a duration as duration("5m")`,
 		pending + `when: namespace = "a"`:                           `compare with ==`,
-		pending + `when: namespace == “a”`:                          `use straight quotes`,
+		pending + `when: namespace == “a`:                           `use straight quotes`,
 		pending + `when: namespace`:                                 `must be true or false`,
 		pending + `when: name matches "("`:                          `missing closing )`,
 		pending + `when: now().Hour() > 9`:                          `now() is not available`,

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/answer"
 	"k8sdiag/internal/terminal"
 	"k8sdiag/kube"
 )
@@ -28,8 +29,8 @@ func screenText(t testing.TB, r diagnose.Report) string {
 }
 
 // Each case rebuilds a public bug report, which its case.json names. The causes are model-labelled.
-func TestSchedulingCases(t *testing.T) {
-	files, _ := filepath.Glob("testdata/scheduling/*/case.json")
+func TestCasesFromPublicReports(t *testing.T) {
+	files, _ := filepath.Glob("testdata/cases/*/case.json")
 	if len(files) == 0 {
 		t.Fatal("no cases")
 	}
@@ -56,17 +57,12 @@ func TestSchedulingCases(t *testing.T) {
 			if err := kube.ReadDump(s, dump.Name(), dump); err != nil {
 				t.Fatal(err)
 			}
-			pod, err := diagnose.FindPod(s, c.Target, "", nil, diagnose.Options{})
+			reports, err := answer.Ask(s, answer.Question{Topic: c.Topic, Target: c.Target})
 			if err != nil {
 				t.Fatal(err)
 			}
-			ask := diagnose.Pending
-			if c.Topic == "placement" {
-				ask = diagnose.Placement
-			}
-			r := ask(s, pod, diagnose.Options{})
+			r := reports[0]
 			text := screenText(t, r)
-			t.Log("\n" + text)
 			if !slices.Contains(c.Codes, r.Cause().Code) {
 				t.Errorf("the first finding is %s, want one of %v", r.Cause().Code, c.Codes)
 			}
@@ -75,7 +71,7 @@ func TestSchedulingCases(t *testing.T) {
 					t.Errorf("the text does not state %q", fact)
 				}
 			}
-			if len(r.Fixes) == 0 || strings.Contains(text, "disagrees") {
+			if len(r.Fixes) == 0 && c.Topic != answer.Evicted || strings.Contains(text, "disagrees") {
 				t.Error("want a fix, and agreement with the scheduler")
 			}
 		})

@@ -1,0 +1,85 @@
+package kube_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/kube"
+)
+
+// The log is a real API server's and controller manager's, with simulated kubelets.
+func recordedAudit(t testing.TB) (zipped []byte, lines []string) {
+	zipped, err := os.ReadFile("testdata/audit-1.34.3.jsonl.gz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, _ := gzip.NewReader(bytes.NewReader(zipped))
+	text, _ := io.ReadAll(r)
+	return zipped, strings.Split(strings.TrimSpace(string(text)), "\n")
+}
+
+func verdicts(t testing.TB, files ...string) (map[string]diagnose.Code, error) {
+	var sources []kube.AuditFile
+	for i, text := range files {
+		sources = append(sources, kube.AuditFile{Name: fmt.Sprint(i), Reader: strings.NewReader(text)})
+	}
+	log, found := kube.NewAuditLog(), map[string]diagnose.Code{}
+	err := log.Read(t.Context(), sources...)
+	for _, r := range diagnose.Audit(log, diagnose.Options{}) {
+		found[r.Subject.Name] = r.Cause().Code
+	}
+	return found, err
+}
+
+func TestAnAuditLogInEveryForm(t *testing.T) {
+	want := map[string]diagnose.Code{
+		"node-healthy": diagnose.CodeSteady, "node-flapping": diagnose.CodeFlapping, "node-noop": diagnose.CodeNoOpWrites,
+		"node-stamped": diagnose.CodeTimestampChurn, "node-cordoned": diagnose.CodeCordoned,
+	}
+	zipped, lines := recordedAudit(t)
+	plain, half := strings.Join(lines, "\n"), len(lines)/2
+	started := strings.ReplaceAll(plain, `"stage":"ResponseComplete"`, `"stage":"RequestReceived"`)
+	for form, files := range map[string][]string{
+		"plain": {plain}, "gzip": {string(zipped)}, "CRLF and a BOM": {"\ufeff" + strings.Join(lines, "\r\n")},
+		"an EventList":       {`{"kind":"EventList","apiVersion":"audit.k8s.io/v1","items":[` + strings.Join(lines, ",") + "]}"},
+		"a cut-off end":      {plain + "\n" + lines[0][:200]},
+		"rotated, new first": {strings.Join(lines[half:], "\n"), strings.Join(lines[:half], "\n")},
+		"twice":              {plain, plain},
+		"both stages":        {started, plain},
+	} {
+		got, err := verdicts(t, files...)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%s: %v\n%s", form, err, diff)
+		}
+	}
+	if _, err := verdicts(t, "apiVersion: v1\nkind: Pod\n"); err == nil {
+		t.Error("a manifest passed for an audit log")
+	}
+}
+
+func FuzzAudit(f *testing.F) {
+	_, lines := recordedAudit(f)
+	slices.SortStableFunc(lines, func(a, b string) int { return len(a) - len(b) })
+	for i := 0; i+1 < len(lines); i += 12 {
+		f.Add(lines[i] + "\n" + lines[i+1])
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		found, _ := verdicts(t, text)
+		for name, code := range found {
+			if code == "" {
+				t.Errorf("%q has no verdict", name)
+			}
+		}
+		journal := kube.NewJournal()
+		_ = kube.ReadAuditEvents(strings.NewReader(`{"kind":"EventList","items":[`+strings.ReplaceAll(text, "\n", ",")+"]}"), journal.SawAudit)
+	})
+}
