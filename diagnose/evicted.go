@@ -94,7 +94,12 @@ func (c *exitCase) report(cause exitCause) Report {
 	subject := podAndOwner(c.Pod.Ref(), c.Workload)
 	opening := subject + " " + exitVerb(cause.Code)
 	left := cause.Code != CodeNotEvicted && cause.Code != CodeOOMKilled
-	if left && !c.At.IsZero() {
+	switch {
+	case !left || c.At.IsZero():
+	case c.Pod.Finished() && c.At.Equal(laterOf(c.Pod.Created, c.Pod.Started)) && cause.Code != CodeAdmissionRejected:
+		// Old kubelets wipe an evicted pod's status, all but its start.
+		opening += " some time after " + instant(c.At)
+	default:
 		opening += " at " + instant(c.At)
 	}
 	r := cause.report(c.s, c.Pod.Ref(), opening)

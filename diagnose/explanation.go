@@ -30,7 +30,8 @@ func (e *explanation) say(format string, args ...any) {
 }
 
 func (e *explanation) note(format string, args ...any) {
-	e.evidence = append(e.evidence, fmt.Sprintf(format, args...))
+	// A reason or a message at the end may be empty.
+	e.evidence = append(e.evidence, strings.TrimRight(fmt.Sprintf(format, args...), ",: "))
 }
 
 func (e *explanation) cite(event *kube.Event) {

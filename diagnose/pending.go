@@ -122,5 +122,6 @@ func (t *schedTrial) explainFit(r *Report, survey *schedSurvey, verdict schedVer
 		cause += ", and should be scheduled any moment"
 	}
 	r.Findings = []Finding{{CodeFits, cause, confidence}}
+	r.addLines("Once it has a node", t.slips())
 	return cause
 }

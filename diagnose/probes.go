@@ -104,6 +104,9 @@ func podWithoutFault(p *kube.Pod, runs []*containerRun) explanation {
 		return explained(CodeHealthy, Confirmed, "it completed", "All of the pod's containers completed.")
 	}
 	if i := slices.IndexFunc(runs, func(r *containerRun) bool { return !r.status.Ready && !r.done() }); i >= 0 {
+		if r := runs[i]; r.spec.ReadinessProbe == nil && r.spec.StartupProbe == nil && r.uptime() > time.Minute {
+			return explained(CodeUnknown, Unknown, "no probe says why", "%s runs and has no probe that could keep it unready, yet its kubelet does not report it ready.", sentenceCase(r.title()))
+		}
 		return explained(CodeHealthy, Inferred, "it is still starting", "%s is starting, within the time that its probes allow.", sentenceCase(runs[i].title()))
 	}
 	for _, gate := range p.Spec.ReadinessGates {

@@ -72,12 +72,18 @@ func (a *arena) judge(seed uint64, tally *differentialTally) error {
 	if err != nil {
 		return err
 	}
-	checked := slices.DeleteFunc(slices.Clone(report.Fixes), func(f diagnose.Fix) bool { return !f.Checked })
+	checkedOf := func(r diagnose.Report) []diagnose.Fix {
+		return slices.DeleteFunc(slices.Clone(r.Fixes), func(f diagnose.Fix) bool { return !f.Checked })
+	}
+	checked := checkedOf(report)
 	for i, fix := range checked {
+		// Each further fix gets the case afresh, in which the pod has another name.
 		if i > 0 {
-			if _, _, err := a.compare(seed); err != nil {
-				return err
+			again, _, err := a.compare(seed)
+			if err != nil || len(checkedOf(again)) != len(checked) {
+				return errors.Join(err, fmt.Errorf("built again, it has the fixes %v in place of %v", again.Fixes, report.Fixes))
 			}
+			fix = checkedOf(again)[i]
 		}
 		if err := a.try(fix); err != nil {
 			return fmt.Errorf("%s\n%s\n%w", fix.Description, strings.Join(fix.Commands, "\n"), err)

@@ -60,7 +60,8 @@ func WriteByCause(out io.Writer, reports []diagnose.Report) error {
 func (p *page) findings(rest string, findings []diagnose.Finding, firstLabel string) {
 	started := false
 	for i, f := range findings {
-		if strings.Contains(rest, f.Message) && f.Confidence == diagnose.Confirmed {
+		told := strings.Contains(rest, f.Message)
+		if told && f.Confidence == diagnose.Confirmed {
 			continue
 		}
 		if !started {
@@ -71,7 +72,11 @@ func (p *page) findings(rest string, findings []diagnose.Finding, firstLabel str
 		if i == 0 {
 			label = firstLabel
 		}
-		p.line(plain, "%s (%s, %s): %s", label, f.Code, f.Confidence, f.Message)
+		if told && label == "Finding" {
+			p.line(plain, "Confidence: %s", f.Confidence)
+		} else {
+			p.line(plain, "%s (%s, %s): %s", label, f.Code, f.Confidence, f.Message)
+		}
 	}
 }
 
