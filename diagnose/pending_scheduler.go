@@ -89,7 +89,7 @@ func (t *schedTrial) addSchedulerSection(r *Report, survey *schedSurvey, v sched
 		}
 	}
 	if hidden = slices.Compact(slices.Sorted(slices.Values(hidden))); len(hidden) > 0 {
-		lines = append(lines, "It stops at each node's first failing filter, and so does not show all of: "+strings.Join(hidden, ", ")+".")
+		lines = append(lines, "It stops at each node's first failing filter, and so leaves out blockers of these kinds: "+strings.Join(hidden, ", ")+".")
 	}
 	switch {
 	case !t.s.Covers(kube.KindNode):

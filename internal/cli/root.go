@@ -29,13 +29,17 @@ func Main() int {
 	case "kubectl_complete-diag":
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
+	return run(ctx, root)
+}
+
+func run(ctx context.Context, root *cobra.Command) int {
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
 	prefix := "k8sdiag: "
 	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-		fmt.Fprintln(os.Stderr, prefix+words.Inert(line))
+		fmt.Fprintln(root.ErrOrStderr(), prefix+words.Inert(line))
 		prefix = ""
 	}
 	return exitCode(err)
