@@ -73,6 +73,7 @@ func (p *auditParser) parse(text string, nested bool) error {
 	c := &rawJSON{s: text}
 	var e AuditEvent
 	var uri, stage, group, impersonated, request, response string
+	var badTime error
 	isList := false
 	for key := range c.members() {
 		switch key {
@@ -109,7 +110,9 @@ func (p *auditParser) parse(text string, nested bool) error {
 		case "objectRef":
 			group = e.readObjectRef(c)
 		case "responseStatus":
-			e.Code, _ = strconv.Atoi(jsonAt(c.value(), "code"))
+			// Log services export a number as 200.0 or "200".
+			code, _ := strconv.ParseFloat(strings.Trim(jsonAt(c.value(), "code"), `"`), 64)
+			e.Code = int(code)
 		case "requestObject":
 			request = c.value()
 		case "responseObject":
@@ -120,9 +123,9 @@ func (p *auditParser) parse(text string, nested bool) error {
 				response = c.value()
 			}
 		case "requestReceivedTimestamp", "timestamp":
-			e.Received, _ = time.Parse(time.RFC3339, jsonText(c.value()))
+			e.Received, badTime = time.Parse(time.RFC3339, jsonText(c.value()))
 		case "stageTimestamp":
-			e.At, _ = time.Parse(time.RFC3339, jsonText(c.value()))
+			e.At, badTime = time.Parse(time.RFC3339, jsonText(c.value()))
 		}
 	}
 	switch {
@@ -132,6 +135,10 @@ func (p *auditParser) parse(text string, nested bool) error {
 		return nil
 	case e.Verb == "":
 		return errNotAuditEvent
+	case badTime != nil:
+		return errors.New("its time is not in the form 2006-01-02T15:04:05Z")
+	case c.peek() == '{':
+		return errors.New("another event follows on the same line")
 	}
 	p.events++
 	switch {

@@ -53,6 +53,7 @@ func TestAnAuditLogInEveryForm(t *testing.T) {
 		"an EventList":       {`{"kind":"EventList","apiVersion":"audit.k8s.io/v1","items":[` + strings.Join(lines, ",") + "]}"},
 		"a cut-off end":      {plain + "\n" + lines[0][:200]},
 		"rotated, new first": {strings.Join(lines[half:], "\n"), strings.Join(lines[:half], "\n")},
+		"from a log service": {strings.ReplaceAll(plain, `"code":200`, `"code":200.0`)},
 		"twice":              {plain, plain},
 		"both stages":        {started, plain},
 	} {
@@ -61,8 +62,10 @@ func TestAnAuditLogInEveryForm(t *testing.T) {
 			t.Errorf("%s: %v\n%s", form, err, diff)
 		}
 	}
-	if _, err := verdicts(t, "apiVersion: v1\nkind: Pod\n"); err == nil {
-		t.Error("a manifest passed for an audit log")
+	for _, text := range []string{"apiVersion: v1\nkind: Pod\n", strings.Join(lines, "\r"), strings.ReplaceAll(plain, `"stageTimestamp":"2026-`, `"stageTimestamp":"2026/`)} {
+		if _, err := verdicts(t, text); err == nil {
+			t.Errorf("no error for %.60q", text)
+		}
 	}
 }
 
