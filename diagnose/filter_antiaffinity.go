@@ -50,6 +50,26 @@ type schedAvoids struct {
 	neighbour *kube.Pod
 }
 
+// avoided finds the pods that a term selects. Trials share the result unless a fix moves a node to another domain.
+func (t *schedTrial) avoided(term schedTerm) schedNeighbours {
+	key := term.identity() + term.topologyKey
+	for name, changed := range t.whatIf.nodes {
+		if value := changed.Labels[term.topologyKey]; value != t.s.Node(name).Labels[term.topologyKey] {
+			key += " " + name + "=" + value
+		}
+	}
+	if t.avoiding[key] == nil {
+		neighbours := schedNeighbours{}
+		for _, p := range t.placed(term) {
+			if domain, ok := schedDomainOf(t.node(p.node), term.topologyKey); ok {
+				neighbours.add(domain, p.pod)
+			}
+		}
+		t.avoiding[key] = neighbours
+	}
+	return t.avoiding[key]
+}
+
 func (t *schedTrial) antiAffinityFilter() schedFilter {
 	terms := t.terms(schedAntiTerms(&t.pod.Spec.PodSpec))
 	if len(terms) == 0 {
@@ -57,13 +77,8 @@ func (t *schedTrial) antiAffinityFilter() schedFilter {
 	}
 	neighbours, texts := make([]schedNeighbours, len(terms)), make([]string, len(terms))
 	for i, term := range terms {
-		neighbours[i] = schedNeighbours{}
+		neighbours[i] = t.avoided(term)
 		texts[i] = "required podAntiAffinity forbids sharing a " + term.topologyKey + " with a pod with " + t.selectorText(term.selector)
-		for _, p := range t.placed(term) {
-			if domain, ok := schedDomainOf(t.node(p.node), term.topologyKey); ok {
-				neighbours[i].add(domain, p.pod)
-			}
-		}
 	}
 	return func(n *kube.Node, d schedDelta, out []schedFailure) []schedFailure {
 		for i := range terms {

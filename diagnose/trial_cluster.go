@@ -18,6 +18,7 @@ type schedCluster struct {
 	subject *kube.Pod
 
 	matching  map[string][]schedPlaced
+	avoiding  map[string]schedNeighbours
 	repelling map[string][]schedRepeller
 	ports     map[string][]schedHeldPort
 	attached  map[string]map[schedAttachment][]*kube.Pod
@@ -36,6 +37,7 @@ func newSchedCluster(s *kube.Snapshot, subject *kube.Pod, o Options) *schedClust
 	return &schedCluster{
 		s: s, o: o, subject: subject,
 		matching:  map[string][]schedPlaced{},
+		avoiding:  map[string]schedNeighbours{},
 		repelling: map[string][]schedRepeller{},
 		meantKeys: map[string]string{},
 		ports:     map[string][]schedHeldPort{},
@@ -70,21 +72,23 @@ func (c *schedCluster) placed(term schedTerm) []schedPlaced {
 		return found
 	}
 	var found []schedPlaced
-	scan := func(pods iter.Seq[*kube.Pod]) {
-		for p := range pods {
-			if !term.selects(c.s, p) || !c.holdsPlace(p) {
-				continue
-			}
-			if n := c.s.Node(p.NodeName); n != nil {
-				found = append(found, schedPlaced{p, n})
-			}
+	take := func(p *kube.Pod, n *kube.Node) {
+		if n != nil && c.holdsPlace(p) && term.selects(c.s, p) {
+			found = append(found, schedPlaced{p, n})
 		}
 	}
 	if term.namespaceSelector != nil {
-		scan(c.s.Pods())
+		// Node by node, which saves a lookup for each pod.
+		for _, n := range c.s.Nodes() {
+			for _, p := range c.s.PodsOn(n.Name) {
+				take(p, n)
+			}
+		}
 	} else {
 		for _, namespace := range term.namespaces {
-			scan(c.s.PodsIn(namespace))
+			for p := range c.s.PodsIn(namespace) {
+				take(p, c.s.Node(p.NodeName))
+			}
 		}
 	}
 	c.matching[key] = found
