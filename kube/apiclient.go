@@ -66,6 +66,9 @@ type apiRequest struct {
 	accept string
 	// patience is how long the server may stay silent, before or within its reply.
 	patience time.Duration
+	// gather is the least time between reads that found little. Each read costs a
+	// wake-up and a packet for flow control, so a busy watch is cheaper read in batches.
+	gather time.Duration
 }
 
 // apiReply is the body of a successful response.
@@ -77,6 +80,8 @@ type apiReply struct {
 	cancel   context.CancelCauseFunc
 	silence  *time.Timer
 	patience time.Duration
+	gather   time.Duration
+	drained  time.Time
 }
 
 // silenceError is a server that took a request and said nothing for this long.
@@ -108,7 +113,10 @@ func (c *apiClient) get(ctx context.Context, r apiRequest) (*apiReply, error) {
 		defer reply.Close()
 		return nil, fmt.Errorf("reaching the API server at %s: %w", c.base.Host, reply.cause(err))
 	}
-	reply.body = response.Body
+	// Over HTTP/1 a read gives one chunk, however many are waiting.
+	if reply.body = response.Body; response.ProtoMajor == 2 {
+		reply.gather = r.gather
+	}
 	reply.protobuf = strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf)
 	if response.StatusCode != http.StatusOK {
 		defer reply.Close()
@@ -145,8 +153,12 @@ func (c *apiClient) version(ctx context.Context) (Version, error) {
 }
 
 func (r *apiReply) Read(p []byte) (int, error) {
+	time.Sleep(r.gather - time.Since(r.drained))
 	r.silence.Reset(r.patience)
 	n, err := r.body.Read(p)
+	if n < len(p) {
+		r.drained = time.Now()
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = r.cause(err)
 	}

@@ -152,7 +152,9 @@ func (c *Cache) apply(kind Kind, seen sighting) {
 	var changed bool
 	switch obj := seen.object.(type) {
 	case *corev1.Pod:
-		changed = c.applyPod(obj, seen)
+		changed = c.applyPod(s.compactor.pod(obj), seen)
+	case *wirePod:
+		changed = c.applyPod(s.compactor.podWith(&obj.Pod, obj.compact), seen)
 	case *corev1.Node:
 		changed = c.applyNode(obj, seen)
 	default:
@@ -168,9 +170,9 @@ func (c *Cache) apply(kind Kind, seen sighting) {
 	}
 }
 
-func (c *Cache) applyPod(obj *corev1.Pod, seen sighting) bool {
-	s, key := c.snapshot, keyOfObject(obj)
-	change := podChange{at: c.now(), old: s.pods.get(key), pod: s.compactor.pod(obj), gone: seen.deleted, source: seen.source}
+func (c *Cache) applyPod(pod *Pod, seen sighting) bool {
+	s, key := c.snapshot, keyOfObject(pod)
+	change := podChange{at: c.now(), old: s.pods.get(key), pod: pod, gone: seen.deleted, source: seen.source}
 	if change.old != nil && change.old.UID != change.pod.UID {
 		c.vanish(KindPod, key, seen.source)
 		change.old = nil

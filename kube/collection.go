@@ -37,6 +37,7 @@ type collection struct {
 	namespace string
 	// served is where the server has the kind, once that is known.
 	served servedKind
+	pods   podDecoder
 }
 
 // collectionsOf lists what there is to read in some namespaces, or in all. Pods come first.
@@ -102,6 +103,8 @@ func (c *collection) decode(w wireObject) (apiObject, error) {
 			other.SetGroupVersionKind(c.served.GroupVersionKind)
 		}
 		obj = other
+	case w.protobuf && c.kind.kind == KindPod:
+		obj, err = c.pods.decode(w.data)
 	case w.protobuf:
 		obj = c.kind.newObject()
 		err = obj.(interface{ Unmarshal([]byte) error }).Unmarshal(w.data)
@@ -189,10 +192,15 @@ func (c *collection) stream(ctx context.Context, each func(apiObject)) (resource
 
 // openWatch starts a watch that the server is to end after length.
 func (c *collection) openWatch(ctx context.Context, resourceVersion string, length time.Duration) (*apiReply, error) {
-	return c.client.get(ctx, c.request(url.Values{
+	request := c.request(url.Values{
 		"watch": {"true"}, "allowWatchBookmarks": {"true"},
 		"resourceVersion": {resourceVersion}, "timeoutSeconds": {strconv.Itoa(int(length.Seconds()))},
-	}, length+replyPatience))
+	}, length+replyPatience)
+	// Only Pods: the journal times the writes to other kinds.
+	if c.kind != nil && c.kind.kind == KindPod {
+		request.gather = 20 * time.Millisecond
+	}
+	return c.client.get(ctx, request)
 }
 
 func (c *collection) events(reply *apiReply, each func(watch.EventType, apiObject) error) error {

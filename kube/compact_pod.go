@@ -11,11 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func (c *compactor) pod(in *corev1.Pod) *Pod {
+func (c *compactor) pod(in *corev1.Pod) *Pod { return c.podWith(in, c.replicaSpec(in.Spec)) }
+
+func (c *compactor) podWith(in *corev1.Pod, spec *PodSpec) *Pod {
 	status := &in.Status
 	pod := &Pod{
 		Meta:           c.meta(&in.ObjectMeta),
-		Spec:           c.podSpec(in),
+		Spec:           withResize(in, spec),
 		NodeName:       c.text(in.Spec.NodeName),
 		NodeNameGiven:  nodeNameGiven(in),
 		NominatedNode:  c.text(status.NominatedNodeName),

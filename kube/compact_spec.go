@@ -138,10 +138,9 @@ func (c *compactor) fingerprint(spec *corev1.PodSpec) fingerprint {
 	return fingerprintOf(c.buffer)
 }
 
-// podSpec leaves out what differs between replicas for no reason: the node, and
+// replicaSpec leaves out what differs between replicas for no reason: the node, and
 // the token volume that admission adds under a random name.
-func (c *compactor) podSpec(pod *corev1.Pod) *PodSpec {
-	spec := pod.Spec
+func (c *compactor) replicaSpec(spec corev1.PodSpec) *PodSpec {
 	spec.NodeName = ""
 	if i := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return isTokenVolume(&v, &spec) }); i >= 0 {
 		name := spec.Volumes[i].Name
@@ -149,7 +148,11 @@ func (c *compactor) podSpec(pod *corev1.Pod) *PodSpec {
 		spec.InitContainers = withoutMount(spec.InitContainers, name)
 		spec.Containers = withoutMount(spec.Containers, name)
 	}
-	shared := c.spec(&spec)
+	return c.spec(&spec)
+}
+
+// withResize gives a pod that is being resized a spec of its own.
+func withResize(pod *corev1.Pod, shared *PodSpec) *PodSpec {
 	if !isResizing(pod) {
 		return shared
 	}

@@ -39,6 +39,8 @@ func (s *Snapshot) put(obj apiObject) bool {
 	switch obj := obj.(type) {
 	case *corev1.Pod:
 		return s.pods.update(c.pod(obj))
+	case *wirePod:
+		return s.pods.update(c.podWith(&obj.Pod, obj.compact))
 	case *corev1.Node:
 		s.Journal.SawNode(time.Time{}, "list", obj)
 		return s.putNode(c.node(obj))

@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"bytes"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	fieldOfPodMeta, fieldOfPodSpec, fieldOfPodStatus = 1, 2, 3
+	fieldOfNodeName                                  = 10
+	// Admission ends the token volume's name in five random characters.
+	tokenVolumePrefix, tokenVolumeSuffix = "kube-api-access-", 5
+)
+
+// wirePod is a pod whose spec is compact already. Its own Spec is a shallow copy of that, with the node's name.
+type wirePod struct {
+	corev1.Pod
+	compact *PodSpec
+}
+
+// podDecoder decodes each distinct spec once. A spec is most of a pod, and is the
+// same in all replicas and in every write of a status. It serves one goroutine.
+type podDecoder struct {
+	specs  compactor
+	byWire specPool
+	buffer []byte
+}
+
+func (d *podDecoder) decode(data []byte) (*wirePod, error) {
+	pod, spec := &wirePod{}, protobufField(data, fieldOfPodSpec)
+	if err := pod.ObjectMeta.Unmarshal(protobufField(data, fieldOfPodMeta)); err != nil {
+		return nil, err
+	}
+	if err := pod.Status.Unmarshal(protobufField(data, fieldOfPodStatus)); err != nil {
+		return nil, err
+	}
+	key := d.fingerprint(spec)
+	if pod.compact = d.byWire.get(key); pod.compact == nil {
+		if err := pod.Spec.Unmarshal(spec); err != nil {
+			return nil, err
+		}
+		pod.compact = d.specs.replicaSpec(pod.Spec)
+		d.byWire.add(key, pod.compact)
+	}
+	pod.Spec = pod.compact.PodSpec
+	pod.Spec.NodeName = string(protobufField(spec, fieldOfNodeName))
+	return pod, nil
+}
+
+// fingerprint leaves out of an encoded spec what replicaSpec leaves out of a decoded one.
+func (d *podDecoder) fingerprint(spec []byte) fingerprint {
+	d.buffer = d.buffer[:0]
+	for len(spec) > 0 {
+		field, _, size := protowire.ConsumeField(spec)
+		if size < 0 {
+			size = len(spec) // decoding will say what is wrong
+		}
+		if field != fieldOfNodeName {
+			d.buffer = append(d.buffer, spec[:size]...)
+		}
+		spec = spec[size:]
+	}
+	for rest, found := d.buffer, true; found; {
+		if _, rest, found = bytes.Cut(rest, []byte(tokenVolumePrefix)); found {
+			clear(rest[:min(len(rest), tokenVolumeSuffix)])
+		}
+	}
+	return fingerprintOf(d.buffer)
+}
