@@ -68,16 +68,19 @@ func (x *exchange) incident(ctx context.Context, id string) (Alert, error) {
 		return Alert{}, errNoIncident
 	case err != nil:
 		return Alert{}, err
-	case x.caller.sees(a.Labels["namespace"]) || x.Channel != "" && a.Message.Channel == x.Channel:
+	case x.caller.Namespaces == nil || x.Channel != "" && a.Message.Channel == x.Channel:
 		return a, nil
 	}
-	// Whether a confined channel may see what has no namespace is for the backend to say.
+	// Its cause was worded for another channel, and may name other namespaces. The backend has one for this caller.
 	open, err := x.backend.Incidents(ctx, x.caller)
 	if err != nil {
 		return Alert{}, err
 	}
 	if i := slices.IndexFunc(open, func(other Alert) bool { return other.ID == a.ID }); i >= 0 {
 		return open[i], nil
+	}
+	if a.Cause = ""; x.caller.sees(a.Labels["namespace"]) {
+		return a, nil
 	}
 	return Alert{}, errNoIncident
 }

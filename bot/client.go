@@ -21,7 +21,7 @@ type Options struct {
 	BotToken, AppToken, SigningSecret string
 	// APIURL is Slack's own if empty.
 	APIURL string
-	// Replicas is how many processes share the app. More sockets than that draw a warning.
+	// Replicas is how many processes share the app, or 0 if that is not known. More sockets than that draw a warning.
 	Replicas int
 	// Unpaced drops the client's own rate limits, for a stand-in that has none.
 	Unpaced bool

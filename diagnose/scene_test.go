@@ -24,7 +24,7 @@ var (
 	relativeTime = regexp.MustCompile(`T-(\d+[smh])`)
 )
 
-// scene is a question about the pod shop/web in a cluster of two nodes, n1 and n2.
+// scene is a question about the pod shop/web, or about n1, in a cluster of two nodes, n1 and n2.
 // Its fields are YAML in flow style, which is laid over a plain pod or a healthy node.
 type scene struct {
 	name, pod, n1, n2 string
@@ -99,9 +99,13 @@ func neighbour(name, namespace, node, spec string) string {
 }
 
 func play(t *testing.T, topic string, scenes []scene) {
+	target := "shop/web"
+	if topic == answer.Node {
+		target = "n1"
+	}
 	for _, sc := range scenes {
 		t.Run(sc.name, func(t *testing.T) {
-			reports, err := answer.Ask(sc.snapshot(t), answer.Question{Topic: topic, Target: "shop/web", Options: sc.options})
+			reports, err := answer.Ask(sc.snapshot(t), answer.Question{Topic: topic, Target: target, Options: sc.options})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -73,7 +73,12 @@ func New(o Options) *App {
 	}
 	a.sink = terminal.NewChannel(o.Out, o.Now)
 	if o.Secrets.SlackBotToken.IsSet() {
+		replicas := 1
+		if o.Secrets.RedisURL.IsSet() {
+			replicas = 0
+		}
 		client := bot.NewClient(bot.Options{
+			Replicas: replicas,
 			BotToken: o.Secrets.SlackBotToken.Reveal(), AppToken: o.Secrets.SlackAppToken.Reveal(), SigningSecret: o.Secrets.SlackSigningSecret.Reveal(),
 			APIURL: o.Config.Slack.APIURL, Unpaced: o.Unpaced, Log: o.Log, OnDrop: a.dropped,
 			OnError: func(method, class string) { a.metrics.SlackErrors.WithLabelValues(method, class).Inc() },

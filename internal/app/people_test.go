@@ -175,6 +175,21 @@ func TestRoutingAndAccess(t *testing.T) {
 	})
 }
 
+func TestAConfinedChannelGetsNoCauseThatWasWordedForAnother(t *testing.T) {
+	w := newWorld(t, teamSettings)
+	w.deploy("bank", "vault", 1, "n1")
+	w.deploy("shop", "web", 1, unschedulable)
+	for _, pod := range append(w.podsOf("vault"), w.podsOf("web")...) {
+		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80, ContainerPort: 80, Protocol: "TCP"}}
+		pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
+		w.put(pod)
+	}
+	w.pass(4 * time.Minute)
+	w.only("shop/web.*bank/vault")
+	list := w.slack.Private(ann, func(u slackstandin.User) error { return u.Command(w.channelID("shop"), "incidents") })
+	w.says(list.PlainText()+w.slack.Click(ann, list, "details"), "shop/web", "hostPort 80", "!vault")
+}
+
 func TestReloadingRules(t *testing.T) {
 	w := newWorld(t, "")
 	alert := w.broken("web")
