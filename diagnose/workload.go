@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8sdiag/internal/words"
 	"k8sdiag/kube"
 )
 
@@ -169,5 +170,8 @@ func replicasOf(w *kube.Workload) int {
 }
 
 func readyOf(ready int32, wanted int) string {
+	if int(ready) > wanted {
+		return fmt.Sprintf("wants %s, and has %d ready", words.Count(wanted, "pod"), ready)
+	}
 	return fmt.Sprintf("has %d of %d pods ready", ready, wanted)
 }

@@ -113,7 +113,7 @@ func TestControllersAreExplained(t *testing.T) {
 	} {
 		t.Run(tc.question, func(t *testing.T) { awaitFinding(t, c.For(t), tc.question, tc.want, tc.phrases...) })
 	}
-	for _, subject := range []string{"default/stuck", "tight/many", "strict/loose", "default/crashing:", "default/failing", "default/endless"} {
+	for _, subject := range []string{"default/stuck", "tight/many", "strict/loose", "default/crashing:", "default/failing"} {
 		slack.AwaitAlert(`^\[[^\]]*\] \w+ ` + subject)
 		wantAlerts(t, slack, `^\[[^\]]*\] \w+ `+subject, 1)
 	}

@@ -71,6 +71,7 @@ spec:
           ports:
             - name: http
               containerPort: 8080
+              protocol: TCP
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5

@@ -17,3 +17,4 @@ spec:
     - name: http
       port: 8080
       targetPort: http
+      protocol: TCP

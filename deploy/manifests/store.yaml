@@ -57,6 +57,7 @@ spec:
     - name: redis
       port: 6379
       targetPort: redis
+      protocol: TCP
 ---
 # A Deployment, because a StatefulSet's pod is not replaced while its node is dead.
 apiVersion: apps/v1
@@ -133,6 +134,7 @@ spec:
           ports:
             - name: redis
               containerPort: 6379
+              protocol: TCP
           readinessProbe:
             tcpSocket: {port: redis}
             periodSeconds: 5

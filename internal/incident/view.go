@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -203,7 +204,12 @@ func (p *Part) Title() string {
 	case rules.ClusterUnreachable:
 		return p.subject() + ": cannot be followed"
 	}
-	return p.subject() + ": " + strings.ReplaceAll(string(p.Code), "-", " ")
+	return p.subject() + ": " + cmp.Or(workloadStates[p.Code], strings.ReplaceAll(string(p.Code), "-", " "))
+}
+
+var workloadStates = map[diagnose.Code]string{
+	diagnose.CodeQuota: "held back by a quota", diagnose.CodeJobFailed: "failed", diagnose.CodeDaemonSetGap: "missing on some nodes",
+	diagnose.CodeCronJobBlocked: "blocked by its last run", diagnose.CodeCronJobMissed: "missing its runs", diagnose.CodeCronJobSuspended: "suspended",
 }
 
 func (p *Part) podsTitle(state string) string {

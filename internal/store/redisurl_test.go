@@ -9,7 +9,7 @@ import (
 func TestRedisURLs(t *testing.T) {
 	for url, want := range map[string]string{
 		"redis:6380":                        "[redis:6380] db=0 login=: prefix=k8sdiag",
-		" REDIS://redis\r\n ":               "[redis:6379] db=0 login=: prefix=k8sdiag",
+		"\tREDIS://redis\r\n":               "[redis:6379] db=0 login=: prefix=k8sdiag",
 		"valkey://:p%40ss@[::1]/3?prefix=a": "[[::1]:6379] db=3 login=:p@ss prefix=a",
 		"rediss://bot:p@ss@redis":           "[redis:6379] db=0 login=bot:p@ss prefix=k8sdiag tls",
 		"unix:///run/redis.sock?db=2":       "[/run/redis.sock] db=2 login=: prefix=k8sdiag",

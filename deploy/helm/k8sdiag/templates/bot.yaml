@@ -75,9 +75,11 @@ spec:
           ports:
             - name: http
               containerPort: 8080
+              protocol: TCP
             {{- if .Values.audit.enabled }}
             - name: audit
               containerPort: 8443
+              protocol: TCP
             {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: http}

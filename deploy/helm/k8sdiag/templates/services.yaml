@@ -13,6 +13,7 @@ spec:
     - name: http
       port: 8080
       targetPort: http
+      protocol: TCP
 {{- if .Values.audit.enabled }}
 ---
 apiVersion: v1
@@ -33,6 +34,7 @@ spec:
     - name: audit
       port: {{ int .Values.audit.service.port }}
       targetPort: audit
+      protocol: TCP
 {{- end }}
 {{- if .Values.ingress.enabled }}
 {{- $host := .Values.ingress.host | required "ingress.host: name the host that Slack will call" }}

@@ -69,6 +69,7 @@ spec:
           ports:
             - name: redis
               containerPort: 6379
+              protocol: TCP
           readinessProbe:
             tcpSocket: {port: redis}
             periodSeconds: 5
@@ -97,6 +98,7 @@ spec:
     - name: redis
       port: 6379
       targetPort: redis
+      protocol: TCP
 {{- if $store.bundled.networkPolicy }}
 ---
 apiVersion: networking.k8s.io/v1
