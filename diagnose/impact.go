@@ -28,10 +28,10 @@ type impactGroup struct {
 	serving int
 }
 
-// NodeImpact tells what the loss of nodes means for their pods: which are
+// nodeImpact tells what the loss of nodes means for their pods: which are
 // evicted, when and why, which will not recover alone, and where replacements
 // went. Its text changes only when the facts do.
-func NodeImpact(s *kube.Snapshot, nodes []string, o Options) []Section {
+func nodeImpact(s *kube.Snapshot, nodes []string, o Options) []Section {
 	groups, local, hidden := impactGroups(s, nodes, o)
 	var lines []string
 	for _, g := range groups[:min(len(groups), impactShown)] {

@@ -76,7 +76,7 @@ func (c *nodeCase) report() Report {
 	}
 	r.addLines("Timeline", c.timeline())
 	if down && !c.past && c.a.Deleted.IsZero() {
-		r.Sections = append(r.Sections, NodeImpact(c.s, []string{c.node.Name}, c.o)...)
+		r.Sections = append(r.Sections, nodeImpact(c.s, []string{c.node.Name}, c.o)...)
 	}
 	// A log has many nodes, and one version.
 	if !c.past || verdictOpenings[r.Cause().Code] == "" {

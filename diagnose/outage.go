@@ -38,7 +38,7 @@ func Outage(s *kube.Snapshot, nodes []*kube.Node, o Options) Report {
 		e := c.sharedOutage(nodes)
 		r = e.report(s, first.Ref(), fmt.Sprintf("%d nodes (%s) are not ready", len(nodes), words.List(names, 3)))
 	}
-	r.Sections = append(r.Sections, NodeImpact(s, names, o)...)
+	r.Sections = append(r.Sections, nodeImpact(s, names, o)...)
 	r.addLines("Version", c.lifeLines(s.Now))
 	r.admitGaps(s, kube.KindNode, kube.KindPod)
 	return r

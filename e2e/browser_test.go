@@ -47,11 +47,7 @@ func openBrowser(t *testing.T, url string) *browser {
 		}
 		return errors.New("there is none")
 	})
-	t.Cleanup(func() {
-		_ = b.conn.WriteJSON(devToolsCall{ID: -1, Method: "Browser.close"})
-		_, _, _ = b.conn.ReadMessage()
-		b.conn.Close()
-	})
+	t.Cleanup(func() { b.conn.Close() })
 	return b
 }
 

@@ -22,7 +22,7 @@ import (
 var cacheKinds = []kube.Kind{
 	kube.KindPod, kube.KindNode, kube.KindEvent, kube.KindNamespace, kube.KindDeployment, kube.KindReplicaSet, kube.KindStatefulSet,
 	kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindClaim, kube.KindVolume, kube.KindStorageClass, kube.KindCSINode,
-	kube.KindPodDisruptionBudget, kube.KindResourceQuota, kube.KindService, kube.KindLease,
+	kube.KindPodDisruptionBudget, kube.KindService, kube.KindLease,
 }
 
 func cacheStart(t *testing.T, cfg *rest.Config, o kube.CacheOptions) *kube.Cache {

@@ -55,7 +55,6 @@ var apiKinds = []*apiKind{
 	{KindCSINode, "storage.k8s.io", "csinodes", v1OrBeta, false, reflect.TypeFor[storagev1.CSINode]()},
 	{KindResourceClaim, "resource.k8s.io", "resourceclaims", []string{"v1", "v1beta2", "v1beta1"}, true, reflect.TypeFor[resourcev1.ResourceClaim]()},
 	{KindPodDisruptionBudget, "policy", "poddisruptionbudgets", v1OrBeta, true, reflect.TypeFor[policyv1.PodDisruptionBudget]()},
-	{KindResourceQuota, "", "resourcequotas", onlyV1, true, reflect.TypeFor[corev1.ResourceQuota]()},
 	{KindService, "", "services", onlyV1, true, reflect.TypeFor[corev1.Service]()},
 	{KindLease, "coordination.k8s.io", "leases", onlyV1, true, reflect.TypeFor[coordinationv1.Lease]()},
 }

@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// MaxAuditFiles is how many files one call of Read takes.
-const MaxAuditFiles = 256
+// maxAuditFiles is how many files one call of Read takes.
+const maxAuditFiles = 256
 
 // AuditFile is one source of an audit log.
 type AuditFile struct {
@@ -68,8 +68,8 @@ func (s *auditStream) run(ctx context.Context, file AuditFile, batchBytes int) {
 // API servers may come in any order. A file holds JSON lines, EventLists or indented
 // events, and may be gzipped. What is damaged is skipped and counted; a file without one event is an error.
 func (l *AuditLog) Read(ctx context.Context, files ...AuditFile) error {
-	if len(files) > MaxAuditFiles {
-		return fmt.Errorf("%d files are more than the limit of %d: join them in order, as with zcat -f, and pipe them in", len(files), MaxAuditFiles)
+	if len(files) > maxAuditFiles {
+		return fmt.Errorf("%d files are more than the limit of %d: join them in order, as with zcat -f, and pipe them in", len(files), maxAuditFiles)
 	}
 	var readers sync.WaitGroup
 	streams := make([]*auditStream, len(files))

@@ -140,7 +140,7 @@ func (s sighting) verb(known bool) string {
 // applyOther journals an object of a kind that the model lacks.
 func (c *Cache) applyOther(seen sighting, known bool) {
 	if obj, ok := seen.object.(*unstructured.Unstructured); ok {
-		c.Journal().SawObject(c.now(), seen.verb(known), obj)
+		c.Journal().sawObject(c.now(), seen.verb(known), obj)
 		c.wake()
 	}
 }
@@ -196,7 +196,7 @@ func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
 		old = nil
 	}
 	verb := seen.verb(old != nil)
-	s.Journal.SawNode(at, verb, obj)
+	s.Journal.sawNode(at, verb, obj)
 	if seen.deleted {
 		s.nodes.remove(keyOfObject(obj))
 		s.nodeHistory.recordDeletion(at, node)
@@ -224,7 +224,7 @@ func (c *Cache) vanish(kind Kind, key objectKey, source sightingSource) {
 	}
 	if node := s.nodes.get(key); kind == KindNode && node != nil {
 		s.nodeHistory.recordDeletion(at, node)
-		s.Journal.SawNode(at, "delete", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: types.UID(node.UID)}})
+		s.Journal.sawNode(at, "delete", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: types.UID(node.UID)}})
 	}
 	s.indexOf(kind).remove(key)
 }

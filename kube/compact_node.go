@@ -11,8 +11,8 @@ func (c *compactor) node(in *corev1.Node) *Node {
 	node := &Node{
 		Meta:           c.meta(&in.ObjectMeta),
 		Unschedulable:  in.Spec.Unschedulable,
-		Allocatable:    ResourcesOf(in.Status.Allocatable),
-		Capacity:       ResourcesOf(in.Status.Capacity),
+		Allocatable:    resourcesOf(in.Status.Allocatable),
+		Capacity:       resourcesOf(in.Status.Capacity),
 		KubeletVersion: c.text(in.Status.NodeInfo.KubeletVersion),
 		ProviderID:     in.Spec.ProviderID,
 		TaintManager:   c.text(managerOfTaints(in.ManagedFields)),

@@ -90,7 +90,7 @@ func requestsOf(spec *corev1.PodSpec) Resources {
 	pod := corev1.Pod{Spec: *spec}
 	pod.Spec.InitContainers = withDefaultRequests(spec.InitContainers)
 	pod.Spec.Containers = withDefaultRequests(spec.Containers)
-	return ResourcesOf(resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}))
+	return resourcesOf(resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}))
 }
 
 func withDefaultRequests(containers []corev1.Container) []corev1.Container {
@@ -157,7 +157,7 @@ func withResize(pod *corev1.Pod, shared *PodSpec) *PodSpec {
 		return shared
 	}
 	resizing := *shared
-	resizing.Requests = ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	resizing.Requests = resourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
 	return &resizing
 }
 

@@ -54,10 +54,6 @@ func (c *compactor) budget(in *policyv1.PodDisruptionBudget) *policyv1.PodDisrup
 	return &policyv1.PodDisruptionBudget{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
 }
 
-func (c *compactor) quota(in *corev1.ResourceQuota) *corev1.ResourceQuota {
-	return &corev1.ResourceQuota{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
-}
-
 func (c *compactor) service(in *corev1.Service) *corev1.Service {
 	return &corev1.Service{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: corev1.ServiceSpec{
 		Type: in.Spec.Type, ClusterIP: in.Spec.ClusterIP, Selector: c.textMap(in.Spec.Selector),

@@ -77,5 +77,5 @@ func (s *Snapshot) ReadsNamespace(namespace string) bool {
 	return s.AllNamespaces() || slices.Contains(s.watched, namespace)
 }
 
-// SetNamespaces declares that only these namespaces were read, or all if none is given.
-func (s *Snapshot) SetNamespaces(namespaces ...string) { s.watched = slices.Clone(namespaces) }
+// setNamespaces declares that only these namespaces were read, or all if none is given.
+func (s *Snapshot) setNamespaces(namespaces ...string) { s.watched = slices.Clone(namespaces) }

@@ -64,7 +64,7 @@ func Fetch(ctx context.Context, cfg *rest.Config, o FetchOptions) (*Snapshot, er
 		return nil, err
 	}
 	s.Now, s.Live = time.Now(), true
-	s.SetNamespaces(o.Namespaces...)
+	s.setNamespaces(o.Namespaces...)
 	for kind, parts := range byKind {
 		s.coverage[kind] = joinHealth(parts, s.Now)
 	}

@@ -34,7 +34,7 @@ type Journal struct {
 	// unwatched lists the objects that no watch keeps alive, oldest first.
 	unwatched []Ref
 	shelved   [shelves]int
-	// kinds maps the resource of each kind given to SawObject to that kind.
+	// kinds maps the resource of each kind given to sawObject to that kind.
 	kinds map[string]Kind
 	feed  writeFeed
 	audit journalAudit
@@ -64,15 +64,15 @@ func NewJournal() *Journal {
 	return &Journal{objects: map[Ref]*journalled{}, kinds: map[string]Kind{}}
 }
 
-// SawNode records a watch event. Verb is "list" for a node that was there
+// sawNode records a watch event. Verb is "list" for a node that was there
 // already, or "create", "update" or "delete". The node is not kept.
-func (j *Journal) SawNode(at time.Time, verb string, n *corev1.Node) {
+func (j *Journal) sawNode(at time.Time, verb string, n *corev1.Node) {
 	form, err := formOfNode(n)
 	j.sawWatch(at, verb, Ref{Kind: KindNode, Name: n.Name}, form, n.ManagedFields, err)
 }
 
-// SawObject is SawNode for any other kind.
-func (j *Journal) SawObject(at time.Time, verb string, u *unstructured.Unstructured) {
+// sawObject is sawNode for any other kind.
+func (j *Journal) sawObject(at time.Time, verb string, u *unstructured.Unstructured) {
 	form, err := formOfObject(u)
 	j.sawWatch(at, verb, Ref{Kind(u.GetKind()), u.GetNamespace(), u.GetName()}, form, u.GetManagedFields(), err)
 }

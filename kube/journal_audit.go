@@ -215,19 +215,3 @@ func (j *Journal) Removals(pod Ref) []Removal {
 	defer j.mu.Unlock()
 	return slices.Clone(j.audit.removals[pod])
 }
-
-// RefusedEvictions returns the evictions that a budget refused since then, oldest first.
-func (j *Journal) RefusedEvictions(since time.Time) []Removal {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	var refused []Removal
-	for _, pod := range j.audit.removed {
-		for _, r := range j.audit.removals[pod] {
-			if r.Code == http.StatusTooManyRequests && !r.At.Before(since) {
-				refused = append(refused, r)
-			}
-		}
-	}
-	slices.SortStableFunc(refused, func(a, b Removal) int { return a.At.Compare(b.At) })
-	return refused
-}

@@ -21,7 +21,6 @@ const (
 	KindCSINode             Kind = "CSINode"
 	KindResourceClaim       Kind = "ResourceClaim"
 	KindPodDisruptionBudget Kind = "PodDisruptionBudget"
-	KindResourceQuota       Kind = "ResourceQuota"
 	KindService             Kind = "Service"
 	KindLease               Kind = "Lease" // of kube-node-lease only
 )

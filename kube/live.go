@@ -89,7 +89,7 @@ func NewCache(cfg *rest.Config, o CacheOptions) (*Cache, error) {
 		}
 	}
 	c := newCache(o.Cluster, time.Now)
-	c.snapshot.SetNamespaces(o.Namespaces...)
+	c.snapshot.setNamespaces(o.Namespaces...)
 	c.live = &liveSource{client: client, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), doubt: make(chan struct{}, 1)}
 	for _, collection := range collections {
 		c.live.followers = append(c.live.followers, &follower{collection: collection, cache: c, others: map[objectKey]struct{}{}})

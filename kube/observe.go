@@ -184,7 +184,7 @@ func (ob *observer) gap(format string, args ...any) {
 	}
 }
 
-// saw records one sighting of a related object. Verb is as for Journal.SawObject.
+// saw records one sighting of a related object. Verb is as for Journal.sawObject.
 func (ob *observer) saw(verb string, u *unstructured.Unstructured, relation Relation) {
 	form, err := formOfObject(u)
 	if err != nil {

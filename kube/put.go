@@ -42,7 +42,7 @@ func (s *Snapshot) put(obj apiObject) bool {
 	case *wirePod:
 		return s.pods.update(c.podWith(&obj.Pod, obj.compact))
 	case *corev1.Node:
-		s.Journal.SawNode(time.Time{}, "list", obj)
+		s.Journal.sawNode(time.Time{}, "list", obj)
 		return s.putNode(c.node(obj))
 	case *corev1.Event:
 		return keepsEvent(obj) && s.events.update(c.event(obj))
@@ -72,8 +72,6 @@ func (s *Snapshot) put(obj apiObject) bool {
 		return s.resourceClaims.update(c.resourceClaim(obj))
 	case *policyv1.PodDisruptionBudget:
 		return s.budgets.update(c.budget(obj))
-	case *corev1.ResourceQuota:
-		return s.quotas.update(c.quota(obj))
 	case *corev1.Service:
 		return s.services.update(c.service(obj))
 	case *coordinationv1.Lease:
@@ -123,8 +121,6 @@ func (s *snapshotContents) indexOf(kind Kind) kindIndex {
 		return &s.resourceClaims
 	case KindPodDisruptionBudget:
 		return &s.budgets
-	case KindResourceQuota:
-		return &s.quotas
 	case KindService:
 		return &s.services
 	case KindLease:

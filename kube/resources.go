@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// ResourcesOf converts quantities to the scheduler's units, rounding up as it does.
-func ResourcesOf(list corev1.ResourceList) Resources {
+// resourcesOf converts quantities to the scheduler's units, rounding up as it does.
+func resourcesOf(list corev1.ResourceList) Resources {
 	var r Resources
 	for name, quantity := range list {
 		switch name {

@@ -52,7 +52,6 @@ type snapshotContents struct {
 	csiNodes       ordered[*storagev1.CSINode]
 	resourceClaims ordered[*resourcev1.ResourceClaim]
 	budgets        ordered[*policyv1.PodDisruptionBudget]
-	quotas         ordered[*corev1.ResourceQuota]
 	services       ordered[*corev1.Service]
 
 	departures  departureLog
@@ -128,9 +127,6 @@ func (s *Snapshot) ResourceClaim(namespace, name string) *resourcev1.ResourceCla
 func (s *Snapshot) Budgets(namespace string) []*policyv1.PodDisruptionBudget {
 	return s.budgets.in(namespace)
 }
-
-// Quotas lists a namespace's ResourceQuotas.
-func (s *Snapshot) Quotas(namespace string) []*corev1.ResourceQuota { return s.quotas.in(namespace) }
 
 // Services lists a namespace's Services, with their type, selector and ports.
 func (s *Snapshot) Services(namespace string) []*corev1.Service { return s.services.in(namespace) }

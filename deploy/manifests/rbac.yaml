@@ -23,7 +23,7 @@ rules:
     resources: [storageclasses, csinodes]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [pods, events, persistentvolumeclaims, resourcequotas, services]
+    resources: [pods, events, persistentvolumeclaims, services]
     verbs: [get, list, watch]
   - apiGroups: ["apps"]
     resources: [deployments, replicasets, statefulsets, daemonsets]

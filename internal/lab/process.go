@@ -83,7 +83,8 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Kill is kill -9. It returns once the process has gone.
 func (p *Process) Kill() {
 	if p.Running() {
-		_ = p.cmd.Process.Kill() // fails only if it has just exited
+		// The whole group, since a browser has children. This fails only if it has just exited.
+		_ = syscall.Kill(-p.PID(), syscall.SIGKILL)
 		<-p.exited
 	}
 }

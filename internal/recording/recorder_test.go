@@ -23,7 +23,7 @@ import (
 
 var watched = map[string][]string{
 	"": {
-		"namespaces", "nodes", "pods", "events", "services", "resourcequotas",
+		"namespaces", "nodes", "pods", "events", "services",
 		"persistentvolumes", "persistentvolumeclaims",
 	},
 	"apps":                {"deployments", "replicasets", "statefulsets", "daemonsets"},

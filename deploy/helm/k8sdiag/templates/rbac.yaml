@@ -10,7 +10,7 @@
 {{- end }}
 
 {{- define "k8sdiag.namespacedReads" -}}
-{{ include "k8sdiag.read" (list "" "pods" "events" "persistentvolumeclaims" "resourcequotas" "services") }}
+{{ include "k8sdiag.read" (list "" "pods" "events" "persistentvolumeclaims" "services") }}
 {{ include "k8sdiag.read" (list "apps" "deployments" "replicasets" "statefulsets" "daemonsets") }}
 {{ include "k8sdiag.read" (list "batch" "jobs" "cronjobs") }}
 {{ include "k8sdiag.read" (list "policy" "poddisruptionbudgets") }}
