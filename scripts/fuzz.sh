@@ -7,6 +7,7 @@ for package in $(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}
   names=$(go test -list '^Fuzz' "$package")
   for target in $(grep '^Fuzz' <<<"$names" || true); do
     echo "== $package $target"
-    go test -run '^$' -fuzz "^$target\$" -fuzztime "$time" "$package"
+    # By default each new input is shrunk for up to a minute, which on large seeds leaves no time to fuzz.
+    go test -run '^$' -fuzz "^$target\$" -fuzztime "$time" -fuzzminimizetime 20x "$package"
   done
 done
