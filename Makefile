@@ -28,7 +28,7 @@ demo: build
 	@bin/k8sdiag demo
 
 record-demo: lab-tools
-	go test -tags record -count=1 -timeout 20m -run TestRecordDemo ./internal/recording
+	go test -tags record -count=1 -timeout 20m -run TestRecordDemo ./internal/demo/recording
 
 lab-tools:
 	@scripts/lab-tools.sh
@@ -41,7 +41,7 @@ soak: build lab-tools
 
 bench: build lab-tools
 	go test -run '^$$' -bench . ./diagnose
-	K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go run ./internal/bench $(BENCHFLAGS)
+	K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go run ./internal/testenv/bench $(BENCHFLAGS)
 
 fuzz:
 	@scripts/fuzz.sh $(FUZZTIME) $(PKGS)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 // Class says what to do about a failed call.

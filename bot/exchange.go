@@ -10,7 +10,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
 

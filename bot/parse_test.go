@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
 )
 
 var typedCommands = map[string]string{

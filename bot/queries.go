@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
 

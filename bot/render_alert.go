@@ -6,7 +6,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
 

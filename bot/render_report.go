@@ -10,7 +10,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 // What goes first when a report must fit one message.

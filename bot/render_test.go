@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
 	"k8sdiag/silences"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 // inert replaces what could reorder or hide the text around it, and keeps line breaks.

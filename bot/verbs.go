@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/suggest"
+	"k8sdiag/internal/text/suggest"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 )
 
 var update = flag.Bool("update", false, "write manifests/ anew from the chart")

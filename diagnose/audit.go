@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/answer"
-	"k8sdiag/internal/terminal"
+	"k8sdiag/internal/notify/terminal"
+	"k8sdiag/internal/question"
 	"k8sdiag/kube"
 )
 
@@ -57,7 +57,7 @@ func TestCasesFromPublicReports(t *testing.T) {
 			if err := kube.ReadDump(s, dump.Name(), dump); err != nil {
 				t.Fatal(err)
 			}
-			reports, err := answer.Ask(s, answer.Question{Topic: c.Topic, Target: c.Target})
+			reports, err := question.Ask(s, question.Question{Topic: c.Topic, Target: c.Target})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -71,7 +71,7 @@ func TestCasesFromPublicReports(t *testing.T) {
 					t.Errorf("the text does not state %q", fact)
 				}
 			}
-			if len(r.Fixes) == 0 && c.Topic != answer.Evicted || strings.Contains(text, "disagrees") {
+			if len(r.Fixes) == 0 && c.Topic != question.Evicted || strings.Contains(text, "disagrees") {
 				t.Error("want a fix, and agreement with the scheduler")
 			}
 		})

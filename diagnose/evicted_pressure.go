@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 func (c *exitCase) storageLimit(message string) explanation {

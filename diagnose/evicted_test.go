@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/answer"
+	"k8sdiag/internal/question"
 )
 
 func failedBy(reason, message string) string {
@@ -30,7 +30,7 @@ const (
 
 func TestEvicted(t *testing.T) {
 	marking := event("TaintManagerEviction", "Marking for deletion Pod shop/web")
-	play(t, answer.Evicted, []scene{
+	play(t, question.Evicted, []scene{
 		{name: "a taint", pod: deleted("DeletionByTaintManager"), n1: unreachable, want: diagnose.CodeTaintEviction, says: []string{"unreachable:NoExecute", "300s", "confirmed"}},
 		{name: "a taint, before DisruptionTarget", version: "1.17", pod: deleted(""), n1: unreachable, more: []string{marking}, want: diagnose.CodeTaintEviction},
 		{name: "a cancelled taint eviction", pod: running, more: []string{event("TaintManagerEviction", "Cancelling deletion of Pod shop/web")}, want: diagnose.CodeNotEvicted},

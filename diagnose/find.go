@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8sdiag/internal/suggest"
+	"k8sdiag/internal/text/suggest"
 	"k8sdiag/kube"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/answer"
+	"k8sdiag/internal/question"
 )
 
 func condition(kind, status, reason string) string {
@@ -16,7 +16,7 @@ func TestNode(t *testing.T) {
 	const rke = "metadata: {annotations: {rke.cattle.io/internal-ip: 10.0.0.1}},"
 	flaps := []string{`apiVersion: v1, kind: Event, metadata: {namespace: default, name: e}, reason: NodeNotReady, count: 4, firstTimestamp: T-20m, lastTimestamp: T-1m,
 		source: {component: node-controller}, involvedObject: {kind: Node, name: n1}`}
-	play(t, answer.Node, []scene{
+	play(t, question.Node, []scene{
 		{name: "steady", want: diagnose.CodeSteady, says: []string{"!end of life"}},
 		{name: "a silent kubelet", n1: unreachable, pod: running, want: diagnose.CodeOutage, says: []string{"stopped posting", "shop/web", "do not come back", "journalctl"}},
 		{name: "a kubelet that reports NotReady", n1: condition("Ready", "False", "KubeletNotReady"), want: diagnose.CodeOutage, says: []string{"alive", "as the kubelet words it"}},

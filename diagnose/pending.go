@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/refload"
+	"k8sdiag/internal/testenv/refload"
 )
 
 // choosy spreads over zones and hosts, and will not share a node with any pod of any namespace.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 // schedScaleUpPatience is the cluster autoscaler's default --max-node-provision-time.

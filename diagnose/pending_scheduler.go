@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

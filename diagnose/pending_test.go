@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/answer"
+	"k8sdiag/internal/question"
 )
 
 func tainted(key, effect string) string {
@@ -55,7 +55,7 @@ func TestPending(t *testing.T) {
 		taint := tainted(key, "NoSchedule")
 		scenes = append(scenes, scene{name: "never tolerate " + key, n1: taint, n2: taint, want: diagnose.CodeTaint, says: []string{"!/tolerations"}})
 	}
-	play(t, answer.Pending, scenes)
+	play(t, question.Pending, scenes)
 }
 
 func TestPlacement(t *testing.T) {
@@ -63,7 +63,7 @@ func TestPlacement(t *testing.T) {
 		return `spec: {nodeName: n1, ` + spec + `}, status: {phase: Running, conditions: [{type: PodScheduled, status: "True", lastTransitionTime: T-30m}]}`
 	}
 	scheduled := []string{event("Scheduled", "Successfully assigned shop/web to n1")}
-	play(t, answer.Placement, []scene{
+	play(t, question.Placement, []scene{
 		{name: "nothing odd", pod: on(""), more: scheduled, want: diagnose.CodeAsIntended},
 		{name: "a blanket toleration", pod: on("tolerations: [{operator: Exists}]"), n1: tainted("dedicated", "NoSchedule"), want: diagnose.CodeBroadToleration},
 		{name: "a soft taint", pod: on(""), n1: tainted("dedicated", "PreferNoSchedule"), want: diagnose.CodeSoftTaint},

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/answer"
+	"k8sdiag/internal/question"
 	"k8sdiag/kube"
 )
 
@@ -100,12 +100,12 @@ func neighbour(name, namespace, node, spec string) string {
 
 func play(t *testing.T, topic string, scenes []scene) {
 	target := "shop/web"
-	if topic == answer.Node {
+	if topic == question.Node {
 		target = "n1"
 	}
 	for _, sc := range scenes {
 		t.Run(sc.name, func(t *testing.T) {
-			reports, err := answer.Ask(sc.snapshot(t), answer.Question{Topic: topic, Target: target, Options: sc.options})
+			reports, err := question.Ask(sc.snapshot(t), question.Question{Topic: topic, Target: target, Options: sc.options})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 )
 
 // writtenNodes are the nodes that playNodeWrites puts through something, and the verdict on each.

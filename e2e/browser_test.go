@@ -14,7 +14,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder in which to save what the browser shows")

@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 	"k8sdiag/kube"
 )
 

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/lab"
 )
 
 func job(name, spec, restart string) string {

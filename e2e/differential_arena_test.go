@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 )
 
 const arenaFixtures = `

@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/lab"
 )
 
 // auditWebhook returns the flags and the settings that connect an API server to a bot, as deploy/audit/ does.

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/lab"
 )
 
 // site is one namespace of a bare API server, with a workspace and the bots that watch it.

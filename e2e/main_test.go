@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 )
 
 func TestMain(m *testing.M) {

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 )
 
 // withKubeletLogs is the API server behind a proxy that speaks HTTP/1, and serves logs in the kubelet's place.

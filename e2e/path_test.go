@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/lab"
 )
 
 func TestFromAClusterToASlackThreadAndBack(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/lab"
 )
 
 func auditBatch(batch, events int, node func(i int) string) []byte {

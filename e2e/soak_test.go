@@ -13,8 +13,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/lab"
 )
 
 var (

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 // AuditEvent is one completed request to write an object.

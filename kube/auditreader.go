@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"k8sdiag/internal/textfile"
+	"k8sdiag/internal/text/textfile"
 )
 
 const (

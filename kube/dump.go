@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"k8sdiag/internal/textfile"
+	"k8sdiag/internal/text/textfile"
 )
 
 const (

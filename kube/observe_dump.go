@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"k8sdiag/internal/textfile"
+	"k8sdiag/internal/text/textfile"
 )
 
 // maxObservedDump is small, because any kind may be asked about and so the dump is decoded whole.

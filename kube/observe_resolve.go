@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"k8sdiag/internal/suggest"
+	"k8sdiag/internal/text/suggest"
 )
 
 // watchableKind is a resource that discovery lists with the verbs list and watch.

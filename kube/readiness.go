@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 const (

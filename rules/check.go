@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/suggest"
-	"k8sdiag/internal/words"
-	"k8sdiag/internal/yamlfile"
+	"k8sdiag/internal/text/suggest"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/internal/text/yamlfile"
 )
 
 const (

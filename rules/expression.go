@@ -15,9 +15,9 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
-	"k8sdiag/internal/span"
-	"k8sdiag/internal/suggest"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/duration"
+	"k8sdiag/internal/text/suggest"
+	"k8sdiag/internal/text/words"
 )
 
 const (
@@ -57,7 +57,7 @@ func compile(source, kind string, options ...expr.Option) (*vm.Program, []flaw) 
 		expr.DisableBuiltin("duration"),
 		expr.Function("duration", func(args ...any) (any, error) {
 			text, _ := args[0].(string)
-			return span.Parse(text)
+			return duration.Parse(text)
 		}, new(func(string) time.Duration)),
 	}, options...)...)
 	if err != nil {
@@ -189,7 +189,7 @@ func (l *linter) checkCall(n *ast.BuiltinNode) {
 		return
 	}
 	if literal, ok := n.Arguments[0].(*ast.StringNode); ok {
-		if _, err := span.Parse(literal.Value); err != nil {
+		if _, err := duration.Parse(literal.Value); err != nil {
 			l.add(n, "duration(%q): %v", literal.Value, err)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/expr-lang/expr/vm"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 const maxMessageLength = 2000

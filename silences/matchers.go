@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"k8sdiag/internal/suggest"
+	"k8sdiag/internal/text/suggest"
 )
 
 // LabelPrefix starts a key that names one of the object's own labels, as in label.team.

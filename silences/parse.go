@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"k8sdiag/internal/span"
+	"k8sdiag/internal/text/duration"
 )
 
 const maxMatchersText = 256 << 10
@@ -60,7 +60,7 @@ func ParseMatchers(words []string) (Matchers, error) {
 }
 
 // ParseDuration reads a length such as 30m, 1h30m, 2d or 1w.
-func ParseDuration(text string) (time.Duration, error) { return span.Parse(text) }
+func ParseDuration(text string) (time.Duration, error) { return duration.Parse(text) }
 
 func isSeparator(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == '，' }
 

@@ -2,39 +2,45 @@ package main
 
 import (
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// layers lists our packages from the bottom up. Each may import only from the layers before its own.
+// layers lists our packages from the bottom up, as path.Match patterns. Each may import only from the layers before its own.
 var layers = []string{
-	"words suggest textfile span",
-	"schedule store metrics",
-	"yamlfile kube silences leader",
-	"rules diagnose counters auditrelay recording refload slackstandin",
-	"config bot detect exits lab preview",
-	"incident terminal auditwebhook ruletest",
-	"quiet tally delivery answer",
-	"engine digest",
-	"desk",
+	"text/words text/suggest text/textfile text/duration",
+	"schedule state/store metrics",
+	"text/yamlfile kube silences state/leader",
+	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
+	"config bot alerting/detect state/departures testenv/lab demo/preview",
+	"alerting/incident notify/terminal auditwebhook ruletest",
+	"state/decisions state/writecounts alerting/delivery question",
+	"alerting/engine alerting/digest",
+	"backend",
 	"app",
 	"cli",
-	"cmd/bot bench deploy e2e",
+	"cmd/bot testenv/bench deploy e2e",
 }
 
 // onlyImportedBy names the one package that may use each of these.
 var onlyImportedBy = map[string]string{
-	"github.com/slack-go/": "bot", "github.com/expr-lang/": "rules", "go.etcd.io/bbolt": "store", "github.com/spf13/cobra": "cli",
-	"k8sdiag/internal/lab": "bench", "k8sdiag/internal/refload": "bench",
+	"github.com/slack-go/": "bot", "github.com/expr-lang/": "rules", "go.etcd.io/bbolt": "state/store", "github.com/spf13/cobra": "cli",
+	"k8sdiag/internal/testenv/lab": "testenv/bench", "k8sdiag/internal/testenv/refload": "testenv/bench",
 }
 
-func shortName(path string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(path, "k8sdiag/"), "internal/")
+func shortName(importPath string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(importPath, "k8sdiag/"), "internal/")
 }
 
-func layerOf(path string) int {
-	return slices.IndexFunc(layers, func(layer string) bool { return slices.Contains(strings.Fields(layer), shortName(path)) })
+func layerOf(importPath string) int {
+	return slices.IndexFunc(layers, func(layer string) bool {
+		return slices.ContainsFunc(strings.Fields(layer), func(pattern string) bool {
+			matches, _ := path.Match(pattern, shortName(importPath))
+			return matches
+		})
+	})
 }
 
 func TestImportsGoDownward(t *testing.T) {

@@ -13,25 +13,25 @@ import (
 	"time"
 
 	"k8sdiag/bot"
+	"k8sdiag/internal/alerting/delivery"
+	"k8sdiag/internal/alerting/digest"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/delivery"
-	"k8sdiag/internal/desk"
-	"k8sdiag/internal/digest"
-	"k8sdiag/internal/exits"
-	"k8sdiag/internal/incident"
-	"k8sdiag/internal/leader"
 	"k8sdiag/internal/metrics"
-	"k8sdiag/internal/quiet"
-	"k8sdiag/internal/store"
-	"k8sdiag/internal/tally"
-	"k8sdiag/internal/terminal"
+	"k8sdiag/internal/notify/terminal"
+	"k8sdiag/internal/state/decisions"
+	"k8sdiag/internal/state/departures"
+	"k8sdiag/internal/state/leader"
+	"k8sdiag/internal/state/store"
+	"k8sdiag/internal/state/writecounts"
 )
 
 // Options are what a bot is made of.
 type Options struct {
 	Config   *config.Config
 	Secrets  config.Secrets
-	Clusters []desk.Cluster
+	Clusters []backend.Cluster
 	Store    store.Store
 	// Out gets the alerts when there is no Slack token.
 	Out io.Writer
@@ -52,7 +52,7 @@ type App struct {
 	config  atomic.Pointer[config.Config]
 	started time.Time
 	metrics *metrics.Set
-	desk    *desk.Desk
+	desk    *backend.Desk
 	sink    sink
 	// slack is nil without a token.
 	slack *bot.Bot
@@ -66,10 +66,10 @@ type App struct {
 func New(o Options) *App {
 	a := &App{options: o, started: o.Now(), metrics: metrics.New()}
 	a.config.Store(o.Config)
-	a.desk = &desk.Desk{
+	a.desk = &backend.Desk{
 		Clusters: o.Clusters, Config: a.config.Load, Now: o.Now, Book: a.book,
-		Archive: incident.NewArchive(o.Store), Ledger: quiet.New(o.Store, a.config.Load, o.Now),
-		Tally: tally.New(o.Store), Exits: exits.New(o.Store, o.Now),
+		Archive: incident.NewArchive(o.Store), Ledger: decisions.New(o.Store, a.config.Load, o.Now),
+		Tally: writecounts.New(o.Store), Exits: departures.New(o.Store, o.Now),
 	}
 	a.sink = terminal.NewChannel(o.Out, o.Now)
 	if o.Secrets.SlackBotToken.IsSet() {

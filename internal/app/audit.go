@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"k8sdiag/internal/auditrelay"
 	"k8sdiag/internal/auditwebhook"
+	"k8sdiag/internal/state/auditrelay"
 	"k8sdiag/kube"
 )
 

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"k8sdiag/internal/lab"
+	"k8sdiag/internal/testenv/lab"
 	"k8sdiag/kube"
 )
 

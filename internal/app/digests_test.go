@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
 )
 
 func TestDigests(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/store"
+	"k8sdiag/internal/state/store"
+	"k8sdiag/internal/testenv/lab"
 )
 
 // redisCommands lists the commands that rebuild a server's data, which unlike a dump suit every version of Redis.

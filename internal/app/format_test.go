@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"k8sdiag/internal/incident"
-	"k8sdiag/internal/store"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/state/store"
 )
 
 // The fixtures of a format that was released are never written again.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"k8sdiag/internal/detect"
+	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/kube"
 )
 

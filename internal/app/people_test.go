@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
 )
 
 func TestSilenceAndAcknowledge(t *testing.T) {

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"k8sdiag/bot"
-	"k8sdiag/internal/delivery"
-	"k8sdiag/internal/desk"
-	"k8sdiag/internal/digest"
-	"k8sdiag/internal/engine"
-	"k8sdiag/internal/incident"
-	"k8sdiag/internal/leader"
-	"k8sdiag/internal/terminal"
+	"k8sdiag/internal/alerting/delivery"
+	"k8sdiag/internal/alerting/digest"
+	"k8sdiag/internal/alerting/engine"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/backend"
+	"k8sdiag/internal/notify/terminal"
+	"k8sdiag/internal/state/leader"
 )
 
 const lastSaveTimeout = 3 * time.Second
@@ -97,7 +97,7 @@ func (a *App) begin(ctx context.Context, leading func() bool) (*reign, error) {
 		for _, in := range pages.Incidents {
 			switch {
 			case !in.Open():
-			case !slices.ContainsFunc(o.Clusters, func(c desk.Cluster) bool { return c.Name == in.Cluster }):
+			case !slices.ContainsFunc(o.Clusters, func(c backend.Cluster) bool { return c.Name == in.Cluster }):
 				pages.End(in, "Its cluster is no longer watched under this name. The problem may still be there.", o.Now())
 			case !in.Quiet:
 				o.Log.Info("an incident is still open", "incident", in.ID, "cluster", in.Cluster, "title", in.Title())

@@ -17,11 +17,11 @@ import (
 	"go.uber.org/goleak"
 
 	"k8sdiag/internal/app"
+	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/desk"
-	"k8sdiag/internal/lab"
-	"k8sdiag/internal/slackstandin"
-	"k8sdiag/internal/store"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/state/store"
+	"k8sdiag/internal/testenv/lab"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -108,7 +108,7 @@ func (w *world) start() {
 		o.Secrets.SlackAppToken = config.NewSecret(slackstandin.AppToken)
 	}
 	for _, c := range w.clusters {
-		o.Clusters = append(o.Clusters, desk.Cluster{Name: c.name, Cache: c.list()})
+		o.Clusters = append(o.Clusters, backend.Cluster{Name: c.name, Cache: c.list()})
 	}
 	w.bot = app.New(o)
 	server := httptest.NewServer(w.bot.Handler())

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/terminal"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/notify/terminal"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 

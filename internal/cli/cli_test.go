@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/slackstandin"
+	"k8sdiag/internal/demo/slackstandin"
 )
 
 const dump = " -f ../../docs/example-dump.yaml"

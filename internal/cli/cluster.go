@@ -13,8 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/desk"
 	"k8sdiag/kube"
 )
 
@@ -71,14 +71,14 @@ func (g *globals) namespaces(cfg *config.Config) []string {
 }
 
 // clusters prepares a cache for each cluster of the config, or for the one that the flags name.
-func (g *globals) clusters(cfg *config.Config, log *slog.Logger) ([]desk.Cluster, error) {
+func (g *globals) clusters(cfg *config.Config, log *slog.Logger) ([]backend.Cluster, error) {
 	wanted := cfg.Clusters
 	if len(wanted) == 0 {
 		wanted = []config.Cluster{{Context: g.context}}
 	} else if g.context != "" {
 		return nil, errors.New("--context and the config key clusters both say what to watch; keep one")
 	}
-	var clusters []desk.Cluster
+	var clusters []backend.Cluster
 	for _, c := range wanted {
 		client, contextName, _, err := kube.LoadConfig(cmp.Or(c.Kubeconfig, g.kubeconfig), c.Context)
 		if err != nil && c.Name != "" {
@@ -92,7 +92,7 @@ func (g *globals) clusters(cfg *config.Config, log *slog.Logger) ([]desk.Cluster
 		if err != nil {
 			return nil, err
 		}
-		clusters = append(clusters, desk.Cluster{Name: name, Context: c.Context, Cache: cache, Rest: client})
+		clusters = append(clusters, backend.Cluster{Name: name, Context: c.Context, Cache: cache, Rest: client})
 	}
 	return clusters, nil
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/internal/app"
+	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/desk"
-	"k8sdiag/internal/preview"
-	"k8sdiag/internal/recording"
-	"k8sdiag/internal/slackstandin"
-	"k8sdiag/internal/store"
+	"k8sdiag/internal/demo/preview"
+	"k8sdiag/internal/demo/recording"
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/state/store"
 )
 
 type demoFlags struct {
@@ -62,7 +62,7 @@ func newDemoCommand(g *globals) *cobra.Command {
 }
 
 func replay(ctx context.Context, player *recording.Player, o app.Options) (*app.App, error) {
-	o.Now, o.Clusters = player.Now, []desk.Cluster{{Name: recording.Cluster, Cache: player.Cache}}
+	o.Now, o.Clusters = player.Now, []backend.Cluster{{Name: recording.Cluster, Cache: player.Cache}}
 	bot := app.New(o)
 	for player.Advance(time.Second) {
 		if err := errors.Join(bot.Step(ctx), ctx.Err()); err != nil {

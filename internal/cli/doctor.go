@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/bot"
+	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/desk"
-	"k8sdiag/internal/store"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/state/store"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -111,7 +111,7 @@ func (g *globals) examine(ctx context.Context) []bot.Check {
 	return append(checks, client.Check(ctx, cfg.Channels())...)
 }
 
-func checkCluster(ctx context.Context, c desk.Cluster, namespaces []string) (checks []bot.Check) {
+func checkCluster(ctx context.Context, c backend.Cluster, namespaces []string) (checks []bot.Check) {
 	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
 	name := strings.TrimSpace("Cluster " + c.Name)

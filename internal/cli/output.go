@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/terminal"
+	"k8sdiag/internal/notify/terminal"
 )
 
 // printReport prints one report: in JSON, an object.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"k8sdiag/internal/terminal"
+	"k8sdiag/internal/notify/terminal"
 )
 
 // progressLine is one line of standard error that is rewritten in place, on a terminal only.

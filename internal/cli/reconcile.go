@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/counters"
-	"k8sdiag/internal/span"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/controllermetrics"
+	"k8sdiag/internal/text/duration"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -60,14 +60,14 @@ func newReconcileCommand(g *globals) *cobra.Command {
 }
 
 func (f *reconcileFlags) watch(cmd *cobra.Command, g *globals, o kube.ObserveOptions) (seen kube.Observation, err error) {
-	if o.For, err = span.Parse(f.length); err != nil {
+	if o.For, err = duration.Parse(f.length); err != nil {
 		return seen, fmt.Errorf("--for: %w", err)
 	}
 	// An interrupt ends the watch, and the counters are read after that.
 	lasting := context.WithoutCancel(cmd.Context())
-	var before counters.Reading
+	var before controllermetrics.Reading
 	if f.metrics != "" {
-		if before, err = counters.Read(cmd.Context(), f.metrics); err == nil && f.controller != "" {
+		if before, err = controllermetrics.Read(cmd.Context(), f.metrics); err == nil && f.controller != "" {
 			_, err = before.Controller(f.controller, "")
 		}
 		if err != nil {
@@ -84,7 +84,7 @@ func (f *reconcileFlags) watch(cmd *cobra.Command, g *globals, o kube.ObserveOpt
 	var countersErr error
 	o.Progress = func(elapsed time.Duration, writes int) {
 		if elapsed == 0 && before != nil {
-			before, countersErr = counters.Read(lasting, f.metrics)
+			before, countersErr = controllermetrics.Read(lasting, f.metrics)
 		}
 		progress.show("Watching: %s of %s, %s", words.Duration(elapsed), words.Duration(o.For), words.Count(writes, "write"))
 	}
@@ -100,8 +100,8 @@ func (f *reconcileFlags) watch(cmd *cobra.Command, g *globals, o kube.ObserveOpt
 	return seen, nil
 }
 
-func (f *reconcileFlags) countersSince(ctx context.Context, before counters.Reading, kind kube.Kind) (*kube.ControllerCounters, error) {
-	after, err := counters.Read(ctx, f.metrics)
+func (f *reconcileFlags) countersSince(ctx context.Context, before controllermetrics.Reading, kind kube.Kind) (*kube.ControllerCounters, error) {
+	after, err := controllermetrics.Read(ctx, f.metrics)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 // Main runs the command that os.Args names, and returns the exit code.

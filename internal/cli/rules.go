@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/rules"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/internal/ruletest"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/text/words"
 )
 
 func newRulesTestCommand(g *globals) *cobra.Command {

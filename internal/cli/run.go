@@ -13,7 +13,7 @@ import (
 
 	"k8sdiag/internal/app"
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/store"
+	"k8sdiag/internal/state/store"
 )
 
 func newRunCommand(g *globals) *cobra.Command {

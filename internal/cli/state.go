@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"k8sdiag/internal/auditrelay"
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/leader"
-	"k8sdiag/internal/store"
-	"k8sdiag/internal/words"
+	"k8sdiag/internal/state/auditrelay"
+	"k8sdiag/internal/state/leader"
+	"k8sdiag/internal/state/store"
+	"k8sdiag/internal/text/words"
 )
 
 const maxBackupBytes = 1 << 30

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/yamlfile"
+	"k8sdiag/internal/text/yamlfile"
 )
 
 const maxCrashLogLines = 200

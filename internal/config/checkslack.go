@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/suggest"
+	"k8sdiag/internal/text/suggest"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
 )

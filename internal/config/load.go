@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"k8sdiag/internal/schedule"
-	"k8sdiag/internal/yamlfile"
+	"k8sdiag/internal/text/yamlfile"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
 )

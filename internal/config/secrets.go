@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"k8sdiag/internal/textfile"
-	"k8sdiag/internal/yamlfile"
+	"k8sdiag/internal/text/textfile"
+	"k8sdiag/internal/text/yamlfile"
 )
 
 // Secret is text that prints as [redacted], however it is logged, formatted or marshalled.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"k8sdiag/internal/yamlfile"
+	"k8sdiag/internal/text/yamlfile"
 	"k8sdiag/rules"
 )
 

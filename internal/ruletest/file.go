@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"k8sdiag/internal/config"
-	"k8sdiag/internal/suggest"
-	"k8sdiag/internal/yamlfile"
+	"k8sdiag/internal/text/suggest"
+	"k8sdiag/internal/text/yamlfile"
 	"k8sdiag/rules"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"k8sdiag/internal/span"
+	"k8sdiag/internal/text/duration"
 )
 
 const (
@@ -48,7 +48,7 @@ func parse(spec string) (s Schedule, err error) {
 	case strings.Contains(times, "="):
 		return s, errors.New("the time zone must come first, and once")
 	case strings.HasPrefix(times, "@every"):
-		if s.every, err = span.Parse(strings.TrimPrefix(times, "@every")); err == nil && s.every < shortestEvery {
+		if s.every, err = duration.Parse(strings.TrimPrefix(times, "@every")); err == nil && s.every < shortestEvery {
 			err = fmt.Errorf("the shortest interval is %s", shortestEvery)
 		}
 		return s, err

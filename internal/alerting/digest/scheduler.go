@@ -1,0 +1,129 @@
+package digest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8sdiag/bot"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/config"
+	"k8sdiag/internal/state/store"
+)
+
+const retryAfter = 5 * time.Second
+
+// Sink is where digests go.
+type Sink interface {
+	PostDigest(ctx context.Context, channel string, d bot.Digest, key string) (bot.MessageRef, error)
+	Find(ctx context.Context, channel, threadTS, key string, since time.Time) (bot.MessageRef, bool, error)
+}
+
+// Scheduler posts each slot of each schedule once. It belongs to one goroutine, for one term of leadership.
+type Scheduler struct {
+	Sources
+	Sink    Sink
+	Store   store.Store
+	Config  func() *config.Config
+	Now     func() time.Time
+	Leading func() bool
+	Log     *slog.Logger
+
+	// known is the truth while this replica leads; the store has it for the next leader.
+	known   map[string]progress
+	notTill map[string]time.Time
+}
+
+// progress is how far one schedule has been posted. Its JSON form is stored.
+type progress struct {
+	// Last is the last slot that was posted or, before the first, when the schedule was first seen.
+	Last time.Time `json:"last"`
+	// Pending is a slot whose post was sent to Channel at Tried, and may have arrived.
+	Pending time.Time `json:"pending,omitzero"`
+	Tried   time.Time `json:"tried,omitzero"`
+	Channel string    `json:"channel,omitempty"`
+}
+
+// Step posts the digests that are due. Of several slots that were missed, it posts the last, for the whole time.
+func (s *Scheduler) Step(ctx context.Context) {
+	if s.known == nil {
+		s.known, s.notTill = map[string]progress{}, map[string]time.Time{}
+	}
+	for _, d := range s.Config().Digests {
+		if s.Now().Before(s.notTill[d.Name]) || !s.Leading() {
+			continue
+		}
+		if err := s.step(ctx, d); err != nil && ctx.Err() == nil {
+			wait := retryAfter
+			if failure, ok := errors.AsType[*bot.DeliveryError](err); ok {
+				wait = max(wait, failure.RetryAfter)
+			}
+			s.notTill[d.Name] = s.Now().Add(wait)
+			s.Log.Warn("cannot post a digest; will try again", "digest", d.Name, "error", err)
+		}
+	}
+}
+
+func (s *Scheduler) step(ctx context.Context, d config.Digest) error {
+	table := store.NewTable[progress](s.Store, "digests")
+	save := func(p progress) error {
+		s.known[d.Name] = p
+		// A yearly schedule must not be forgotten between its slots.
+		return table.Put(ctx, d.Name, p, d.Schedule.Next(s.Now()).Add(incident.Retention))
+	}
+	p, ok := s.known[d.Name]
+	if !ok {
+		var err error
+		if p, err = table.Get(ctx, d.Name); errors.Is(err, store.ErrNotFound) {
+			return save(progress{Last: s.Now()})
+		} else if err != nil {
+			return err
+		}
+		s.known[d.Name] = p
+	}
+	if !p.Pending.IsZero() {
+		_, arrived, err := s.Sink.Find(ctx, p.Channel, "", slotKey(d, p.Pending), p.Tried)
+		if err != nil {
+			return err
+		}
+		if arrived {
+			return save(progress{Last: p.Pending})
+		}
+	}
+	slot, due := d.Schedule.Latest(p.Last, s.Now())
+	if !due {
+		return nil
+	}
+
+	from := d.Schedule.Previous(slot)
+	if from.IsZero() || p.Last.Before(from) {
+		from = p.Last
+	}
+	cfg, zone := s.Config(), d.Schedule.Location()
+	s.Tally.Cut()
+	digest, err := s.Build(ctx, Scope{d.Name, from.In(zone), slot.In(zone), d.Match, config.Visible(cfg.Access.Audience(d.Channel))})
+	if err != nil {
+		return err
+	}
+	if d.SkipEmpty && Empty(digest) {
+		return save(progress{Last: slot})
+	}
+	for _, channel := range []string{d.Channel, cfg.Slack.Channel} {
+		if err := save(progress{p.Last, slot, s.Now(), channel}); err != nil || !s.Leading() {
+			return err
+		}
+		if _, err = s.Sink.PostDigest(ctx, channel, digest, slotKey(d, slot)); err == nil {
+			return save(progress{Last: slot})
+		}
+		if failure, ok := errors.AsType[*bot.DeliveryError](err); !ok || failure.Class != bot.ChannelUnusable {
+			break
+		}
+	}
+	return err
+}
+
+func slotKey(d config.Digest, slot time.Time) string {
+	return fmt.Sprintf("digest/%s/%d", d.Name, slot.Unix())
+}

@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/text/duration"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+)
+
+// group is the problems on which one rule fired, and that share a key. The first explains them all.
+type group struct {
+	rule  *rules.Rule
+	first detect.Problem
+	part  incident.Part
+	about map[kube.Ref]bool
+}
+
+func (p *pass) wait(signal string) time.Duration {
+	if wait, ok := p.waits[signal]; ok {
+		return wait
+	}
+	return duration.Longest
+}
+
+func (p *pass) findConditions(unreachable error) {
+	var problems []detect.Problem
+	if p.stale = detect.StaleSince(p.s, p.Started); !p.stale.IsZero() {
+		lost := detect.Unreachable(p.s, p.stale, unreachable)
+		// A large cluster takes a while to read, and that is no fault.
+		lost.Undecided = !p.synced && unreachable == nil
+		problems = append(problems, lost)
+	}
+	if p.synced {
+		found := p.detector.Conditions(p.s, p.options(), p.wait)
+		problems, p.blind = append(problems, found.Problems...), found.Blind
+		if found.Unfinished {
+			p.again(p.s.Now.Add(busyPass / 5))
+		}
+	}
+
+	var groups []*group
+	byKey, counted := map[string]*group{}, map[verdictOn]bool{}
+	for _, problem := range problems {
+		rule := p.decide(problem, counted)
+		if rule == nil {
+			continue
+		}
+		labels := rule.Labels(problem.Signal)
+		key := keyOf(rule, labels)
+		g := byKey[key]
+		if g == nil {
+			g = &group{rule, problem, newPart(rule, problem, labels), map[kube.Ref]bool{problem.About: true}}
+			byKey[key], groups = g, append(groups, g)
+			continue
+		}
+		g.add(problem)
+	}
+	p.counted = counted
+	for _, g := range groups {
+		p.fired = append(p.fired, p.complete(g))
+	}
+}
+
+// decide returns the rule that fires on a condition now, or nil.
+func (p *pass) decide(problem detect.Problem, counted map[verdictOn]bool) *rules.Rule {
+	signal := problem.Signal
+	this := condition{signal.Kind, problem.About}
+	if problem.Undecided {
+		p.held[this] = true
+		if due := problem.Since.Add(p.wait(signal.Kind)); due.After(p.s.Now) {
+			p.again(due)
+		}
+		return nil
+	}
+	rule, verdict := p.classify(problem)
+	on := verdictOn{signal.Kind, problem.Target, verdict}
+	if counted[on] = true; !p.counted[on] {
+		p.Metrics.Signals.WithLabelValues(p.Cluster, signal.Kind, verdict).Inc()
+	}
+	switch {
+	case verdict == verdictError:
+		p.held[this] = true
+	case rule == nil:
+		p.benign[this] = ""
+	case rule.Verdict == rules.Benign:
+		p.benign[this] = rule.ID
+	case !rule.Due(signal):
+		p.held[this] = true
+		p.again(problem.Since.Add(rule.Wait(signal)))
+	default:
+		return rule
+	}
+	return nil
+}
+
+// maxAbout bounds the objects that one part names.
+const maxAbout = 1000
+
+func (g *group) add(problem detect.Problem) {
+	g.part.Count++
+	narrowLabels(g.part.Labels, &problem.Signal)
+	if !g.about[problem.About] && len(g.part.About) < maxAbout {
+		g.about[problem.About] = true
+		g.part.About = append(g.part.About, problem.About)
+	}
+	// It is a node's doing only if all of it is.
+	if problem.BecauseOf == "" {
+		g.part.BecauseOf = ""
+	}
+}
+
+func (p *pass) complete(g *group) incident.Part {
+	part := g.part
+	route, active := p.routes[part.Key]
+	if !active {
+		route = p.route(g.rule, part.Labels)
+	}
+	part.Route = route
+	switch {
+	case part.Signal == rules.NodeNotReady:
+		// Which nodes failed together is known only once the parts have found their threads.
+		p.messages[part.Key] = p.message(g.rule, g.first)
+	case part.Signal == rules.ClusterUnreachable && active:
+		// The error's text changes from try to try; the first one is told for as long as it lasts.
+	default:
+		part.Explanation = p.explain(&part, g.first, p.message(g.rule, g.first))
+		part.Logs = p.logs.of(part.Key, g.first, p.cfg.CrashLogLines, p.s.Now)
+	}
+	return part
+}
+
+// explainOutages has the first of each incident's dead nodes tell of them all.
+func (p *pass) explainOutages(pages *incident.Pages, live []*incident.Incident) {
+	if !p.synced || p.blind[rules.NodeNotReady] {
+		return
+	}
+	for _, in := range live {
+		down := slices.DeleteFunc(in.Own(), func(part *incident.Part) bool { return part.Signal != rules.NodeNotReady || !part.Active() })
+		var names []string
+		for _, part := range down {
+			for _, node := range part.About {
+				names = append(names, node.Name)
+			}
+		}
+		if outage, ok := detect.Outage(p.s, names); ok && down[0].Explain(p.explain(down[0], outage, p.messages[down[0].Key])) {
+			pages.Changed(in)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+// Package engine follows one cluster for the leader. In each pass it asks detect
+// for signals, asks the rules about them, and brings the incidents up to date.
+// It never talks to Slack or waits for the store.
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/config"
+	"k8sdiag/internal/metrics"
+	"k8sdiag/internal/state/decisions"
+	"k8sdiag/internal/state/departures"
+	"k8sdiag/internal/state/writecounts"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+)
+
+const (
+	// idlePass is the time between passes when nothing changes and no wait ends.
+	idlePass = time.Second
+	// busyPass is the least time between passes that changes cause, so that a busy cluster costs little.
+	busyPass = 250 * time.Millisecond
+)
+
+// Options connect an Engine.
+type Options struct {
+	Cluster string
+	// Context is the kubeconfig context that printed commands name, if any.
+	Context string
+	Cache   *kube.Cache
+	Book    *incident.Book
+	Config  func() *config.Config
+	Ledger  *decisions.Ledger
+	Tally   *writecounts.Counter
+	Exits   *departures.Log
+	Metrics *metrics.Set
+	Log     *slog.Logger
+	Now     func() time.Time
+	// Started is when the process began to watch.
+	Started time.Time
+	// Announce tells people of a fault in the bot's own setup.
+	Announce func(text string)
+}
+
+// Engine belongs to the one goroutine that calls Step or Run; only Wake may be called from others.
+type Engine struct {
+	Options
+	detector detect.Detector
+	feed     feed
+	logs     crashLogs
+	wake     chan struct{}
+
+	// ruleSet is the rules that waits and failed were made for.
+	ruleSet *rules.Set
+	waits   map[string]time.Duration
+	failed  map[string]bool
+	// counted holds the last pass's verdicts, so that a lasting condition counts once.
+	counted map[verdictOn]bool
+}
+
+type verdictOn struct{ signal, target, verdict string }
+
+// New returns an engine that goes on from where the book says that the last leader stopped.
+func New(o Options) *Engine {
+	e := &Engine{Options: o, wake: make(chan struct{}, 1)}
+	o.Book.Edit(func(p *incident.Pages) { e.feed.begin(p.Progress[o.Cluster], o.Now()) })
+	return e
+}
+
+// Wake asks for a pass soon, because silences or the config have changed.
+func (e *Engine) Wake() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run makes passes until ctx ends, while active is true.
+func (e *Engine) Run(ctx context.Context, active func() bool) {
+	var fetches sync.WaitGroup
+	defer fetches.Wait()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		wait := idlePass
+		if active() {
+			if next := e.Step(); !next.IsZero() {
+				wait = min(wait, max(next.Sub(e.Now()), 20*time.Millisecond))
+			}
+			e.logs.fetch(ctx, &fetches, e)
+		}
+		earliest, latest := time.Now().Add(busyPass), time.Now().Add(wait)
+		timer.Reset(wait)
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+			continue
+		case <-e.wake:
+			continue
+		case <-e.Cache.Changed():
+		}
+		timer.Reset(min(time.Until(earliest), time.Until(latest)))
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		}
+	}
+}
+
+// Step makes one pass. It returns when the next one is needed if nothing changes, or zero.
+func (e *Engine) Step() time.Time {
+	cfg := e.Config()
+	if cfg.Rules != e.ruleSet {
+		e.ruleSet, e.waits, e.failed = cfg.Rules, shortestWaits(cfg.Rules), map[string]bool{}
+	}
+	_, unreachable := e.Cache.Unreachable()
+	synced := false
+	select {
+	case <-e.Cache.Synced():
+		synced = true
+	default:
+	}
+	var next time.Time
+	e.Cache.View(func(s *kube.Snapshot) {
+		p := e.newPass(s, cfg, synced)
+		p.findConditions(unreachable)
+		if synced {
+			p.findEvictions()
+			p.findWrites()
+		}
+		e.Book.Edit(p.apply)
+		next = p.next
+	})
+	return next
+}
+
+// shortestWaits gives, by signal, the least time after which some rule can fire.
+func shortestWaits(set *rules.Set) map[string]time.Duration {
+	waits := map[string]time.Duration{}
+	for _, r := range set.Rules() {
+		if wait, ok := waits[r.Signal]; !r.Disabled && r.Verdict != rules.Benign && (!ok || r.For < wait) {
+			waits[r.Signal] = r.For
+		}
+	}
+	return waits
+}

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/config"
+	"k8sdiag/internal/state/departures"
+	"k8sdiag/internal/state/writecounts"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+	"k8sdiag/silences"
+)
+
+const (
+	// settle is how long a departure waits for the events and audit entries that name its actor.
+	settle = 3 * time.Second
+	// lookBack is how old an eviction may be and still be news on a first start; after a restart it is longestCatchUp, the life of events.
+	lookBack, longestCatchUp = 5 * time.Minute, time.Hour
+	progressEvery            = 30 * time.Second
+	departuresPerPass        = 200
+)
+
+// feed is how far occurrences have been taken in.
+type feed struct {
+	// from is the time before which an earlier leader took them in.
+	from             time.Time
+	caughtUp         bool
+	departure, write uint64
+	backlog          time.Time
+	counter          rules.Counter
+	short            map[string]shortfall
+	expired          time.Time
+}
+
+// shortfall counts occurrences that have not yet made a rule's count.
+type shortfall struct {
+	count   int
+	expires time.Time
+}
+
+func (f *feed) begin(progress, now time.Time) {
+	f.from, f.short = progress, map[string]shortfall{}
+	if progress.IsZero() {
+		f.from = now.Add(-lookBack)
+	} else if now.Sub(progress) > longestCatchUp {
+		f.from = now.Add(-longestCatchUp)
+	}
+}
+
+func (f *feed) noteProgress(pages *incident.Pages, cluster string, now time.Time) {
+	done := now.Add(-settle)
+	if !f.backlog.IsZero() && f.backlog.Before(done) {
+		done = f.backlog
+	}
+	if done.Sub(pages.Progress[cluster]) >= progressEvery {
+		pages.Progress[cluster] = done
+	}
+}
+
+func (p *pass) findEvictions() {
+	f := &p.feed
+	if !f.caughtUp && p.stale.IsZero() {
+		f.caughtUp = true
+		for _, d := range diagnose.PastEvictions(p.s) {
+			if _, watched := p.s.Departure(d.Pod.Namespace, d.Pod.Name); !watched && !d.At.Before(f.from) {
+				p.departed(d)
+			}
+		}
+	}
+	f.backlog = time.Time{}
+	for i, d := range p.s.Departures(f.departure) {
+		if ready := d.At.Add(settle); ready.After(p.s.Now) || i == departuresPerPass {
+			f.backlog = d.At
+			p.again(ready)
+			return
+		}
+		if f.departure = d.Seq; !d.At.Before(f.from) {
+			p.departed(d)
+		}
+	}
+}
+
+func (p *pass) departed(d kube.Departure) {
+	options := p.options()
+	exit := diagnose.Departed(p.s, d, options)
+	record := departures.Record{At: d.At, Eviction: exit.Eviction, Report: exit.Report}
+	if len(p.cfg.Access.Channels) > 0 {
+		options.Visible = config.Visible([]string{d.Pod.Namespace})
+		record.Confined = new(diagnose.Departed(p.s, d, options).Report)
+	}
+	if !p.Exits.Add(record) {
+		p.Metrics.Dropped.WithLabelValues("exit-record").Inc()
+	}
+	if exit.Eviction {
+		p.occurred(detect.Eviction(p.s, d, exit), nil)
+	}
+}
+
+func (p *pass) findWrites() {
+	f := &p.feed
+	for _, w := range p.s.Journal.WritesAfter(f.write, p.s.Now) {
+		if f.write = w.Seq; w.At.Before(f.from) {
+			continue
+		}
+		problem, write := detect.Update(p.s, w), detect.Whitelistable(p.Cluster, w)
+		row := writecounts.Row{Write: write}
+		if entry := p.covering(write); entry != nil && w.Class != kube.WriteHeartbeat {
+			row.Entry, row.EntryText = entry.ID, entry.String()
+			p.Metrics.Signals.WithLabelValues(p.Cluster, problem.Signal.Kind, verdictWhitelisted).Inc()
+		} else {
+			verdict := p.occurred(problem, []silences.Write{write})
+			row.Noise = verdict != string(rules.Benign) && verdict != verdictNone
+		}
+		if w.Class != kube.WriteHeartbeat {
+			p.Tally.Add(row, p.s.Now)
+		}
+	}
+	if p.s.Now.Sub(f.expired) >= time.Minute {
+		f.expired = p.s.Now
+		f.counter.Expire(p.s.Now)
+		maps.DeleteFunc(f.short, func(_ string, s shortfall) bool { return p.s.Now.After(s.expires) })
+	}
+}
+
+func (p *pass) covering(w silences.Write) *silences.Entry {
+	if i := slices.IndexFunc(p.entries, func(e silences.Entry) bool { return e.Matches(w) }); i >= 0 {
+		return &p.entries[i]
+	}
+	return nil
+}
+
+// occurred puts one eviction or write to the rules, and returns their verdict.
+func (p *pass) occurred(problem detect.Problem, writes []silences.Write) string {
+	rule, verdict := p.classify(problem)
+	p.Metrics.Signals.WithLabelValues(p.Cluster, problem.Signal.Kind, verdict).Inc()
+	if rule == nil || rule.Verdict == rules.Benign {
+		return verdict
+	}
+	group := rule.Labels(problem.Signal)
+	count := p.feed.count(rule, keyOf(rule, group)+problem.About.String(), problem.Since)
+	if count == 0 {
+		return verdict
+	}
+	// What a node did to many workloads is one story.
+	if problem.BecauseOf != "" {
+		group = map[string]string{"node": problem.BecauseOf}
+	}
+	part := newPart(rule, problem, group)
+	part.Route = p.route(rule, part.Labels)
+	// Each channel has a part of its own, so that none hears what is meant for another.
+	part.Key += " " + part.Route.Channel
+	part.Count, part.Seen, part.Writes = count, []string{problem.Occurrence}, writes
+	part.Lapsed, part.KeepFor = problem.Since, max(rule.KeepFor, rule.Window, time.Second)
+	part.Explanation = p.explain(&part, problem, p.message(rule, problem))
+	p.fired = append(p.fired, part)
+	return verdict
+}
+
+// count returns how many occurrences this one brings to light: none below the rule's count, and then those held back too.
+func (f *feed) count(rule *rules.Rule, key string, at time.Time) int {
+	earlier := min(f.short[key].count, max(rule.Count-1, 0))
+	if f.counter.Add(rule, key, at) {
+		delete(f.short, key)
+		return earlier + 1
+	}
+	f.short[key] = shortfall{earlier + 1, at.Add(rule.Window)}
+	return 0
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/config"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+	"k8sdiag/silences"
+)
+
+// pass is one look at the cluster. It gathers parts without the book's lock, and then applies them at once.
+type pass struct {
+	*Engine
+	s       *kube.Snapshot
+	cfg     *config.Config
+	synced  bool
+	entries []silences.Entry
+	// routes holds the routes of the active parts, which keep theirs until they end.
+	routes map[string]incident.Route
+
+	fired []incident.Part
+	// messages holds the rules' own messages for nodes that are down, by key.
+	messages map[string]string
+	// held are the conditions that may be there, though no rule fired on them; benign those that a rule dismissed.
+	held   map[condition]bool
+	benign map[condition]string
+	blind  map[string]bool
+	stale  time.Time
+	next   time.Time
+}
+
+type condition struct {
+	signal string
+	about  kube.Ref
+}
+
+func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pass {
+	p := &pass{
+		Engine: e, s: s, cfg: cfg, synced: synced, entries: e.Ledger.Entries(),
+		routes: map[string]incident.Route{}, messages: map[string]string{},
+		held: map[condition]bool{}, benign: map[condition]string{},
+	}
+	e.Book.Edit(func(pages *incident.Pages) {
+		for _, in := range pages.Incidents {
+			for _, part := range in.Parts {
+				if in.Cluster == e.Cluster && part.Active() && !part.Follows {
+					p.routes[part.Key] = part.Route
+				}
+			}
+		}
+	})
+	return p
+}
+
+func (p *pass) options() diagnose.Options {
+	return diagnose.Options{HideValues: p.cfg.HideValues, Context: p.Context}
+}
+
+// again asks for another pass no later than at.
+func (p *pass) again(at time.Time) {
+	if !at.IsZero() && (p.next.IsZero() || at.Before(p.next)) {
+		p.next = at
+	}
+}
+
+// classify returns the rule that decides, or nil, and the verdict as the metrics name it.
+func (p *pass) classify(problem detect.Problem) (*rules.Rule, string) {
+	decision := p.cfg.Rules.Classify(problem.Signal)
+	for _, err := range decision.Errors {
+		p.ruleFailed(err, problem)
+	}
+	switch {
+	case decision.Rule != nil:
+		return decision.Rule, string(decision.Rule.Verdict)
+	case len(decision.Errors) > 0:
+		return nil, verdictError
+	}
+	return nil, verdictNone
+}
+
+const (
+	verdictError       = "error"
+	verdictNone        = "none"
+	verdictWhitelisted = "whitelisted"
+)
+
+// ruleFailed tells of each rule's failure once, until the rules are loaded again.
+func (p *pass) ruleFailed(err error, problem detect.Problem) {
+	p.Metrics.RuleErrors.WithLabelValues(p.Cluster).Inc()
+	failure, ok := errors.AsType[*rules.Error](err)
+	if !ok || p.failed[failure.Rule] {
+		return
+	}
+	p.failed[failure.Rule] = true
+	p.Log.Error("a rule failed", "rule", failure.Rule, "object", problem.Target, "error", failure.Err)
+	p.Announce("Rule " + failure.Rule + " fails at run time: " + failure.Err.Error() +
+		"\nUntil it is mended, the rules after it decide, and nothing that it fails on counts as benign.")
+}
+
+func (p *pass) apply(pages *incident.Pages) {
+	tracker := pages.Track(p.Cluster, incident.Timing{GroupWait: p.cfg.GroupWait, ReopenWithin: p.cfg.ReopenWithin}, p.s.Now)
+	for _, part := range p.fired {
+		tracker.Fire(part)
+	}
+	// Muting comes before the end, and under the same lock as the opening, so that delivery never sees a silenced incident bare.
+	p.applyDecisions(pages, tracker.Live())
+	p.again(tracker.Finish(p))
+	p.explainOutages(pages, tracker.Live())
+	if p.synced && p.stale.IsZero() {
+		p.feed.noteProgress(pages, p.Cluster, p.s.Now)
+	}
+
+	for _, in := range tracker.Opened {
+		lead := in.Lead()
+		p.Metrics.IncidentsOpened.WithLabelValues(p.Cluster, lead.Rule).Inc()
+		p.Log.Info("incident opened", "incident", in.ID, "rule", lead.Rule, "title", in.Title(), "digestOnly", in.Quiet)
+	}
+	open := map[string]int{}
+	for _, in := range tracker.Live() {
+		if in.Open() && !in.Quiet {
+			open[in.Lead().Severity]++
+		}
+	}
+	for _, severity := range []string{rules.Critical, rules.Warning, rules.Info} {
+		p.Metrics.IncidentsOpen.WithLabelValues(p.Cluster, severity).Set(float64(open[severity]))
+	}
+}

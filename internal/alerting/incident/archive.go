@@ -1,0 +1,232 @@
+package incident
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8sdiag/internal/state/store"
+)
+
+const (
+	// Retention lets a monthly digest compare with the month before.
+	Retention = 64 * 24 * time.Hour
+	// maxHistory bounds the closed incidents that are kept. The oldest go first.
+	maxHistory = 10_000
+	markKey    = "mark"
+)
+
+// Archive is the incidents in the store: the live ones, and a short form of the closed ones.
+type Archive struct {
+	live, history *store.Table[*Incident]
+	summaries     *store.Table[*Summary]
+	progress      *store.Table[time.Time]
+	marks         *store.Table[string]
+
+	// saving orders writes, so that an older copy never overwrites a newer one.
+	saving  sync.Mutex
+	failing atomic.Bool
+	// mark and savedProgress belong to the one goroutine that calls Load and Save.
+	mark          string
+	savedProgress map[string]time.Time
+	blank         bool
+}
+
+// NewArchive returns the archive kept in s.
+func NewArchive(s store.Store) *Archive {
+	return &Archive{
+		live:      store.NewTable[*Incident](s, "incidents"),
+		history:   store.NewTable[*Incident](s, "history"),
+		summaries: store.NewTable[*Summary](s, "summaries"),
+		progress:  store.NewTable[time.Time](s, "progress"),
+		marks:     store.NewTable[string](s, "book"),
+	}
+}
+
+// Load reads the live incidents. If some records are unreadable it returns the rest, with an error.
+func (a *Archive) Load(ctx context.Context) (*Book, error) {
+	incidents, err1 := a.live.List(ctx)
+	summaries, err2 := a.summaries.List(ctx)
+	progress, err3 := a.progress.List(ctx)
+	_, err4 := a.marks.Get(ctx, markKey)
+	if a.blank = errors.Is(err4, store.ErrNotFound); a.blank {
+		err4 = nil
+	}
+	err := errors.Join(err1, err2, err3, err4)
+	if incidents == nil || summaries == nil || progress == nil {
+		return nil, fmt.Errorf("loading incidents: %w", err)
+	}
+	maps.DeleteFunc(incidents, func(_ string, in *Incident) bool { return in == nil || len(in.Parts) == 0 })
+	b := NewBook()
+	b.pages.Incidents, b.pages.Summaries, b.pages.Progress = incidents, summaries, progress
+	a.mark, a.savedProgress = "", maps.Clone(progress)
+	return b, err
+}
+
+// Blank reports whether Load found a store that no leader had saved to: a new one, or one that lost its data.
+func (a *Archive) Blank() bool { return a.blank }
+
+// Save writes what has changed, for as long as leading is true. If the store has
+// failed or lost its data since the last call, it writes everything.
+func (a *Archive) Save(ctx context.Context, b *Book, leading func() bool) (err error) {
+	defer func() { a.failing.Store(err != nil) }()
+	mark, err := a.marks.Get(ctx, markKey)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	lost := mark == "" || a.mark != "" && (mark != a.mark || a.failing.Load())
+	var ids []string
+	var progress map[string]time.Time
+	b.Edit(func(p *Pages) {
+		if lost {
+			for _, id := range slices.Concat(slices.Collect(maps.Keys(p.Incidents)), slices.Collect(maps.Keys(p.Summaries))) {
+				p.unsaved[id] = true
+			}
+			a.savedProgress = nil
+		}
+		ids, progress = slices.Collect(maps.Keys(p.unsaved)), maps.Clone(p.Progress)
+	})
+	for _, id := range ids {
+		if !leading() {
+			return nil
+		}
+		if err := a.saveOne(ctx, b, id); err != nil {
+			return err
+		}
+	}
+	// Progress goes last: it promises that all before it is in the store.
+	for cluster, at := range progress {
+		if !at.Equal(a.savedProgress[cluster]) {
+			if err := a.progress.Put(ctx, cluster, at, at.Add(Retention)); err != nil {
+				return err
+			}
+		}
+	}
+	a.savedProgress = progress
+	if a.mark == "" || lost {
+		a.mark = rand.Text()
+		return a.marks.Put(ctx, markKey, a.mark, time.Time{})
+	}
+	return nil
+}
+
+// SaveNow writes one incident or summary, unless the store is known to be away:
+// a post must not wait for it.
+func (a *Archive) SaveNow(ctx context.Context, b *Book, id string) error {
+	if a.failing.Load() {
+		return nil
+	}
+	err := a.saveOne(ctx, b, id)
+	if err != nil {
+		a.failing.Store(true)
+	}
+	return err
+}
+
+func (a *Archive) saveOne(ctx context.Context, b *Book, id string) (err error) {
+	a.saving.Lock()
+	defer a.saving.Unlock()
+	var in *Incident
+	var summary *Summary
+	b.Edit(func(p *Pages) {
+		delete(p.unsaved, id)
+		if live := p.Incidents[id]; live != nil {
+			in = live.Clone()
+		} else if live := p.Summaries[id]; live != nil {
+			c := *live
+			c.Pages = slices.Clone(c.Pages)
+			summary = &c
+		}
+	})
+	switch {
+	case in != nil:
+		err = a.live.Put(ctx, id, in, time.Time{})
+	case summary != nil:
+		err = a.summaries.Put(ctx, id, summary, time.Time{})
+	}
+	if err != nil {
+		b.Edit(func(p *Pages) { p.unsaved[id] = true })
+	}
+	return err
+}
+
+// Close moves incidents from the book to the history, and forgets summaries.
+func (a *Archive) Close(ctx context.Context, b *Book, incidents []*Incident, summaries []string) error {
+	a.saving.Lock()
+	defer a.saving.Unlock()
+	for _, id := range summaries {
+		if err := a.summaries.Delete(ctx, id); err != nil {
+			return err
+		}
+		b.Edit(func(p *Pages) { delete(p.Summaries, id) })
+	}
+	for _, in := range incidents {
+		if err := a.history.Put(ctx, in.ID, in.shortForm(), in.Resolved.Add(Retention)); err != nil {
+			return err
+		}
+		if err := a.live.Delete(ctx, in.ID); err != nil {
+			return err
+		}
+		b.Edit(func(p *Pages) { delete(p.Incidents, in.ID) })
+	}
+	return nil
+}
+
+// shortForm keeps what digests and old messages need.
+func (in *Incident) shortForm() *Incident {
+	c := in.Clone()
+	c.Thread = Thread{Message: Post{Ref: in.Thread.Message.Ref}, Summary: in.Thread.Summary}
+	c.Parts = slices.DeleteFunc(c.Parts, func(p *Part) bool { return p.Follows })
+	for _, p := range c.Parts {
+		p.Report, p.Logs, p.Seen, p.Gist = nil, nil, nil, ""
+	}
+	return c
+}
+
+// Prune keeps the history within its bound.
+func (a *Archive) Prune(ctx context.Context) error {
+	closed, err := a.History(ctx)
+	slices.SortFunc(closed, func(a, b *Incident) int { return b.Resolved.Compare(a.Resolved) })
+	for _, in := range closed[min(len(closed), maxHistory):] {
+		if err := a.history.Delete(ctx, in.ID); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// Live lists the stored incidents that are open or may reopen.
+func (a *Archive) Live(ctx context.Context) ([]*Incident, error) { return list(ctx, a.live) }
+
+// History lists the closed incidents.
+func (a *Archive) History(ctx context.Context) ([]*Incident, error) { return list(ctx, a.history) }
+
+// Get returns a live or closed incident, or store.ErrNotFound.
+func (a *Archive) Get(ctx context.Context, id string) (*Incident, error) {
+	in, err := a.live.Get(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return a.history.Get(ctx, id)
+	}
+	return in, err
+}
+
+// list leaves out unreadable records, which Load reports, so that one does not hide the rest.
+func list(ctx context.Context, table *store.Table[*Incident]) ([]*Incident, error) {
+	byID, err := table.List(ctx)
+	if byID == nil {
+		return nil, err
+	}
+	var all []*Incident
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		if in := byID[id]; in != nil && len(in.Parts) > 0 {
+			all = append(all, in)
+		}
+	}
+	return all, nil
+}

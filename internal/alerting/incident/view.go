@@ -1,0 +1,238 @@
+package incident
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8sdiag/bot"
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+	"k8sdiag/silences"
+)
+
+const maxAlsoLines = 8
+
+var topics = map[string]string{
+	rules.PodPending: "pending", rules.PodCrashing: "probes", rules.PodUnready: "probes",
+	rules.PodMisplaced: "placement", rules.Eviction: "evicted", rules.WorkloadProblem: "workload",
+	rules.NodeNotReady: "node", rules.NodeFlapping: "node", rules.NodePressure: "node",
+	rules.DrainBlocked: "node", rules.NodeUpdate: "node", rules.ObjectUpdate: "reconcile",
+	rules.ClusterUnreachable: "scan",
+}
+
+// Alert is the incident as people see it.
+func (in *Incident) Alert() bot.Alert {
+	lead, peers := in.Lead(), in.Peers()
+	alert := bot.Alert{
+		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: lead.Severity,
+		Title: in.Title(), Cause: lead.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
+		Since: in.Since, Resolved: in.Resolved, Note: in.note(lead),
+		Labels: lead.Labels, Scope: in.scope(lead, peers),
+		Question:      bot.Question{Topic: topics[lead.Signal], Target: lead.Target, Cluster: in.Cluster},
+		WhitelistedBy: lead.Whitelisted,
+		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook,
+		Message: in.Thread.Message.Ref,
+	}
+	for _, p := range in.Own() {
+		if p.Signal == rules.NodeNotReady && p.Active() {
+			for _, node := range p.About {
+				alert.DeadNodes = append(alert.DeadNodes, node.Name)
+			}
+		}
+	}
+	if proposal, ok := silences.Propose(lead.Writes); ok {
+		alert.Proposal = &proposal
+	}
+	if !in.Ack.At.Before(in.Opened) && in.Ack.By != "" {
+		alert.AckedBy, alert.AckedAt = in.Ack.By, in.Ack.At
+	}
+	if in.Open() {
+		alert.SilencedBy = in.Silence
+	}
+	return alert
+}
+
+// Peers returns the leading part and those of the same rule, such as the other nodes of one outage.
+func (in *Incident) Peers() []*Part {
+	lead := in.Lead()
+	peers := slices.DeleteFunc(in.Own(), func(p *Part) bool { return p.Rule != lead.Rule || !p.ofNode() })
+	if len(peers) == 0 {
+		return []*Part{lead}
+	}
+	return peers
+}
+
+// Title names the incident's subject and its state.
+func (in *Incident) Title() string {
+	whole := *in.Lead()
+	whole.About = nil
+	for _, p := range in.Peers() {
+		whole.About = append(whole.About, p.About...)
+	}
+	return whole.Title()
+}
+
+// report is the lead's, with what else the thread is about.
+func (in *Incident) report(lead *Part, peers []*Part) diagnose.Report {
+	r := diagnose.Report{Summary: in.Title(), Findings: []diagnose.Finding{{Code: lead.Code, Message: lead.Cause, Confidence: diagnose.Confirmed}}}
+	if lead.Report != nil {
+		r = *lead.Report
+	}
+	var also []string
+	for _, p := range in.Parts {
+		if slices.Contains(peers, p) || !p.Active() && (!p.Occurrence() || p.Ended.Before(in.Opened)) {
+			continue
+		}
+		also = append(also, p.Line())
+		if p.Report != nil && len(p.Report.Fixes) > 0 && !slices.ContainsFunc(r.Fixes, func(f diagnose.Fix) bool {
+			return slices.Equal(f.Commands, p.Report.Fixes[0].Commands)
+		}) {
+			r.Fixes = slices.Concat(r.Fixes, p.Report.Fixes[:1])
+		}
+	}
+	if len(also) > maxAlsoLines {
+		also = append(also[:maxAlsoLines], fmt.Sprintf("and %d more", len(also)-maxAlsoLines))
+	}
+	if len(also) > 0 {
+		r.Sections = slices.Concat(r.Sections, []diagnose.Section{{Title: "Also part of this incident", Lines: also}})
+	}
+	return r
+}
+
+func (in *Incident) note(lead *Part) string {
+	switch {
+	case !in.Open():
+		return lead.Ending
+	case !in.Stale.IsZero():
+		return "This is as of " + in.Stale.UTC().Format(time.DateTime) + " UTC: the cluster has not been followed since."
+	case in.Thread.Channel != "":
+		return "Posted here because the bot cannot post in " + in.Channel() + "."
+	}
+	return ""
+}
+
+// scope is the narrowest silence for the incident. It names the rules, so that
+// silencing a node's disk pressure does not hide its death.
+func (in *Incident) scope(lead *Part, peers []*Part) silences.Matchers {
+	var ruleIDs []string
+	for _, p := range in.Parts {
+		if !p.Follows {
+			ruleIDs = append(ruleIDs, p.Rule)
+		}
+	}
+	scope := silences.Matchers{anyOf("rule", ruleIDs)}
+	if in.Cluster != "" {
+		scope = slices.Insert(scope, 0, anyOf("cluster", []string{in.Cluster}))
+	}
+	own := slices.Concat(peers, in.Own())
+	for _, key := range slices.Sorted(maps.Keys(lead.Group)) {
+		values := make([]string, len(own))
+		for i, p := range own {
+			values[i] = p.Labels[key]
+		}
+		scope = append(scope, anyOf(key, values))
+	}
+	return scope
+}
+
+func anyOf(key string, values []string) silences.Matcher {
+	slices.Sort(values)
+	values = slices.Compact(values)
+	if len(values) == 1 {
+		return silences.Matcher{Key: key, Op: silences.Equal, Value: values[0]}
+	}
+	for i, v := range values {
+		values[i] = regexp.QuoteMeta(v)
+	}
+	return silences.Matcher{Key: key, Op: silences.Regexp, Value: strings.Join(values, "|")}
+}
+
+// Line is the part's title and cause.
+func (p *Part) Line() string { return strings.TrimSpace(p.Title() + ". " + p.cause()) }
+
+// Line is the incident's title and cause.
+func (in *Incident) Line() string { return strings.TrimSpace(in.Title() + ". " + in.Lead().cause()) }
+
+func (p *Part) cause() string {
+	if p.Signal == rules.Eviction && p.Count > 1 && p.Cause != "" {
+		return "The latest: " + p.Cause
+	}
+	return p.Cause
+}
+
+// Title names what the part is about, and its state.
+func (p *Part) Title() string {
+	switch p.Signal {
+	case rules.PodPending:
+		return p.podsTitle("Pending")
+	case rules.PodCrashing:
+		return p.podsTitle("crash-looping")
+	case rules.PodUnready:
+		return p.podsTitle("not ready")
+	case rules.PodMisplaced:
+		return p.podsTitle("on a tainted node")
+	case rules.Eviction:
+		if p.BecauseOf != "" {
+			return p.podsTitle("evicted from " + p.BecauseOf)
+		}
+		return p.podsTitle("evicted")
+	case rules.NodeNotReady:
+		return p.subject() + ": not ready"
+	case rules.NodeFlapping:
+		return p.subject() + ": flapping"
+	case rules.NodePressure:
+		return p.subject() + ": under pressure"
+	case rules.DrainBlocked:
+		return p.subject() + ": drain blocked"
+	case rules.NodeUpdate, rules.ObjectUpdate:
+		// The cause has the count, over the time that the journal remembers.
+		title := p.subject() + ": repeated writes"
+		if p.Count == 1 {
+			title = p.subject() + ": a write"
+		}
+		if writer := p.Labels["writer"]; writer != "" {
+			title += " by " + writer
+		}
+		return title
+	case rules.ClusterUnreachable:
+		return p.subject() + ": cannot be followed"
+	}
+	return p.subject() + ": " + cmp.Or(workloadStates[p.Code], strings.ReplaceAll(string(p.Code), "-", " "))
+}
+
+var workloadStates = map[diagnose.Code]string{
+	diagnose.CodeQuota: "held back by a quota", diagnose.CodeJobFailed: "failed", diagnose.CodeDaemonSetGap: "missing on some nodes",
+	diagnose.CodeCronJobBlocked: "blocked by its last run", diagnose.CodeCronJobMissed: "missing its runs", diagnose.CodeCronJobSuspended: "suspended",
+}
+
+func (p *Part) podsTitle(state string) string {
+	if len(p.About) == 1 && p.About[0].Kind == kube.KindPod {
+		return p.subject() + ": " + state
+	}
+	return p.subject() + ": " + words.Count(p.Count, "pod") + " " + state
+}
+
+func (p *Part) subject() string {
+	if len(p.About) == 1 {
+		return strings.TrimSpace(p.About[0].String())
+	}
+	names := make([]string, len(p.About))
+	for i, ref := range p.About {
+		names[i] = strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/")
+	}
+	slices.Sort(names)
+	noun := "workload"
+	if p.About[0].Kind == kube.KindNode {
+		noun = "node"
+	} else if p.Signal == rules.ObjectUpdate {
+		noun = "object"
+	}
+	return fmt.Sprintf("%s (%s)", words.Count(len(names), noun), words.List(names, 5))
+}

@@ -1,0 +1,68 @@
+package backend
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// addFate completes an answer to why with what became of the object's incidents.
+func (d *Desk) addFate(ctx context.Context, r *diagnose.Report, visible func(string) bool) error {
+	live, err := d.Live(ctx)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(live, func(a, b *incident.Incident) int { return b.Opened.Compare(a.Opened) })
+	ref := kube.Ref{Kind: kube.Kind(r.Subject.Kind), Namespace: r.Subject.Namespace, Name: r.Subject.Name}
+	section := diagnose.Section{Title: "Incidents"}
+	for _, in := range live {
+		i := slices.IndexFunc(in.Parts, func(p *incident.Part) bool { return slices.Contains(p.About, ref) })
+		if i < 0 || in.Cluster != r.Subject.Cluster {
+			continue
+		}
+		what := "Rule " + in.Parts[i].Rule + ", in incident " + in.ID
+		if in.VisibleTo(visible) {
+			what += " (" + in.Title() + ")"
+		}
+		section.Lines = append(section.Lines, what+": "+fate(in, d.Now()))
+	}
+	if section.Lines == nil {
+		section.Lines = []string{"None is open, or ended in the last " + words.Duration(d.Config().ReopenWithin) + "."}
+	}
+	r.Sections = append(r.Sections, section)
+	return nil
+}
+
+func fate(in *incident.Incident, now time.Time) (text string) {
+	switch {
+	case in.Quiet:
+		text = "not posted, because its rule sends it to the digest"
+	case in.Posted():
+		text = "posted " + words.Duration(now.Sub(in.Thread.Message.Posted)) + " ago"
+	case in.Thread.Summary != "":
+		text = "listed in a summary, because its channel had used its budget of new threads"
+	case in.Silence != nil || in.Lead().Whitelisted != nil:
+		text = "not posted"
+	case !in.Owed():
+		text = "not posted, because it was over within groupWait"
+	case in.Due.After(now):
+		text = "gathering members, to be posted in " + words.Duration(in.Due.Sub(now))
+	default:
+		text = "due for " + words.Duration(now.Sub(in.Due)) + " and not yet delivered; the bot's log says why"
+	}
+	if s := in.Silence; s != nil {
+		text += "; muted by silence " + s.ID + " until " + s.End.UTC().Format("Jan 2 15:04 UTC")
+	}
+	if e := in.Lead().Whitelisted; e != nil {
+		text += "; ended by whitelist entry " + e.ID
+	}
+	if !in.Open() {
+		text += "; resolved " + words.Duration(now.Sub(in.Resolved)) + " ago"
+	}
+	return text + "."
+}

@@ -1,0 +1,129 @@
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/text/words"
+)
+
+// WriteReports writes reports in full, one after the other.
+func WriteReports(out io.Writer, reports ...diagnose.Report) error {
+	p := newPage(out)
+	for i, r := range reports {
+		if i > 0 {
+			p.gap()
+			p.line(faint, "%s", strings.Repeat("─", 40))
+		}
+		p.line(bold, "%s", r.Summary)
+		p.findings(fmt.Sprint(r.Summary, r.Sections), r.Findings, "Finding")
+		p.evidence(r)
+	}
+	return p.flush()
+}
+
+// WriteByCause lists reports under their causes, each with its first fix. It keeps their order.
+func WriteByCause(out io.Writer, reports []diagnose.Report) error {
+	var causes []diagnose.Code
+	byCause := map[diagnose.Code][]diagnose.Report{}
+	for _, r := range reports {
+		code := r.Cause().Code
+		if byCause[code] == nil {
+			causes = append(causes, code)
+		}
+		byCause[code] = append(byCause[code], r)
+	}
+	p := newPage(out)
+	for i, code := range causes {
+		if i > 0 {
+			p.gap()
+		}
+		p.line(bold, "%s (%s)", code, words.Count(len(byCause[code]), "problem"))
+		for _, r := range byCause[code] {
+			p.line(plain, "  %s", r.Summary)
+			if cause := r.Cause().Message; !strings.Contains(r.Summary, cause) {
+				p.line(plain, "    %s", cause)
+			}
+			if len(r.Fixes) > 0 {
+				p.margin = "    "
+				p.fix("Fix", r.Fixes[0])
+				p.margin = ""
+			}
+		}
+	}
+	return p.flush()
+}
+
+// findings writes those that the rest of the text does not say.
+func (p *page) findings(rest string, findings []diagnose.Finding, firstLabel string) {
+	started := false
+	for i, f := range findings {
+		told := strings.Contains(rest, f.Message)
+		if told && f.Confidence == diagnose.Confirmed {
+			continue
+		}
+		if !started {
+			p.gap()
+			started = true
+		}
+		label := "Also"
+		if i == 0 {
+			label = firstLabel
+		}
+		if told && label == "Finding" {
+			p.line(plain, "Confidence: %s", f.Confidence)
+		} else {
+			p.line(plain, "%s (%s, %s): %s", label, f.Code, f.Confidence, f.Message)
+		}
+	}
+}
+
+func (p *page) evidence(r diagnose.Report) {
+	if r.Progress != "" && !strings.Contains(r.Summary, r.Progress) {
+		p.line(plain, "Under way: %s", r.Progress)
+	}
+	for _, s := range r.Sections {
+		p.gap()
+		p.section(s)
+	}
+	for i, fix := range r.Fixes {
+		label := "Also possible"
+		if i == 0 {
+			label = "Fix"
+			p.gap()
+		}
+		p.fix(label, fix)
+	}
+	for i, gap := range r.NotChecked {
+		if i == 0 {
+			p.gap()
+		}
+		p.line(faint, "Not checked: %s", gap)
+	}
+}
+
+func (p *page) section(s diagnose.Section) {
+	p.line(bold, "%s", s.Title)
+	for _, line := range s.Lines {
+		p.line(plain, "  %s", line)
+	}
+}
+
+func (p *page) fix(label string, fix diagnose.Fix) {
+	if fix.Checked {
+		label += " (checked)"
+	}
+	p.line(green, "%s: %s", label, fix.Description)
+	for _, command := range fix.Commands {
+		// A command that spans lines, such as a here-document, must still paste.
+		indent := "  "
+		if strings.Contains(command, "\n") {
+			indent = ""
+		}
+		for line := range strings.SplitSeq(command, "\n") {
+			p.line(cyan, "%s%s", indent, line)
+		}
+	}
+}
