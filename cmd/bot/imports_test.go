@@ -21,7 +21,7 @@ var layers = []string{
 	"backend",
 	"app",
 	"cli",
-	"cmd/bot testenv/bench deploy e2e",
+	"cmd/bot testenv/bench compat deploy e2e",
 }
 
 // onlyImportedBy names the one package that may use each of these.
