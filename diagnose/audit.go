@@ -20,7 +20,7 @@ func Audit(log *kube.AuditLog, o Options) []Report {
 	s := kube.NewSnapshot("", log.Last)
 	reports := []Report{}
 	for a := range log.Drain() {
-		if !o.sees(a.Object.Namespace) || o.Visible != nil && (a.Merged || a.Object.Kind == kube.KindNamespace && !o.sees(a.Object.Name)) {
+		if !o.Sees(a.Object.Namespace) || o.Visible != nil && (a.Merged || a.Object.Kind == kube.KindNamespace && !o.Sees(a.Object.Name)) {
 			continue
 		}
 		r := auditedObject(s, a, o)
@@ -61,6 +61,6 @@ func auditedObject(s *kube.Snapshot, a kube.Activity, o Options) Report {
 		found = append(wasteIn(&a, o, wasteful), steadyWrites(&a))
 	}
 	r := verdictReport(s, a.Object, found)
-	r.addLines("Writers", o.writerLines(&a))
+	addLines(&r, "Writers", writerLines(o, &a))
 	return r
 }

@@ -1,98 +1,100 @@
 package diagnose
 
+import "k8sdiag/internal/report"
+
 // Codes that first arise in pending.
 const (
-	CodeTaint           Code = "taint"
-	CodeCordoned        Code = "cordoned"
-	CodeNodeSelector    Code = "node-selector"
-	CodeNodeName        Code = "node-name"
-	CodeResources       Code = "resources"
-	CodePodLimit        Code = "pod-limit"
-	CodeHostPort        Code = "host-port"
-	CodeVolume          Code = "volume"
-	CodeTopologySpread  Code = "topology-spread"
-	CodePodAffinity     Code = "pod-affinity"
-	CodePodAntiAffinity Code = "pod-anti-affinity"
-	CodeResourceClaim   Code = "resource-claim"
-	CodeSchedulingGate  Code = "scheduling-gate"
-	CodeSchedulerName   Code = "scheduler-name"
-	CodeNoNodes         Code = "no-nodes"
-	CodeFits            Code = "fits"
-	CodeImagePull       Code = "image-pull"
-	CodeMount           Code = "mount"
-	CodeContainerConfig Code = "container-config"
-	CodeInitContainer   Code = "init-container"
-	CodeSandbox         Code = "sandbox"
+	CodeTaint           = report.CodeTaint
+	CodeCordoned        = report.CodeCordoned
+	CodeNodeSelector    = report.CodeNodeSelector
+	CodeNodeName        = report.CodeNodeName
+	CodeResources       = report.CodeResources
+	CodePodLimit        = report.CodePodLimit
+	CodeHostPort        = report.CodeHostPort
+	CodeVolume          = report.CodeVolume
+	CodeTopologySpread  = report.CodeTopologySpread
+	CodePodAffinity     = report.CodePodAffinity
+	CodePodAntiAffinity = report.CodePodAntiAffinity
+	CodeResourceClaim   = report.CodeResourceClaim
+	CodeSchedulingGate  = report.CodeSchedulingGate
+	CodeSchedulerName   = report.CodeSchedulerName
+	CodeNoNodes         = report.CodeNoNodes
+	CodeFits            = report.CodeFits
+	CodeImagePull       = report.CodeImagePull
+	CodeMount           = report.CodeMount
+	CodeContainerConfig = report.CodeContainerConfig
+	CodeInitContainer   = report.CodeInitContainer
+	CodeSandbox         = report.CodeSandbox
 )
 
 // Codes that first arise in placement.
 const (
-	CodeBroadToleration Code = "broad-toleration"
-	CodeSoftTaint       Code = "soft-taint"
-	CodeTaintAddedLater Code = "taint-added-later"
-	CodeTaintRemoved    Code = "taint-removed"
-	CodeNodeNameSet     Code = "node-name-set"
-	CodeStaleTemplate   Code = "stale-template"
-	CodeAsIntended      Code = "as-intended"
+	CodeBroadToleration = report.CodeBroadToleration
+	CodeSoftTaint       = report.CodeSoftTaint
+	CodeTaintAddedLater = report.CodeTaintAddedLater
+	CodeTaintRemoved    = report.CodeTaintRemoved
+	CodeNodeNameSet     = report.CodeNodeNameSet
+	CodeStaleTemplate   = report.CodeStaleTemplate
+	CodeAsIntended      = report.CodeAsIntended
 )
 
 // Codes that first arise in evicted.
 const (
-	CodeTaintEviction     Code = "taint-eviction"
-	CodeEvictionAPI       Code = "eviction-api"
-	CodePreemption        Code = "preemption"
-	CodeNodeDeleted       Code = "node-deleted"
-	CodeNodePressure      Code = "node-pressure"
-	CodeStorageLimit      Code = "storage-limit"
-	CodeAdmissionRejected Code = "admission-rejected"
-	CodeNodeShutdown      Code = "node-shutdown"
-	CodeOrdinaryDelete    Code = "ordinary-delete"
-	CodeOOMKilled         Code = "oom-killed"
-	CodeNotEvicted        Code = "not-evicted"
-	CodeDrainBlocked      Code = "drain-blocked"
-	CodeUnknown           Code = "unknown"
+	CodeTaintEviction     = report.CodeTaintEviction
+	CodeEvictionAPI       = report.CodeEvictionAPI
+	CodePreemption        = report.CodePreemption
+	CodeNodeDeleted       = report.CodeNodeDeleted
+	CodeNodePressure      = report.CodeNodePressure
+	CodeStorageLimit      = report.CodeStorageLimit
+	CodeAdmissionRejected = report.CodeAdmissionRejected
+	CodeNodeShutdown      = report.CodeNodeShutdown
+	CodeOrdinaryDelete    = report.CodeOrdinaryDelete
+	CodeOOMKilled         = report.CodeOOMKilled
+	CodeNotEvicted        = report.CodeNotEvicted
+	CodeDrainBlocked      = report.CodeDrainBlocked
+	CodeUnknown           = report.CodeUnknown
 )
 
 // Codes that first arise in probes.
 const (
-	CodeSlowStart    Code = "slow-start"
-	CodeProbeTimeout Code = "probe-timeout"
-	CodeProbeFailing Code = "probe-failing"
-	CodeCrash        Code = "crash"
-	CodeHealthy      Code = "healthy"
+	CodeSlowStart    = report.CodeSlowStart
+	CodeProbeTimeout = report.CodeProbeTimeout
+	CodeProbeFailing = report.CodeProbeFailing
+	CodeCrash        = report.CodeCrash
+	CodeHealthy      = report.CodeHealthy
 )
 
 // Codes that first arise in workload.
 const (
-	CodeRolloutStuck     Code = "rollout-stuck"
-	CodeRolloutPaused    Code = "rollout-paused"
-	CodeQuota            Code = "quota"
-	CodeJobFailed        Code = "job-failed"
-	CodeCronJobBlocked   Code = "cronjob-blocked"
-	CodeCronJobSuspended Code = "cronjob-suspended"
-	CodeCronJobMissed    Code = "cronjob-missed"
-	CodeDaemonSetGap     Code = "daemonset-gap"
-	CodeOrphanedPod      Code = "orphaned-pod"
-	CodeUnmanagedPod     Code = "unmanaged-pod"
-	CodeSelectorOverlap  Code = "selector-overlap"
+	CodeRolloutStuck     = report.CodeRolloutStuck
+	CodeRolloutPaused    = report.CodeRolloutPaused
+	CodeQuota            = report.CodeQuota
+	CodeJobFailed        = report.CodeJobFailed
+	CodeCronJobBlocked   = report.CodeCronJobBlocked
+	CodeCronJobSuspended = report.CodeCronJobSuspended
+	CodeCronJobMissed    = report.CodeCronJobMissed
+	CodeDaemonSetGap     = report.CodeDaemonSetGap
+	CodeOrphanedPod      = report.CodeOrphanedPod
+	CodeUnmanagedPod     = report.CodeUnmanagedPod
+	CodeSelectorOverlap  = report.CodeSelectorOverlap
 )
 
 // Codes that first arise in node, audit and reconcile.
 const (
-	CodeOutage         Code = "outage"
-	CodeFlapping       Code = "flapping"
-	CodePressure       Code = "pressure"
-	CodeNoOpWrites     Code = "no-op-writes"
-	CodeTimestampChurn Code = "timestamp-churn"
-	CodeWriterFight    Code = "writer-fight"
-	CodeSelfTrigger    Code = "self-trigger"
-	CodeSteady         Code = "steady"
+	CodeOutage         = report.CodeOutage
+	CodeFlapping       = report.CodeFlapping
+	CodePressure       = report.CodePressure
+	CodeNoOpWrites     = report.CodeNoOpWrites
+	CodeTimestampChurn = report.CodeTimestampChurn
+	CodeWriterFight    = report.CodeWriterFight
+	CodeSelfTrigger    = report.CodeSelfTrigger
+	CodeSteady         = report.CodeSteady
 
-	CodeNodeCondition   Code = "node-condition"
-	CodeFrequentWrites  Code = "frequent-writes"
-	CodeRequeue         Code = "requeue"
-	CodeReconcileErrors Code = "reconcile-errors"
+	CodeNodeCondition   = report.CodeNodeCondition
+	CodeFrequentWrites  = report.CodeFrequentWrites
+	CodeRequeue         = report.CodeRequeue
+	CodeReconcileErrors = report.CodeReconcileErrors
 )
 
 // CodeRuleDecision is the code of the answers to why.
-const CodeRuleDecision Code = "rule-decision"
+const CodeRuleDecision = report.CodeRuleDecision

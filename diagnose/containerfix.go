@@ -72,7 +72,7 @@ func (c containerSite) patch(o Options, steps ...containerStep) string {
 		}
 	}
 	body, _ := json.Marshal(steps)
-	return o.kubectl(c.workload.Namespace, "patch", kubectlTarget(c.workload.Ref()), "--type=json", "-p", string(body))
+	return o.Kubectl(c.workload.Namespace, "patch", kubectlTarget(c.workload.Ref()), "--type=json", "-p", string(body))
 }
 
 // merge builds a command that merges fields, given as JSON members, into the container.
@@ -82,7 +82,7 @@ func (c containerSite) merge(o Options, members string) string {
 	for _, key := range slices.Backward(c.path) {
 		body = fmt.Sprintf(`{%q:%s}`, key, body)
 	}
-	return o.kubectl(c.workload.Namespace, "patch", kubectlTarget(c.workload.Ref()), "-p", body)
+	return o.Kubectl(c.workload.Namespace, "patch", kubectlTarget(c.workload.Ref()), "-p", body)
 }
 
 // resizeFix raises a container's request, its limit or both; a zero quantity leaves that one alone.

@@ -94,7 +94,7 @@ func blockedDrain(s *kube.Snapshot, n *kube.Node, o Options) (BlockedDrain, bool
 		e.note("the node is cordoned and only held pods are left; whether a drain is still running shows only in the audit log")
 	}
 	if nodeRemover(n) == "" {
-		e.advise("Or give up the drain.", o.kubectl("", "uncordon", n.Name))
+		e.advise("Or give up the drain.", o.Kubectl("", "uncordon", n.Name))
 	}
 	return BlockedDrain{Node: n.Name, Since: since, Report: e.report(s, n.Ref(), "Node "+n.Name+" cannot be drained")}, true
 }
@@ -119,16 +119,16 @@ func explainHolds(s *kube.Snapshot, n *kube.Node, holds map[string]*drainHold, o
 
 func (h *drainHold) explain(s *kube.Snapshot, n *kube.Node, o Options) explanation {
 	b := h.budget
-	name := o.name(kube.Ref{Kind: kube.KindPodDisruptionBudget, Namespace: b.Namespace, Name: b.Name})
+	name := o.Name(kube.Ref{Kind: kube.KindPodDisruptionBudget, Namespace: b.Namespace, Name: b.Name})
 	e := explained(CodeDrainBlocked, Inferred, name+" allows no eviction", "The drain of %s is held up by %s", n.Name, name)
-	if !o.sees(b.Namespace) {
+	if !o.Sees(b.Namespace) {
 		e.Message += "."
 		return e
 	}
 	owner, held := s.TopOwner(h.pods[0]), words.Count(len(h.pods), "pod")
 	if h.rival != nil {
 		e.Message += fmt.Sprintf(": %s also selects %s of %s, and the Eviction API refuses any pod that has two budgets.", h.rival.Name, held, owner)
-		e.advise("Narrow the selector of one of the two budgets, or delete one.", o.kubectl(b.Namespace, "get", "pdb", b.Name, h.rival.Name, "-o", "yaml"))
+		e.advise("Narrow the selector of one of the two budgets, or delete one.", o.Kubectl(b.Namespace, "get", "pdb", b.Name, h.rival.Name, "-o", "yaml"))
 		return e
 	}
 	rule := "minAvailable " + b.Spec.MinAvailable.String()
@@ -152,11 +152,11 @@ func (h *drainHold) explain(s *kube.Snapshot, n *kube.Node, o Options) explanati
 	}
 	e.say("Even with every pod healthy it allows no eviction.")
 	if w := s.Workload(owner); w != nil && (w.Deployment != nil || w.StatefulSet != nil) && b.Spec.MinAvailable != nil && b.Spec.MinAvailable.StrVal == "" {
-		e.advise("Add a replica, if the workload can run one more.", o.kubectl(b.Namespace, "scale", kubectlTarget(owner),
+		e.advise("Add a replica, if the workload can run one more.", o.Kubectl(b.Namespace, "scale", kubectlTarget(owner),
 			fmt.Sprintf("--replicas=%d", replicasOf(w)+int(b.Status.DesiredHealthy-b.Status.ExpectedPods)+1)))
 	}
 	e.advise("Let the budget allow one pod to be down.",
-		o.kubectl(b.Namespace, "patch", "pdb/"+b.Name, "--type=merge", "-p", `{"spec":{"minAvailable":null,"maxUnavailable":1}}`))
+		o.Kubectl(b.Namespace, "patch", "pdb/"+b.Name, "--type=merge", "-p", `{"spec":{"minAvailable":null,"maxUnavailable":1}}`))
 	return e
 }
 

@@ -33,7 +33,7 @@ type exitCause struct {
 // of which nothing is known.
 func Evicted(s *kube.Snapshot, namespace, name string, o Options) (Report, error) {
 	ref := kube.Ref{Kind: kube.KindPod, Namespace: namespace, Name: name}
-	if !o.sees(namespace) {
+	if !o.Sees(namespace) {
 		return Report{}, &ChoiceError{Problem: fmt.Sprintf("namespace %s is not visible here", namespace)}
 	}
 	present := s.Pod(namespace, name)
@@ -104,9 +104,9 @@ func (c *exitCase) report(cause exitCause) Report {
 	}
 	r := cause.report(c.s, c.Pod.Ref(), opening)
 	if left {
-		r.addLines("Since then", c.aftermath(cause))
+		addLines(&r, "Since then", c.aftermath(cause))
 	}
-	r.admitGaps(c.s, kube.KindEvent, kube.KindNode)
+	admitGaps(&r, c.s, kube.KindEvent, kube.KindNode)
 	if cause.Code == CodeEvictionAPI && cause.actor == "" || cause.Code == CodeUnknown || cause.Code == CodeOrdinaryDelete && cause.actor == "" {
 		r.NotChecked = append(r.NotChecked, "the caller: only the API server's audit log records it")
 	}
@@ -140,7 +140,7 @@ func (c *exitCase) aftermath(cause exitCause) []string {
 	case !p.Deleting.IsZero() && node != nil && nodeIsSilent(node):
 		lines = append(lines, fmt.Sprintf("The pod stays Terminating until %s returns or is deleted, and may still be running there.", node.Name))
 	case p.Deleting.IsZero() && p.Finished():
-		lines = append(lines, "The pod remains as a record and holds no resources. To remove it: "+c.o.kubectl(p.Namespace, "delete", "pod", p.Name))
+		lines = append(lines, "The pod remains as a record and holds no resources. To remove it: "+c.o.Kubectl(p.Namespace, "delete", "pod", p.Name))
 	}
 	if namesake := c.s.Pod(p.Namespace, p.Name); namesake != nil && c.Gone {
 		return append(lines, "A new pod has the same name: "+replacementState(c.s, []*kube.Pod{namesake}, cause.eviction, c.o)+".")

@@ -137,7 +137,7 @@ func (c *exitCase) adviseOnEviction(e *explanation, tool string) {
 		advice := fmt.Sprintf("If this work must not be interrupted, give its pods the annotation %s: %q. Their nodes are then not consolidated.", key, value)
 		switch c.Workload.Kind {
 		case kube.KindDeployment, kube.KindStatefulSet:
-			e.advise(advice, c.o.kubectl(c.Workload.Namespace, "patch", kubectlTarget(c.Workload), "-p",
+			e.advise(advice, c.o.Kubectl(c.Workload.Namespace, "patch", kubectlTarget(c.Workload), "-p",
 				fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, key, value)))
 		default:
 			e.advise(advice)

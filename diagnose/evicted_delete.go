@@ -108,7 +108,7 @@ func (c *exitCase) preemption() *exitCause {
 	name, preemptor := c.preemptor(event)
 	e := explained(CodePreemption, Confirmed, "the scheduler made room for "+name,
 		"The scheduler preempted the pod%s on %s to make room for %s", priorityNote(c.Pod), c.nodeName(), name)
-	if preemptor != nil && c.o.sees(preemptor.Namespace) {
+	if preemptor != nil && c.o.Sees(preemptor.Namespace) {
 		e.Message += priorityNote(preemptor)
 		e.note("the preemptor is pod %s/%s", preemptor.Namespace, preemptor.Name)
 	}
@@ -120,7 +120,7 @@ func (c *exitCase) preemption() *exitCause {
 	planned := c.Pod.Spec.Priority != nil && *c.Pod.Spec.Priority < 0
 	if !planned {
 		e.advise("Give this workload a priorityClassName at least as high as the preemptor's, set preemptionPolicy: Never on the preemptor's class, or add capacity. A PodDisruptionBudget does not prevent preemption.",
-			c.o.kubectl("", "get", "priorityclasses"))
+			c.o.Kubectl("", "get", "priorityclasses"))
 	}
 	return &exitCause{explanation: e, actor: "scheduler", eviction: true, planned: planned}
 }
@@ -146,12 +146,12 @@ func (c *exitCase) preemptor(event *kube.Event) (string, *kube.Pod) {
 	ref.Kind = kube.KindPod
 	p := c.s.Pod(ref.Namespace, ref.Name)
 	if p == nil {
-		return c.o.name(ref), nil
+		return c.o.Name(ref), nil
 	}
-	if top := c.s.TopOwner(p); top.Kind != kube.KindPod && c.o.sees(top.Namespace) {
+	if top := c.s.TopOwner(p); top.Kind != kube.KindPod && c.o.Sees(top.Namespace) {
 		return "a pod of " + top.String(), p
 	}
-	return c.o.name(ref), p
+	return c.o.Name(ref), p
 }
 
 func priorityNote(p *kube.Pod) string {

@@ -93,7 +93,7 @@ func (c *exitCase) criticalPreemption() explanation {
 	for _, p := range c.s.PodsOn(c.Pod.NodeName) {
 		critical := podIsStatic(p) || p.Spec.Priority != nil && *p.Spec.Priority >= systemCritical
 		if critical && p.Created.Sub(c.At).Abs() < 2*exitLag {
-			e.note("%s%s arrived on the node at that time", c.o.name(p.Ref()), priorityNote(p))
+			e.note("%s%s arrived on the node at that time", c.o.Name(p.Ref()), priorityNote(p))
 		}
 	}
 	e.advise("Leave room on the node for its static and system-critical pods.")
@@ -117,7 +117,7 @@ func (c *exitCase) admissionRefusal(reason, message string) explanation {
 		advice = "The node's labels did not match the pod's nodeSelector or affinity when the kubelet checked, as can happen right after a node restarts."
 		for _, key := range slices.Sorted(maps.Keys(c.Pod.Spec.NodeSelector)) {
 			if want := c.Pod.Spec.NodeSelector[key]; c.Node != nil && c.Node.Labels[key] != want {
-				advice += fmt.Sprintf(" The node lacks %s=%s.", key, c.o.value(want))
+				advice += fmt.Sprintf(" The node lacks %s=%s.", key, c.o.Value(want))
 			}
 		}
 	case reason == "UnexpectedAdmissionError":
@@ -141,5 +141,5 @@ func (c *exitCase) describeNode() []string {
 	if c.s.Node(c.Pod.NodeName) == nil {
 		return nil
 	}
-	return []string{c.o.kubectl("", "describe", "node", c.Pod.NodeName)}
+	return []string{c.o.Kubectl("", "describe", "node", c.Pod.NodeName)}
 }

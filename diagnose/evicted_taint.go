@@ -59,7 +59,7 @@ func doomByTaint(p *kube.Pod, taint corev1.Taint) (taintDoom, bool) {
 
 func (d taintDoom) taintText(o Options) string {
 	shown := d.taint
-	shown.Value = o.value(shown.Value)
+	shown.Value = o.Value(shown.Value)
 	return shown.ToString()
 }
 
@@ -134,7 +134,7 @@ func (c *exitCase) explainTaint(e *explanation, doom taintDoom) {
 		if ready.Status != "True" {
 			e.note("%s is NotReady (Ready=%s) since %s, %s: %s", n.Name, ready.Status, instant(ready.Since), ready.Reason, excerpt(ready.Message, 200))
 		}
-		e.advise("The fault is the node's: check its kubelet, its machine and its network.", c.o.kubectl("", "describe", "node", n.Name))
+		e.advise("The fault is the node's: check its kubelet, its machine and its network.", c.o.Kubectl("", "describe", "node", n.Name))
 		return
 	}
 	if n.TaintManager != "" {
@@ -142,11 +142,11 @@ func (c *exitCase) explainTaint(e *explanation, doom taintDoom) {
 	}
 	for _, t := range c.Pod.Spec.Tolerations {
 		if t.Key == doom.taint.Key && doom.seconds == nil {
-			e.note("the pod's toleration for that key does not match: it has value %q and effect %q", c.o.value(t.Value), t.Effect)
+			e.note("the pod's toleration for that key does not match: it has value %q and effect %q", c.o.Value(t.Value), t.Effect)
 		}
 	}
 	if now := c.s.Node(n.Name); now != nil && slices.ContainsFunc(now.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&doom.taint) }) {
 		e.advise("If the taint is a mistake, remove it; NoSchedule would keep new pods away without evicting any. If this workload belongs there, give its template a toleration.",
-			c.o.kubectl("", "taint", "node", n.Name, doom.taint.Key+":NoExecute-"))
+			c.o.Kubectl("", "taint", "node", n.Name, doom.taint.Key+":NoExecute-"))
 	}
 }

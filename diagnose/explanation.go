@@ -59,18 +59,18 @@ func (e *explanation) report(s *kube.Snapshot, about kube.Ref, opening string) R
 		Fixes:      append([]Fix{}, e.fixes...),
 		NotChecked: []string{},
 	}
-	r.addLines("Evidence", e.evidence)
+	addLines(&r, "Evidence", e.evidence)
 	return r
 }
 
-func (r *Report) addLines(title string, lines []string) {
+func addLines(r *Report, title string, lines []string) {
 	if len(lines) > 0 {
 		r.Sections = append(r.Sections, Section{Title: title, Lines: lines})
 	}
 }
 
 // admitGaps lists those of the kinds that the snapshot lacks or holds stale.
-func (r *Report) admitGaps(s *kube.Snapshot, kinds ...kube.Kind) {
+func admitGaps(r *Report, s *kube.Snapshot, kinds ...kube.Kind) {
 	for _, kind := range kinds {
 		if gap := s.Gap(kind); gap != "" {
 			r.NotChecked = append(r.NotChecked, gap)

@@ -163,7 +163,7 @@ func (f schedAlone) elsewhere(t *schedTrial) []string {
 	}
 	found := map[string]bool{}
 	for _, p := range t.placed(schedTerm{selector: term.selector, namespaceSelector: schedEverything}) {
-		if t.o.sees(p.pod.Namespace) {
+		if t.o.Sees(p.pod.Namespace) {
 			found[p.pod.Namespace] = true
 		}
 	}
@@ -181,7 +181,7 @@ func (f schedAlone) mistyped(t *schedTrial) (key, value string, ok bool) {
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		values := map[string]bool{}
 		for _, p := range t.placed(term) {
-			if t.o.sees(p.pod.Namespace) {
+			if t.o.Sees(p.pod.Namespace) {
 				values[p.pod.Labels[key]] = true
 			}
 		}

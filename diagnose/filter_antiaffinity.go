@@ -121,7 +121,7 @@ func (f schedAvoids) details(t *schedTrial, _ *kube.Node) []string {
 		if owner.Kind == kube.KindPod {
 			return nil
 		}
-		return []string{"That pod belongs to another workload, " + t.o.name(owner) + ", which the labelSelector matches too."}
+		return []string{"That pod belongs to another workload, " + t.o.Name(owner) + ", which the labelSelector matches too."}
 	}
 	domains := map[schedDomain]bool{}
 	for _, n := range t.nodes {
@@ -225,7 +225,7 @@ func (f schedRepelled) describe(t *schedTrial, _ *kube.Node) string {
 
 func (f schedRepelled) details(t *schedTrial, _ *kube.Node) []string {
 	terms := t.repelledBy(f.by)
-	if len(terms) == 0 || !t.o.sees(f.by.Namespace) {
+	if len(terms) == 0 || !t.o.Sees(f.by.Namespace) {
 		return nil
 	}
 	return []string{fmt.Sprintf("That rule belongs to %s and selects %s, which this pod has: narrow it there, or relabel this pod.", t.s.TopOwner(f.by), t.selectorText(terms[0].selector))}

@@ -42,7 +42,7 @@ func (t *schedTrial) volumeMismatch(claim *corev1.PersistentVolumeClaim, v *core
 	case v.Status.Phase == corev1.VolumeReleased:
 		return "is Released: its claimRef still names a deleted claim, and it binds again only once that is cleared"
 	case holder != nil && !volumehelpers.IsVolumeBoundToClaim(v, claim):
-		return "is taken by " + t.o.name(kube.Ref{Kind: kube.KindClaim, Namespace: holder.Namespace, Name: holder.Name})
+		return "is taken by " + t.o.Name(kube.Ref{Kind: kube.KindClaim, Namespace: holder.Namespace, Name: holder.Name})
 	case class != wantedClass:
 		return fmt.Sprintf("has storageClassName %q, and the claim %q", class, wantedClass)
 	case size.Cmp(*wantedSize) < 0:

@@ -87,7 +87,7 @@ func (t *schedTrial) missingClaim(name string, v *corev1.Volume) {
 			namespaces = append(namespaces, namespace.Name)
 		}
 		for _, other := range append(namespaces, corev1.NamespaceDefault) {
-			if t.s.Claim(other, name) != nil && t.o.sees(other) {
+			if t.s.Claim(other, name) != nil && t.o.Sees(other) {
 				f.evidence = []string{"Namespace " + other + " has a claim of that name, but a pod can use only those of its own namespace."}
 			}
 		}

@@ -43,6 +43,6 @@ func (schedCordoned) remedies(t *schedTrial, n *kube.Node) []fixEdit {
 			n.Unschedulable = false
 			n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
 		},
-		commands: []string{t.o.kubectl("", "uncordon", n.Name)},
+		commands: []string{t.o.Kubectl("", "uncordon", n.Name)},
 	}}
 }

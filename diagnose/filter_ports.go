@@ -112,7 +112,7 @@ func (f schedPortTaken) details(t *schedTrial, _ *kube.Node) []string {
 	switch {
 	case owner == t.s.TopOwner(t.subject):
 		return []string{"The holder is a replica of the same workload: a hostPort allows one replica per node."}
-	case owner.Kind != kube.KindPod && t.o.sees(owner.Namespace):
+	case owner.Kind != kube.KindPod && t.o.Sees(owner.Namespace):
 		return []string{fmt.Sprintf("The holder of port %d belongs to %s.", f.port.HostPort, owner)}
 	}
 	return nil

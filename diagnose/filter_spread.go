@@ -156,7 +156,7 @@ func (sp *schedSpread) domainText(t *schedTrial, domain string) string {
 	if sp.TopologyKey == corev1.LabelHostname && t.s.Node(domain) != nil {
 		return domain
 	}
-	return t.o.value(domain)
+	return t.o.Value(domain)
 }
 
 // whyUnusable explains an emptiest domain that counts although the pod can never go there.

@@ -217,7 +217,7 @@ func (f schedTainted) openControlPlane(t *schedTrial, n *kube.Node) []fixEdit {
 		caution:  "The cluster has no worker nodes; this lets any pod run beside the control plane. Otherwise join a worker.",
 		cost:     fixCostIntrudes,
 		node:     func(n *kube.Node) { n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), same) },
-		commands: []string{t.o.kubectl("", "taint", "node", n.Name, f.taint.Key+":"+string(f.taint.Effect)+"-")},
+		commands: []string{t.o.Kubectl("", "taint", "node", n.Name, f.taint.Key+":"+string(f.taint.Effect)+"-")},
 	}}
 }
 
@@ -225,7 +225,7 @@ func (c *schedCluster) taintText(taint *corev1.Taint) string {
 	if taint.Value == "" {
 		return taint.Key + ":" + string(taint.Effect)
 	}
-	return taint.Key + "=" + c.o.value(taint.Value) + ":" + string(taint.Effect)
+	return taint.Key + "=" + c.o.Value(taint.Value) + ":" + string(taint.Effect)
 }
 
 func (c *schedCluster) tolerationText(toleration *corev1.Toleration) string {
@@ -235,7 +235,7 @@ func (c *schedCluster) tolerationText(toleration *corev1.Toleration) string {
 	case "", corev1.TolerationOpEqual:
 		text = c.pair(text, toleration.Value)
 	default:
-		text += " " + string(toleration.Operator) + " " + c.o.value(toleration.Value)
+		text += " " + string(toleration.Operator) + " " + c.o.Value(toleration.Value)
 	}
 	if toleration.Effect != "" {
 		text += ":" + string(toleration.Effect)

@@ -26,11 +26,11 @@ func FindPod(s *kube.Snapshot, target, namespace string, prefer func(*kube.Pod) 
 		return nil, err
 	}
 	for _, r := range readings {
-		if p := s.Pod(r.Namespace, r.Name); p != nil && cmp.Or(r.Kind, kube.KindPod) == kube.KindPod && o.sees(p.Namespace) {
+		if p := s.Pod(r.Namespace, r.Name); p != nil && cmp.Or(r.Kind, kube.KindPod) == kube.KindPod && o.Sees(p.Namespace) {
 			return p, nil
 		}
 	}
-	if len(readings) > 1 && slices.Contains(s.PodNamespaces(), readings[1].Namespace) && o.sees(readings[1].Namespace) {
+	if len(readings) > 1 && slices.Contains(s.PodNamespaces(), readings[1].Namespace) && o.Sees(readings[1].Namespace) {
 		if p, err := findPod(s, readings[1], prefer, o); err == nil {
 			return p, nil
 		}
@@ -169,7 +169,7 @@ func findAmong(s *kube.Snapshot, candidates iter.Seq[kube.Ref], want kube.Ref, n
 	var exact, prefixed, elsewhere, others []kube.Ref
 	for ref := range candidates {
 		switch here := want.Namespace == "" || ref.Namespace == want.Namespace; {
-		case want.Kind != "" && ref.Kind != want.Kind, !o.sees(ref.Namespace):
+		case want.Kind != "" && ref.Kind != want.Kind, !o.Sees(ref.Namespace):
 		case here && ref.Name == want.Name:
 			exact = append(exact, ref)
 		case here && strings.HasPrefix(ref.Name, want.Name):

@@ -55,7 +55,7 @@ func FindEvicted(s *kube.Snapshot, target, namespace string, o Options) (kube.Re
 	ref, err := findAmong(s, slices.Values(all), want, "pod", func(ref kube.Ref) bool { return gone[ref] }, o)
 	// A pod that is still there, and only starts with the name, says nothing of the one that was asked for.
 	if err == nil && ref.Name != want.Name && !gone[ref] {
-		return kube.Ref{}, &ChoiceError{Problem: "nothing is known of a pod named " + want.Name, Choices: []Choice{{s.Cluster, findTarget(ref)}}}
+		return kube.Ref{}, &ChoiceError{Problem: "nothing is known of a pod named " + want.Name, Choices: []Choice{{Cluster: s.Cluster, Target: findTarget(ref)}}}
 	}
 	return ref, err
 }

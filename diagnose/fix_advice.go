@@ -17,7 +17,7 @@ func (t *schedTrial) advice(failure schedFailure, n *kube.Node) (Fix, bool) {
 	switch f := failure.(type) {
 	case schedTainted:
 		if state := schedTaintState(f.taint.Key); state != "" {
-			return say("Repair or replace "+n.Name+": "+state+". Do not tolerate this taint; it goes when the node recovers.", t.o.kubectl("", "describe", "node", n.Name))
+			return say("Repair or replace "+n.Name+": "+state+". Do not tolerate this taint; it goes when the node recovers.", t.o.Kubectl("", "describe", "node", n.Name))
 		}
 		if schedControlPlaneKey(f.taint.Key) {
 			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
@@ -25,18 +25,18 @@ func (t *schedTrial) advice(failure schedFailure, n *kube.Node) (Fix, bool) {
 	case schedShort:
 		switch {
 		case f.name == corev1.ResourcePods:
-			return say("Add a node, remove pods from "+n.Name+", or raise its kubelet's maxPods if the pod network has the addresses.", t.o.kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
+			return say("Add a node, remove pods from "+n.Name+", or raise its kubelet's maxPods if the pod network has the addresses.", t.o.Kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
 		case f.allocatable == 0:
 			return say(fmt.Sprintf("Add a node that offers %s, or get the nodes that have it to advertise it.", f.name))
 		}
 		return say(fmt.Sprintf("Add a node with %s %s allocatable, or free that much on one.", f.name, schedAmount(f.name, f.want)))
 	case schedBadClaim:
 		if f.claim == nil && t.s.Claim(namespace, f.name) == nil {
-			return say("Create PersistentVolumeClaim "+f.name+" in namespace "+namespace+", or name an existing one.", t.o.kubectl(namespace, "get", "pvc"))
+			return say("Create PersistentVolumeClaim "+f.name+" in namespace "+namespace+", or name an existing one.", t.o.Kubectl(namespace, "get", "pvc"))
 		}
-		return say("Get claim "+f.name+" bound: give it a class that provisions, or a PersistentVolume that matches it.", t.o.kubectl(namespace, "describe", "pvc", f.name))
+		return say("Get claim "+f.name+" bound: give it a class that provisions, or a PersistentVolume that matches it.", t.o.Kubectl(namespace, "describe", "pvc", f.name))
 	case *schedDelayed:
-		return say("Provide a PersistentVolume for claim "+f.Name+" on a node that the pod may use.", t.o.kubectl(namespace, "describe", "pvc", f.Name))
+		return say("Provide a PersistentVolume for claim "+f.Name+" on a node that the pod may use.", t.o.Kubectl(namespace, "describe", "pvc", f.Name))
 	case *schedVolumeAway:
 		return say("Bring back or add a node with " + f.needs + ": the volume cannot move. Deleting claim " + f.claim + " would free the pod, but loses its data.")
 	case schedVolumeHeld:
@@ -48,7 +48,7 @@ func (t *schedTrial) advice(failure schedFailure, n *kube.Node) (Fix, bool) {
 	case schedPortTaken:
 		return say(fmt.Sprintf("Use another port than %d, stop %s, or add a node.", f.port.HostPort, t.podName(f.holder)))
 	case schedDevice:
-		return say("Check the pod's claims, and the devices that the drivers publish.", t.o.kubectl(namespace, "get", "resourceclaims,resourceclaimtemplates,deviceclasses,resourceslices"))
+		return say("Check the pod's claims, and the devices that the drivers publish.", t.o.Kubectl(namespace, "get", "resourceclaims,resourceclaimtemplates,deviceclasses,resourceslices"))
 	case schedUnserved:
 		return say("Install or restart the scheduler " + f.name + ", if the pod needs it.")
 	}

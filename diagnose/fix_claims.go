@@ -55,7 +55,7 @@ func (t *schedTrial) reclass(claim *corev1.PersistentVolumeClaim, class *storage
 		caution:  "A claim's class cannot be edited; this one was never bound, so it holds no data.",
 		cost:     cost,
 		claim:    claim.DeepCopy(),
-		commands: []string{t.o.recreate(ref, fixAdd("/spec/storageClassName", class.Name))},
+		commands: []string{recreateCommand(t.o, ref, fixAdd("/spec/storageClassName", class.Name))},
 	}
 	edit.claim.Spec.StorageClassName = &class.Name
 	if !schedDelays(class) {

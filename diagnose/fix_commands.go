@@ -71,7 +71,7 @@ func (t fixTarget) commands(plan fixPlan, o Options) (commands, notes []string) 
 		return nil, nil
 	case !edits:
 	case live:
-		commands = []string{o.patch(t.pod.Ref(), onPod)}
+		commands = []string{patchCommand(o, t.pod.Ref(), onPod)}
 		if podOnly {
 			return commands, nil
 		}
@@ -81,17 +81,17 @@ func (t fixTarget) commands(plan fixPlan, o Options) (commands, notes []string) 
 			return commands, []string{"This changes the one pod: make the same change in " + t.top.String() + "."}
 		}
 	case t.ref.Kind == kube.KindPod:
-		commands = []string{o.recreate(t.pod.Ref(), append(fixUnder("/spec", fixUnmerge(t.pod.Spec.DeepCopy())), onPod...))}
+		commands = []string{recreateCommand(o, t.pod.Ref(), append(fixUnder("/spec", fixUnmerge(t.pod.Spec.DeepCopy())), onPod...))}
 		notes = []string{"A pod's spec cannot be edited so, and the command creates the pod again."}
 	case t.job != nil:
-		commands = []string{o.recreate(t.job.Ref(), append(fixJobReset(t.job), fixUnder(fixTemplatePath, plan.ops)...))}
+		commands = []string{recreateCommand(o, t.job.Ref(), append(fixJobReset(t.job), fixUnder(fixTemplatePath, plan.ops)...))}
 		notes = []string{"A Job's template cannot be edited, so the command creates the Job again, which starts all of its pods over."}
 	default:
 		return nil, []string{"Make the change in " + t.top.String() + ", which creates the pod."}
 	}
 	if t.ref.Kind == kube.KindCronJob && t.workload != nil {
 		if ops := plan.opsOn(&t.workload.Template.Spec.PodSpec); ops != nil {
-			commands = append([]string{o.patch(t.ref, fixUnder("/spec/jobTemplate"+fixTemplatePath, ops))}, commands...)
+			commands = append([]string{patchCommand(o, t.ref, fixUnder("/spec/jobTemplate"+fixTemplatePath, ops))}, commands...)
 		}
 	}
 	if plan.rollout != nil {
@@ -103,11 +103,11 @@ func (t fixTarget) commands(plan fixPlan, o Options) (commands, notes []string) 
 // rollOut patches the template, and gets the pod replaced where its controller would not do so.
 func (t fixTarget) rollOut(ops []fixOp, o Options) (commands, notes []string) {
 	if len(ops) > 0 {
-		commands = []string{o.patch(t.ref, fixUnder(fixTemplatePath, ops))}
+		commands = []string{patchCommand(o, t.ref, fixUnder(fixTemplatePath, ops))}
 	}
 	switch w := t.workload; {
 	case t.ref.Kind == kube.KindDeployment && w != nil && w.Deployment.Spec.Paused:
-		return append(commands, o.kubectl(t.ref.Namespace, "rollout", "resume", "deployment/"+t.ref.Name)), []string{"The rollout is paused, and resuming it applies all changes made since."}
+		return append(commands, o.Kubectl(t.ref.Namespace, "rollout", "resume", "deployment/"+t.ref.Name)), []string{"The rollout is paused, and resuming it applies all changes made since."}
 	case t.ref.Kind == kube.KindDeployment && len(ops) == 0:
 		return nil, []string{"The rollout does that once the new pods are ready: ask about those if it is stuck."}
 	case t.ref.Kind == kube.KindDeployment:
@@ -117,7 +117,7 @@ func (t fixTarget) rollOut(ops []fixOp, o Options) (commands, notes []string) {
 	case w != nil && placePartitioned(w, t.pod):
 		return commands, []string{"The pod's ordinal is below the rollout's partition, so it keeps the old template until that is lowered."}
 	}
-	return append(commands, o.deletePod(t.pod)), []string{fmt.Sprintf("The %s does not replace this pod by itself, so it is deleted.", t.ref.Kind)}
+	return append(commands, deletePodCommand(o, t.pod)), []string{fmt.Sprintf("The %s does not replace this pod by itself, so it is deleted.", t.ref.Kind)}
 }
 
 // fixJobReset removes what the API server generates for a Job, and refuses in a new one.

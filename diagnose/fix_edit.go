@@ -88,16 +88,16 @@ func fixUnder(base string, ops []fixOp) []fixOp {
 	return moved
 }
 
-func (o Options) patch(ref kube.Ref, ops []fixOp, flags ...string) string {
+func patchCommand(o Options, ref kube.Ref, ops []fixOp, flags ...string) string {
 	args := []string{"patch", strings.ToLower(string(ref.Kind)), ref.Name, "--type=json", "-p", string(fixJSON(ops))}
-	return o.kubectl(ref.Namespace, append(args, flags...)...)
+	return o.Kubectl(ref.Namespace, append(args, flags...)...)
 }
 
 // recreate changes what is immutable. If the patch fails, nothing is deleted.
-func (o Options) recreate(ref kube.Ref, ops []fixOp) string {
-	return o.patch(ref, ops, "--dry-run=client", "-o", "json") + " | " + o.kubectl(ref.Namespace, "replace", "--force", "-f", "-")
+func recreateCommand(o Options, ref kube.Ref, ops []fixOp) string {
+	return patchCommand(o, ref, ops, "--dry-run=client", "-o", "json") + " | " + o.Kubectl(ref.Namespace, "replace", "--force", "-f", "-")
 }
 
-func (o Options) deletePod(p *kube.Pod) string {
-	return o.kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false", "--ignore-not-found")
+func deletePodCommand(o Options, p *kube.Pod) string {
+	return o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false", "--ignore-not-found")
 }

@@ -98,7 +98,7 @@ func (r *fixRollout) caution() string {
 }
 
 func (r *fixRollout) command(o Options) string {
-	return o.patch(r.deployment.Ref(), fixAdd("/spec/strategy/rollingUpdate/maxUnavailable", r.needed))
+	return patchCommand(o, r.deployment.Ref(), fixAdd("/spec/strategy/rollingUpdate/maxUnavailable", r.needed))
 }
 
 // deadlock is the clause that explains why waiting does not help.

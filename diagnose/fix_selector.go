@@ -65,7 +65,7 @@ func (f schedUnmatched) labelNode(t *schedTrial, n *kube.Node) fixEdit {
 			maps.Copy(labels, n.Labels)
 			n.Labels = labels
 		},
-		commands: []string{t.o.kubectl("", "label", "node", n.Name, key+"="+value)},
+		commands: []string{t.o.Kubectl("", "label", "node", n.Name, key+"="+value)},
 	}
 	if f.wish.met > 0 {
 		edit.cost = fixCostOverrides

@@ -47,9 +47,9 @@ func nodeImpact(s *kube.Snapshot, nodes []string, o Options) []Section {
 		lines = append(lines, words.Count(local, "DaemonSet or static pod")+": never moved, back when the node is")
 	}
 	var r Report
-	r.addLines("Workloads affected", lines)
-	r.addLines("When pods are evicted", impactDelay(s, nodes, groups))
-	r.addLines("Will not recover alone", impactWarnings(s, groups, o))
+	addLines(&r, "Workloads affected", lines)
+	addLines(&r, "When pods are evicted", impactDelay(s, nodes, groups))
+	addLines(&r, "Will not recover alone", impactWarnings(s, groups, o))
 	return r.Sections
 }
 
@@ -66,7 +66,7 @@ func impactGroups(s *kube.Snapshot, nodes []string, o Options) (groups []*impact
 		case podBelongsToNode(p):
 			local++
 			return
-		case !o.sees(p.Namespace):
+		case !o.Sees(p.Namespace):
 			hidden++
 			return
 		}
@@ -237,9 +237,9 @@ func impactWarnings(s *kube.Snapshot, groups []*impactGroup, o Options) []string
 		names = append(names, p.Namespace+"/"+p.Name)
 	}
 	first := slices.MinFunc(stuck, func(a, b *kube.Pod) int { return strings.Compare(a.Name, b.Name) })
-	release := o.kubectl(first.Namespace, "delete", "pod", first.Name, "--force", "--grace-period=0")
+	release := o.Kubectl(first.Namespace, "delete", "pod", first.Name, "--force", "--grace-period=0")
 	if s.Version.Minor >= 26 {
-		release = o.kubectl("", "taint", "node", first.NodeName, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute")
+		release = o.Kubectl("", "taint", "node", first.NodeName, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute")
 	}
 	return append(lines,
 		fmt.Sprintf("StatefulSet pods stay Terminating, with no replacement, until the node returns or is deleted: %s.", words.List(distinctNames(names), 5)),

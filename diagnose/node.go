@@ -45,7 +45,7 @@ func Node(s *kube.Snapshot, name string, o Options) (Report, error) {
 	case !c.a.Audited:
 		r.NotChecked = append(r.NotChecked, withoutAudit)
 	}
-	r.admitGaps(s, kube.KindNode, kube.KindLease, kube.KindEvent)
+	admitGaps(&r, s, kube.KindNode, kube.KindLease, kube.KindEvent)
 	return r, nil
 }
 
@@ -69,18 +69,18 @@ func (c *nodeCase) report() Report {
 		found = slices.Concat(waste, cordon)
 	}
 	r := verdictReport(c.s, c.a.Object, slices.Concat(found, c.unexplainedTaints(len(found)), []explanation{c.steady()}))
-	r.addLines("State", c.stateLines())
-	r.addLines("Writers", c.o.writerLines(&c.a))
+	addLines(&r, "State", c.stateLines())
+	addLines(&r, "Writers", writerLines(c.o, &c.a))
 	if len(c.a.Groups) == 0 {
-		r.addLines("Writers (hint: managedFields name programs, not users)", managerLines(&c.a))
+		addLines(&r, "Writers (hint: managedFields name programs, not users)", managerLines(&c.a))
 	}
-	r.addLines("Timeline", c.timeline())
+	addLines(&r, "Timeline", c.timeline())
 	if down && !c.past && c.a.Deleted.IsZero() {
 		r.Sections = append(r.Sections, nodeImpact(c.s, []string{c.node.Name}, c.o)...)
 	}
 	// A log has many nodes, and one version.
 	if !c.past || verdictOpenings[r.Cause().Code] == "" {
-		r.addLines("Version", c.lifeLines(c.s.Now))
+		addLines(&r, "Version", c.lifeLines(c.s.Now))
 	}
 	return r
 }
@@ -117,7 +117,7 @@ func (c *nodeCase) stateLines() []string {
 	}
 	var taints []string
 	for _, t := range c.node.Taints {
-		t.Value = c.o.value(t.Value)
+		t.Value = c.o.Value(t.Value)
 		taints = append(taints, t.ToString())
 	}
 	if len(taints) > 0 {
@@ -136,9 +136,9 @@ func (c *nodeCase) timeline() []string {
 		entries = append(entries, entry{t.At, transitionText(t)})
 	}
 	for _, w := range c.a.Timeline {
-		what := cmp.Or(c.o.changes(w.Changes), writeClassNames[w.Class])
+		what := cmp.Or(changesText(c.o, w.Changes), writeClassNames[w.Class])
 		if w.Writer.Name != "" {
-			what += ", by " + c.o.writer(w.Writer)
+			what += ", by " + writerText(c.o, w.Writer)
 		}
 		entries = append(entries, entry{w.At, what})
 	}

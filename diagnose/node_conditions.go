@@ -15,9 +15,9 @@ import (
 const taintEcho = 2 * time.Second
 
 var pressureSteps = map[string]Fix{
-	"MemoryPressure": {"On the node, see what holds the memory. Pods that use more than they request are evicted first.", []string{"free -m", "ps -eo rss,pid,comm --sort=-rss | head"}, false},
-	"DiskPressure":   {"On the node, see which filesystem is short of space or inodes; images and container logs are the usual cause.", []string{"df -h", "df -i"}, false},
-	"PIDPressure":    {"On the node, see what has the most threads.", []string{"ps -eo nlwp,pid,comm --sort=-nlwp | head"}, false},
+	"MemoryPressure": {Description: "On the node, see what holds the memory. Pods that use more than they request are evicted first.", Commands: []string{"free -m", "ps -eo rss,pid,comm --sort=-rss | head"}, Checked: false},
+	"DiskPressure":   {Description: "On the node, see which filesystem is short of space or inodes; images and container logs are the usual cause.", Commands: []string{"df -h", "df -i"}, Checked: false},
+	"PIDPressure":    {Description: "On the node, see what has the most threads.", Commands: []string{"ps -eo nlwp,pid,comm --sort=-nlwp | head"}, Checked: false},
 }
 
 // troubleConditions are those of Kubernetes and of node-problem-detector that are bad when true.
@@ -110,8 +110,8 @@ func (c *nodeCase) cordon() (found []explanation, now bool) {
 	e := explained(CodeCordoned, Confirmed, "it is cordoned", "It is cordoned.")
 	if i >= 0 && writes[i].Writer.Name != "" {
 		w := writes[i]
-		e.brief = c.o.writer(w.Writer) + " cordoned it"
-		e.Message = c.o.writer(w.Writer) + " [" + writerSource(w.Writer) + "] cordoned it at " + instant(w.At) + "."
+		e.brief = writerText(c.o, w.Writer) + " cordoned it"
+		e.Message = writerText(c.o, w.Writer) + " [" + writerSource(w.Writer) + "] cordoned it at " + instant(w.At) + "."
 	} else if now && c.node != nil && !cordonTime(c.s, c.node).IsZero() {
 		e.Message = "It is cordoned since " + instant(cordonTime(c.s, c.node)) + "."
 	}
@@ -125,7 +125,7 @@ func (c *nodeCase) cordon() (found []explanation, now bool) {
 		e.say("%s is removing it.", nodeRemover(c.node))
 	default:
 		e.say("It takes no new pods; those on it stay. The node controller mirrors that in the taint %s.", corev1.TaintNodeUnschedulable)
-		e.advise("When the work on the node is done, let it take pods again.", c.o.kubectl("", "uncordon", c.a.Object.Name))
+		e.advise("When the work on the node is done, let it take pods again.", c.o.Kubectl("", "uncordon", c.a.Object.Name))
 	}
 	return []explanation{e}, now
 }
@@ -141,9 +141,9 @@ func (c *nodeCase) unexplainedTaints(explainedAlready int) []explanation {
 	taints := c.a.Groups[i]
 	for _, g := range c.a.Groups {
 		if lead := taints.First.Sub(g.First); g.Class == kube.WriteOpaque && g.Subresource == "" && !g.Writer.Kubelet() && lead.Abs() < taintEcho {
-			return []explanation{explained(CodeCordoned, Inferred, c.o.writer(g.Writer)+" probably cordoned it",
+			return []explanation{explained(CodeCordoned, Inferred, writerText(c.o, g.Writer)+" probably cordoned it",
 				"%s wrote it at %s and the node controller changed a taint at once, as it does after a cordon or an uncordon. The log does not hold the content.",
-				c.o.writer(g.Writer), instant(g.First))}
+				writerText(c.o, g.Writer), instant(g.First))}
 		}
 	}
 	if len(taints.Paths) > 0 {

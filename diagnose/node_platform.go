@@ -102,7 +102,7 @@ func (p platform) controllerStep(o Options) Fix {
 	case p.controllerLog != "":
 		return Fix{Description: "On a control plane node, read the controller manager's log; on " + p.name + " it is not a pod.", Commands: []string{p.controllerLog}}
 	}
-	return Fix{Description: "Read the controller manager's log.", Commands: []string{o.kubectl("kube-system", "logs", "-l", "component=kube-controller-manager", "--tail=200")}}
+	return Fix{Description: "Read the controller manager's log.", Commands: []string{o.Kubectl("kube-system", "logs", "-l", "component=kube-controller-manager", "--tail=200")}}
 }
 
 // graceStep tells how to bear short silences, and where the node controller logs its decisions.

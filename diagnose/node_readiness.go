@@ -141,7 +141,7 @@ func (c *nodeCase) flapping() []explanation {
 	e.say("The writes of node-controller only follow these transitions, so muting that user would hide real outages.")
 	name := c.a.Object.Name
 	if c.node == nil || !c.node.Unschedulable {
-		e.advise("Keep new pods off the node until it is stable.", c.o.kubectl("", "cordon", name))
+		e.advise("Keep new pods off the node until it is stable.", c.o.Kubectl("", "cordon", name))
 	}
 	e.fixes = append(e.fixes, c.kubeletSteps(r.Silent > 0)...)
 	if r.Silent > 0 {

@@ -22,9 +22,9 @@ const (
 
 // Noise explains one writer's repeated writes to an object. The writer is empty if it is unknown.
 func Noise(s *kube.Snapshot, ref kube.Ref, writer string, o Options) Report {
-	if !o.sees(ref.Namespace) {
+	if !o.Sees(ref.Namespace) {
 		e := explained(CodeUnknown, Unknown, "it is in a namespace that cannot be shown here", "The object is in another namespace.")
-		return e.report(s, kube.Ref{Kind: ref.Kind}, "The writes to "+o.name(ref)+" are not explained")
+		return e.report(s, kube.Ref{Kind: ref.Kind}, "The writes to "+o.Name(ref)+" are not explained")
 	}
 	a, _ := s.Journal.Activity(ref, s.Now.Add(-writeMemory))
 	found := wasteIn(&a, o, func(g kube.WriteGroup) bool { return g.Writer.Name == writer && g.Class.Noisy() })
@@ -33,7 +33,7 @@ func Noise(s *kube.Snapshot, ref kube.Ref, writer string, o Options) Report {
 	}
 	found = append(found, steadyWrites(&a))
 	r := verdictReport(s, ref, found)
-	r.addLines("Writers", o.writerLines(&a))
+	addLines(&r, "Writers", writerLines(o, &a))
 	if !a.Audited {
 		r.NotChecked = append(r.NotChecked, withoutAudit)
 	}
@@ -87,11 +87,11 @@ func confidenceIn(g kube.WriteGroup) Confidence {
 }
 
 func wastedWrites(g kube.WriteGroup, o Options) explanation {
-	who, fields := o.user(g.Writer.Name), words.List(changedPaths(g), 2)
+	who, fields := userText(o, g.Writer.Name), words.List(changedPaths(g), 2)
 	tell := func(code Code, confidence Confidence, brief, meaning string) explanation {
-		e := explained(code, confidence, brief, "%s [%s] made %s. %s", o.writer(g.Writer), writerSource(g.Writer), writeRate(g), meaning)
+		e := explained(code, confidence, brief, "%s [%s] made %s. %s", writerText(o, g.Writer), writerSource(g.Writer), writeRate(g), meaning)
 		if len(g.Sample) > 0 {
-			e.note("latest write of %s: %s", who, o.changes(g.Sample))
+			e.note("latest write of %s: %s", who, changesText(o, g.Sample))
 		}
 		return e
 	}
@@ -100,15 +100,15 @@ func wastedWrites(g kube.WriteGroup, o Options) explanation {
 	case kube.WriteNoOp:
 		e = tell(CodeNoOpWrites, confidenceIn(g), who+" writes back unchanged content",
 			"None changed anything: the resourceVersion stays, no watch sees them, and only the audit log fills up.")
-		e.advise("Have "+who+" compare before writing, and skip the write when nothing differs.", o.findWriter(g.Writer)...)
+		e.advise("Have "+who+" compare before writing, and skip the write when nothing differs.", findWriter(o, g.Writer)...)
 	case kube.WriteReorder:
 		e = tell(CodeNoOpWrites, confidenceIn(g), who+" only reorders "+fields,
 			"They only change the order of "+fields+", yet each is stored and wakes every watcher.")
-		e.advise("Have "+who+" sort the list, and compare before writing.", o.findWriter(g.Writer)...)
+		e.advise("Have "+who+" sort the list, and compare before writing.", findWriter(o, g.Writer)...)
 	case kube.WriteTimestampChurn:
 		e = tell(CodeTimestampChurn, confidenceIn(g), who+" keeps rewriting a timestamp in "+fields,
 			"They change only a time in "+fields+", yet each is stored and wakes every watcher.")
-		e.advise("Have "+who+" write the time only when something else changes, or keep it in a Lease.", o.findWriter(g.Writer)...)
+		e.advise("Have "+who+" write the time only when something else changes, or keep it in a Lease.", findWriter(o, g.Writer)...)
 	case kube.WriteOpaque:
 		e = tell(CodeUnknown, Unknown, who+" keeps writing it, and the log does not show what",
 			"The log does not hold their content, so it cannot be known which fields changed, or whether any did.")
@@ -117,7 +117,7 @@ func wastedWrites(g kube.WriteGroup, o Options) explanation {
 	default:
 		e = tell(CodeFrequentWrites, confidenceIn(g), who+" keeps changing "+fields,
 			"They change "+fields+" again and again; each is stored and wakes every watcher.")
-		e.advise("If the value is a counter or a measurement, have "+who+" publish it as a metric, or write it less often.", o.findWriter(g.Writer)...)
+		e.advise("If the value is a counter or a measurement, have "+who+" publish it as a metric, or write it less often.", findWriter(o, g.Writer)...)
 	}
 	e.advise(whitelistAdvice)
 	return e
@@ -137,12 +137,12 @@ func writerFight(a *kube.Activity, o Options) explanation {
 		if g.Writer.Name != "" {
 			all.Writer = g.Writer
 		}
-		names, paths = append(names, o.user(g.Writer.Name), o.user(g.Rival)), append(paths, changedPaths(g)...)
-		commands = append(commands, o.findWriter(g.Writer)...)
+		names, paths = append(names, userText(o, g.Writer.Name), userText(o, g.Rival)), append(paths, changedPaths(g)...)
+		commands = append(commands, findWriter(o, g.Writer)...)
 	}
 	names = distinctNames(names)
 	confidence := confidenceIn(all)
-	if slices.Contains(names, o.user("")) {
+	if slices.Contains(names, userText(o, "")) {
 		confidence = Inferred
 	}
 	if len(names) == 1 {
@@ -153,19 +153,19 @@ func writerFight(a *kube.Activity, o Options) explanation {
 		"%s [%s] keep undoing each other's change to %s: %s. Whatever reads the field sees it go back and forth.",
 		who, writerSource(all.Writer), fields, writeRate(all))
 	if len(all.Sample) > 0 {
-		e.note("latest write of the fight: %s", o.changes(all.Sample))
+		e.note("latest write of the fight: %s", changesText(o, all.Sample))
 	}
 	e.advise("Give "+fields+" one owner: take it out of one writer's desired state, or make both want the same value.", distinctNames(commands)...)
 	return e
 }
 
 // findWriter gives the command that lists the pods behind a service account.
-func (o Options) findWriter(w kube.Writer) []string {
+func findWriter(o Options, w kube.Writer) []string {
 	namespace, name, ok := accountOf(w.Name)
-	if !ok || !o.sees(namespace) || partOfKubernetes(w) {
+	if !ok || !o.Sees(namespace) || partOfKubernetes(w) {
 		return nil
 	}
-	return []string{o.kubectl(namespace, "get", "pods", "--field-selector", "spec.serviceAccountName="+name)}
+	return []string{o.Kubectl(namespace, "get", "pods", "--field-selector", "spec.serviceAccountName="+name)}
 }
 
 func steadyWrites(a *kube.Activity) explanation {

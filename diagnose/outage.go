@@ -39,8 +39,8 @@ func Outage(s *kube.Snapshot, nodes []*kube.Node, o Options) Report {
 		r = e.report(s, first.Ref(), fmt.Sprintf("%d nodes (%s) are not ready", len(nodes), words.List(names, 3)))
 	}
 	r.Sections = append(r.Sections, nodeImpact(s, names, o)...)
-	r.addLines("Version", c.lifeLines(s.Now))
-	r.admitGaps(s, kube.KindNode, kube.KindPod)
+	addLines(&r, "Version", c.lifeLines(s.Now))
+	admitGaps(&r, s, kube.KindNode, kube.KindPod)
 	return r
 }
 
@@ -109,7 +109,7 @@ func (c *nodeCase) commonGround(nodes []*kube.Node) (shared string, up int) {
 				up++
 			}
 		}
-		return domain.noun + " " + c.o.value(value), up
+		return domain.noun + " " + c.o.Value(value), up
 	}
 	return "", 0
 }

@@ -89,12 +89,12 @@ func (t *schedTrial) admitPartialView(unexplained []schedCount) {
 func (t *schedTrial) explainNoNodes(r *Report) string {
 	if !t.s.Covers(kube.KindNode) && !t.schedulerSays(schedReasonNoNodes.text) {
 		cause := "the scheduler has given no reason, and " + t.s.Gap(kube.KindNode)
-		r.Findings = []Finding{{CodeUnknown, cause, Unknown}}
+		r.Findings = []Finding{{Code: CodeUnknown, Message: cause, Confidence: Unknown}}
 		return cause
 	}
 	const cause = "the cluster has no nodes"
-	r.Findings = []Finding{{CodeNoNodes, cause, Confirmed}}
-	r.Fixes = []Fix{{Description: "Add a node, or find out why none has registered.", Commands: []string{t.o.kubectl("", "get", "nodes")}}}
+	r.Findings = []Finding{{Code: CodeNoNodes, Message: cause, Confidence: Confirmed}}
+	r.Fixes = []Fix{{Description: "Add a node, or find out why none has registered.", Commands: []string{t.o.Kubectl("", "get", "nodes")}}}
 	return cause
 }
 
@@ -110,18 +110,18 @@ func (t *schedTrial) explainFit(r *Report, survey *schedSurvey, verdict schedVer
 		if e := t.claimEvent(waiting); e != nil {
 			cause += " (" + e.Reason + ": " + t.quote(e.Message) + ")"
 		}
-		r.Findings = []Finding{{CodeVolume, cause, Confirmed}}
-		r.Fixes = []Fix{{Description: "Check that the provisioner of its class runs, and read its errors.", Commands: []string{t.o.kubectl(waiting.Namespace, "describe", "pvc", waiting.Name)}}}
+		r.Findings = []Finding{{Code: CodeVolume, Message: cause, Confidence: Confirmed}}
+		r.Fixes = []Fix{{Description: "Check that the provisioner of its class runs, and read its errors.", Commands: []string{t.o.Kubectl(waiting.Namespace, "describe", "pvc", waiting.Name)}}}
 		return cause
 	case verdict.text != "":
 		cause, confidence = cause+" now, although the scheduler found no room at its last try; it tries again within five minutes", Inferred
 	case !t.schedulerLooked() && t.s.Now.Sub(t.subject.Created).Minutes() >= 1:
 		cause, confidence = cause+", but no scheduler has looked at it, so the scheduler may be down or far behind", Inferred
-		r.Fixes = []Fix{{Description: "Check that the scheduler renews its lease.", Commands: []string{t.o.kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml")}}}
+		r.Fixes = []Fix{{Description: "Check that the scheduler renews its lease.", Commands: []string{t.o.Kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml")}}}
 	default:
 		cause += ", and should be scheduled any moment"
 	}
-	r.Findings = []Finding{{CodeFits, cause, confidence}}
-	r.addLines("Once it has a node", t.slips())
+	r.Findings = []Finding{{Code: CodeFits, Message: cause, Confidence: confidence}}
+	addLines(r, "Once it has a node", t.slips())
 	return cause
 }

@@ -26,7 +26,7 @@ func (t *schedTrial) explainBlocked(r *Report, survey *schedSurvey, verdict sche
 	shown := failures[:min(len(failures), schedMaxBlockers)]
 	var lines, details []string
 	for _, f := range shown {
-		finding := Finding{f.reason().code, f.describe(t, closest.node), Confirmed}
+		finding := Finding{Code: f.reason().code, Message: f.describe(t, closest.node), Confidence: Confirmed}
 		if f.reason() == schedReasonScheduler {
 			finding.Confidence = Inferred
 		}
@@ -67,10 +67,10 @@ func (t *schedTrial) explainBlocked(r *Report, survey *schedSurvey, verdict sche
 		cause += fmt.Sprintf(" (the first of %d blockers)", len(failures))
 	}
 	if len(lines) > 0 {
-		r.Sections = append(r.Sections, Section{title, lines})
+		r.Sections = append(r.Sections, Section{Title: title, Lines: lines})
 	}
 	if others := t.otherGroups(survey); len(others) > 0 {
-		r.Sections = append(r.Sections, Section{"Other nodes", others})
+		r.Sections = append(r.Sections, Section{Title: "Other nodes", Lines: others})
 	}
 	r.Fixes = append(r.Fixes, t.fixesAndAdvice(survey, failures, closest.node)...)
 	return cause

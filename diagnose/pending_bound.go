@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -29,7 +30,7 @@ func (c *schedCluster) explainBound(r *Report) {
 	if slips := c.slips(); !strings.Contains(faults[0].Message, "thousandths") {
 		faults[0].evidence = append(faults[0].evidence, slips...)
 	}
-	r.addCauses(faults)
+	addCauses(r, faults)
 	r.Summary = opening + ": " + faults[0].Message + "."
 }
 
@@ -78,10 +79,10 @@ func (c *schedCluster) notPending() *podCause {
 	switch {
 	case p.Phase == corev1.PodFailed:
 		f.cite(c, "Its status", strings.TrimPrefix(p.Reason+": "+p.Message, ": "))
-		f.advise("Ask what ended it.", "k8sdiag evicted "+shellQuote(findTarget(p.Ref())))
+		f.advise("Ask what ended it.", "k8sdiag evicted "+report.ShellQuote(findTarget(p.Ref())))
 	case !p.Finished() && !p.Ready():
 		f.Message += ", though not Ready"
-		f.advise("Ask why it is not Ready.", "k8sdiag probes "+shellQuote(findTarget(p.Ref())))
+		f.advise("Ask why it is not Ready.", "k8sdiag probes "+report.ShellQuote(findTarget(p.Ref())))
 	}
 	return f
 }
@@ -95,14 +96,14 @@ func (c *schedCluster) startUnexplained() *podCause {
 	case n != nil && !n.Ready() && n.Conditions.Get("Ready").Status != "":
 		ready := n.Conditions.Get("Ready")
 		return newPodCause(CodeOutage, "its node %s is not Ready, so nothing starts there", n.Name).cite(c, "The node's Ready condition", ready.Message).
-			advise("Ask what is wrong with the node.", "k8sdiag node "+shellQuote(n.Name))
+			advise("Ask what is wrong with the node.", "k8sdiag node "+report.ShellQuote(n.Name))
 	}
 	f := newPodCause(CodeUnknown, "its containers are being created, and the kubelet has reported no error")
 	if len(p.Containers) == 0 {
 		f.Message = "the kubelet has not reported on it yet"
 	}
 	f.Confidence = Unknown
-	return f.advise("Read the pod's events, and then the kubelet's log on "+p.NodeName+".", c.o.kubectl(p.Namespace, "describe", "pod", p.Name))
+	return f.advise("Read the pod's events, and then the kubelet's log on "+p.NodeName+".", c.o.Kubectl(p.Namespace, "describe", "pod", p.Name))
 }
 
 func (c *schedCluster) initFault(status kube.ContainerStatus) *podCause {
@@ -131,5 +132,5 @@ func (c *schedCluster) initFault(status kube.ContainerStatus) *podCause {
 	default:
 		f = newPodCause(CodeInitContainer, "init container %s has been running for %s, and the others start only once it ends", status.Name, words.Duration(c.s.Now.Sub(status.RunningSince)))
 	}
-	return f.advise("Read the log of "+status.Name+".", c.o.kubectl(p.Namespace, logs...))
+	return f.advise("Read the log of "+status.Name+".", c.o.Kubectl(p.Namespace, logs...))
 }

@@ -33,9 +33,9 @@ func (t *schedTrial) addProgress(r *Report) {
 	}
 	switch age := t.s.Now.Sub(e.Last); {
 	case e.Reason != "TriggeredScaleUp" && e.Reason != "Nominated":
-		r.Sections = append(r.Sections, Section{"Autoscaler", []string{who + " is adding no node for it" + said + "."}})
+		r.Sections = append(r.Sections, Section{Title: "Autoscaler", Lines: []string{who + " is adding no node for it" + said + "."}})
 	case age > schedScaleUpPatience:
-		r.Sections = append(r.Sections, Section{"Autoscaler", []string{fmt.Sprintf("%s asked for a node %s ago, and none that fits has come%s.", who, words.Duration(age), said)}})
+		r.Sections = append(r.Sections, Section{Title: "Autoscaler", Lines: []string{fmt.Sprintf("%s asked for a node %s ago, and none that fits has come%s.", who, words.Duration(age), said)}})
 	case r.Progress == "":
 		r.Progress = who + " is adding a node" + said + "."
 	}

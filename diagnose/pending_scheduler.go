@@ -39,7 +39,7 @@ var schedQuotedValue = regexp.MustCompile(`(\{[^{}:]+: )[^{}]+\}`)
 // quote makes a message of Kubernetes part of a line of ours.
 func (c *schedCluster) quote(message string) string {
 	if c.o.HideValues {
-		message = schedQuotedValue.ReplaceAllString(message, "$1"+c.o.value("any")+"}")
+		message = schedQuotedValue.ReplaceAllString(message, "$1"+c.o.Value("any")+"}")
 	}
 	return words.Clip(strings.TrimRight(strings.Join(strings.Fields(message), " "), "."), 420)
 }
@@ -72,7 +72,7 @@ func (t *schedTrial) relayScheduler(r *Report, unexplained []schedCount) string 
 		if c.nodes > 0 {
 			message += " on " + words.Count(c.nodes, "node")
 		}
-		r.Findings = append(r.Findings, Finding{c.reason.code, message + ", which could not be checked here", Inferred})
+		r.Findings = append(r.Findings, Finding{Code: c.reason.code, Message: message + ", which could not be checked here", Confidence: Inferred})
 	}
 	return r.Findings[0].Message
 }
@@ -98,5 +98,5 @@ func (t *schedTrial) addSchedulerSection(r *Report, survey *schedSurvey, v sched
 	case len(unexplained) > 0:
 		lines = append(lines, fmt.Sprintf("It disagrees with this answer on “%s”. Its message may be older than a change, or rest on something that was not checked.", t.quote(unexplained[0].text)))
 	}
-	r.Sections = append(r.Sections, Section{"The scheduler says", lines})
+	r.Sections = append(r.Sections, Section{Title: "The scheduler says", Lines: lines})
 }

@@ -43,7 +43,7 @@ func (c *schedCluster) missingObject(f *podCause, message string) bool {
 	namespace := c.subject.Namespace
 	if m := startMissingKey.FindStringSubmatch(message); m != nil {
 		f.Message += fmt.Sprintf(": %s %s has no key %s", m[2], m[3], m[1])
-		f.advise("Add the key, or correct the reference to it. This lists the keys that are there.", c.o.kubectl(namespace, "describe", strings.ToLower(m[2])+"/"+m[3]))
+		f.advise("Add the key, or correct the reference to it. This lists the keys that are there.", c.o.Kubectl(namespace, "describe", strings.ToLower(m[2])+"/"+m[3]))
 		return true
 	}
 	m := startMissingObject.FindStringSubmatch(message)
@@ -56,7 +56,7 @@ func (c *schedCluster) missingObject(f *podCause, message string) bool {
 	}
 	f.Message += fmt.Sprintf(": %s %s does not exist in namespace %s", kind, m[2], namespace)
 	f.advise(fmt.Sprintf("Create %s %s in namespace %s; the kubelet retries by itself. This shows whether it was made in another namespace.", kind, m[2], namespace),
-		c.o.kubectl("", "get", strings.ToLower(kind), "-A", "--field-selector", "metadata.name="+m[2]))
+		c.o.Kubectl("", "get", strings.ToLower(kind), "-A", "--field-selector", "metadata.name="+m[2]))
 	return true
 }
 
@@ -73,7 +73,7 @@ func (c *schedCluster) complete(f *podCause, hints []startHint, message, fallbac
 		f.Message += ": " + hint.cause
 		return f.advise(hint.advice)
 	}
-	return f.advise(fallback, c.o.kubectl(c.subject.Namespace, "describe", "pod", c.subject.Name))
+	return f.advise(fallback, c.o.Kubectl(c.subject.Namespace, "describe", "pod", c.subject.Name))
 }
 
 func (c *schedCluster) tinyLimit() (written, meant string, ok bool) {

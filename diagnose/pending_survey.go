@@ -36,7 +36,7 @@ func (t *schedTrial) survey(r *Report) *schedSurvey {
 	var key []byte
 	for i, n := range t.nodes {
 		failures := t.failures(n)
-		r.Nodes[i] = NodeResult{n.Name, t.blockers(n, failures)}
+		r.Nodes[i] = NodeResult{Name: n.Name, Blockers: t.blockers(n, failures)}
 		if len(failures) == 0 {
 			s.fitting = append(s.fitting, n.Name)
 			continue

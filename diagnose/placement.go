@@ -37,14 +37,14 @@ func Placement(s *kube.Snapshot, p *kube.Pod, o Options) Report {
 		causes = append(causes, stale)
 	case len(causes) > 0:
 	case n == nil:
-		causes = []*podCause{{Finding: Finding{CodeUnknown, "that node was not read, or no longer exists", Unknown}}}
+		causes = []*podCause{{Finding: Finding{Code: CodeUnknown, Message: "that node was not read, or no longer exists", Confidence: Unknown}}}
 	default:
 		causes = []*podCause{c.try(p, schedWhatIf{}).asIntended(n)}
 	}
 	if top := s.TopOwner(p); top.Kind != kube.KindPod && len(placeOwners(s, p)) == 0 {
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("Whether the template has changed: %s %s was not read", top.Kind, top.Name))
 	}
-	r.addCauses(causes)
+	addCauses(&r, causes)
 	opening := " is on " + p.NodeName
 	if p.NodeName == "" {
 		opening = " has no node"

@@ -37,7 +37,7 @@ func (c *schedCluster) taintWrites() (writes []placeTaintWrite) {
 }
 
 func (c *schedCluster) writerText(w kube.Writer) string {
-	if account, ok := strings.CutPrefix(w.Name, "system:serviceaccount:"); ok && !c.o.sees(strings.Split(account, ":")[0]) {
+	if account, ok := strings.CutPrefix(w.Name, "system:serviceaccount:"); ok && !c.o.Sees(strings.Split(account, ":")[0]) {
 		return " by a service account of another namespace"
 	}
 	switch {
@@ -149,5 +149,5 @@ func (t *schedTrial) taintLacking(n *kube.Node, key string, taint *corev1.Taint,
 	if t.o.HideValues && taint.Value != "" {
 		return f.advise(advice)
 	}
-	return f.advise(advice, t.o.kubectl("", "taint", "node", n.Name, taint.ToString()))
+	return f.advise(advice, t.o.Kubectl("", "taint", "node", n.Name, taint.ToString()))
 }

@@ -56,7 +56,7 @@ func (t *schedTrial) moveAway() []Fix {
 	if target.ref.Kind == kube.KindPod {
 		return []Fix{{Description: "Delete the pod and create it again from its manifest; nothing does that for a bare pod.", Commands: []string{}}}
 	}
-	fix := Fix{Description: "Delete the pod, so that its controller makes one elsewhere.", Commands: []string{t.o.deletePod(t.subject)}}
+	fix := Fix{Description: "Delete the pod, so that its controller makes one elsewhere.", Commands: []string{deletePodCommand(t.o, t.subject)}}
 	switch {
 	case target.ref.Kind == kube.KindDaemonSet:
 		fix.Description = "Delete the pod; its DaemonSet makes none there again."
@@ -128,7 +128,7 @@ func (t *schedTrial) softTaint(n *kube.Node, taint *corev1.Taint) *podCause {
 	}
 	hard := corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffectNoSchedule}
 	return f.advise("Give the taint the effect NoSchedule, and then delete the pod, which stays where it is otherwise.",
-		t.o.kubectl("", "taint", "node", n.Name, hard.ToString(), taint.Key+":"+string(taint.Effect)+"-"))
+		t.o.Kubectl("", "taint", "node", n.Name, hard.ToString(), taint.Key+":"+string(taint.Effect)+"-"))
 }
 
 // bypassedScheduler reports whether the pod came with its nodeName set.

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -147,19 +148,19 @@ func (c *schedCluster) staleTemplate() (_ *podCause, decisive bool) {
 	}
 	held := func(why string) { f.Message += ", and " + why }
 	replace := func() {
-		f.advise("Delete the pod, so that it is made again from the current template.", c.o.deletePod(p))
+		f.advise("Delete the pod, so that it is made again from the current template.", deletePodCommand(c.o, p))
 	}
 	switch {
 	case top.Deployment != nil && top.Deployment.Spec.Paused:
 		held("the rollout is paused")
-		f.advise("Resume the rollout, which applies all changes made since the pause.", c.o.kubectl(p.Namespace, "rollout", "resume", "deployment/"+top.Name))
+		f.advise("Resume the rollout, which applies all changes made since the pause.", c.o.Kubectl(p.Namespace, "rollout", "resume", "deployment/"+top.Name))
 	case top.StatefulSet != nil && top.StatefulSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
 		top.DaemonSet != nil && top.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
 		held("the updateStrategy is OnDelete, which replaces no pod by itself")
 		replace()
 	case placePartitioned(top, p):
 		held(fmt.Sprintf("its ordinal is below the rollout's partition, %d", *top.StatefulSet.Spec.UpdateStrategy.RollingUpdate.Partition))
-		f.advise("Lower the partition, which updates all pods that it held back.", c.o.patch(top.Ref(), fixAdd("/spec/updateStrategy/rollingUpdate/partition", 0)))
+		f.advise("Lower the partition, which updates all pods that it held back.", patchCommand(c.o, top.Ref(), fixAdd("/spec/updateStrategy/rollingUpdate/partition", 0)))
 	case top.Kind == kube.KindReplicaSet:
 		held("a ReplicaSet never replaces running pods")
 		replace()
@@ -180,7 +181,7 @@ func (c *schedCluster) rolloutHold(f *podCause, top *kube.Workload) {
 	i := slices.IndexFunc(pods, func(p *kube.Pod) bool { return !p.Ready() && !p.Finished() && !c.isSubject(p) && p.Deleting.IsZero() })
 	if i < 0 {
 		f.Message += ", and the rollout has not reached it yet"
-		f.advise("Ask how the rollout stands.", "k8sdiag workload "+shellQuote(findTarget(top.Ref())))
+		f.advise("Ask how the rollout stands.", "k8sdiag workload "+report.ShellQuote(findTarget(top.Ref())))
 		return
 	}
 	state, question := "not Ready", "probes"
@@ -189,5 +190,5 @@ func (c *schedCluster) rolloutHold(f *podCause, top *kube.Workload) {
 		f.evidence = append(f.evidence, Pending(c.s, pods[i], c.o).Summary)
 	}
 	f.Message += fmt.Sprintf(", and the rollout waits for %s, which is %s", pods[i].Name, state)
-	f.advise("Get that pod ready; the rollout then goes on.", "k8sdiag "+question+" "+shellQuote(findTarget(pods[i].Ref())))
+	f.advise("Get that pod ready; the rollout then goes on.", "k8sdiag "+question+" "+report.ShellQuote(findTarget(pods[i].Ref())))
 }

@@ -13,7 +13,7 @@ type podCause struct {
 }
 
 func newPodCause(code Code, format string, args ...any) *podCause {
-	return &podCause{Finding: Finding{code, fmt.Sprintf(format, args...), Confirmed}}
+	return &podCause{Finding: Finding{Code: code, Message: fmt.Sprintf(format, args...), Confidence: Confirmed}}
 }
 
 func (f *podCause) advise(text string, commands ...string) *podCause {
@@ -29,7 +29,7 @@ func (f *podCause) cite(c *schedCluster, source, message string) *podCause {
 }
 
 // addCauses adds as many of them as fit one screen.
-func (r *Report) addCauses(faults []*podCause) {
+func addCauses(r *Report, faults []*podCause) {
 	var evidence []string
 	for _, f := range faults[:min(len(faults), 4)] {
 		r.Findings, evidence = append(r.Findings, f.Finding), append(evidence, f.evidence...)
@@ -40,6 +40,6 @@ func (r *Report) addCauses(faults []*podCause) {
 		}
 	}
 	if len(evidence) > 0 {
-		r.Sections = append(r.Sections, Section{"Evidence", slices.Compact(evidence)})
+		r.Sections = append(r.Sections, Section{Title: "Evidence", Lines: slices.Compact(evidence)})
 	}
 }

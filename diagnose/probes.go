@@ -26,20 +26,20 @@ func Probes(s *kube.Snapshot, p *kube.Pod, o Options) Report {
 	if n := s.Node(p.NodeName); n != nil && !n.Ready() && !p.Ready() && !p.Finished() && (culprit == nil || nodeIsSilent(n)) {
 		culprit, e = nil, explained(CodeOutage, Confirmed, "its node "+n.Name+" is NotReady",
 			"The pod is unready because its node %s is NotReady since %s; what its containers do now is not known.", n.Name, instant(n.Conditions.Get("Ready").Since))
-		e.advise("The fault is the node's: check its kubelet, its machine and its network.", o.kubectl("", "describe", "node", n.Name))
+		e.advise("The fault is the node's: check its kubelet, its machine and its network.", o.Kubectl("", "describe", "node", n.Name))
 	} else if culprit == nil {
 		e = podWithoutFault(p, runs)
 	}
 	r := e.report(s, p.Ref(), podAndOwner(p.Ref(), s.TopOwner(p))+" "+probesState(p))
 	for _, run := range runs {
 		if run == culprit || culprit == nil && len(r.Sections) < 3 {
-			r.addLines("Probes of "+run.title()+", from its start", run.timeline())
+			addLines(&r, "Probes of "+run.title()+", from its start", run.timeline())
 		}
 	}
-	r.addLines("Traffic", serviceLoss(s, p))
-	r.admitGaps(s, kube.KindEvent)
+	addLines(&r, "Traffic", serviceLoss(s, p))
+	admitGaps(&r, s, kube.KindEvent)
 	if !p.Ready() && !p.Finished() {
-		r.admitGaps(s, kube.KindService)
+		admitGaps(&r, s, kube.KindService)
 	}
 	return r
 }

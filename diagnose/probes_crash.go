@@ -70,7 +70,7 @@ func (r *containerRun) outOfMemory() *explanation {
 		} else {
 			e.say("It has no memory limit of its own.")
 		}
-		e.advise("Request the memory that the container uses, so that the scheduler leaves room and the kernel picks it last, and give its neighbours limits.", r.o.kubectl("", "describe", "node", r.pod.NodeName))
+		e.advise("Request the memory that the container uses, so that the scheduler leaves room and the kernel picks it last, and give its neighbours limits.", r.o.Kubectl("", "describe", "node", r.pod.NodeName))
 	}
 	e.cite(nodeOOM)
 	for _, v := range r.pod.Spec.Volumes {

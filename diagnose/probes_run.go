@@ -152,7 +152,7 @@ func (r *containerRun) logsCommand() string {
 	if r.status.Terminated == nil && r.looping() {
 		args = append(args, "--previous")
 	}
-	return r.o.kubectl(r.pod.Namespace, args...)
+	return r.o.Kubectl(r.pod.Namespace, args...)
 }
 
 // change advises an edit of the container in its workload's template.

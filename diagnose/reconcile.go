@@ -23,14 +23,14 @@ type reconcileCase struct {
 // Reconcile says what kept triggering an object's controller while it was observed.
 func Reconcile(seen kube.Observation, o Options) Report {
 	s := kube.NewSnapshot(seen.Cluster, seen.Start)
-	if !o.sees(seen.Target.Namespace) {
+	if !o.Sees(seen.Target.Namespace) {
 		e := explained(CodeUnknown, Unknown, "it is in a namespace that cannot be shown here", "The object is in another namespace.")
-		return e.report(s, kube.Ref{Kind: seen.Target.Kind}, "The writes to "+o.name(seen.Target)+" are not explained")
+		return e.report(s, kube.Ref{Kind: seen.Target.Kind}, "The writes to "+o.Name(seen.Target)+" are not explained")
 	}
 	c := reconcileCase{Observation: seen, o: o}
 	c.Objects = nil
 	for _, object := range seen.Objects {
-		if c.writes += object.Writes(); o.sees(object.Object.Namespace) {
+		if c.writes += object.Writes(); o.Sees(object.Object.Namespace) {
 			c.Objects = append(c.Objects, object)
 		} else {
 			c.hidden += object.Writes()
@@ -92,11 +92,11 @@ func (c *reconcileCase) ownWrite(object *kube.ObservedObject, g kube.WriteGroup)
 }
 
 func (c *reconcileCase) selfTrigger(g kube.WriteGroup) explanation {
-	who, fields := c.o.writer(g.Writer), words.List(changedPaths(g), 2)
+	who, fields := writerText(c.o, g.Writer), words.List(changedPaths(g), 2)
 	e := explained(CodeSelfTrigger, Inferred, "its controller triggers itself by rewriting "+fields,
 		"%s [%s] made %s to %s. Each comes back to the controller as an update event, unless a predicate drops it.", who, writerSource(g.Writer), writeRate(g), fields)
 	if len(g.Sample) > 0 {
-		e.note("latest write of %s: %s", who, c.o.changes(g.Sample))
+		e.note("latest write of %s: %s", who, changesText(c.o, g.Sample))
 	}
 	e.advise("Compare before writing: leave " + fields + " alone, and skip the write, unless something else has changed.")
 	if g.GenerationMoved == 0 {

@@ -17,31 +17,31 @@ func (c *reconcileCase) addEvidence(r *Report) {
 	objects := slices.Clone(c.Objects)
 	slices.SortStableFunc(objects, func(a, b kube.ObservedObject) int { return b.Writes() - a.Writes() })
 	for i := range objects {
-		for _, line := range c.o.writerLines(&objects[i].Activity) {
+		for _, line := range writerLines(c.o, &objects[i].Activity) {
 			groups = append(groups, fmt.Sprintf("%s (%s), %s", objects[i].Object, objects[i].Relation, line))
 		}
 	}
 	if groups = firstLines(groups, 10, "group"); c.hidden > 0 {
 		groups = append(groups, words.Count(c.hidden, "write")+" in other namespaces")
 	}
-	r.addLines("Writes", groups)
+	addLines(r, "Writes", groups)
 	for _, w := range c.Writes {
-		if c.o.sees(w.Object.Namespace) && len(events) < reconcileEventsShown {
+		if c.o.Sees(w.Object.Namespace) && len(events) < reconcileEventsShown {
 			events = append(events, c.eventLine(w))
 		}
 	}
 	if more := c.writes - c.hidden - len(events); more > 0 {
 		events = append(events, fmt.Sprintf("and %d more", more))
 	}
-	r.addLines("Events", events)
+	addLines(r, "Events", events)
 	if c.writes == 0 && len(c.Objects) > 0 {
-		r.addLines("Earlier writers (hint: managedFields)", managerLines(&c.Objects[0].Activity))
+		addLines(r, "Earlier writers (hint: managedFields)", managerLines(&c.Objects[0].Activity))
 	}
 	if c.ObservedGeneration > 0 && c.ObservedGeneration < c.Generation && c.writes == 0 {
-		r.addLines("Generation", []string{fmt.Sprintf("The spec is at generation %d, and the controller has reported on %d.", c.Generation, c.ObservedGeneration)})
+		addLines(r, "Generation", []string{fmt.Sprintf("The spec is at generation %d, and the controller has reported on %d.", c.Generation, c.ObservedGeneration)})
 	}
 	if n := c.Counters; n != nil {
-		r.addLines("Counters of controller "+n.Controller, []string{
+		addLines(r, "Counters of controller "+n.Controller, []string{
 			fmt.Sprintf("controller_runtime_reconcile_total +%d (requeue_after +%d, requeue +%d, error +%d)", n.Reconciles, n.RequeuesAfter, n.Requeues, n.Errors),
 			fmt.Sprintf("workqueue_adds_total +%d, workqueue_retries_total +%d", n.Adds, n.Retries),
 		})
@@ -50,7 +50,7 @@ func (c *reconcileCase) addEvidence(r *Report) {
 }
 
 func (c *reconcileCase) eventLine(w kube.Write) string {
-	line := fmt.Sprintf("+%.1fs %s %s by %s", max(w.At.Sub(c.Start).Seconds(), 0), strings.Replace(w.Verb, "create", "add", 1), w.Object, c.o.writer(w.Writer))
+	line := fmt.Sprintf("+%.1fs %s %s by %s", max(w.At.Sub(c.Start).Seconds(), 0), strings.Replace(w.Verb, "create", "add", 1), w.Object, writerText(c.o, w.Writer))
 	if w.Verb != "update" {
 		return line
 	}
@@ -58,7 +58,7 @@ func (c *reconcileCase) eventLine(w kube.Write) string {
 	if w.GenerationMoved {
 		generation = "generation moved"
 	}
-	return fmt.Sprintf("%s: %s (%s)", line, cmp.Or(c.o.changes(w.Changes), writeClassNames[w.Class]), generation)
+	return fmt.Sprintf("%s: %s (%s)", line, cmp.Or(changesText(c.o, w.Changes), writeClassNames[w.Class]), generation)
 }
 
 func (c *reconcileCase) admit(r *Report) {

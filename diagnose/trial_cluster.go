@@ -97,7 +97,7 @@ func (c *schedCluster) placed(term schedTerm) []schedPlaced {
 
 // podName names a pod that may belong to somebody else.
 func (c *schedCluster) podName(p *kube.Pod) string {
-	if !c.o.sees(p.Namespace) {
+	if !c.o.Sees(p.Namespace) {
 		return "a pod in another namespace"
 	}
 	name := p.Namespace + "/" + p.Name
@@ -146,12 +146,12 @@ func (c *schedCluster) pair(key, value string) string {
 	if value == "" {
 		return key + `=""`
 	}
-	return key + "=" + c.o.value(value)
+	return key + "=" + c.o.Value(value)
 }
 
 func (c *schedCluster) values(values []string) string {
 	if c.o.HideValues {
-		return c.o.value("any")
+		return c.o.Value("any")
 	}
 	if len(values) > 6 {
 		return words.List(values, 6)

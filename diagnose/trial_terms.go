@@ -141,7 +141,7 @@ func (c *schedCluster) requirementText(key, operator string, values []string) st
 
 // scopeText says in which namespaces a term looks.
 func (c *schedCluster) scopeText(term schedTerm) string {
-	if c.o.Visible != nil && (term.namespaceSelector != nil || slices.ContainsFunc(term.namespaces, func(name string) bool { return !c.o.sees(name) })) {
+	if c.o.Visible != nil && (term.namespaceSelector != nil || slices.ContainsFunc(term.namespaces, func(name string) bool { return !c.o.Sees(name) })) {
 		return "in the namespaces that it selects"
 	}
 	if term.namespaceSelector != nil {

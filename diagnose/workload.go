@@ -16,7 +16,7 @@ const stallPatience = 10 * time.Minute
 // Workload says why a controller is not where it should be, following its owner
 // chain down to the pods. For a pod it says what manages it.
 func Workload(s *kube.Snapshot, ref kube.Ref, o Options) Report {
-	if !o.sees(ref.Namespace) {
+	if !o.Sees(ref.Namespace) {
 		e := explained(CodeUnknown, Unknown, "its namespace is not visible here", "The workload's namespace is not visible here.")
 		return e.report(s, kube.Ref{Kind: ref.Kind}, "No answer")
 	}
@@ -51,7 +51,7 @@ func Workload(s *kube.Snapshot, ref kube.Ref, o Options) Report {
 	}
 	r := e.report(s, ref, ref.String()+" "+c.state)
 	r.Sections, r.Progress = append(r.Sections, c.sections...), c.progress
-	r.admitGaps(s, append(c.needs, kube.KindPod, kube.KindEvent)...)
+	admitGaps(&r, s, append(c.needs, kube.KindPod, kube.KindEvent)...)
 	return r
 }
 
@@ -76,11 +76,11 @@ func (c *workloadCase) show(title string, lines []string) {
 }
 
 func (c *workloadCase) patch(args ...string) string {
-	return c.o.kubectl(c.ref.Namespace, append([]string{"patch", kubectlTarget(c.ref)}, args...)...)
+	return c.o.Kubectl(c.ref.Namespace, append([]string{"patch", kubectlTarget(c.ref)}, args...)...)
 }
 
 func (c *workloadCase) rollout(verb string, args ...string) string {
-	return c.o.kubectl(c.ref.Namespace, append([]string{"rollout", verb, kubectlTarget(c.ref)}, args...)...)
+	return c.o.Kubectl(c.ref.Namespace, append([]string{"rollout", verb, kubectlTarget(c.ref)}, args...)...)
 }
 
 // unseenController answers from the pods alone, for a custom controller or one that was not read.

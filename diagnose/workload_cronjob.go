@@ -197,7 +197,7 @@ func (c *workloadCase) blockedCron(state cronState) explanation {
 		}
 		e.note("the Job has been active since %s", instant(state.active.Created))
 	}
-	e.advise("If the Job hangs, delete it, and the schedule goes on.", c.o.kubectl(c.ref.Namespace, "delete", "job", name, "--wait=false"))
+	e.advise("If the Job hangs, delete it, and the schedule goes on.", c.o.Kubectl(c.ref.Namespace, "delete", "job", name, "--wait=false"))
 	if state.CronJob.Spec.JobTemplate.Spec.ActiveDeadlineSeconds == nil {
 		e.advise("Give the jobTemplate an activeDeadlineSeconds, so that a run that hangs ends by itself.")
 	}
@@ -231,6 +231,6 @@ func (c *workloadCase) missedCron(state cronState) explanation {
 		e.say("Nothing in the CronJob explains it.")
 		e.advise("Check that kube-controller-manager is running, and its clock.")
 	}
-	e.advise("To make up for a run, start one now.", c.o.kubectl(c.ref.Namespace, "create", "job", c.ref.Name+"-manual", "--from="+kubectlTarget(c.ref)))
+	e.advise("To make up for a run, start one now.", c.o.Kubectl(c.ref.Namespace, "create", "job", c.ref.Name+"-manual", "--from="+kubectlTarget(c.ref)))
 	return e
 }

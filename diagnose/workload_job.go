@@ -76,10 +76,10 @@ func (c *workloadCase) job(w *kube.Workload) explanation {
 		e = explained(CodeHealthy, Confirmed, "it completed", "Job %s completed.", w.Name)
 	case jobSuspended(w):
 		e = explained(CodeRolloutPaused, Confirmed, "it is suspended", "Job %s is suspended (spec.suspend), by a person or by a queue such as Kueue, and runs no pod.", w.Name)
-		e.advise("Unless a queue manages it, resume it.", c.o.kubectl(w.Namespace, "patch", kubectlTarget(w.Ref()), "-p", `{"spec":{"suspend":false}}`))
+		e.advise("Unless a queue manages it, resume it.", c.o.Kubectl(w.Namespace, "patch", kubectlTarget(w.Ref()), "-p", `{"spec":{"suspend":false}}`))
 	case spec.Parallelism != nil && *spec.Parallelism == 0:
 		e = explained(CodeRolloutPaused, Confirmed, "its parallelism is 0", "Job %s has parallelism 0, and so runs no pod.", w.Name)
-		e.advise("Let it run.", c.o.kubectl(w.Namespace, "patch", kubectlTarget(w.Ref()), "-p", `{"spec":{"parallelism":1}}`))
+		e.advise("Let it run.", c.o.Kubectl(w.Namespace, "patch", kubectlTarget(w.Ref()), "-p", `{"spec":{"parallelism":1}}`))
 	case refusal.message != "":
 		e = c.refused(refusal, CodeJobFailed)
 	default:
@@ -143,7 +143,7 @@ func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) explanation
 		c.traceJobPods(&e, w)
 	}
 	if owner := controllerOf(w.Meta); owner.Kind == kube.KindCronJob {
-		e.advise("Once the cause is mended, run it again without waiting for the schedule.", c.o.kubectl(w.Namespace, "create", "job", w.Name[:min(len(w.Name), 57)]+"-retry", "--from="+kubectlTarget(owner)))
+		e.advise("Once the cause is mended, run it again without waiting for the schedule.", c.o.Kubectl(w.Namespace, "create", "job", w.Name[:min(len(w.Name), 57)]+"-retry", "--from="+kubectlTarget(owner)))
 	} else {
 		e.advise("A failed Job cannot be restarted: once the cause is mended, delete it and create it again.")
 	}

@@ -84,9 +84,9 @@ func orphanExplanation(s *kube.Snapshot, p *kube.Pod, former *kube.Workload, o O
 	for _, key := range slices.Sorted(maps.Keys(former.Selector.MatchLabels)) {
 		want := former.Selector.MatchLabels[key]
 		if got, ok := p.Labels[key]; !ok {
-			differences = append(differences, fmt.Sprintf("it lacks %s=%s", key, o.value(want)))
+			differences = append(differences, fmt.Sprintf("it lacks %s=%s", key, o.Value(want)))
 		} else if got != want {
-			differences = append(differences, fmt.Sprintf("it has %s=%s, not %s=%s", key, o.value(got), key, o.value(want)))
+			differences = append(differences, fmt.Sprintf("it has %s=%s, not %s=%s", key, o.Value(got), key, o.Value(want)))
 		} else {
 			continue
 		}
@@ -106,9 +106,9 @@ func orphanExplanation(s *kube.Snapshot, p *kube.Pod, former *kube.Workload, o O
 			e.note("Service %s still sends it traffic", service.Name)
 		}
 	}
-	e.advise("If it was set aside for debugging and that is over, delete it.", o.kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
+	e.advise("If it was set aside for debugging and that is over, delete it.", o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
 	if len(restore) > 0 && !o.HideValues {
-		e.advise("Or restore its labels: "+owner+" adopts it again, and deletes any pod too many.", o.kubectl(p.Namespace, slices.Concat([]string{"label", "pod", p.Name, "--overwrite"}, restore)...))
+		e.advise("Or restore its labels: "+owner+" adopts it again, and deletes any pod too many.", o.Kubectl(p.Namespace, slices.Concat([]string{"label", "pod", p.Name, "--overwrite"}, restore)...))
 	}
 	return e
 }
@@ -137,6 +137,6 @@ func ownerlessPod(s *kube.Snapshot, p *kube.Pod, o Options) Report {
 	}
 	r := e.report(s, c.ref, c.ref.String()+" has no controller")
 	r.Sections = append(r.Sections, c.sections...)
-	r.admitGaps(s, kube.KindReplicaSet)
+	admitGaps(&r, s, kube.KindReplicaSet)
 	return r
 }

@@ -161,12 +161,12 @@ func (c *workloadCase) lingering(e *explanation, p *kube.Pod) {
 	if n := c.s.Node(p.NodeName); n != nil && !n.Ready() {
 		e.say("Its node %s is NotReady, and no kubelet confirms that it has stopped.", n.Name)
 		e.advise("Bring "+n.Name+" back. Only if the machine is surely off (else two copies may run), release the pod by force.",
-			c.o.kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))
+			c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))
 		return
 	}
 	e.cite(newestEvent(eventsOfObject(c.s, p.Ref(), p.UID), reasonIs("FailedKillPod", "FailedPreStopHook")))
 	e.advise("See whether a finalizer holds the pod; if none does, its kubelet cannot stop it or unmount its volumes.",
-		c.o.kubectl(p.Namespace, "get", "pod", p.Name, "-o", "jsonpath={.metadata.finalizers}"))
+		c.o.Kubectl(p.Namespace, "get", "pod", p.Name, "-o", "jsonpath={.metadata.finalizers}"))
 }
 
 // unreadySince is when a pod last stopped being ready, or was created.

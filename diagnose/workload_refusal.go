@@ -131,7 +131,7 @@ func (c *workloadCase) overQuota(name string, requested, used, limited []quotaAm
 	e := explained(CodeQuota, Confirmed, fmt.Sprintf("ResourceQuota %s has no %s left", name, words.List(names, 3)),
 		"The controller's requests are refused (FailedCreate, exceeded quota) by ResourceQuota %s: %s.", name, strings.Join(facts, "; "))
 	e.advise(fmt.Sprintf("Raise the quota by enough for %s, or free some of it. The controller retries by itself, up to 17 minutes apart.", words.Count(c.podsLacking(), "more pod")),
-		c.o.kubectl(c.ref.Namespace, "patch", "resourcequota/"+name, "--type=merge", "-p", `{"spec":{"hard":{`+strings.Join(raised, ",")+`}}}`))
+		c.o.Kubectl(c.ref.Namespace, "patch", "resourcequota/"+name, "--type=merge", "-p", `{"spec":{"hard":{`+strings.Join(raised, ",")+`}}}`))
 	return e
 }
 

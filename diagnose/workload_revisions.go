@@ -96,7 +96,7 @@ func labelChanges(noun string, was, is map[string]string, o Options) []string {
 	var lines []string
 	for _, key := range changedKeys(was, is) {
 		if key != "pod-template-hash" {
-			lines = append(lines, fmt.Sprintf("%s %s: %s → %s", noun, key, cmp.Or(o.value(was[key]), "none"), cmp.Or(o.value(is[key]), "none")))
+			lines = append(lines, fmt.Sprintf("%s %s: %s → %s", noun, key, cmp.Or(o.Value(was[key]), "none"), cmp.Or(o.Value(is[key]), "none")))
 		}
 	}
 	return lines

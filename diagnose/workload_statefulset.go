@@ -105,7 +105,7 @@ func (c *workloadCase) statefulSet() explanation {
 	case c.w.StatefulSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
 		e = explained(CodeRolloutPaused, Confirmed, "updateStrategy OnDelete leaves "+outdated+" on an old template",
 			"With updateStrategy OnDelete a pod gets the new template only when somebody deletes it, which leaves %s on an old one.", outdated)
-		e.advise("Delete the pods one at a time, each once the last is ready again.", c.o.kubectl(c.ref.Namespace, "delete", "pod", state.outdated[len(state.outdated)-1].Name, "--wait=false"))
+		e.advise("Delete the pods one at a time, each once the last is ready again.", c.o.Kubectl(c.ref.Namespace, "delete", "pod", state.outdated[len(state.outdated)-1].Name, "--wait=false"))
 	default:
 		e = explained(CodeRolloutPaused, Confirmed, fmt.Sprintf("partition %d leaves %s on an old template", state.partition, outdated),
 			"The rollingUpdate has partition %d, so lower ordinals keep the old template: that is %s.", state.partition, outdated)
@@ -128,7 +128,7 @@ func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []podTrouble) 
 		c.lingering(&e, p)
 	case slices.Contains(state.outdated, p) && ordinal-firstOrdinal(c.w) >= state.partition:
 		e.say("It still has an earlier template, and the controller does not replace a pod that is not ready, even after the template has been corrected.")
-		e.advise("If the present template is good, delete the pod so that it is created from it.", c.o.kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
+		e.advise("If the present template is good, delete the pod so that it is created from it.", c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
 		if old := containerImages(p.Spec); !slices.Equal(old, containerImages(c.w.Template.Spec)) {
 			e.note("the pod has %s, the template %s", words.List(old, 3), words.List(containerImages(c.w.Template.Spec), 3))
 		}
@@ -138,7 +138,7 @@ func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []podTrouble) 
 	}
 	c.addTrouble(&e, trouble)
 	if len(state.outdated) > 0 && !slices.Contains(state.outdated, p) && p.Deleting.IsZero() {
-		e.advise("Roll back, and then delete the broken pod: the controller will not replace it by itself.", c.rollout("undo"), c.o.kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
+		e.advise("Roll back, and then delete the broken pod: the controller will not replace it by itself.", c.rollout("undo"), c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
 	}
 	return e
 }

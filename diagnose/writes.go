@@ -35,12 +35,12 @@ func accountOf(user string) (namespace, name string, ok bool) {
 }
 
 // user hides a service account of a namespace that the reader may not see.
-func (o Options) user(name string) string {
+func userText(o Options, name string) string {
 	namespace, _, isAccount := accountOf(name)
 	switch controller := (kube.Writer{Name: name}).Controller(); {
 	case name == "":
 		return "an unknown writer"
-	case !isAccount || o.sees(namespace):
+	case !isAccount || o.Sees(namespace):
 		return name
 	case namespace == "kube-system" && controller == "node-controller":
 		return controller
@@ -48,13 +48,13 @@ func (o Options) user(name string) string {
 	return "a service account of another namespace"
 }
 
-func (o Options) writer(w kube.Writer) string {
-	name := o.user(w.Name)
+func writerText(o Options, w kube.Writer) string {
+	name := userText(o, w.Name)
 	if controller := w.Controller(); controller != "" && w.Name == "system:kube-controller-manager" {
 		name += " (" + controller + ")"
 	}
 	if w.Via != "" {
-		name += " (impersonated by " + o.user(w.Via) + ")"
+		name += " (impersonated by " + userText(o, w.Via) + ")"
 	}
 	return name
 }
@@ -77,7 +77,7 @@ func partOfKubernetes(w kube.Writer) bool {
 }
 
 // change writes one changed field. A confined reader gets no values, which may name anything.
-func (o Options) change(c kube.Change) string {
+func changeText(o Options, c kube.Change) string {
 	shown := o.Visible == nil && !o.HideValues || strings.HasSuffix(c.Path, "].status")
 	before, after := words.Clip(c.Old, 40), words.Clip(c.New, 40)
 	switch {
@@ -95,10 +95,10 @@ func (o Options) change(c kube.Change) string {
 	return c.Path + ": " + before + " → " + after
 }
 
-func (o Options) changes(changes []kube.Change) string {
+func changesText(o Options, changes []kube.Change) string {
 	var texts []string
 	for _, c := range changes {
-		texts = append(texts, o.change(c))
+		texts = append(texts, changeText(o, c))
 	}
 	return words.List(texts, 2)
 }
@@ -136,7 +136,7 @@ func changedPaths(g kube.WriteGroup) []string {
 	return paths
 }
 
-func (o Options) writeGroupLine(g kube.WriteGroup) string {
+func writeGroupLine(o Options, g kube.WriteGroup) string {
 	class := writeClassNames[g.Class]
 	switch {
 	case g.Verb == "create":
@@ -144,7 +144,7 @@ func (o Options) writeGroupLine(g kube.WriteGroup) string {
 	case g.Inferred == g.Count && g.Class != kube.WriteOpaque:
 		class += " (inferred)"
 	}
-	line := fmt.Sprintf("%s [%s]: %s, %s", o.writer(g.Writer), writerSource(g.Writer), class, writeRate(g))
+	line := fmt.Sprintf("%s [%s]: %s, %s", writerText(o, g.Writer), writerSource(g.Writer), class, writeRate(g))
 	if paths := changedPaths(g); len(paths) > 0 {
 		line += ": " + words.List(paths, 2)
 	}
@@ -178,14 +178,14 @@ func busiestGroups(a *kube.Activity) []kube.WriteGroup {
 }
 
 // writerLines tell who wrote what, the busiest first, and what was tried without effect.
-func (o Options) writerLines(a *kube.Activity) []string {
+func writerLines(o Options, a *kube.Activity) []string {
 	var lines, founders []string
 	setUp := 0
 	for _, g := range busiestGroups(a) {
 		if g.Class == kube.WriteRegistration && a.Object.Kind == kube.KindNode {
-			setUp, founders = setUp+g.Count, append(founders, o.writer(g.Writer))
+			setUp, founders = setUp+g.Count, append(founders, writerText(o, g.Writer))
 		} else {
-			lines = append(lines, o.writeGroupLine(g))
+			lines = append(lines, writeGroupLine(o, g))
 		}
 	}
 	if lines = firstLines(lines, writeGroupsShown, "group"); setUp > 0 {

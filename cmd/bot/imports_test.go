@@ -13,6 +13,7 @@ var layers = []string{
 	"text/words text/suggest text/textfile text/duration",
 	"schedule state/store metrics",
 	"text/yamlfile kube silences state/leader",
+	"report",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
 	"config bot alerting/detect state/departures testenv/lab demo/preview",
 	"alerting/incident notify/terminal auditwebhook ruletest",

@@ -12,7 +12,7 @@ import (
 // printReport prints one report: in JSON, an object.
 func (g *globals) printReport(cmd *cobra.Command, report diagnose.Report) error {
 	if g.output == jsonOutput {
-		return printJSON(cmd, report)
+		return printJSON(cmd, report.Published())
 	}
 	return terminal.WriteReports(cmd.OutOrStdout(), report)
 }
@@ -20,7 +20,11 @@ func (g *globals) printReport(cmd *cobra.Command, report diagnose.Report) error 
 // printReports prints any number of reports: in JSON, an array.
 func (g *globals) printReports(cmd *cobra.Command, reports []diagnose.Report) error {
 	if g.output == jsonOutput {
-		return printJSON(cmd, reports)
+		published := make([]diagnose.Report, len(reports))
+		for i, r := range reports {
+			published[i] = r.Published()
+		}
+		return printJSON(cmd, published)
 	}
 	return terminal.WriteReports(cmd.OutOrStdout(), reports...)
 }

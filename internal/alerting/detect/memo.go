@@ -80,7 +80,11 @@ func Steady(text string) string { return spans.ReplaceAllString(text, "") }
 func condense(r diagnose.Report) Diagnosis {
 	r.Nodes = nil
 	// "100m" of CPU looks like a span of time too; commands and the cause are therefore compared as they are.
-	steady := Steady(fmt.Sprint(r.Summary, r.Findings, r.Sections, r.NotChecked, r.Progress))
+	findings := make([]string, len(r.Findings))
+	for i, f := range r.Findings {
+		findings[i] = fmt.Sprintf("{%s %s %s}", f.Code, f.Message, f.Confidence)
+	}
+	steady := Steady(fmt.Sprint(r.Summary, findings, r.Sections, r.NotChecked, r.Progress))
 	sum := sha256.Sum256(fmt.Append([]byte(steady), r.Cause().Message, r.Fixes))
 	return Diagnosis{Report: &r, Gist: hex.EncodeToString(sum[:8])}
 }

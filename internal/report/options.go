@@ -1,4 +1,4 @@
-package diagnose
+package report
 
 import "k8sdiag/kube"
 
@@ -12,20 +12,21 @@ type Options struct {
 	Context string
 }
 
-func (o Options) sees(namespace string) bool {
+// Sees reports whether the reader may learn names from a namespace.
+func (o Options) Sees(namespace string) bool {
 	return namespace == "" || o.Visible == nil || o.Visible(namespace)
 }
 
-// name is how an answer calls an object that may belong to somebody else.
-func (o Options) name(ref kube.Ref) string {
-	if !o.sees(ref.Namespace) {
+// Name is how an answer calls an object that may belong to somebody else.
+func (o Options) Name(ref kube.Ref) string {
+	if !o.Sees(ref.Namespace) {
 		return "a " + string(ref.Kind) + " in another namespace"
 	}
 	return ref.String()
 }
 
-// value is how an answer shows the value of a taint or label.
-func (o Options) value(v string) string {
+// Value is how an answer shows the value of a taint or label.
+func (o Options) Value(v string) string {
 	if o.HideValues && v != "" {
 		return "<hidden>"
 	}

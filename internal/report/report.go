@@ -1,0 +1,91 @@
+// Package report holds what a check returns: the Report with its codes and typed
+// facts, and the options that say what a reader may see.
+package report
+
+// Report is the answer to one question. Its JSON form is a promise: fields are
+// added, never renamed. All of its text is plain, and may come from the cluster.
+type Report struct {
+	Subject Subject `json:"subject"`
+	// Summary is one sentence that stands on its own and ends with the cause.
+	Summary string `json:"summary"`
+	// Findings start with the root cause.
+	Findings []Finding `json:"findings"`
+	// Nodes lists nodes one by one, for programs. People are shown Sections.
+	Nodes []NodeResult `json:"nodes"`
+	// Sections hold the evidence, grouped so that a report fits one screen.
+	Sections []Section `json:"sections,omitempty"`
+	// Fixes start with the recommended one.
+	Fixes      []Fix    `json:"fixes"`
+	NotChecked []string `json:"notChecked"`
+	// Progress says what is already solving the problem, such as an autoscaler adding a node.
+	Progress string `json:"progress,omitempty"`
+	// Facts are for the program's own use, and are left out of printed JSON.
+	Facts Facts `json:"facts,omitzero"`
+}
+
+// Subject is the object that a report is about.
+type Subject struct {
+	Cluster   string `json:"cluster"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// Code is the stable name of a kind of finding.
+type Code string
+
+// Confidence says how well the evidence supports a finding.
+type Confidence string
+
+// A finding is read off the cluster, concluded from circumstances, or not known.
+const (
+	Confirmed Confidence = "confirmed"
+	Inferred  Confidence = "inferred"
+	Unknown   Confidence = "unknown"
+)
+
+// Finding is one cause, in a sentence or two.
+type Finding struct {
+	Code       Code       `json:"code"`
+	Message    string     `json:"message"`
+	Confidence Confidence `json:"confidence"`
+	// InSummary and InEvidence are set if the summary, or a line of a section, already has the message.
+	InSummary  bool `json:"inSummary,omitempty"`
+	InEvidence bool `json:"inEvidence,omitempty"`
+}
+
+// NodeResult lists all that keeps a pod off one node, in the scheduler's filter order.
+type NodeResult struct {
+	Name     string    `json:"name"`
+	Blockers []Blocker `json:"blockers"`
+}
+
+// Blocker is one reason why a pod does not fit a node.
+type Blocker struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Reason is the scheduler's wording of it, as of Kubernetes 1.34.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Section is a titled group of lines of evidence.
+type Section struct {
+	Title string   `json:"title"`
+	Lines []string `json:"lines,omitempty"`
+}
+
+// Fix is a change, or a next step, and the shell commands for it.
+type Fix struct {
+	Description string   `json:"description"`
+	Commands    []string `json:"commands"`
+	// Checked is set only if the analysis, run again with the change made, found the problem gone.
+	Checked bool `json:"checked"`
+}
+
+// Cause returns the root cause, or an unknown finding if there is none.
+func (r Report) Cause() Finding {
+	if len(r.Findings) == 0 {
+		return Finding{Code: CodeUnknown, Confidence: Unknown}
+	}
+	return r.Findings[0]
+}
