@@ -54,18 +54,6 @@ type Caller struct {
 	Namespaces []string
 }
 
-// Question is a typed command that asks about a cluster.
-type Question struct {
-	// Topic is pending, placement, evicted, probes, workload, node, reconcile, scan or why.
-	Topic string
-	// Target is the rest of the text, cleaned of Slack's markup and of the options below.
-	Target             string
-	Cluster, Namespace string
-	// Also and For are reconcile's further kinds and its time to watch.
-	Also []string
-	For  time.Duration
-}
-
 // EntryUse is a whitelist entry and how often it has matched.
 type EntryUse struct {
 	Entry silences.Entry

@@ -30,7 +30,7 @@ func (c *Client) Check(ctx context.Context, channels []string) []Check {
 
 // failedCheck gives remedy only if Slack itself said no.
 func failedCheck(name string, err error, remedy string) Check {
-	if failure := failureOf(err); !failure.refused() || strings.HasPrefix(failure.Code, "HTTP") {
+	if failure := failureOf(err); !refused(failure) || strings.HasPrefix(failure.Code, "HTTP") {
 		remedy = "Check slack.apiURL, the network and HTTPS_PROXY, then try again."
 	}
 	return Check{Name: name, Problem: err.Error(), Remedy: remedy}

@@ -94,16 +94,16 @@ func (x *exchange) acknowledge(ctx context.Context, id string) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	if a.resolved() {
+	if resolved(a) {
 		return alreadyResolved(a, "there is nothing to acknowledge"), nil
 	}
 	if a, err = x.backend.Acknowledge(ctx, x.caller, a.ID); err != nil {
 		return answer{}, err
 	}
 	if a.AckedBy != x.User {
-		return sayMarkup(markupf("%s has already acknowledged it.", person(a.AckedBy)), footnote(a.headline(300))), nil
+		return sayMarkup(markupf("%s has already acknowledged it.", person(a.AckedBy)), footnote(headline(a, 300))), nil
 	}
-	return sayMarkup(markupf("Acknowledged by %s.", person(x.User)), row(plain(a.headline(300), 400), button(actionUndoAck, "Undo", a.ID))), nil
+	return sayMarkup(markupf("Acknowledged by %s.", person(x.User)), row(plain(headline(a, 300), 400), button(actionUndoAck, "Undo", a.ID))), nil
 }
 
 func (x *exchange) unacknowledge(ctx context.Context, id string) (answer, error) {
@@ -118,7 +118,7 @@ func (x *exchange) unacknowledge(ctx context.Context, id string) (answer, error)
 	if a.AckedBy == "" {
 		return say("It is not acknowledged by anybody now."), nil
 	}
-	return sayMarkup(markupf("It is no longer acknowledged by %s.", person(a.AckedBy)), footnote(a.headline(300))), nil
+	return sayMarkup(markupf("It is no longer acknowledged by %s.", person(a.AckedBy)), footnote(headline(a, 300))), nil
 }
 
 func (x *exchange) silenceIncident(ctx context.Context, id string, length time.Duration) (answer, error) {
@@ -126,7 +126,7 @@ func (x *exchange) silenceIncident(ctx context.Context, id string, length time.D
 	if err != nil {
 		return answer{}, err
 	}
-	if a.resolved() {
+	if resolved(a) {
 		told := alreadyResolved(a, "nothing was silenced")
 		told.parts = append(told.parts, partOf(0, row(plain("To keep it quiet if it returns:", 100), button(actionSilenceForm, "Silence…", a.ID))))
 		return told, nil

@@ -94,7 +94,7 @@ func patiently(ctx context.Context, attempt func() error) error {
 	for n := 1; ; n++ {
 		err := attempt()
 		failure := failureOf(err)
-		harmless := failure.Class == Throttled || failure.Class == Transient && !failure.refused()
+		harmless := failure.Class == Throttled || failure.Class == Transient && !refused(failure)
 		if !harmless || n == attempts || failure.RetryAfter > longestWait {
 			return err
 		}

@@ -45,7 +45,7 @@ func (x *exchange) command(ctx context.Context, c command) (answer, error) {
 		return a, err
 	}
 	if subject != nil && isTopic(c.Verb) {
-		c.Question = subject.complete(c.Question)
+		c.Question = completeQuestion(*subject, c.Question)
 	}
 	return x.query(ctx, c.query)
 }
@@ -55,7 +55,7 @@ func (x *exchange) threadIncident(ctx context.Context) (*Alert, error) {
 	if x.Thread == "" {
 		return nil, nil
 	}
-	a, err := x.backend.IncidentAt(ctx, MessageRef{x.Channel, x.Thread})
+	a, err := x.backend.IncidentAt(ctx, MessageRef{Channel: x.Channel, TS: x.Thread})
 	if errors.Is(err, ErrGone) {
 		return nil, nil
 	} else if err != nil {
@@ -64,8 +64,8 @@ func (x *exchange) threadIncident(ctx context.Context) (*Alert, error) {
 	return &a, nil
 }
 
-// complete fills in what a question in the alert's thread leaves unsaid.
-func (a Alert) complete(q Question) Question {
+// completeQuestion fills in what a question in the alert's thread leaves unsaid.
+func completeQuestion(a Alert, q Question) Question {
 	q.Cluster = cmp.Or(q.Cluster, a.Question.Cluster, a.Cluster)
 	if q.Target != "" || q.Namespace != "" {
 		return q

@@ -14,47 +14,9 @@ import (
 	"k8sdiag/internal/text/words"
 )
 
-// Class says what to do about a failed call.
-type Class string
-
-// The classes of failure.
-const (
-	// Throttled calls can be sent again after RetryAfter.
-	Throttled Class = "throttled"
-	// OutcomeUnknown calls may have worked: resend an edit, but look for a post first.
-	OutcomeUnknown Class = "outcome_unknown"
-	// Transient calls had no effect and can be sent again after a pause.
-	Transient Class = "transient"
-	// Credentials means that the token is wrong, revoked or lacks a scope.
-	Credentials Class = "credentials"
-	// ChannelUnusable concerns that channel only.
-	ChannelUnusable Class = "channel_unusable"
-	// MessageGone means that the message was deleted or can no longer be edited.
-	MessageGone Class = "message_gone"
-	// Payload calls will never work as they are.
-	Payload Class = "payload"
-)
-
-// DeliveryError is a failed call to Slack. Its text holds no token and no URL.
-type DeliveryError struct {
-	Class Class
-	// RetryAfter is set for Throttled.
-	RetryAfter time.Duration
-	// Code is Slack's name for the error, or what went wrong on the way.
-	Code string
-
-	method string
-	// unlisted marks an answer that the classes below do not know.
-	unlisted bool
-}
-
-func (e *DeliveryError) Error() string {
-	return strings.TrimSpace("slack "+e.method) + ": " + e.Code
-}
-
 // refused reports whether trying again soon is pointless.
-func (e *DeliveryError) refused() bool {
-	return e.unlisted || e.Class != Throttled && e.Class != OutcomeUnknown && e.Class != Transient
+func refused(e *DeliveryError) bool {
+	return e.Unrecognized || e.Class != Throttled && e.Class != OutcomeUnknown && e.Class != Transient
 }
 
 // failureOf returns the DeliveryError in err, or an empty one.
@@ -69,15 +31,15 @@ func failureOf(err error) *DeliveryError {
 const defaultRetryAfter = 2 * time.Second
 
 func classify(method string, err error) *DeliveryError {
-	failure := &DeliveryError{method: method, Class: OutcomeUnknown}
+	failure := &DeliveryError{Method: method, Class: OutcomeUnknown}
 	if limited, ok := errors.AsType[*slack.RateLimitedError](err); ok {
 		failure.Class, failure.Code, failure.RetryAfter = Throttled, "ratelimited", limited.RetryAfter
 	} else if status, ok := errors.AsType[slack.StatusCodeError](err); ok {
 		failure.Code = fmt.Sprintf("HTTP %d", status.Code)
-		failure.Class, failure.unlisted = classOfStatus(status.Code)
+		failure.Class, failure.Unrecognized = classOfStatus(status.Code)
 	} else if answer, ok := errors.AsType[slack.SlackErrorResponse](err); ok {
 		failure.Code = words.Clip(words.Inert(answer.Err), 100)
-		failure.Class, failure.unlisted = classOfCode(answer.Err)
+		failure.Class, failure.Unrecognized = classOfCode(answer.Err)
 	} else {
 		// A response URL is a secret, so only the cause is kept.
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
@@ -94,7 +56,7 @@ func classify(method string, err error) *DeliveryError {
 	return failure
 }
 
-func classOfStatus(status int) (class Class, unlisted bool) {
+func classOfStatus(status int) (class Class, unrecognized bool) {
 	switch {
 	case status == http.StatusTooManyRequests:
 		return Throttled, false
@@ -108,7 +70,7 @@ func classOfStatus(status int) (class Class, unlisted bool) {
 	return Transient, true
 }
 
-func classOfCode(code string) (class Class, unlisted bool) {
+func classOfCode(code string) (class Class, unrecognized bool) {
 	switch code {
 	case "ratelimited", "rate_limited":
 		return Throttled, false

@@ -157,17 +157,17 @@ func leftOutNote(leftOut int, asked *query) string {
 func (x *exchange) send(ctx context.Context, m message, public bool) error {
 	if x.ResponseURL != "" && x.responses < responseURLUses {
 		err := x.client.simplifying(m, func(m message) error { return x.respond(ctx, x.response(m, public)) })
-		if err == nil || !failureOf(err).refused() {
+		if err == nil || !refused(failureOf(err)) {
 			return err
 		}
 		x.client.log.Debug("the response URL is used up", "error", err)
 	}
 	return patiently(ctx, func() error {
 		if public {
-			_, err := x.client.post(ctx, MessageRef{x.Channel, cmp.Or(x.Thread, x.mentionTS)}, m, "")
+			_, err := x.client.post(ctx, MessageRef{Channel: x.Channel, TS: cmp.Or(x.Thread, x.mentionTS)}, m, "")
 			return err
 		}
-		return x.client.whisper(ctx, MessageRef{x.Channel, x.Thread}, x.User, m)
+		return x.client.whisper(ctx, MessageRef{Channel: x.Channel, TS: x.Thread}, x.User, m)
 	})
 }
 

@@ -19,7 +19,7 @@ const (
 // a thread. Where the bot may not read history it finds nothing, without an error.
 func (c *Client) Find(ctx context.Context, channel, threadTS, key string, since time.Time) (MessageRef, bool, error) {
 	ref, found, err := c.find(ctx, channel, threadTS, key, since)
-	if err != nil && failureOf(err).refused() {
+	if err != nil && refused(failureOf(err)) {
 		c.log.Warn("cannot look for an earlier post, so it may be repeated", "channel", channel, "error", err)
 		return MessageRef{}, false, nil
 	}
@@ -35,12 +35,12 @@ func (c *Client) find(ctx context.Context, channel, threadTS, key string, since 
 	cursor := ""
 	for range historyPages {
 		var page []slack.Message
-		if page, cursor, err = c.history(ctx, MessageRef{id, threadTS}, oldest, cursor); err != nil {
+		if page, cursor, err = c.history(ctx, MessageRef{Channel: id, TS: threadTS}, oldest, cursor); err != nil {
 			return MessageRef{}, false, err
 		}
 		for _, m := range page {
 			if m.Metadata.EventType == metadataType && m.Metadata.EventPayload["key"] == key && c.postedByUs(ctx, m) {
-				return MessageRef{id, m.Timestamp}, true, nil
+				return MessageRef{Channel: id, TS: m.Timestamp}, true, nil
 			}
 		}
 		if cursor == "" {

@@ -60,7 +60,7 @@ func (x *exchange) silenceScopes(ctx context.Context, id string) (title string, 
 	if err != nil {
 		return "", nil, err
 	}
-	return a.headline(400), scopesOf(a), nil
+	return headline(a, 400), scopesOf(a), nil
 }
 
 func (x *exchange) silenceForm(ctx context.Context, id, chosen, typed string) (slack.ModalViewRequest, error) {
@@ -129,7 +129,7 @@ func (x *exchange) silencePreview(ctx context.Context, scopes []scope, chosen, t
 	lines := []string{"Would match " + words.Count(len(matched), "open incident") + ", and later ones with " + clipLine(m.String(), 500)}
 	shown := matched[:min(len(matched), 8)]
 	for _, a := range shown {
-		lines = append(lines, a.icon()+" "+a.headline(200))
+		lines = append(lines, icon(a)+" "+headline(a, 200))
 	}
 	if more := len(matched) - len(shown); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))

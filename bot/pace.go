@@ -27,11 +27,11 @@ func newPacer(unpaced bool) *pacer {
 func (p *pacer) wait(ctx context.Context, method, channel string) error {
 	if limiter := p.limiter(method, channel); limiter != nil && p.heldFor(method) <= 0 {
 		if err := limiter.Wait(ctx); err != nil {
-			return &DeliveryError{Class: Transient, Code: "no turn within the time allowed", method: method}
+			return &DeliveryError{Class: Transient, Code: "no turn within the time allowed", Method: method}
 		}
 	}
 	if left := p.heldFor(method); left > 0 {
-		return &DeliveryError{Class: Throttled, Code: "ratelimited", RetryAfter: left, method: method}
+		return &DeliveryError{Class: Throttled, Code: "ratelimited", RetryAfter: left, Method: method}
 	}
 	return nil
 }

@@ -112,7 +112,7 @@ func (c *command) parseQuestion(args []string) error {
 	for len(args) > 0 {
 		name, value, rest, err := cutOption(args)
 		if err == nil && name != "" {
-			err = q.set(name, value)
+			err = setOption(&q, name, value)
 		} else if err == nil {
 			target, rest = append(target, unwrap(args[0])), args[1:]
 		}
@@ -132,7 +132,7 @@ func (c *command) parseQuestion(args []string) error {
 	return nil
 }
 
-func (q *Question) set(option, value string) error {
+func setOption(q *Question, option, value string) error {
 	switch {
 	case option == "namespace":
 		q.Namespace = strings.ToLower(value)

@@ -12,13 +12,6 @@ import (
 // metadataType marks our posts. A dot in it would make Slack drop the metadata.
 const metadataType = "k8sdiag_post"
 
-// Notice is a plain reply in a thread.
-type Notice struct {
-	Text string
-	// Mention is the ID of a user group to notify.
-	Mention string
-}
-
 // PostAlert posts an incident's channel message. Like every post it carries
 // key, by which Find knows it again.
 func (c *Client) PostAlert(ctx context.Context, channel string, a Alert, key string) (MessageRef, error) {
@@ -109,7 +102,7 @@ func (c *Client) post(ctx context.Context, parent MessageRef, m message, key str
 			_, _, err := c.api.DeleteMessageContext(ctx, ref.Channel, ref.TS)
 			return err
 		})
-		return MessageRef{}, &DeliveryError{Class: MessageGone, Code: "the thread's first message was deleted", method: postMessage}
+		return MessageRef{}, &DeliveryError{Class: MessageGone, Code: "the thread's first message was deleted", Method: postMessage}
 	}
 	return ref, nil
 }

@@ -10,11 +10,11 @@ import (
 	"k8sdiag/silences"
 )
 
-func (a Alert) resolved() bool { return !a.Resolved.IsZero() }
+func resolved(a Alert) bool { return !a.Resolved.IsZero() }
 
-func (a Alert) icon() string {
+func icon(a Alert) string {
 	switch {
-	case a.resolved():
+	case resolved(a):
 		return "✅"
 	case a.SilencedBy != nil || a.WhitelistedBy != nil:
 		return "🔕"
@@ -27,19 +27,19 @@ func (a Alert) icon() string {
 }
 
 // headline says what happened to what, in one line.
-func (a Alert) headline(limit int) string {
+func headline(a Alert, limit int) string {
 	title := clipLine(cmp.Or(a.Title, a.Report.Summary, "Incident "+a.ID), limit)
-	if a.resolved() {
+	if resolved(a) {
 		return "Resolved: " + title
 	}
 	return title
 }
 
-func (a Alert) lasted() string { return words.Duration(a.Resolved.Sub(a.Since)) }
+func lasted(a Alert) string { return words.Duration(a.Resolved.Sub(a.Since)) }
 
 // alertMessage is an incident's channel message. It depends on nothing but the Alert.
 func alertMessage(a Alert) message {
-	lead := []span{normal(a.icon() + " "), bold(a.headline(400))}
+	lead := []span{normal(icon(a) + " "), bold(headline(a, 400))}
 	if cause := clip(a.Cause, 1200); cause != "" {
 		lead = append(lead, normal("\n"+cause))
 	}
@@ -49,7 +49,7 @@ func alertMessage(a Alert) message {
 	}
 	blocks = append(blocks, alertHandling(a)...)
 	text := alertNotification(a)
-	if who := mention(a.Mention); who != "" && !a.resolved() {
+	if who := mention(a.Mention); who != "" && !resolved(a) {
 		blocks = append(blocks, markupParagraph("cc "+who))
 		text += " " + string(who)
 	}
@@ -58,8 +58,8 @@ func alertMessage(a Alert) message {
 
 func alertNotification(a Alert) string {
 	state := clipLine(a.Severity, 20)
-	if a.resolved() {
-		state = "Resolved after " + a.lasted()
+	if resolved(a) {
+		state = "Resolved after " + lasted(a)
 	}
 	if a.Cluster != "" {
 		state = strings.TrimPrefix(state+", "+clipLine(a.Cluster, 100), ", ")
@@ -83,8 +83,8 @@ func alertFacts(a Alert, threadURL string) slack.Block {
 		}
 	}
 	age := "began " + ago(a.Since)
-	if a.resolved() {
-		age = markupf("resolved %s after %s", moment(a.Resolved), escaped(a.lasted()))
+	if resolved(a) {
+		age = markupf("resolved %s after %s", moment(a.Resolved), escaped(lasted(a)))
 	}
 	if threadURL != "" {
 		age += markup(" · <" + entities.Replace(threadURL) + "|thread>")
@@ -121,7 +121,7 @@ func withReason(what, reason string) string {
 func alertButtons(a Alert) []slack.Block {
 	var buttons []*slack.ButtonBlockElement
 	add := func(actionID, label, value string) { buttons = append(buttons, button(actionID, label, value)) }
-	if !a.resolved() {
+	if !resolved(a) {
 		if a.AckedBy == "" {
 			add(actionAcknowledge, "Acknowledge", a.ID)
 		} else {

@@ -114,7 +114,7 @@ func causeParts(rank int, title string, causes []CauseCount, link linker) []part
 		for _, c := range shown {
 			spans = append(spans, normal(fmt.Sprintf("\n• %s: %d (before: %d)", clipLine(cmp.Or(c.Cause, "unknown"), 100), c.Count, c.Before)))
 			for _, a := range c.Examples[:min(len(c.Examples), examples)] {
-				spans = append(spans, normal("\n      "+a.icon()+" "), linked(link(a.Message), exampleTitle(a)))
+				spans = append(spans, normal("\n      "+icon(a)+" "), linked(link(a.Message), exampleTitle(a)))
 			}
 		}
 		if rest := causes[len(shown):]; len(rest) > 0 {
@@ -133,8 +133,8 @@ func causeParts(rank int, title string, causes []CauseCount, link linker) []part
 
 func exampleTitle(a Alert) string {
 	title := clipLine(cmp.Or(a.Title, a.ID, "an incident"), 140)
-	if a.resolved() && a.Resolved.After(a.Since) {
-		return title + " (" + a.lasted() + ")"
+	if resolved(a) && a.Resolved.After(a.Since) {
+		return title + " (" + lasted(a) + ")"
 	}
 	return title
 }

@@ -20,7 +20,7 @@ func incidentLines(alerts []Alert, link linker) []part {
 	for group := range slices.Chunk(alerts, 5) {
 		var lines []slack.RichTextElement
 		for _, a := range group {
-			title := a.icon() + " " + a.headline(300) + " · " + clipLine(a.ID, 50)
+			title := icon(a) + " " + headline(a, 300) + " · " + clipLine(a.ID, 50)
 			lines = append(lines, line(linked(link(a.Message), title)))
 		}
 		parts = append(parts, partOf(0, rich(lines...)))

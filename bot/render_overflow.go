@@ -12,21 +12,18 @@ import (
 	"k8sdiag/internal/text/words"
 )
 
-// OverflowPageSize is how many incidents one page in a summary's thread lists.
-const OverflowPageSize = 20
-
 // overflowMessage is the one channel message for many incidents.
 func overflowMessage(o Overflow) message {
-	open := slices.DeleteFunc(slices.Clone(o.Alerts), Alert.resolved)
+	open := slices.DeleteFunc(slices.Clone(o.Alerts), resolved)
 	title := words.Count(len(o.Alerts), "more incident") + " than this channel has new threads for"
 	if o.FirstStart {
 		title = words.Count(len(o.Alerts), "more problem") + " found on start"
 	}
-	icon, state := "✅", "All are resolved."
+	mark, state := "✅", "All are resolved."
 	if len(open) > 0 {
-		icon, state = open[0].icon(), overflowCounts(open, len(o.Alerts)-len(open))
+		mark, state = icon(open[0]), overflowCounts(open, len(o.Alerts)-len(open))
 	}
-	blocks := []slack.Block{rich(line(normal(icon+" "), bold(title), normal("\n"+state)))}
+	blocks := []slack.Block{rich(line(normal(mark+" "), bold(title), normal("\n"+state)))}
 	text := title + ". " + state
 
 	if nodes := deadNodes(open); len(nodes) > 0 {
@@ -35,11 +32,11 @@ func overflowMessage(o Overflow) message {
 	}
 	var worst []string
 	for _, a := range open[:min(len(open), 5)] {
-		worst = append(worst, a.icon()+" "+a.headline(200))
+		worst = append(worst, icon(a)+" "+headline(a, 200))
 	}
 	if len(worst) > 0 {
 		blocks = append(blocks, paragraph(strings.Join(worst, "\n")))
-		text += " Worst: " + open[0].headline(200)
+		text += " Worst: " + headline(open[0], 200)
 	}
 	blocks = append(blocks, footnote("This thread lists every one, each with a button for its details."))
 	return message{notification(text), blocks}
@@ -113,17 +110,17 @@ func overflowPage(page []Alert) message {
 	if leftOut > 0 {
 		blocks = append(blocks, footnote(fmt.Sprintf("And %d more: the incidents command lists them.", leftOut)))
 	}
-	return message{notification(words.Count(len(page), "incident") + ", starting with " + page[0].headline(200)), blocks}
+	return message{notification(words.Count(len(page), "incident") + ", starting with " + headline(page[0], 200)), blocks}
 }
 
 func overflowRow(a Alert) string {
-	text := a.icon() + " " + a.headline(200)
+	text := icon(a) + " " + headline(a, 200)
 	if a.Cluster != "" {
 		text += " (" + clipLine(a.Cluster, 60) + ")"
 	}
 	switch {
-	case a.resolved():
-		return text + ", after " + a.lasted()
+	case resolved(a):
+		return text + ", after " + lasted(a)
 	case a.SilencedBy != nil:
 		text += ", silenced until " + utc(a.SilencedBy.End)
 	case a.AckedBy != "":

@@ -85,7 +85,7 @@ func TestAnyTextStaysTextWithinSlacksLimits(t *testing.T) {
 		text := func() string { return anyText.Draw(t, "text") }
 		alerts := many(t, func() Alert { return a })
 		causes := many(t, func() CauseCount { return CauseCount{Cause: text(), Count: 1, Examples: alerts} })
-		tallies := many(t, func() Tally { return Tally{text(), 1} })
+		tallies := many(t, func() Tally { return Tally{Name: text(), Count: 1} })
 
 		head := sent(c.PostAlert(ctx, channel, a, "k"))
 		sent(head, c.UpdateAlert(ctx, head, a))

@@ -65,7 +65,7 @@ func (c *Client) channelID(ctx context.Context, channel string) (string, error) 
 	// Private channels need a scope of their own, so they are asked for apart.
 	for _, kind := range []string{"public_channel", "private_channel"} {
 		id, err := c.searchChannels(ctx, kind, bareName(channel))
-		if err != nil && (kind == "public_channel" || !failureOf(err).refused()) {
+		if err != nil && (kind == "public_channel" || !refused(failureOf(err))) {
 			return "", err
 		}
 		if id != "" {
@@ -73,7 +73,7 @@ func (c *Client) channelID(ctx context.Context, channel string) (string, error) 
 			return id, nil
 		}
 	}
-	return "", &DeliveryError{Class: ChannelUnusable, Code: "channel_not_found", method: listChannels}
+	return "", &DeliveryError{Class: ChannelUnusable, Code: "channel_not_found", Method: listChannels}
 }
 
 func (c *Client) searchChannels(ctx context.Context, kind, name string) (string, error) {

@@ -15,6 +15,7 @@ var layers = []string{
 	"text/yamlfile kube silences state/leader",
 	"report",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
+	"notify",
 	"config bot alerting/detect state/departures testenv/lab demo/preview",
 	"alerting/incident notify/terminal auditwebhook ruletest",
 	"state/decisions state/writecounts alerting/delivery question",

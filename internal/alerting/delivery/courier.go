@@ -17,10 +17,10 @@ import (
 	"sync"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/metrics"
+	"k8sdiag/internal/notify"
 )
 
 const (
@@ -29,19 +29,19 @@ const (
 	callGrace = 2 * time.Second
 )
 
-// Sink is where messages go: Slack or a terminal. Its errors are *bot.DeliveryError.
+// Sink is where messages go: Slack or a terminal. Its errors are *notify.DeliveryError.
 type Sink interface {
-	PostAlert(ctx context.Context, channel string, a bot.Alert, key string) (bot.MessageRef, error)
-	UpdateAlert(ctx context.Context, ref bot.MessageRef, a bot.Alert) error
-	PostDetails(ctx context.Context, parent bot.MessageRef, a bot.Alert, key string) (bot.MessageRef, error)
-	UpdateDetails(ctx context.Context, ref bot.MessageRef, a bot.Alert) error
-	Reply(ctx context.Context, parent bot.MessageRef, n bot.Notice, key string) (bot.MessageRef, error)
-	PostNotice(ctx context.Context, channel, text, key string) (bot.MessageRef, error)
-	PostOverflow(ctx context.Context, channel string, o bot.Overflow, key string) (bot.MessageRef, error)
-	UpdateOverflow(ctx context.Context, ref bot.MessageRef, o bot.Overflow) error
-	PostOverflowPage(ctx context.Context, parent bot.MessageRef, page []bot.Alert, key string) (bot.MessageRef, error)
-	UpdateOverflowPage(ctx context.Context, ref bot.MessageRef, page []bot.Alert) error
-	Find(ctx context.Context, channel, threadTS, key string, since time.Time) (bot.MessageRef, bool, error)
+	PostAlert(ctx context.Context, channel string, a notify.Alert, key string) (notify.MessageRef, error)
+	UpdateAlert(ctx context.Context, ref notify.MessageRef, a notify.Alert) error
+	PostDetails(ctx context.Context, parent notify.MessageRef, a notify.Alert, key string) (notify.MessageRef, error)
+	UpdateDetails(ctx context.Context, ref notify.MessageRef, a notify.Alert) error
+	Reply(ctx context.Context, parent notify.MessageRef, n notify.Notice, key string) (notify.MessageRef, error)
+	PostNotice(ctx context.Context, channel, text, key string) (notify.MessageRef, error)
+	PostOverflow(ctx context.Context, channel string, o notify.Overflow, key string) (notify.MessageRef, error)
+	UpdateOverflow(ctx context.Context, ref notify.MessageRef, o notify.Overflow) error
+	PostOverflowPage(ctx context.Context, parent notify.MessageRef, page []notify.Alert, key string) (notify.MessageRef, error)
+	UpdateOverflowPage(ctx context.Context, ref notify.MessageRef, page []notify.Alert) error
+	Find(ctx context.Context, channel, threadTS, key string, since time.Time) (notify.MessageRef, bool, error)
 }
 
 // Options connect a Courier.
@@ -58,7 +58,7 @@ type Options struct {
 	// Leading is asked before each call.
 	Leading func() bool
 	// Foreign tells a message that another kind of sink posted, and that this one cannot reach.
-	Foreign func(bot.MessageRef) bool
+	Foreign func(notify.MessageRef) bool
 }
 
 // Courier delivers. One goroutine calls Run or Flush; Announce may be called from any.
@@ -196,27 +196,27 @@ func (c *Courier) finish(o outcome) {
 	}
 	failure := failureOf(o.err)
 	key, longest := lane, longestPause
-	if failure.Class == bot.Payload {
+	if failure.Class == notify.Payload {
 		key, longest = subject, 10*time.Minute
 	}
 	length := min(max(2*c.paused[key].length, firstPause), longest)
-	if failure.Class == bot.Throttled {
+	if failure.Class == notify.Throttled {
 		length = failure.RetryAfter
 	}
 	c.paused[key] = pause{length, c.Now().Add(length)}
 	c.Log.Warn("cannot deliver; will try again", "channel", o.job.channel, "subject", subject, "in", length, "error", o.err)
 }
 
-func failureOf(err error) bot.DeliveryError {
-	if failure, ok := errors.AsType[*bot.DeliveryError](err); ok {
+func failureOf(err error) notify.DeliveryError {
+	if failure, ok := errors.AsType[*notify.DeliveryError](err); ok {
 		return *failure
 	}
-	return bot.DeliveryError{Class: bot.OutcomeUnknown}
+	return notify.DeliveryError{Class: notify.OutcomeUnknown}
 }
 
 // mayHaveArrived reports whether a post that ended with err must be looked for before it is sent again.
 func mayHaveArrived(err error) bool {
-	return !errors.Is(err, errNotLeading) && failureOf(err).Class == bot.OutcomeUnknown
+	return !errors.Is(err, errNotLeading) && failureOf(err).Class == notify.OutcomeUnknown
 }
 
 // save writes a subject ahead of a post, and checks that the post may still be sent.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/rules"
 )
@@ -144,7 +144,7 @@ func (c *Courier) postNotice(ctx context.Context, id string) error {
 		p.before.Tried, sending = earlier.Tried, *earlier
 	} else if n.text != "" {
 		p.send = func() (incident.Post, error) {
-			reply := bot.Notice{Text: n.text}
+			reply := notify.Notice{Text: n.text}
 			if n.urgent {
 				reply.Mention = in.Lead().Route.Mention
 			}

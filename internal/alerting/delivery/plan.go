@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 )
 
 // plan lists all that Slack has yet to be told, due or not.
@@ -100,13 +100,15 @@ func nextEdit(p incident.Post, opened time.Time) time.Time {
 	return p.Edited.Add(min(max(p.Edited.Sub(opened)/10, 3*time.Second), 5*time.Minute))
 }
 
-func headContent(a bot.Alert) string {
+func headContent(a notify.Alert) string {
 	a.Report.Summary, a.Report.Findings, a.Report.Sections, a.Report.Fixes, a.Report.NotChecked = "", nil, nil, nil, nil
-	a.Logs, a.Message, a.Labels, a.Scope, a.Question.Target = nil, bot.MessageRef{}, nil, nil, ""
+	a.Logs, a.Message, a.Labels, a.Scope, a.Question.Target = nil, notify.MessageRef{}, nil, nil, ""
 	return digestOf(a)
 }
 
-func detailsContent(a bot.Alert) string { return digestOf(bot.Alert{Report: a.Report, Logs: a.Logs}) }
+func detailsContent(a notify.Alert) string {
+	return digestOf(notify.Alert{Report: a.Report, Logs: a.Logs})
+}
 
 func digestOf[T any](v T) string {
 	encoded, _ := json.Marshal(v) // only plain structs are passed

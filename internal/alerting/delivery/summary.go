@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 )
 
 // head stands for a summary's channel message where the number of a page is asked for.
@@ -27,7 +27,7 @@ func postAt(s *incident.Summary, page int) *incident.Post {
 func listed(pages *incident.Pages, s *incident.Summary, page int) (members []*incident.Incident, revision int) {
 	ids := s.Incidents
 	if page != head {
-		ids = ids[page*bot.OverflowPageSize : min(len(ids), (page+1)*bot.OverflowPageSize)]
+		ids = ids[page*notify.OverflowPageSize : min(len(ids), (page+1)*notify.OverflowPageSize)]
 	}
 	for _, id := range ids {
 		if in := pages.Incidents[id]; in != nil {
@@ -57,7 +57,7 @@ func (c *Courier) summaryJobs(pages *incident.Pages, s *incident.Summary, now ti
 	}
 	var jobs []job
 	id := s.ID
-	for page := head; page*bot.OverflowPageSize < len(s.Incidents); page++ {
+	for page := head; page*notify.OverflowPageSize < len(s.Incidents); page++ {
 		post := *postAt(s, page)
 		members, revision := listed(pages, s, page)
 		j := job{channel: s.Channel, subject: id, due: now.Add(time.Duration(page - len(s.Incidents)))}
@@ -110,7 +110,7 @@ func (c *Courier) tellSummary(ctx context.Context, id string, page int) error {
 	if page == head {
 		slices.SortFunc(members, incident.Worse)
 	}
-	overflow, contents := bot.Overflow{FirstStart: s.FirstStart}, []string{}
+	overflow, contents := notify.Overflow{FirstStart: s.FirstStart}, []string{}
 	for _, in := range members {
 		alert := in.Alert()
 		overflow.Alerts, contents = append(overflow.Alerts, alert), append(contents, headContent(alert))
@@ -127,7 +127,7 @@ func (c *Courier) tellSummary(ctx context.Context, id string, page int) error {
 			}
 			return c.Sink.UpdateOverflowPage(ctx, before.Ref, overflow.Alerts)
 		})
-		if page != head && failureOf(err).Class == bot.MessageGone {
+		if page != head && failureOf(err).Class == notify.MessageGone {
 			post, err = wanted, nil
 			post.Ref, post.Posted, post.Edited = before.Ref, before.Posted, c.Now()
 		}
@@ -136,7 +136,7 @@ func (c *Courier) tellSummary(ctx context.Context, id string, page int) error {
 	}
 	p := posting{subject: id, key: postKey(id, s.Generation, fmt.Sprint("page", page)), in: s.Message.Ref, before: before, record: record}
 	if page == head {
-		p.in = bot.MessageRef{Channel: s.Channel}
+		p.in = notify.MessageRef{Channel: s.Channel}
 	}
 	p.send = func() (_ incident.Post, err error) {
 		if page == head {
@@ -151,14 +151,14 @@ func (c *Courier) tellSummary(ctx context.Context, id string, page int) error {
 
 func (c *Courier) recoverSummary(id string, err error) error {
 	class, fallback := failureOf(err).Class, c.Config().Slack.Channel
-	if class != bot.MessageGone && class != bot.ChannelUnusable {
+	if class != notify.MessageGone && class != notify.ChannelUnusable {
 		return err
 	}
 	c.editSummary(id, func(s *incident.Summary) {
 		switch {
-		case class == bot.ChannelUnusable && s.Channel != fallback:
+		case class == notify.ChannelUnusable && s.Channel != fallback:
 			s.Channel = fallback
-		case class == bot.ChannelUnusable || s.Message.Posted.IsZero():
+		case class == notify.ChannelUnusable || s.Message.Posted.IsZero():
 			return
 		}
 		c.Log.Warn("posting a summary anew", "channel", s.Channel, "error", err)

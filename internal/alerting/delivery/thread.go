@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 )
 
 // lastGeneration is how often a thread is posted anew for a mere edit. Where a workspace
@@ -40,7 +40,7 @@ func postKey(id string, generation int, what string) string {
 type posting struct {
 	subject, key string
 	// in is the channel and, for a reply, the parent's timestamp.
-	in     bot.MessageRef
+	in     notify.MessageRef
 	before incident.Post
 	// record stores the message's state. send is nil if the message is no longer wanted.
 	record func(incident.Post)
@@ -91,7 +91,7 @@ func (c *Courier) postAlert(ctx context.Context, id string) error {
 	if in == nil {
 		return nil
 	}
-	p := posting{subject: id, key: postKey(id, in.Thread.Generation, "alert"), in: bot.MessageRef{Channel: channelOf(in)}, before: in.Thread.Message}
+	p := posting{subject: id, key: postKey(id, in.Thread.Generation, "alert"), in: notify.MessageRef{Channel: channelOf(in)}, before: in.Thread.Message}
 	p.record = func(post incident.Post) {
 		c.edit(id, func(live *incident.Incident) {
 			// An adopted message tells what was true when it was tried.
@@ -165,7 +165,7 @@ func (c *Courier) editDetails(ctx context.Context, id string) error {
 	alert := in.Alert()
 	post, err := c.refresh(in.Thread.Details, in.Revision, "", detailsContent(alert), func() error {
 		// Somebody who deleted the evidence did not want it back, and the thread is still there.
-		if err := c.Sink.UpdateDetails(ctx, in.Thread.Details.Ref, alert); failureOf(err).Class != bot.MessageGone {
+		if err := c.Sink.UpdateDetails(ctx, in.Thread.Details.Ref, alert); failureOf(err).Class != notify.MessageGone {
 			return err
 		}
 		return nil
@@ -177,7 +177,7 @@ func (c *Courier) editDetails(ctx context.Context, id string) error {
 // recoverThread answers the failures that trying again cannot mend.
 func (c *Courier) recoverThread(id string, failed urgency, err error) error {
 	class, fallback := failureOf(err).Class, c.Config().Slack.Channel
-	if class != bot.MessageGone && class != bot.ChannelUnusable {
+	if class != notify.MessageGone && class != notify.ChannelUnusable {
 		return err
 	}
 	c.edit(id, func(in *incident.Incident) {
@@ -185,10 +185,10 @@ func (c *Courier) recoverThread(id string, failed urgency, err error) error {
 		case t.Summary != "":
 			// The summary has to be posted anew, and then names it.
 			t.Notice, t.Told, err = nil, toldOf(in, c.Now()), nil
-		case class == bot.ChannelUnusable && channelOf(in) != fallback:
+		case class == notify.ChannelUnusable && channelOf(in) != fallback:
 			c.Log.Warn("cannot post in a channel; using the default one", "channel", channelOf(in), "error", err)
 			*t, err = incident.Thread{Channel: fallback, Generation: t.Generation + 1}, nil
-		case class == bot.ChannelUnusable || failed == firstPost:
+		case class == notify.ChannelUnusable || failed == firstPost:
 		case failed == contentEdit && t.Generation >= lastGeneration:
 			t.Message.Revision, t.Message.Edited, err = in.Revision, c.Now(), nil
 		default:

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/state/decisions"
 	"k8sdiag/internal/state/writecounts"
 	"k8sdiag/silences"
@@ -53,12 +53,12 @@ func (s Scope) touches(in *incident.Incident) bool {
 }
 
 // Build makes a digest. It fails rather than sum up a part of the period as if it were all.
-func (src Sources) Build(ctx context.Context, scope Scope) (bot.Digest, error) {
+func (src Sources) Build(ctx context.Context, scope Scope) (notify.Digest, error) {
 	live, err1 := src.Live(ctx)
 	closed, err2 := src.Archive.History(ctx)
 	sheets, err3 := src.Tally.Sheets(ctx)
 	if err := errors.Join(err1, err2, err3); err != nil {
-		return bot.Digest{}, fmt.Errorf("reading the period's incidents: %w", cmp.Or(err1, err2, err3))
+		return notify.Digest{}, fmt.Errorf("reading the period's incidents: %w", cmp.Or(err1, err2, err3))
 	}
 	byID := map[string]*incident.Incident{}
 	for _, in := range slices.Concat(closed, live) {
@@ -66,7 +66,7 @@ func (src Sources) Build(ctx context.Context, scope Scope) (bot.Digest, error) {
 			byID[in.ID] = in
 		}
 	}
-	d := bot.Digest{Name: scope.Name, From: scope.From, To: scope.To}
+	d := notify.Digest{Name: scope.Name, From: scope.From, To: scope.To}
 	countIncidents(&d, scope, slices.SortedFunc(maps.Values(byID), incident.Worse))
 	countWrites(&d, scope, sheets, src.Ledger.Entries())
 	for _, s := range src.Ledger.Silences() {
@@ -84,11 +84,11 @@ func passing(in *incident.Incident) bool {
 }
 
 // Empty reports whether a digest has nothing to tell. Routine writes are nothing.
-func Empty(d bot.Digest) bool {
+func Empty(d notify.Digest) bool {
 	return d.Fired+d.Resolved+d.Open+len(d.Quiet)+len(d.Silenced)+len(d.Whitelisted)+len(d.Expiring)+len(d.Suggestions) == 0
 }
 
-func countIncidents(d *bot.Digest, scope Scope, worstFirst []*incident.Incident) {
+func countIncidents(d *notify.Digest, scope Scope, worstFirst []*incident.Incident) {
 	alerted, quieted, silenced := causes{}, causes{}, map[string]int{}
 	var toResolve []time.Duration
 	for _, in := range worstFirst {
@@ -123,7 +123,7 @@ func countIncidents(d *bot.Digest, scope Scope, worstFirst []*incident.Incident)
 	d.Causes, d.Quiet, d.Silenced = alerted.ranked(), quieted.ranked(), ranked(silenced)
 }
 
-type causes map[string]bot.CauseCount
+type causes map[string]notify.CauseCount
 
 func (all causes) add(cause string, in *incident.Incident, now, before bool) {
 	c := all[cause]
@@ -139,15 +139,15 @@ func (all causes) add(cause string, in *incident.Incident, now, before bool) {
 	all[cause] = c
 }
 
-func (all causes) ranked() []bot.CauseCount {
-	list := slices.SortedFunc(maps.Values(all), func(a, b bot.CauseCount) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Cause, b.Cause)) })
-	return slices.DeleteFunc(list, func(c bot.CauseCount) bool { return c.Count == 0 })
+func (all causes) ranked() []notify.CauseCount {
+	list := slices.SortedFunc(maps.Values(all), func(a, b notify.CauseCount) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Cause, b.Cause)) })
+	return slices.DeleteFunc(list, func(c notify.CauseCount) bool { return c.Count == 0 })
 }
 
-func ranked(counts map[string]int) (list []bot.Tally) {
+func ranked(counts map[string]int) (list []notify.Tally) {
 	for name, count := range counts {
-		list = append(list, bot.Tally{Name: name, Count: count})
+		list = append(list, notify.Tally{Name: name, Count: count})
 	}
-	slices.SortFunc(list, func(a, b bot.Tally) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(list, func(a, b notify.Tally) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
 	return list
 }

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/state/store"
 )
 
@@ -17,8 +17,8 @@ const retryAfter = 5 * time.Second
 
 // Sink is where digests go.
 type Sink interface {
-	PostDigest(ctx context.Context, channel string, d bot.Digest, key string) (bot.MessageRef, error)
-	Find(ctx context.Context, channel, threadTS, key string, since time.Time) (bot.MessageRef, bool, error)
+	PostDigest(ctx context.Context, channel string, d notify.Digest, key string) (notify.MessageRef, error)
+	Find(ctx context.Context, channel, threadTS, key string, since time.Time) (notify.MessageRef, bool, error)
 }
 
 // Scheduler posts each slot of each schedule once. It belongs to one goroutine, for one term of leadership.
@@ -57,7 +57,7 @@ func (s *Scheduler) Step(ctx context.Context) {
 		}
 		if err := s.step(ctx, d); err != nil && ctx.Err() == nil {
 			wait := retryAfter
-			if failure, ok := errors.AsType[*bot.DeliveryError](err); ok {
+			if failure, ok := errors.AsType[*notify.DeliveryError](err); ok {
 				wait = max(wait, failure.RetryAfter)
 			}
 			s.notTill[d.Name] = s.Now().Add(wait)
@@ -117,7 +117,7 @@ func (s *Scheduler) step(ctx context.Context, d config.Digest) error {
 		if _, err = s.Sink.PostDigest(ctx, channel, digest, slotKey(d, slot)); err == nil {
 			return save(progress{Last: slot})
 		}
-		if failure, ok := errors.AsType[*bot.DeliveryError](err); !ok || failure.Class != bot.ChannelUnusable {
+		if failure, ok := errors.AsType[*notify.DeliveryError](err); !ok || failure.Class != notify.ChannelUnusable {
 			break
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8sdiag/bot"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/state/writecounts"
 	"k8sdiag/kube"
 	"k8sdiag/silences"
@@ -18,7 +18,7 @@ const (
 	worthAnEntry = 20
 )
 
-func countWrites(d *bot.Digest, scope Scope, sheets []writecounts.Sheet, entries []silences.Entry) {
+func countWrites(d *notify.Digest, scope Scope, sheets []writecounts.Sheet, entries []silences.Entry) {
 	nodes, writers, whitelisted := map[string]int{}, map[string]int{}, map[string]int{}
 	noise := map[string][]writecounts.Row{}
 	for _, sheet := range sheets {
@@ -52,12 +52,12 @@ func countWrites(d *bot.Digest, scope Scope, sheets []writecounts.Sheet, entries
 			d.Suggestions = append(d.Suggestions, s)
 		}
 	}
-	slices.SortFunc(d.Suggestions, func(a, b bot.Suggestion) int {
+	slices.SortFunc(d.Suggestions, func(a, b notify.Suggestion) int {
 		return cmp.Or(b.Writes-a.Writes, cmp.Compare(a.Entry.String(), b.Entry.String()))
 	})
 }
 
-func suggest(rows []writecounts.Row) (s bot.Suggestion) {
+func suggest(rows []writecounts.Row) (s notify.Suggestion) {
 	writes := make([]silences.Write, len(rows))
 	for i, row := range rows {
 		writes[i] = row.Write

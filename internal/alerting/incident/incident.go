@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/notify"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -228,7 +228,7 @@ func (in *Incident) Clone() *Incident {
 }
 
 // Posted reports whether the incident has a channel message.
-func (in *Incident) Posted() bool { return in.Thread.Message.Ref != bot.MessageRef{} }
+func (in *Incident) Posted() bool { return in.Thread.Message.Ref != notify.MessageRef{} }
 
 // Owed reports whether a channel must hear of the incident, now or once it is due.
 // A condition that passed while it gathered members is not worth a message, and

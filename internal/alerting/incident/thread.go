@@ -3,7 +3,7 @@ package incident
 import (
 	"time"
 
-	"k8sdiag/bot"
+	"k8sdiag/internal/notify"
 )
 
 // Thread is how far Slack has been told of an incident.
@@ -28,7 +28,7 @@ type Thread struct {
 
 // Post is one message.
 type Post struct {
-	Ref bot.MessageRef `json:"ref,omitzero"`
+	Ref notify.MessageRef `json:"ref,omitzero"`
 	// Tried is saved before a post is sent. With no Ref, it means that the post may
 	// have arrived, and must be looked for before it is sent again.
 	Tried  time.Time `json:"tried,omitzero"`

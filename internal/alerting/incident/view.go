@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -28,14 +28,14 @@ var topics = map[string]string{
 }
 
 // Alert is the incident as people see it.
-func (in *Incident) Alert() bot.Alert {
+func (in *Incident) Alert() notify.Alert {
 	lead, peers := in.Lead(), in.Peers()
-	alert := bot.Alert{
+	alert := notify.Alert{
 		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: lead.Severity,
 		Title: in.Title(), Cause: lead.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
 		Since: in.Since, Resolved: in.Resolved, Note: in.note(lead),
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
-		Question:      bot.Question{Topic: topics[lead.Signal], Target: lead.Target, Cluster: in.Cluster},
+		Question:      notify.Question{Topic: topics[lead.Signal], Target: lead.Target, Cluster: in.Cluster},
 		WhitelistedBy: lead.Whitelisted,
 		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook,
 		Message: in.Thread.Message.Ref,

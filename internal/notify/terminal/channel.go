@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"k8sdiag/bot"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/rules"
 )
@@ -26,19 +26,19 @@ type Channel struct {
 // NewChannel returns a channel that writes to out.
 func NewChannel(out io.Writer, now func() time.Time) *Channel { return &Channel{out: out, now: now} }
 
-func (c *Channel) print(key string, write func(*page)) (bot.MessageRef, error) {
+func (c *Channel) print(key string, write func(*page)) (notify.MessageRef, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := newPage(c.out)
 	write(p)
 	p.margin = ""
 	p.gap()
-	return bot.MessageRef{Channel: ChannelID, TS: key}, p.flush()
+	return notify.MessageRef{Channel: ChannelID, TS: key}, p.flush()
 }
 
 func (c *Channel) stamp() string { return c.now().UTC().Format(time.TimeOnly) + "Z" }
 
-func label(a bot.Alert) (style, string) {
+func label(a notify.Alert) (style, string) {
 	s, state := cyan, strings.ToUpper(a.Severity)
 	switch {
 	case !a.Resolved.IsZero():
@@ -55,7 +55,7 @@ func label(a bot.Alert) (style, string) {
 }
 
 // PostAlert prints an incident with its evidence.
-func (c *Channel) PostAlert(_ context.Context, _ string, a bot.Alert, key string) (bot.MessageRef, error) {
+func (c *Channel) PostAlert(_ context.Context, _ string, a notify.Alert, key string) (notify.MessageRef, error) {
 	return c.print(key, func(p *page) {
 		s, title := label(a)
 		p.line(s, "%s %s", c.stamp(), title)
@@ -75,12 +75,12 @@ func (c *Channel) PostAlert(_ context.Context, _ string, a bot.Alert, key string
 }
 
 // Reply prints news of an incident.
-func (c *Channel) Reply(ctx context.Context, _ bot.MessageRef, n bot.Notice, key string) (bot.MessageRef, error) {
+func (c *Channel) Reply(ctx context.Context, _ notify.MessageRef, n notify.Notice, key string) (notify.MessageRef, error) {
 	return c.PostNotice(ctx, "", "↳ "+n.Text, key)
 }
 
 // PostNotice prints text.
-func (c *Channel) PostNotice(_ context.Context, _, text, key string) (bot.MessageRef, error) {
+func (c *Channel) PostNotice(_ context.Context, _, text, key string) (notify.MessageRef, error) {
 	return c.print(key, func(p *page) {
 		lead := c.stamp()
 		for line := range strings.SplitSeq(text, "\n") {
@@ -91,14 +91,14 @@ func (c *Channel) PostNotice(_ context.Context, _, text, key string) (bot.Messag
 }
 
 // PostOverflow prints the head of a summary. Its pages follow.
-func (c *Channel) PostOverflow(_ context.Context, _ string, o bot.Overflow, key string) (bot.MessageRef, error) {
+func (c *Channel) PostOverflow(_ context.Context, _ string, o notify.Overflow, key string) (notify.MessageRef, error) {
 	return c.print(key, func(p *page) {
 		p.line(yellow, "%s %s, in short:", c.stamp(), words.Count(len(o.Alerts), "more incident"))
 	})
 }
 
 // PostOverflowPage prints a line for each incident.
-func (c *Channel) PostOverflowPage(_ context.Context, _ bot.MessageRef, alerts []bot.Alert, key string) (bot.MessageRef, error) {
+func (c *Channel) PostOverflowPage(_ context.Context, _ notify.MessageRef, alerts []notify.Alert, key string) (notify.MessageRef, error) {
 	return c.print(key, func(p *page) {
 		for _, a := range alerts {
 			_, title := label(a)
@@ -108,26 +108,26 @@ func (c *Channel) PostOverflowPage(_ context.Context, _ bot.MessageRef, alerts [
 }
 
 // UpdateOverflowPage prints the page again, since incidents that joined it would otherwise never show.
-func (c *Channel) UpdateOverflowPage(ctx context.Context, ref bot.MessageRef, alerts []bot.Alert) error {
+func (c *Channel) UpdateOverflowPage(ctx context.Context, ref notify.MessageRef, alerts []notify.Alert) error {
 	_, err := c.PostOverflowPage(ctx, ref, alerts, ref.TS)
 	return err
 }
 
 // PostDetails prints nothing: PostAlert has.
-func (*Channel) PostDetails(_ context.Context, _ bot.MessageRef, _ bot.Alert, key string) (bot.MessageRef, error) {
-	return bot.MessageRef{Channel: ChannelID, TS: key}, nil
+func (*Channel) PostDetails(_ context.Context, _ notify.MessageRef, _ notify.Alert, key string) (notify.MessageRef, error) {
+	return notify.MessageRef{Channel: ChannelID, TS: key}, nil
 }
 
 // UpdateAlert prints nothing.
-func (*Channel) UpdateAlert(context.Context, bot.MessageRef, bot.Alert) error { return nil }
+func (*Channel) UpdateAlert(context.Context, notify.MessageRef, notify.Alert) error { return nil }
 
 // UpdateDetails prints nothing.
-func (*Channel) UpdateDetails(context.Context, bot.MessageRef, bot.Alert) error { return nil }
+func (*Channel) UpdateDetails(context.Context, notify.MessageRef, notify.Alert) error { return nil }
 
 // UpdateOverflow prints nothing.
-func (*Channel) UpdateOverflow(context.Context, bot.MessageRef, bot.Overflow) error { return nil }
+func (*Channel) UpdateOverflow(context.Context, notify.MessageRef, notify.Overflow) error { return nil }
 
 // Find finds nothing: what may have been printed is printed again.
-func (*Channel) Find(context.Context, string, string, string, time.Time) (bot.MessageRef, bool, error) {
-	return bot.MessageRef{}, false, nil
+func (*Channel) Find(context.Context, string, string, string, time.Time) (notify.MessageRef, bool, error) {
+	return notify.MessageRef{}, false, nil
 }

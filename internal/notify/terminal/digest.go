@@ -4,12 +4,12 @@ import (
 	"context"
 	"strings"
 
-	"k8sdiag/bot"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/text/words"
 )
 
 // PostDigest prints a digest.
-func (c *Channel) PostDigest(_ context.Context, _ string, d bot.Digest, key string) (bot.MessageRef, error) {
+func (c *Channel) PostDigest(_ context.Context, _ string, d notify.Digest, key string) (notify.MessageRef, error) {
 	return c.print(key, func(p *page) {
 		const layout = "Jan 2 15:04"
 		p.line(bold, "%s %s, %s to %s", c.stamp(), strings.TrimSpace("Digest "+d.Name), d.From.Format(layout), d.To.Format(layout+" MST"))
@@ -33,7 +33,7 @@ func (c *Channel) PostDigest(_ context.Context, _ string, d bot.Digest, key stri
 	})
 }
 
-func (p *page) causes(title string, causes []bot.CauseCount) {
+func (p *page) causes(title string, causes []notify.CauseCount) {
 	for i, c := range causes {
 		if i == 0 {
 			p.line(bold, "%s", title)
@@ -45,7 +45,7 @@ func (p *page) causes(title string, causes []bot.CauseCount) {
 	}
 }
 
-func (p *page) tallies(title, noun string, tallies []bot.Tally) {
+func (p *page) tallies(title, noun string, tallies []notify.Tally) {
 	for i, t := range tallies {
 		if i == 0 {
 			p.line(bold, "%s", title)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 	"k8sdiag/silences"
 )
 
@@ -80,7 +80,7 @@ func (l *Ledger) RemoveSilence(ctx context.Context, id, by string) (s silences.S
 	}
 	err = l.change(ctx, func(next *records) error {
 		if s = next.silences[strings.ToLower(id)]; !s.Active(l.now()) {
-			return bot.ErrGone
+			return notify.ErrGone
 		}
 		s.End, s.RemovedBy = l.now(), by
 		if err := l.silences.Put(ctx, s.ID, s, silenceExpiry(s)); err != nil {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/bot"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 	"k8sdiag/silences"
 )
 
@@ -70,7 +70,7 @@ func (l *Ledger) RemoveEntry(ctx context.Context, id, by string) (e silences.Ent
 	err = l.change(ctx, func(next *records) error {
 		var found bool
 		if e, found = next.entries[strings.ToLower(id)]; !found || removedEntry(e) {
-			return bot.ErrGone
+			return notify.ErrGone
 		}
 		e.Removed, e.RemovedBy = l.now(), by
 		if err := l.entries.Put(ctx, e.ID, e, entryExpiry(e)); err != nil {

@@ -1,15 +1,13 @@
-package bot
+// Package notify is what every receiver is given, and how it reports a failure.
+// It knows nothing of Slack, nor of how incidents come about.
+package notify
 
 import (
-	"errors"
 	"time"
 
 	"k8sdiag/diagnose"
 	"k8sdiag/silences"
 )
-
-// ErrGone says that an incident, silence or entry does not exist, or no longer.
-var ErrGone = errors.New("it no longer exists")
 
 // MessageRef locates a message by channel ID and timestamp.
 type MessageRef struct {
@@ -58,50 +56,32 @@ type Alert struct {
 	Message MessageRef
 }
 
+// Question is a typed command that asks about a cluster.
+type Question struct {
+	// Topic is pending, placement, evicted, probes, workload, node, reconcile, scan or why.
+	Topic string
+	// Target is the rest of the text, cleaned of markup and of the options below.
+	Target             string
+	Cluster, Namespace string
+	// Also and For are reconcile's further kinds and its time to watch.
+	Also []string
+	For  time.Duration
+}
+
+// Notice is a plain reply in a thread.
+type Notice struct {
+	Text string
+	// Mention is the ID of a user group to notify.
+	Mention string
+}
+
+// OverflowPageSize is how many incidents one page in a summary's thread lists.
+const OverflowPageSize = 20
+
 // Overflow stands for the incidents that got no thread of their own.
 type Overflow struct {
 	// FirstStart tells problems found on start from a storm that passed the channel's budget.
 	FirstStart bool
 	// Alerts are worst first; the resolved ones are included.
 	Alerts []Alert
-}
-
-// Digest sums up a period.
-type Digest struct {
-	Name string
-	// From and To are in the digest's time zone.
-	From, To time.Time
-	// Fired and Resolved count the period's incidents, Open those that remain, and FiredBefore those of the period before.
-	Fired, Resolved, Open, FiredBefore int
-	// MedianToResolve is zero if none resolved.
-	MedianToResolve time.Duration
-	Causes          []CauseCount
-	// Quiet holds what rules sent to the digest only, such as planned drains.
-	Quiet []CauseCount
-	// Nodes and Writers are the noisiest, by writes other than heartbeats.
-	Nodes, Writers []Tally
-	// Silenced and Whitelisted count what each silence and entry suppressed.
-	Silenced, Whitelisted []Tally
-	Expiring              []silences.Silence
-	Suggestions           []Suggestion
-}
-
-// CauseCount groups a period's incidents by cause.
-type CauseCount struct {
-	Cause         string
-	Count, Before int
-	// Examples are the worst few.
-	Examples []Alert
-}
-
-// Tally is a count with a name.
-type Tally struct {
-	Name  string
-	Count int
-}
-
-// Suggestion is a whitelist entry that would have covered many writes.
-type Suggestion struct {
-	Entry  silences.Entry
-	Writes int
 }
