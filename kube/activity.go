@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 const (
@@ -196,7 +198,7 @@ func (g *WriteGroup) countPath(p PathCount) {
 }
 
 // describe completes an activity with the object's last state. Without a compactor it leaves Node out.
-func (l *lineage) describe(a *Activity, c *compactor) {
+func (l *lineage) describe(a *Activity, c *model.Compactor) {
 	r := l.readiness
 	a.Readiness = Readiness{r.status, r.joining && r.status == "False", slices.Clone(r.transitions), r.outages, r.silent, r.flaps, r.inferred}
 	for _, s := range l.stamps {
@@ -209,13 +211,13 @@ func (l *lineage) describe(a *Activity, c *compactor) {
 	var node corev1.Node
 	if c != nil && l.ref.Kind == KindNode && l.form.JSON != "" && json.Unmarshal([]byte(l.form.JSON), &node) == nil {
 		node.Name, node.CreationTimestamp.Time = l.ref.Name, l.created
-		a.Node = c.node(&node)
-		a.Version = versionOf(a.Node.KubeletVersion)
+		a.Node = c.Node(&node)
+		a.Version = model.ParseVersion(a.Node.KubeletVersion)
 	}
 	for _, g := range a.Groups {
 		if rest, ok := strings.CutPrefix(g.Writer.UserAgent, "kube-controller-manager/"); ok {
 			raw, _, _ := strings.Cut(rest, " ")
-			a.Version = cmp.Or(versionOf(raw), a.Version)
+			a.Version = cmp.Or(model.ParseVersion(raw), a.Version)
 		}
 	}
 }
@@ -235,9 +237,9 @@ func (j *Journal) Activity(ref Ref, since time.Time) (Activity, bool) {
 			a.Add(w)
 		}
 	}
-	var c *compactor
+	var c *model.Compactor
 	if !o.watching {
-		c = &compactor{}
+		c = &model.Compactor{}
 	}
 	o.describe(&a, c)
 	return a, true

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 const (
@@ -135,7 +137,7 @@ func (c *apiClient) getJSON(ctx context.Context, path string, into any) error {
 		return err
 	}
 	defer reply.Close()
-	if err := json.UnmarshalRead(io.LimitReader(reply, maxObjectBytes), into, lenientJSON); err != nil {
+	if err := json.UnmarshalRead(io.LimitReader(reply, maxObjectBytes), into, model.LenientJSON); err != nil {
 		return fmt.Errorf("reading %s from %s: %w", path, c.base.Host, err)
 	}
 	return nil
@@ -149,7 +151,7 @@ func (c *apiClient) version(ctx context.Context) (Version, error) {
 	if err := c.getJSON(ctx, "/version", &info); err != nil && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
 		return Version{}, err
 	}
-	return versionOf(info.GitVersion), nil
+	return model.ParseVersion(info.GitVersion), nil
 }
 
 func (r *apiReply) Read(p []byte) (int, error) {
@@ -187,7 +189,7 @@ func statusError(code int, body []byte, protobuf bool) error {
 	if protobuf {
 		err = status.Unmarshal(body)
 	} else {
-		err = json.Unmarshal(body, &status, lenientJSON)
+		err = json.Unmarshal(body, &status, model.LenientJSON)
 	}
 	if err != nil || status.Code == 0 {
 		status = metav1.Status{Code: int32(code)}

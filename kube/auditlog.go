@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // auditLogBudget is the memory, by estimate, that the objects of an AuditLog may hold.
@@ -185,7 +187,7 @@ func compareAuditKeys(a, b auditKey) int {
 // the merged ones. It forgets each as it goes, so that reports can take its place in memory.
 func (l *AuditLog) Drain() iter.Seq[Activity] {
 	return func(yield func(Activity) bool) {
-		c := &compactor{}
+		c := &model.Compactor{}
 		for _, key := range slices.SortedFunc(maps.Keys(l.objects), compareAuditKeys) {
 			o := l.objects[key]
 			delete(l.objects, key)

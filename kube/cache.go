@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // Cache keeps a Snapshot up to date, and records the pods that leave and the
@@ -37,8 +39,8 @@ func newCache(cluster string, now func() time.Time) *Cache {
 // is synced from the start, and covers every kind.
 func NewReplayCache(cluster string, now func() time.Time) *Cache {
 	c := newCache(cluster, now)
-	for _, k := range apiKinds {
-		c.snapshot.SetCovered(k.kind)
+	for _, k := range model.APIKinds {
+		c.snapshot.SetCovered(k.Kind)
 	}
 	close(c.synced)
 	return c
@@ -48,7 +50,7 @@ func NewReplayCache(cluster string, now func() time.Time) *Cache {
 func (c *Cache) SetVersion(version string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.snapshot.Version = versionOf(version)
+	c.snapshot.Version = model.ParseVersion(version)
 }
 
 // View calls read with the present snapshot, which must not be used afterwards.
@@ -87,8 +89,8 @@ func (c *Cache) Apply(eventType watch.EventType, obj runtime.Object) {
 	if eventType != watch.Added && eventType != watch.Modified && eventType != watch.Deleted {
 		return
 	}
-	if kind, typed := modelled(obj); kind != nil {
-		c.apply(kind.kind, sighting{object: typed, deleted: eventType == watch.Deleted, source: byWatch})
+	if kind, typed := model.Typed(obj); kind != nil {
+		c.apply(kind.Kind, sighting{object: typed, deleted: eventType == watch.Deleted, source: byWatch})
 	} else if other, ok := obj.(*unstructured.Unstructured); ok && other.GetKind() != "Secret" {
 		c.applyOther(sighting{object: other, deleted: eventType == watch.Deleted}, eventType != watch.Added)
 	}
@@ -96,8 +98,8 @@ func (c *Cache) Apply(eventType watch.EventType, obj runtime.Object) {
 
 // Seed adds an object as a first list would: it was there already, and is no news.
 func (c *Cache) Seed(obj runtime.Object) {
-	if kind, typed := modelled(obj); kind != nil {
-		c.apply(kind.kind, sighting{object: typed, source: byFirstList})
+	if kind, typed := model.Typed(obj); kind != nil {
+		c.apply(kind.Kind, sighting{object: typed, source: byFirstList})
 	}
 }
 
@@ -152,9 +154,9 @@ func (c *Cache) apply(kind Kind, seen sighting) {
 	var changed bool
 	switch obj := seen.object.(type) {
 	case *corev1.Pod:
-		changed = c.applyPod(s.compactor.pod(obj), seen)
+		changed = c.applyPod(s.compactor.Pod(obj), seen)
 	case *wirePod:
-		changed = c.applyPod(s.compactor.podWith(&obj.Pod, obj.compact), seen)
+		changed = c.applyPod(s.compactor.PodWith(&obj.Pod, obj.compact), seen)
 	case *corev1.Node:
 		changed = c.applyNode(obj, seen)
 	default:
@@ -190,7 +192,7 @@ func (c *Cache) applyPod(pod *Pod, seen sighting) bool {
 
 func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
 	s, at := c.snapshot, c.now()
-	old, node := s.Node(obj.Name), s.compactor.node(obj)
+	old, node := s.Node(obj.Name), s.compactor.Node(obj)
 	if old != nil && old.UID != node.UID {
 		c.vanish(KindNode, keyOfObject(obj), seen.source)
 		old = nil

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 const (
@@ -32,7 +34,7 @@ var errStreamComplete = errors.New("the initial events have ended")
 type collection struct {
 	client *apiClient
 	// kind is nil for a kind outside the model, which the user named as also.
-	kind      *apiKind
+	kind      *model.APIKind
 	also      string
 	namespace string
 	// served is where the server has the kind, once that is known.
@@ -48,11 +50,11 @@ func collectionsOf(client *apiClient, namespaces []string) ([]*collection, error
 		}
 	}
 	var collections []*collection
-	for _, k := range apiKinds {
+	for _, k := range model.APIKinds {
 		scopes := scopesOf(namespaces)
-		if k.kind == KindLease {
+		if k.Kind == KindLease {
 			scopes = []string{corev1.NamespaceNodeLease}
-		} else if !k.namespaced {
+		} else if !k.Namespaced {
 			scopes = scopesOf(nil)
 		}
 		for _, namespace := range scopes {
@@ -72,7 +74,7 @@ func scopesOf(namespaces []string) []string {
 func (c *collection) String() string {
 	name := c.also
 	if c.kind != nil {
-		name = c.kind.resource
+		name = c.kind.Resource
 	}
 	if c.namespace == "" {
 		return name
@@ -87,7 +89,7 @@ func (c *collection) request(query url.Values, patience time.Duration) apiReques
 	}
 	r.path = path.Join(r.path, c.served.resource)
 	// Older versions number their protobuf fields differently, but name their JSON fields alike.
-	if c.kind != nil && c.served.Version == c.kind.versions[0] {
+	if c.kind != nil && c.served.Version == c.kind.Versions[0] {
 		r.accept = acceptAny
 	}
 	return r
@@ -99,20 +101,20 @@ func (c *collection) decode(w wireObject) (apiObject, error) {
 	switch {
 	case c.kind == nil:
 		other := &unstructured.Unstructured{}
-		if err = json.Unmarshal(w.data, &other.Object, lenientJSON); err == nil {
+		if err = json.Unmarshal(w.data, &other.Object, model.LenientJSON); err == nil {
 			other.SetGroupVersionKind(c.served.GroupVersionKind)
 		}
 		obj = other
-	case w.protobuf && c.kind.kind == KindPod:
+	case w.protobuf && c.kind.Kind == KindPod:
 		obj, err = c.pods.decode(w.data)
 	case w.protobuf:
-		obj = c.kind.newObject()
+		obj = c.kind.New()
 		err = obj.(interface{ Unmarshal([]byte) error }).Unmarshal(w.data)
 	default:
-		obj, err = c.kind.decodeJSON(c.served.GroupVersion(), w.data)
+		obj, err = c.kind.DecodeJSON(c.served.GroupVersion(), w.data)
 	}
 	if err != nil {
-		return nil, badField(c.served.Kind, err)
+		return nil, model.BadField(c.served.Kind, err)
 	}
 	return obj, nil
 }
@@ -197,7 +199,7 @@ func (c *collection) openWatch(ctx context.Context, resourceVersion string, leng
 		"resourceVersion": {resourceVersion}, "timeoutSeconds": {strconv.Itoa(int(length.Seconds()))},
 	}, length+replyPatience)
 	// Only Pods: the journal times the writes to other kinds.
-	if c.kind != nil && c.kind.kind == KindPod {
+	if c.kind != nil && c.kind.Kind == KindPod {
 		request.gather = 20 * time.Millisecond
 	}
 	return c.client.get(ctx, request)

@@ -50,17 +50,17 @@ type departureLog struct {
 }
 
 // leaving reports whether the pod's deletion has started, or a kubelet has ended it against its will.
-func (p *Pod) leaving() bool {
+func leaving(p *Pod) bool {
 	if !p.Deleting.IsZero() {
 		return true
 	}
 	if !p.Finished() {
 		return false
 	}
-	return p.Reason != "" && p.Reason != "DeadlineExceeded" || p.disrupted()
+	return p.Reason != "" && p.Reason != "DeadlineExceeded" || disrupted(p)
 }
 
-func (p *Pod) disrupted() bool {
+func disrupted(p *Pod) bool {
 	return p.Conditions.Get(string(corev1.DisruptionTarget)).Status == "True"
 }
 
@@ -75,7 +75,7 @@ type podChange struct {
 
 func (s *Snapshot) recordDeparture(change podChange) {
 	pod, log := change.pod, &s.departures
-	if !change.gone && !pod.leaving() {
+	if !change.gone && !leaving(pod) {
 		return
 	}
 	if e := log.latest[keyOfObject(pod)]; e != nil && e.Pod.UID == pod.UID && !e.Gone {
@@ -84,7 +84,7 @@ func (s *Snapshot) recordDeparture(change podChange) {
 	}
 	e := &departureEntry{
 		Departure:   Departure{At: change.at, Pod: pod, Before: change.old, Workload: s.TopOwner(pod), Gone: change.gone, Missed: change.source == byRelist},
-		beforeStart: change.old != nil && change.old.leaving(),
+		beforeStart: change.old != nil && leaving(change.old),
 	}
 	if e.beforeStart {
 		if !change.gone {
@@ -105,7 +105,7 @@ func (s *Snapshot) recordDeparture(change podChange) {
 func leftAt(p *Pod, seen time.Time) time.Time {
 	var at time.Time
 	switch {
-	case p.disrupted():
+	case disrupted(p):
 		at = p.Conditions.Get(string(corev1.DisruptionTarget)).Since
 	case !p.Deleting.IsZero():
 		at = p.Deleting.Add(-p.DeletionGrace)
@@ -148,7 +148,7 @@ func (l *departureLog) trim() {
 }
 
 func (e *departureEntry) notable() bool {
-	return e.Pod.disrupted() || e.Pod.Reason != "" || e.NodeGone || e.Node != nil && (e.Node.Unschedulable || !e.Node.Ready())
+	return disrupted(e.Pod) || e.Pod.Reason != "" || e.NodeGone || e.Node != nil && (e.Node.Unschedulable || !e.Node.Ready())
 }
 
 // sawTaint mends the departures that overtook the NoExecute taint which caused them.

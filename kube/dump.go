@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/text/textfile"
 )
 
@@ -46,7 +47,7 @@ func ReadDump(s *Snapshot, name string, r io.Reader) error {
 	if s.Version == (Version{}) || s.VersionInferred {
 		// No kubelet may be newer than its API server.
 		for _, node := range s.Nodes() {
-			if v := versionOf(node.KubeletVersion); v.newerThan(s.Version) {
+			if v := model.ParseVersion(node.KubeletVersion); newer(v, s.Version) {
 				s.Version, s.VersionInferred = v, true
 			}
 		}
@@ -99,7 +100,7 @@ func readDump(s *Snapshot, text *bufio.Reader) error {
 }
 
 func (s *Snapshot) putDumped(found dumped) {
-	kind := found.kind.kind
+	kind := found.kind.Kind
 	s.coverage[kind] = kindCoverage{covered: true, sampled: !found.listed && !s.Listed(kind)}
 	if found.object == nil {
 		return
@@ -204,4 +205,11 @@ func refuseOtherOutput(head []byte) error {
 		}
 	}
 	return nil
+}
+
+func newer(v, other Version) bool {
+	if v.Major == other.Major && v.Minor == other.Minor {
+		return v.Patch > other.Patch
+	}
+	return v.AtLeast(other.Major, other.Minor)
 }

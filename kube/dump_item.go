@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // dumpItem is the text of one object in a dump.
@@ -26,7 +28,7 @@ type dumpItem struct {
 
 // dumped is a decoded object, or with a nil object the news that its kind was listed.
 type dumped struct {
-	kind   *apiKind
+	kind   *model.APIKind
 	object apiObject
 	listed bool
 }
@@ -71,23 +73,23 @@ func decodeDumped(found []dumped, text []byte, listed bool, list metav1.TypeMeta
 		return decodeDumpedList(found, text, own)
 	}
 	gvk := own.GroupVersionKind()
-	kind := apiKindOf(gvk)
+	kind := model.APIKindOf(gvk)
 	if kind == nil {
 		return found, nil
 	}
-	obj, err := kind.decodeJSON(gvk.GroupVersion(), text)
+	obj, err := kind.DecodeJSON(gvk.GroupVersion(), text)
 	if err != nil {
-		return nil, badField(own.Kind, err)
+		return nil, model.BadField(own.Kind, err)
 	}
 	if obj.GetName() == "" {
 		return nil, fmt.Errorf("this %s has no metadata.name, so the file may be cut off", own.Kind)
 	}
-	if !kind.namespaced {
+	if !kind.Namespaced {
 		obj.SetNamespace("")
 	} else if obj.GetNamespace() == "" {
 		obj.SetNamespace(metav1.NamespaceDefault)
 	}
-	if !kind.holds(obj) {
+	if !kind.Holds(obj) {
 		return found, nil
 	}
 	return append(found, dumped{kind, obj, listed}), nil
@@ -99,12 +101,12 @@ func decodeDumpedList(found []dumped, text []byte, own metav1.TypeMeta) ([]dumpe
 		Metadata metav1.ListMeta  `json:"metadata"`
 		Items    []jsontext.Value `json:"items"`
 	}
-	if err := json.Unmarshal(text, &list, lenientJSON); err != nil {
-		return nil, badField(own.Kind, err)
+	if err := json.Unmarshal(text, &list, model.LenientJSON); err != nil {
+		return nil, model.BadField(own.Kind, err)
 	}
 	gvk := own.GroupVersionKind()
 	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
-	if kind := apiKindOf(gvk); kind != nil && kind.kind != KindLease {
+	if kind := model.APIKindOf(gvk); kind != nil && kind.Kind != KindLease {
 		found = append(found, dumped{kind: kind, listed: true})
 	}
 	for _, item := range list.Items {
@@ -119,7 +121,7 @@ func decodeDumpedList(found []dumped, text []byte, own metav1.TypeMeta) ([]dumpe
 // peekType reads only as far as apiVersion and kind, which usually come first.
 func peekType(text []byte) metav1.TypeMeta {
 	var found metav1.TypeMeta
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenientJSON)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), model.LenientJSON)
 	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
 		return found
 	}
@@ -146,15 +148,4 @@ func noteType(t *metav1.TypeMeta, field string, value jsontext.Value) {
 	case "kind":
 		_ = json.Unmarshal(value, &t.Kind)
 	}
-}
-
-// badField names the field but not its value, which may be a secret.
-func badField(kind string, err error) error {
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
-		return fmt.Errorf("%s: %w", kind, err)
-	}
-	field := strings.ReplaceAll(strings.TrimPrefix(string(semantic.JSONPointer), "/"), "/", ".")
-	field = strings.NewReplacer("~1", "/", "~0", "~").Replace(field)
-	return fmt.Errorf("%s: the value of %q is not a valid %v", kind, field, semantic.GoType)
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // jsonSplitter cuts a stream of JSON values into objects, without holding a whole list.
@@ -20,7 +22,7 @@ type jsonSplitter struct {
 
 func splitJSONDump(text *bufio.Reader, queue *dumpQueue) error {
 	source := &meteredReader{r: text}
-	s := &jsonSplitter{decoder: jsontext.NewDecoder(source, lenientJSON), source: source, queue: queue}
+	s := &jsonSplitter{decoder: jsontext.NewDecoder(source, model.LenientJSON), source: source, queue: queue}
 	for {
 		token, err := s.decoder.ReadToken()
 		switch {

@@ -92,3 +92,10 @@ func (n *newestTime) seePod(status *corev1.PodStatus) {
 		}
 	}
 }
+
+func optionalTime(t *metav1.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.UTC()
+}

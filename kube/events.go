@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -29,58 +27,13 @@ func compareEvents(a, b *Event) int {
 	return cmp.Or(a.Last.Compare(b.Last), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// keepsEvent drops what no answer reads: the chatter of operators about their own kinds, above all.
-func keepsEvent(e *corev1.Event) bool {
-	if e.Type == corev1.EventTypeWarning {
-		return true
-	}
-	switch e.Reason {
-	case "Created", "AddedInterface", "LeaderElection":
-		return false
-	}
-	kind := Kind(e.InvolvedObject.Kind)
-	return kind != KindService && apiKindNamed(kind) != nil
-}
-
 // routine tells the events that every healthy pod has, which are the first to go when there are too many.
-func (e *Event) routine() bool {
+func routineEvent(e *Event) bool {
 	switch e.Reason {
 	case "Scheduled", "Pulling", "Pulled", "Started", "SuccessfulCreate", "SuccessfulAttachVolume", "Completed", "SawCompletedJob":
 		return true
 	}
 	return false
-}
-
-func (c *compactor) event(in *corev1.Event) *Event {
-	e := &Event{
-		Namespace: c.text(in.Namespace), Name: in.Name,
-		About: c.reference(&in.InvolvedObject, in.Namespace), AboutUID: string(in.InvolvedObject.UID), FieldPath: c.text(in.InvolvedObject.FieldPath),
-		Type: c.text(in.Type), Reason: c.text(in.Reason), Message: c.message(in.Message),
-		Action: c.text(in.Action), Component: c.text(cmp.Or(in.Source.Component, in.ReportingController)),
-		Count: max(in.Count, 1),
-		First: cmp.Or(in.FirstTimestamp.UTC(), in.EventTime.UTC(), in.LastTimestamp.UTC(), in.CreationTimestamp.UTC()),
-	}
-	if e.Host = c.text(in.Source.Host); e.Host == "" && e.Component == "kubelet" {
-		e.Host = c.text(in.ReportingInstance)
-	}
-	e.Last = latestOf(e.First, in.LastTimestamp.Time, in.EventTime.Time)
-	if in.Series != nil {
-		e.Count, e.Last = max(e.Count, in.Series.Count), latestOf(e.Last, in.Series.LastObservedTime.Time)
-	}
-	if in.Related != nil {
-		e.Related, e.RelatedUID = c.reference(in.Related, in.Namespace), string(in.Related.UID)
-	}
-	return e
-}
-
-func (c *compactor) reference(to *corev1.ObjectReference, eventNamespace string) Ref {
-	ref := Ref{Kind(c.text(to.Kind)), c.text(to.Namespace), to.Name}
-	if known := apiKindNamed(ref.Kind); known != nil && known.namespaced {
-		ref.Namespace = cmp.Or(ref.Namespace, eventNamespace)
-	} else if known != nil {
-		ref.Namespace = "" // some reporters give a Node the event's own namespace
-	}
-	return ref
 }
 
 func latestOf(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare).UTC() }
@@ -110,7 +63,7 @@ func (x *eventIndex) update(e *Event) bool {
 	at, _ := slices.BinarySearchFunc(x.about[e.About], e, compareEvents)
 	x.about[e.About] = slices.Insert(x.about[e.About], at, e)
 	if siblings := x.about[e.About]; len(siblings) > maxEventsPerObject {
-		victim := siblings[max(0, slices.IndexFunc(siblings, (*Event).routine))]
+		victim := siblings[max(0, slices.IndexFunc(siblings, routineEvent))]
 		x.remove(objectKey{victim.Namespace, victim.Name})
 	}
 	return true
@@ -140,7 +93,7 @@ func (x *eventIndex) trim() {
 	}
 	var routine, others []*Event
 	for _, e := range slices.SortedFunc(maps.Values(x.byName), compareEvents) {
-		if e.routine() {
+		if routineEvent(e) {
 			routine = append(routine, e)
 		} else {
 			others = append(others, e)

@@ -56,7 +56,7 @@ func Fetch(ctx context.Context, cfg *rest.Config, o FetchOptions) (*Snapshot, er
 			})
 			mu.Lock()
 			defer mu.Unlock()
-			byKind[c.kind.kind] = append(byKind[c.kind.kind], followerHealth{listed: err == nil, problem: err, behindSince: time.Now()})
+			byKind[c.kind.Kind] = append(byKind[c.kind.Kind], followerHealth{listed: err == nil, problem: err, behindSince: time.Now()})
 			return ctx.Err()
 		})
 	}
@@ -136,7 +136,7 @@ func (c *collection) access(ctx context.Context, failure error) Access {
 	if err == nil {
 		err = whileBusy(ctx, func() error { return c.tryListAndWatch(ctx) })
 	}
-	a := Access{Kind: c.kind.kind, Group: c.kind.group, Resource: c.kind.resource, Namespace: c.namespace, Unserved: errors.Is(err, errUnserved)}
+	a := Access{Kind: c.kind.Kind, Group: c.kind.Group, Resource: c.kind.Resource, Namespace: c.namespace, Unserved: errors.Is(err, errUnserved)}
 	if !a.Unserved {
 		a.Err, a.Forbidden = err, apierrors.IsForbidden(err)
 	}

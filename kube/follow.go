@@ -164,7 +164,7 @@ func (f *follower) watch(ctx context.Context, justListed bool) error {
 func (f *follower) deliver(seen sighting) {
 	f.cache.live.hear()
 	if f.kind != nil {
-		f.cache.apply(f.kind.kind, seen)
+		f.cache.apply(f.kind.Kind, seen)
 		return
 	}
 	key := keyOfObject(seen.object)
@@ -183,7 +183,7 @@ func (f *follower) held() map[objectKey]struct{} {
 	}
 	if f.kind != nil {
 		f.cache.View(func(s *Snapshot) {
-			for key := range s.indexOf(f.kind.kind).keys() {
+			for key := range s.indexOf(f.kind.Kind).keys() {
 				if f.namespace == "" || key.namespace == f.namespace {
 					held[key] = struct{}{}
 				}
@@ -195,7 +195,7 @@ func (f *follower) held() map[objectKey]struct{} {
 
 func (f *follower) forget(missing map[objectKey]struct{}, source sightingSource) {
 	if f.kind != nil {
-		f.cache.vanishAll(f.kind.kind, missing, source)
+		f.cache.vanishAll(f.kind.Kind, missing, source)
 		return
 	}
 	for key := range missing {

@@ -32,7 +32,7 @@ func (c *Cache) Unreachable() (since time.Time, err error) {
 	defer c.mu.RUnlock()
 	err = c.live.downErr
 	for _, f := range c.live.followers {
-		if f.kind == nil || f.kind.kind != KindPod {
+		if f.kind == nil || f.kind.Kind != KindPod {
 			continue
 		}
 		if f.health.problem == nil && c.live.downErr == nil {
@@ -49,7 +49,7 @@ func (c *Cache) pingTarget() *follower {
 	defer c.mu.RUnlock()
 	for _, kind := range []Kind{KindNode, KindPod} {
 		for _, f := range c.live.followers {
-			if f.kind != nil && f.kind.kind == kind && !apierrors.IsForbidden(f.health.problem) {
+			if f.kind != nil && f.kind.Kind == kind && !apierrors.IsForbidden(f.health.problem) {
 				return f
 			}
 		}
@@ -146,7 +146,7 @@ func (c *Cache) changeHealth(change func()) {
 	for _, f := range c.live.followers {
 		settled = settled && f.health.settled
 		if f.kind != nil {
-			byKind[f.kind.kind] = append(byKind[f.kind.kind], f.health)
+			byKind[f.kind.Kind] = append(byKind[f.kind.Kind], f.health)
 		}
 	}
 	for kind, parts := range byKind {

@@ -74,7 +74,7 @@ func (j *Journal) sawNode(at time.Time, verb string, n *corev1.Node) {
 // sawObject is sawNode for any other kind.
 func (j *Journal) sawObject(at time.Time, verb string, u *unstructured.Unstructured) {
 	form, err := formOfObject(u)
-	j.sawWatch(at, verb, Ref{Kind(u.GetKind()), u.GetNamespace(), u.GetName()}, form, u.GetManagedFields(), err)
+	j.sawWatch(at, verb, Ref{Kind: Kind(u.GetKind()), Namespace: u.GetNamespace(), Name: u.GetName()}, form, u.GetManagedFields(), err)
 }
 
 func (j *Journal) sawWatch(at time.Time, verb string, ref Ref, form ObjectForm, managers []metav1.ManagedFieldsEntry, err error) {

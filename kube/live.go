@@ -177,7 +177,7 @@ type pinger struct {
 
 func (p *pinger) ping(ctx context.Context, target *follower) error {
 	// The follower's own collection belongs to its goroutine.
-	own := collection{client: p.live.client, kind: target.kind, namespace: target.namespace, served: target.kind.servedAs("v1")}
+	own := collection{client: p.live.client, kind: target.kind, namespace: target.namespace, served: servedAs(target.kind, "v1")}
 	version, err := own.ping(ctx)
 	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
 		return err

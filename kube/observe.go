@@ -190,7 +190,7 @@ func (ob *observer) saw(verb string, u *unstructured.Unstructured, relation Rela
 	if err != nil {
 		return
 	}
-	ref := Ref{Kind(u.GetKind()), u.GetNamespace(), u.GetName()}
+	ref := Ref{Kind: Kind(u.GetKind()), Namespace: u.GetNamespace(), Name: u.GetName()}
 	ob.mu.Lock()
 	defer ob.mu.Unlock()
 	o := ob.objects[ref]

@@ -186,7 +186,7 @@ func (c *observeClient) objectsNamed(ctx context.Context, k watchableKind, scope
 }
 
 func (c *observeClient) notFound(ctx context.Context, k watchableKind, namespace, name string) error {
-	err := fmt.Errorf("there is no %s", Ref{k.kind, namespace, name})
+	err := fmt.Errorf("there is no %s", Ref{Kind: k.kind, Namespace: namespace, Name: name})
 	list, listErr := c.metadata.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: 500})
 	if listErr != nil {
 		return err

@@ -76,7 +76,7 @@ func prepareObserver(ctx context.Context, cfg *rest.Config, o ObserveOptions) (*
 func observationOf(cluster string, target *unstructured.Unstructured) Observation {
 	observed, _, _ := unstructured.NestedInt64(target.Object, "status", "observedGeneration")
 	return Observation{
-		Cluster: cluster, Target: Ref{Kind(target.GetKind()), target.GetNamespace(), target.GetName()},
+		Cluster: cluster, Target: Ref{Kind: Kind(target.GetKind()), Namespace: target.GetNamespace(), Name: target.GetName()},
 		Created: target.GetCreationTimestamp().UTC(), Generation: target.GetGeneration(), ObservedGeneration: observed,
 	}
 }

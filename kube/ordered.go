@@ -5,28 +5,18 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // objectKey names an object within its kind.
 type objectKey struct{ namespace, name string }
 
-// keyed is an object of the model or of the API.
-type keyed interface {
-	GetNamespace() string
-	GetName() string
-}
-
-// GetNamespace returns the namespace, as API objects do.
-func (m *Meta) GetNamespace() string { return m.Namespace }
-
-// GetName returns the name, as API objects do.
-func (m *Meta) GetName() string { return m.Name }
-
-func keyOfObject(obj keyed) objectKey { return objectKey{obj.GetNamespace(), obj.GetName()} }
+func keyOfObject(obj model.Object) objectKey { return objectKey{obj.GetNamespace(), obj.GetName()} }
 
 // ordered holds objects by namespace and name. A sorted slice costs a tenth of
 // a map's memory, and gives every answer the same order for free.
-type ordered[T keyed] []T
+type ordered[T model.Object] []T
 
 func (o ordered[T]) search(key objectKey) (int, bool) {
 	return slices.BinarySearchFunc(o, key, func(obj T, key objectKey) int {
@@ -89,7 +79,7 @@ func (o *ordered[T]) keys() iter.Seq[objectKey] {
 }
 
 // grouped is an index from a key to its objects. It keeps no empty groups.
-type grouped[K comparable, T keyed] map[K]ordered[T]
+type grouped[K comparable, T model.Object] map[K]ordered[T]
 
 func (g grouped[K, T]) put(group K, obj T) {
 	members := g[group]

@@ -116,7 +116,7 @@ func placesOf(p *Pod) podPlaces {
 	if p == nil {
 		return podPlaces{}
 	}
-	places := podPlaces{node: p.NodeName, owner: p.ownerRef(), pending: p.Phase == corev1.PodPending}
+	places := podPlaces{node: p.NodeName, owner: ownerRef(&p.Meta), pending: p.Phase == corev1.PodPending}
 	if p.Finished() {
 		return places
 	}
@@ -148,9 +148,32 @@ func (x *podIndex) count(pod *Pod, sign int64) {
 	if pod == nil || pod.NodeName == "" || pod.Finished() {
 		return
 	}
-	if total := x.requested[pod.NodeName].plusPod(pod.Spec.Requests, sign); total.Pods == 0 {
+	if total := plusPod(x.requested[pod.NodeName], pod.Spec.Requests, sign); total.Pods == 0 {
 		delete(x.requested, pod.NodeName)
 	} else {
 		x.requested[pod.NodeName] = total
 	}
+}
+
+// plusPod returns the total with one pod's requests added (sign 1) or taken away (sign -1).
+// It copies Scalar before changing it, so that totals handed out earlier stay as they were.
+func plusPod(r Resources, requests Resources, sign int64) Resources {
+	r.MilliCPU += sign * requests.MilliCPU
+	r.Memory += sign * requests.Memory
+	r.EphemeralStorage += sign * requests.EphemeralStorage
+	r.Pods += sign
+	if len(requests.Scalar) == 0 {
+		return r
+	}
+	scalar := make(map[corev1.ResourceName]int64, len(r.Scalar)+len(requests.Scalar))
+	maps.Copy(scalar, r.Scalar)
+	for name, amount := range requests.Scalar {
+		if scalar[name] += sign * amount; scalar[name] == 0 {
+			delete(scalar, name)
+		}
+	}
+	if r.Scalar = scalar; len(scalar) == 0 {
+		r.Scalar = nil
+	}
+	return r
 }

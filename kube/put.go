@@ -6,30 +6,30 @@ import (
 	"reflect"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // Put adds or replaces an object, typed or unstructured, and marks its kind as
 // covered. It ignores the kinds that the model lacks. It records no history:
 // for that, use NewReplayCache.
 func (s *Snapshot) Put(obj runtime.Object) {
-	if kind, typed := modelled(obj); kind != nil {
+	if kind, typed := model.Typed(obj); kind != nil {
 		s.put(typed)
-		s.SetCovered(kind.kind)
+		s.SetCovered(kind.Kind)
 	}
 }
 
 // Delete removes an object.
 func (s *Snapshot) Delete(obj runtime.Object) {
-	if kind, typed := modelled(obj); kind != nil {
-		s.indexOf(kind.kind).remove(keyOfObject(typed))
+	if kind, typed := model.Typed(obj); kind != nil {
+		s.indexOf(kind.Kind).remove(keyOfObject(typed))
 	}
 }
 
@@ -38,46 +38,39 @@ func (s *Snapshot) put(obj apiObject) bool {
 	c := &s.compactor
 	switch obj := obj.(type) {
 	case *corev1.Pod:
-		return s.pods.update(c.pod(obj))
+		return s.pods.update(c.Pod(obj))
 	case *wirePod:
-		return s.pods.update(c.podWith(&obj.Pod, obj.compact))
+		return s.pods.update(c.PodWith(&obj.Pod, obj.compact))
 	case *corev1.Node:
 		s.Journal.sawNode(time.Time{}, "list", obj)
-		return s.putNode(c.node(obj))
+		return s.putNode(c.Node(obj))
 	case *corev1.Event:
-		return keepsEvent(obj) && s.events.update(c.event(obj))
-	case *corev1.Namespace:
-		return s.namespaces.update(c.namespace(obj))
-	case *appsv1.Deployment:
-		return s.putWorkload(c.deployment(obj))
-	case *appsv1.ReplicaSet:
-		return s.putWorkload(c.replicaSet(obj))
-	case *appsv1.StatefulSet:
-		return s.putWorkload(c.statefulSet(obj))
-	case *appsv1.DaemonSet:
-		return s.putWorkload(c.daemonSet(obj))
-	case *batchv1.Job:
-		return s.putWorkload(c.job(obj))
-	case *batchv1.CronJob:
-		return s.putWorkload(c.cronJob(obj))
-	case *corev1.PersistentVolumeClaim:
-		return s.claims.update(c.claim(obj))
-	case *corev1.PersistentVolume:
-		return s.volumes.update(c.volume(obj))
-	case *storagev1.StorageClass:
-		return s.storageClasses.update(c.storageClass(obj))
-	case *storagev1.CSINode:
-		return s.csiNodes.update(c.csiNode(obj))
-	case *resourcev1.ResourceClaim:
-		return s.resourceClaims.update(c.resourceClaim(obj))
-	case *policyv1.PodDisruptionBudget:
-		return s.budgets.update(c.budget(obj))
-	case *corev1.Service:
-		return s.services.update(c.service(obj))
+		e := c.Event(obj)
+		return e != nil && s.events.update(e)
 	case *coordinationv1.Lease:
 		if obj.Spec.RenewTime != nil {
 			s.leases[keyOfObject(obj)] = obj.Spec.RenewTime.UTC()
 		}
+	}
+	switch _, obj := c.Compact(obj); obj := obj.(type) {
+	case *Workload:
+		return s.putWorkload(obj)
+	case *Meta:
+		return s.namespaces.update(obj)
+	case *corev1.PersistentVolumeClaim:
+		return s.claims.update(obj)
+	case *corev1.PersistentVolume:
+		return s.volumes.update(obj)
+	case *storagev1.StorageClass:
+		return s.storageClasses.update(obj)
+	case *storagev1.CSINode:
+		return s.csiNodes.update(obj)
+	case *resourcev1.ResourceClaim:
+		return s.resourceClaims.update(obj)
+	case *policyv1.PodDisruptionBudget:
+		return s.budgets.update(obj)
+	case *corev1.Service:
+		return s.services.update(obj)
 	}
 	return false
 }

@@ -8,14 +8,16 @@ import (
 	"github.com/google/go-cmp/cmp"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 func TestDeployedRolesGrantExactlyWhatIsRead(t *testing.T) {
 	type grant struct{ Namespace, Group, Resource string }
 	want := map[grant][]string{}
-	for _, k := range apiKinds {
-		g := grant{Group: k.group, Resource: k.resource}
-		if k.kind == KindLease {
+	for _, k := range model.APIKinds {
+		g := grant{Group: k.Group, Resource: k.Resource}
+		if k.Kind == KindLease {
 			g.Namespace = "kube-node-lease"
 		}
 		want[g] = []string{"get", "list", "watch"}

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 var (
@@ -41,23 +43,23 @@ func (c *collection) locate(ctx context.Context) (err error) {
 	return err
 }
 
-func (k *apiKind) servedAs(version string) servedKind {
-	return servedKind{schema.GroupVersionKind{Group: k.group, Version: version, Kind: string(k.kind)}, k.resource, k.namespaced}
+func servedAs(k *model.APIKind, version string) servedKind {
+	return servedKind{schema.GroupVersionKind{Group: k.Group, Version: version, Kind: string(k.Kind)}, k.Resource, k.Namespaced}
 }
 
 // locateKnown asks discovery, because a server checks rights first, and so calls an unserved version forbidden.
-func (c *apiClient) locateKnown(ctx context.Context, k *apiKind) (servedKind, error) {
-	if len(k.versions) == 1 {
-		return k.servedAs(k.versions[0]), nil
+func (c *apiClient) locateKnown(ctx context.Context, k *model.APIKind) (servedKind, error) {
+	if len(k.Versions) == 1 {
+		return servedAs(k, k.Versions[0]), nil
 	}
-	for _, version := range k.versions {
-		served := k.servedAs(version)
+	for _, version := range k.Versions {
+		served := servedAs(k, version)
 		var list metav1.APIResourceList
 		err := c.getJSON(ctx, pathOfGroupVersion(served.GroupVersion()), &list)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return servedKind{}, err
 		}
-		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == k.resource }) {
+		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == k.Resource }) {
 			return served, nil
 		}
 	}

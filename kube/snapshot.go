@@ -7,6 +7,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // Snapshot is what is known of one cluster at one time. Any number of
@@ -35,7 +37,7 @@ type Snapshot struct {
 
 // snapshotContents is shared by all views of a Cache.
 type snapshotContents struct {
-	compactor compactor
+	compactor model.Compactor
 	coverage  map[Kind]kindCoverage
 	// watched lists the namespaces that were read, and is empty for all.
 	watched []string

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // A protobuf reply is this prefix and a runtime.Unknown, whose field 2 holds the object.
@@ -43,7 +45,7 @@ func readList(reply *apiReply, each func(wireObject) error) (metav1.ListMeta, er
 	if reply.protobuf {
 		return readProtobufList(bufio.NewReaderSize(reply, 64<<10), each)
 	}
-	return readJSONList(jsontext.NewDecoder(reply, lenientJSON), each)
+	return readJSONList(jsontext.NewDecoder(reply, model.LenientJSON), each)
 }
 
 func readProtobufList(r *bufio.Reader, each func(wireObject) error) (meta metav1.ListMeta, err error) {
@@ -163,7 +165,7 @@ func readWatch(reply *apiReply, each func(watch.EventType, wireObject) error) er
 	if reply.protobuf {
 		next = protobufEvents(bufio.NewReaderSize(reply, 32<<10))
 	} else {
-		next = jsonEvents(jsontext.NewDecoder(reply, lenientJSON))
+		next = jsonEvents(jsontext.NewDecoder(reply, model.LenientJSON))
 	}
 	for {
 		eventType, object, err := next()

@@ -5,6 +5,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 const (
@@ -23,8 +25,8 @@ type wirePod struct {
 // podDecoder decodes each distinct spec once. A spec is most of a pod, and is the
 // same in all replicas and in every write of a status. It serves one goroutine.
 type podDecoder struct {
-	specs  compactor
-	byWire specPool
+	specs  model.Compactor
+	byWire model.SpecPool
 	buffer []byte
 }
 
@@ -37,20 +39,20 @@ func (d *podDecoder) decode(data []byte) (*wirePod, error) {
 		return nil, err
 	}
 	key := d.fingerprint(spec)
-	if pod.compact = d.byWire.get(key); pod.compact == nil {
+	if pod.compact = d.byWire.Get(key); pod.compact == nil {
 		if err := pod.Spec.Unmarshal(spec); err != nil {
 			return nil, err
 		}
-		pod.compact = d.specs.replicaSpec(pod.Spec)
-		d.byWire.add(key, pod.compact)
+		pod.compact = d.specs.ReplicaSpec(pod.Spec)
+		d.byWire.Add(key, pod.compact)
 	}
 	pod.Spec = pod.compact.PodSpec
 	pod.Spec.NodeName = string(protobufField(spec, fieldOfNodeName))
 	return pod, nil
 }
 
-// fingerprint leaves out of an encoded spec what replicaSpec leaves out of a decoded one.
-func (d *podDecoder) fingerprint(spec []byte) fingerprint {
+// fingerprint leaves out of an encoded spec what ReplicaSpec leaves out of a decoded one.
+func (d *podDecoder) fingerprint(spec []byte) model.Fingerprint {
 	d.buffer = d.buffer[:0]
 	for len(spec) > 0 {
 		field, _, size := protowire.ConsumeField(spec)
@@ -67,5 +69,5 @@ func (d *podDecoder) fingerprint(spec []byte) fingerprint {
 			clear(rest[:min(len(rest), tokenVolumeSuffix)])
 		}
 	}
-	return fingerprintOf(d.buffer)
+	return model.FingerprintOf(d.buffer)
 }

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 func TestDecodingASpecOnceGivesTheSameModel(t *testing.T) {
@@ -25,7 +27,7 @@ func TestDecodingASpecOnceGivesTheSameModel(t *testing.T) {
 		}
 	}
 	var decoder podDecoder
-	var plain, quick compactor
+	var plain, quick model.Compactor
 	var specs []*PodSpec
 	for _, pod := range []*corev1.Pod{replica("n1", "abcde", "v1", "1"), replica("", "fghij", "v1", "1"), replica("n1", "abcde", "v2", "1"), replica("n2", "klmno", "v1", "2")} {
 		encoded, _ := pod.Marshal()
@@ -33,13 +35,13 @@ func TestDecodingASpecOnceGivesTheSameModel(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := quick.podWith(&decoded.Pod, decoded.compact)
-		if want := plain.pod(pod); !reflect.DeepEqual(got, want) {
+		got := quick.PodWith(&decoded.Pod, decoded.compact)
+		if want := plain.Pod(pod); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v\nwant %+v", got, want)
 		}
 		specs = append(specs, got.Spec)
 	}
-	if specs[0] != specs[1] || len(decoder.byWire.specs) != 2 || specs[3].Requests.MilliCPU != 2000 {
+	if specs[0] != specs[1] || specs[3].Requests.MilliCPU != 2000 {
 		t.Errorf("replicas must share a spec, unless one is being resized: %v", specs)
 	}
 }

@@ -3,10 +3,9 @@ package kube
 import (
 	"iter"
 	"strings"
-)
 
-// workloadKinds is the order in which workloads are listed.
-var workloadKinds = []Kind{KindDeployment, KindReplicaSet, KindStatefulSet, KindDaemonSet, KindCronJob, KindJob}
+	"k8sdiag/internal/cluster/model"
+)
 
 // maxOwnerDepth ends the walk up a chain of owners that loops.
 const maxOwnerDepth = 8
@@ -22,7 +21,7 @@ func (s *Snapshot) Workload(ref Ref) *Workload {
 // Workloads walks all controllers, kind by kind.
 func (s *Snapshot) Workloads() iter.Seq[*Workload] {
 	return func(yield func(*Workload) bool) {
-		for _, kind := range workloadKinds {
+		for _, kind := range model.WorkloadKinds {
 			for _, w := range s.workloads[kind].ordered {
 				if !yield(w) {
 					return
@@ -35,7 +34,7 @@ func (s *Snapshot) Workloads() iter.Seq[*Workload] {
 // Children lists the controllers that another owns: a Deployment's ReplicaSets, a CronJob's Jobs.
 func (s *Snapshot) Children(owner Ref) []*Workload {
 	var children []*Workload
-	for _, kind := range workloadKinds {
+	for _, kind := range model.WorkloadKinds {
 		children = append(children, s.workloads[kind].byOwner[owner]...)
 	}
 	return children
@@ -47,7 +46,7 @@ func (s *Snapshot) TopOwner(p *Pod) Ref {
 	if p.Owner == nil || p.Owner.Kind == KindNode {
 		return p.Ref()
 	}
-	top := p.ownerRef()
+	top := ownerRef(&p.Meta)
 	if top.Kind == KindReplicaSet && s.Workload(top) == nil {
 		top = ownerByTemplateHash(top, p.Labels)
 	}
@@ -56,7 +55,7 @@ func (s *Snapshot) TopOwner(p *Pod) Ref {
 		if w == nil || w.Owner == nil {
 			break
 		}
-		top = w.ownerRef()
+		top = ownerRef(&w.Meta)
 	}
 	return top
 }
@@ -70,7 +69,7 @@ func ownerByTemplateHash(replicaSet Ref, podLabels map[string]string) Ref {
 	}{{KindDeployment, "pod-template-hash"}, {"Rollout", "rollouts-pod-template-hash"}} {
 		if hash := podLabels[owner.label]; hash != "" {
 			if name, found := strings.CutSuffix(replicaSet.Name, "-"+hash); found {
-				return Ref{owner.kind, replicaSet.Namespace, name}
+				return Ref{Kind: owner.kind, Namespace: replicaSet.Namespace, Name: name}
 			}
 		}
 	}
@@ -78,11 +77,11 @@ func ownerByTemplateHash(replicaSet Ref, podLabels map[string]string) Ref {
 }
 
 // ownerRef is the zero Ref for an object without a controller.
-func (m *Meta) ownerRef() Ref {
+func ownerRef(m *Meta) Ref {
 	if m.Owner == nil {
 		return Ref{}
 	}
-	return Ref{m.Owner.Kind, m.Namespace, m.Owner.Name}
+	return Ref{Kind: m.Owner.Kind, Namespace: m.Namespace, Name: m.Owner.Name}
 }
 
 // workloadIndex holds the controllers of one kind.
@@ -93,7 +92,7 @@ type workloadIndex struct {
 
 func newWorkloadIndexes() map[Kind]*workloadIndex {
 	indexes := map[Kind]*workloadIndex{}
-	for _, kind := range workloadKinds {
+	for _, kind := range model.WorkloadKinds {
 		indexes[kind] = &workloadIndex{byOwner: grouped[Ref, *Workload]{}}
 	}
 	return indexes
@@ -103,18 +102,18 @@ func (s *snapshotContents) putWorkload(w *Workload) bool {
 	x, key := s.workloads[w.Kind], keyOfObject(w)
 	var oldOwner Ref
 	if old := x.get(key); old != nil {
-		oldOwner = old.ownerRef()
+		oldOwner = ownerRef(&old.Meta)
 	}
 	if !x.update(w) {
 		return false
 	}
-	x.byOwner.move(key, w, oldOwner, w.ownerRef())
+	x.byOwner.move(key, w, oldOwner, ownerRef(&w.Meta))
 	return true
 }
 
 func (x *workloadIndex) remove(key objectKey) bool {
 	if old := x.get(key); old != nil {
-		x.byOwner.remove(old.ownerRef(), key)
+		x.byOwner.remove(ownerRef(&old.Meta), key)
 	}
 	return x.ordered.remove(key)
 }

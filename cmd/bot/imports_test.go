@@ -12,6 +12,7 @@ import (
 var layers = []string{
 	"text/words text/suggest text/textfile text/duration",
 	"schedule state/store metrics",
+	"cluster/model",
 	"text/yamlfile kube silences state/leader",
 	"report",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",

@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func (c *compactor) workload(kind Kind, meta *metav1.ObjectMeta, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *Workload {
+func (c *Compactor) workload(kind Kind, meta *metav1.ObjectMeta, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *Workload {
 	w := &Workload{
 		Meta: c.meta(meta), Kind: kind, Selector: selector.DeepCopy(),
 		Template: Template{Labels: c.textMap(template.Labels), Spec: c.spec(&template.Spec)},
@@ -24,7 +24,7 @@ func (c *compactor) workload(kind Kind, meta *metav1.ObjectMeta, selector *metav
 	return w
 }
 
-func (c *compactor) deployment(in *appsv1.Deployment) *Workload {
+func (c *Compactor) deployment(in *appsv1.Deployment) *Workload {
 	w, spec := c.workload(KindDeployment, &in.ObjectMeta, in.Spec.Selector, &in.Spec.Template), in.Spec
 	spec.Template, spec.Selector = corev1.PodTemplateSpec{}, nil
 	w.Deployment = &State[appsv1.DeploymentSpec, appsv1.DeploymentStatus]{*spec.DeepCopy(), *in.Status.DeepCopy()}
@@ -32,7 +32,7 @@ func (c *compactor) deployment(in *appsv1.Deployment) *Workload {
 	return w
 }
 
-func (c *compactor) replicaSet(in *appsv1.ReplicaSet) *Workload {
+func (c *Compactor) replicaSet(in *appsv1.ReplicaSet) *Workload {
 	w, spec := c.workload(KindReplicaSet, &in.ObjectMeta, in.Spec.Selector, &in.Spec.Template), in.Spec
 	spec.Template, spec.Selector = corev1.PodTemplateSpec{}, nil
 	w.ReplicaSet = &State[appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus]{*spec.DeepCopy(), *in.Status.DeepCopy()}
@@ -40,7 +40,7 @@ func (c *compactor) replicaSet(in *appsv1.ReplicaSet) *Workload {
 	return w
 }
 
-func (c *compactor) statefulSet(in *appsv1.StatefulSet) *Workload {
+func (c *Compactor) statefulSet(in *appsv1.StatefulSet) *Workload {
 	w, spec := c.workload(KindStatefulSet, &in.ObjectMeta, in.Spec.Selector, &in.Spec.Template), in.Spec
 	spec.Template, spec.Selector, spec.VolumeClaimTemplates = corev1.PodTemplateSpec{}, nil, nil
 	w.StatefulSet = &State[appsv1.StatefulSetSpec, appsv1.StatefulSetStatus]{*spec.DeepCopy(), *in.Status.DeepCopy()}
@@ -52,7 +52,7 @@ func (c *compactor) statefulSet(in *appsv1.StatefulSet) *Workload {
 	return w
 }
 
-func (c *compactor) daemonSet(in *appsv1.DaemonSet) *Workload {
+func (c *Compactor) daemonSet(in *appsv1.DaemonSet) *Workload {
 	w, spec := c.workload(KindDaemonSet, &in.ObjectMeta, in.Spec.Selector, &in.Spec.Template), in.Spec
 	spec.Template, spec.Selector = corev1.PodTemplateSpec{}, nil
 	w.DaemonSet = &State[appsv1.DaemonSetSpec, appsv1.DaemonSetStatus]{*spec.DeepCopy(), *in.Status.DeepCopy()}
@@ -60,7 +60,7 @@ func (c *compactor) daemonSet(in *appsv1.DaemonSet) *Workload {
 	return w
 }
 
-func (c *compactor) job(in *batchv1.Job) *Workload {
+func (c *Compactor) job(in *batchv1.Job) *Workload {
 	w, spec := c.workload(KindJob, &in.ObjectMeta, in.Spec.Selector, &in.Spec.Template), in.Spec
 	spec.Template, spec.Selector = corev1.PodTemplateSpec{}, nil
 	w.Job = &State[batchv1.JobSpec, batchv1.JobStatus]{*spec.DeepCopy(), *in.Status.DeepCopy()}
@@ -68,7 +68,7 @@ func (c *compactor) job(in *batchv1.Job) *Workload {
 	return w
 }
 
-func (c *compactor) cronJob(in *batchv1.CronJob) *Workload {
+func (c *Compactor) cronJob(in *batchv1.CronJob) *Workload {
 	job := &in.Spec.JobTemplate.Spec
 	w, spec := c.workload(KindCronJob, &in.ObjectMeta, job.Selector, &job.Template), in.Spec
 	spec.JobTemplate.ObjectMeta, spec.JobTemplate.Spec.Template = metav1.ObjectMeta{}, corev1.PodTemplateSpec{}

@@ -1,6 +1,8 @@
-package kube
+package model
 
 import (
+	"errors"
+	"fmt"
 	"path"
 	"reflect"
 	"strings"
@@ -15,41 +17,38 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// lenientJSON accepts what kubectl accepts.
-var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// LenientJSON accepts what kubectl accepts.
+var LenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// modelled returns obj in the Go type that the model reads, or a nil kind if the model has no place for it.
-func modelled(obj runtime.Object) (*apiKind, apiObject) {
-	typed, ok := obj.(apiObject)
+// Typed returns obj in the Go type that the model reads, or a nil kind if the model has no place for it.
+func Typed(obj runtime.Object) (*APIKind, APIObject) {
+	typed, ok := obj.(APIObject)
 	if !ok {
 		return nil, nil
 	}
-	goType := reflect.TypeOf(obj).Elem()
-	for _, k := range apiKinds {
-		if k.goType == goType && k.holds(typed) {
-			return k, typed
-		}
+	if k := apiKindOfType(typed); k != nil && k.Holds(typed) {
+		return k, typed
 	}
-	gvk := obj.GetObjectKind().GroupVersionKind()
+	goType, gvk := reflect.TypeOf(obj).Elem(), obj.GetObjectKind().GroupVersionKind()
 	if pkg, builtIn := strings.CutPrefix(goType.PkgPath(), "k8s.io/api/"); builtIn {
 		// Typed objects, such as a batch/v1beta1 CronJob, seldom have their TypeMeta set.
 		gvk = schema.GroupVersionKind{Version: path.Base(pkg), Kind: goType.Name()}
-		if k := apiKindNamed(Kind(gvk.Kind)); k != nil {
-			gvk.Group = k.group
+		if k := APIKindNamed(Kind(gvk.Kind)); k != nil {
+			gvk.Group = k.Group
 		}
 		if path.Dir(pkg) == "events" {
 			gvk.Group = eventsv1.GroupName
 		}
 	}
-	k := apiKindOf(gvk)
+	k := APIKindOf(gvk)
 	if k == nil {
 		return nil, nil
 	}
 	text, err := runtimeJSON(obj)
 	if err == nil {
-		typed, err = k.decodeJSON(gvk.GroupVersion(), text)
+		typed, err = k.DecodeJSON(gvk.GroupVersion(), text)
 	}
-	if err != nil || !k.holds(typed) {
+	if err != nil || !k.Holds(typed) {
 		return nil, nil
 	}
 	return k, typed
@@ -60,21 +59,21 @@ func runtimeJSON(obj runtime.Object) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(fields, lenientJSON)
+	return json.Marshal(fields, LenientJSON)
 }
 
-// holds is false for the Leases of leader elections, which say nothing of nodes.
-func (k *apiKind) holds(obj apiObject) bool {
-	return k.kind != KindLease || obj.GetNamespace() == corev1.NamespaceNodeLease
+// Holds is false for the Leases of leader elections, which say nothing of nodes.
+func (k *APIKind) Holds(obj APIObject) bool {
+	return k.Kind != KindLease || obj.GetNamespace() == corev1.NamespaceNodeLease
 }
 
-// decodeJSON reads any version of the kind into its newest Go type.
-func (k *apiKind) decodeJSON(gv schema.GroupVersion, text []byte) (apiObject, error) {
+// DecodeJSON reads any version of the kind into its newest Go type.
+func (k *APIKind) DecodeJSON(gv schema.GroupVersion, text []byte) (APIObject, error) {
 	if gv.Group == eventsv1.GroupName {
 		return decodeNewStyleEvent(text)
 	}
-	obj := k.newObject()
-	if err := json.Unmarshal(text, obj, lenientJSON); err != nil {
+	obj := k.New()
+	if err := json.Unmarshal(text, obj, LenientJSON); err != nil {
 		return nil, err
 	}
 	switch obj := obj.(type) {
@@ -100,7 +99,7 @@ func upgradeDeviceRequests(claim *resourcev1.ResourceClaim, text []byte) error {
 			} `json:"devices"`
 		} `json:"spec"`
 	}
-	if err := json.Unmarshal(text, &old, lenientJSON); err != nil {
+	if err := json.Unmarshal(text, &old, LenientJSON); err != nil {
 		return err
 	}
 	for i, request := range old.Spec.Devices.Requests {
@@ -111,9 +110,9 @@ func upgradeDeviceRequests(claim *resourcev1.ResourceClaim, text []byte) error {
 	return nil
 }
 
-func decodeNewStyleEvent(text []byte) (apiObject, error) {
+func decodeNewStyleEvent(text []byte) (APIObject, error) {
 	var in eventsv1.Event
-	if err := json.Unmarshal(text, &in, lenientJSON); err != nil {
+	if err := json.Unmarshal(text, &in, LenientJSON); err != nil {
 		return nil, err
 	}
 	out := &corev1.Event{
@@ -127,4 +126,15 @@ func decodeNewStyleEvent(text []byte) (apiObject, error) {
 		out.Series = &corev1.EventSeries{Count: in.Series.Count, LastObservedTime: in.Series.LastObservedTime}
 	}
 	return out, nil
+}
+
+// BadField names the field but not its value, which may be a secret.
+func BadField(kind string, err error) error {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return fmt.Errorf("%s: %w", kind, err)
+	}
+	field := strings.ReplaceAll(strings.TrimPrefix(string(semantic.JSONPointer), "/"), "/", ".")
+	field = strings.NewReplacer("~1", "/", "~0", "~").Replace(field)
+	return fmt.Errorf("%s: the value of %q is not a valid %v", kind, field, semantic.GoType)
 }

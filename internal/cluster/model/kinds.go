@@ -1,4 +1,4 @@
-package kube
+package model
 
 // Kind is the kind of a Kubernetes object, as the API spells it.
 type Kind string
@@ -39,3 +39,6 @@ func (r Ref) String() string {
 	}
 	return string(r.Kind) + " " + r.Namespace + "/" + r.Name
 }
+
+// WorkloadKinds is the order in which workloads are listed.
+var WorkloadKinds = []Kind{KindDeployment, KindReplicaSet, KindStatefulSet, KindDaemonSet, KindCronJob, KindJob}

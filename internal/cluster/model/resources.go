@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	"maps"
@@ -52,27 +52,4 @@ func (r Resources) Names() []corev1.ResourceName {
 	names := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
 	names = append(names, slices.Sorted(maps.Keys(r.Scalar))...)
 	return slices.DeleteFunc(names, func(name corev1.ResourceName) bool { return r.Get(name) == 0 })
-}
-
-// plusPod returns the total with one pod's requests added (sign 1) or taken away (sign -1).
-// It copies Scalar before changing it, so that totals handed out earlier stay as they were.
-func (r Resources) plusPod(requests Resources, sign int64) Resources {
-	r.MilliCPU += sign * requests.MilliCPU
-	r.Memory += sign * requests.Memory
-	r.EphemeralStorage += sign * requests.EphemeralStorage
-	r.Pods += sign
-	if len(requests.Scalar) == 0 {
-		return r
-	}
-	scalar := make(map[corev1.ResourceName]int64, len(r.Scalar)+len(requests.Scalar))
-	maps.Copy(scalar, r.Scalar)
-	for name, amount := range requests.Scalar {
-		if scalar[name] += sign * amount; scalar[name] == 0 {
-			delete(scalar, name)
-		}
-	}
-	if r.Scalar = scalar; len(scalar) == 0 {
-		r.Scalar = nil
-	}
-	return r
 }

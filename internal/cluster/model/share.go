@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	"hash/maphash"
@@ -30,47 +30,50 @@ func (p *pool[K, V]) add(key K, value V) {
 	p.young[key] = value
 }
 
-// fingerprint stands for a value's content. At 128 bits, equal fingerprints are taken for equal values.
-type fingerprint [2]uint64
+// Fingerprint stands for a value's content. At 128 bits, equal fingerprints are taken for equal values.
+type Fingerprint [2]uint64
 
 // The seeds differ in every process, so a digest of a secret cannot be looked up elsewhere.
 var fingerprintSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
-func fingerprintOf(content []byte) fingerprint {
-	return fingerprint{maphash.Bytes(fingerprintSeeds[0], content), maphash.Bytes(fingerprintSeeds[1], content)}
+// FingerprintOf hashes content.
+func FingerprintOf(content []byte) Fingerprint {
+	return Fingerprint{maphash.Bytes(fingerprintSeeds[0], content), maphash.Bytes(fingerprintSeeds[1], content)}
 }
 
-// specPool finds a pod spec for as long as some object still uses it.
-type specPool struct {
-	specs   map[fingerprint]weak.Pointer[PodSpec]
+// SpecPool finds a pod spec for as long as some object still uses it.
+type SpecPool struct {
+	specs   map[Fingerprint]weak.Pointer[PodSpec]
 	sweepAt int
 }
 
-func (p *specPool) get(key fingerprint) *PodSpec { return p.specs[key].Value() }
+// Get returns the spec, or nil.
+func (p *SpecPool) Get(key Fingerprint) *PodSpec { return p.specs[key].Value() }
 
-func (p *specPool) add(key fingerprint, spec *PodSpec) {
+// Add remembers a spec without keeping it alive.
+func (p *SpecPool) Add(key Fingerprint, spec *PodSpec) {
 	if p.specs == nil {
-		p.specs = map[fingerprint]weak.Pointer[PodSpec]{}
+		p.specs = map[Fingerprint]weak.Pointer[PodSpec]{}
 	}
 	if len(p.specs) >= p.sweepAt {
-		maps.DeleteFunc(p.specs, func(_ fingerprint, spec weak.Pointer[PodSpec]) bool { return spec.Value() == nil })
+		maps.DeleteFunc(p.specs, func(_ Fingerprint, spec weak.Pointer[PodSpec]) bool { return spec.Value() == nil })
 		p.sweepAt = 2*len(p.specs) + 1024
 	}
 	p.specs[key] = weak.Make(spec)
 }
 
-// compactor turns API objects into the model. It neither changes its input nor
+// Compactor turns API objects into the model. It neither changes its input nor
 // keeps any mutable part of it, and it is not safe for concurrent use.
-type compactor struct {
+type Compactor struct {
 	strings pool[string, string]
 	maps    pool[uint64, map[string]string]
 	owners  pool[Owner, *Owner]
 	// bySpec is keyed by a whole spec, byContainers by its containers alone.
-	bySpec, byContainers specPool
+	bySpec, byContainers SpecPool
 	buffer               []byte
 }
 
-func (c *compactor) text(s string) string {
+func (c *Compactor) text(s string) string {
 	if s == "" {
 		return ""
 	}
@@ -82,7 +85,7 @@ func (c *compactor) text(s string) string {
 }
 
 // textMap returns a copy of m that equal maps share.
-func (c *compactor) textMap(m map[string]string) map[string]string {
+func (c *Compactor) textMap(m map[string]string) map[string]string {
 	if len(m) == 0 {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	"regexp"
@@ -55,7 +55,7 @@ func keepsAnnotation(key string) bool {
 // keepsNamespaceAnnotation keeps nearly all: the key that names a namespace's channel is configurable.
 func keepsNamespaceAnnotation(key string) bool { return key != corev1.LastAppliedConfigAnnotation }
 
-func (c *compactor) annotations(all map[string]string, keep func(key string) bool) map[string]string {
+func (c *Compactor) annotations(all map[string]string, keep func(key string) bool) map[string]string {
 	var kept map[string]string
 	for key, value := range all {
 		if len(value) > maxAnnotationBytes || !keep(key) {
@@ -74,7 +74,7 @@ func (c *compactor) annotations(all map[string]string, keep func(key string) boo
 	return c.textMap(kept)
 }
 
-func (c *compactor) meta(m *metav1.ObjectMeta) Meta {
+func (c *Compactor) meta(m *metav1.ObjectMeta) Meta {
 	return Meta{
 		Namespace:   c.text(m.Namespace),
 		Name:        m.Name,
@@ -88,13 +88,13 @@ func (c *compactor) meta(m *metav1.ObjectMeta) Meta {
 	}
 }
 
-func (c *compactor) namespace(ns *corev1.Namespace) *Meta {
+func (c *Compactor) namespace(ns *corev1.Namespace) *Meta {
 	meta := c.meta(&ns.ObjectMeta)
 	meta.Annotations = c.annotations(ns.Annotations, keepsNamespaceAnnotation)
 	return &meta
 }
 
-func (c *compactor) owner(m *metav1.ObjectMeta) *Owner {
+func (c *Compactor) owner(m *metav1.ObjectMeta) *Owner {
 	ref := metav1.GetControllerOfNoCopy(m)
 	if ref == nil {
 		return nil
@@ -109,7 +109,7 @@ func (c *compactor) owner(m *metav1.ObjectMeta) *Owner {
 }
 
 // objectMeta trims the metadata of the kinds that stay API objects.
-func (c *compactor) objectMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
+func (c *Compactor) objectMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 	trimmed := metav1.ObjectMeta{
 		Namespace: c.text(m.Namespace), Name: m.Name, UID: m.UID, Generation: m.Generation,
 		CreationTimestamp: m.CreationTimestamp, DeletionTimestamp: m.DeletionTimestamp.DeepCopy(),
@@ -121,14 +121,14 @@ func (c *compactor) objectMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 	return trimmed
 }
 
-func (c *compactor) message(s string) string {
+func (c *Compactor) message(s string) string {
 	if len(s) > maxMessageBytes {
 		s = strings.ToValidUTF8(s[:maxMessageBytes], "") + "…"
 	}
 	return c.text(s)
 }
 
-func (c *compactor) condition(conditionType string, status corev1.ConditionStatus, reason, message string, since metav1.Time) Condition {
+func (c *Compactor) condition(conditionType string, status corev1.ConditionStatus, reason, message string, since metav1.Time) Condition {
 	return Condition{c.text(conditionType), c.text(string(status)), c.text(reason), c.message(message), since.UTC()}
 }
 

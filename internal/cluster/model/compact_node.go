@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	"bytes"
@@ -7,7 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func (c *compactor) node(in *corev1.Node) *Node {
+// Node returns the compact form of a node.
+func (c *Compactor) Node(in *corev1.Node) *Node {
 	node := &Node{
 		Meta:           c.meta(&in.ObjectMeta),
 		Unschedulable:  in.Spec.Unschedulable,

@@ -1,4 +1,4 @@
-package kube
+package model
 
 import "k8s.io/apimachinery/pkg/util/version"
 
@@ -14,14 +14,8 @@ func (v Version) AtLeast(major, minor int) bool {
 	return v.Major > major || v.Major == major && v.Minor >= minor
 }
 
-func (v Version) newerThan(other Version) bool {
-	if v.Major == other.Major && v.Minor == other.Minor {
-		return v.Patch > other.Patch
-	}
-	return v.AtLeast(other.Major, other.Minor)
-}
-
-func versionOf(raw string) Version {
+// ParseVersion returns the zero Version for what is none.
+func ParseVersion(raw string) Version {
 	parsed, err := version.ParseGeneric(raw)
 	if err != nil {
 		return Version{}

@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	"bytes"
@@ -11,9 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func (c *compactor) pod(in *corev1.Pod) *Pod { return c.podWith(in, c.replicaSpec(in.Spec)) }
+// Pod returns the compact form of a pod.
+func (c *Compactor) Pod(in *corev1.Pod) *Pod { return c.PodWith(in, c.ReplicaSpec(in.Spec)) }
 
-func (c *compactor) podWith(in *corev1.Pod, spec *PodSpec) *Pod {
+// PodWith is Pod for one whose spec has been through ReplicaSpec.
+func (c *Compactor) PodWith(in *corev1.Pod, spec *PodSpec) *Pod {
 	status := &in.Status
 	pod := &Pod{
 		Meta:           c.meta(&in.ObjectMeta),
@@ -52,7 +54,7 @@ func nodeNameGiven(pod *corev1.Pod) bool {
 		})
 }
 
-func (c *compactor) containerStatuses(in []corev1.ContainerStatus) []ContainerStatus {
+func (c *Compactor) containerStatuses(in []corev1.ContainerStatus) []ContainerStatus {
 	if len(in) == 0 {
 		return nil
 	}
@@ -80,7 +82,7 @@ func (c *compactor) containerStatuses(in []corev1.ContainerStatus) []ContainerSt
 	return statuses
 }
 
-func (c *compactor) termination(in *corev1.ContainerStateTerminated) *Termination {
+func (c *Compactor) termination(in *corev1.ContainerStateTerminated) *Termination {
 	if in == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	"slices"
@@ -12,11 +12,11 @@ import (
 // The kinds in this file stay API objects. They lose their bulky metadata, and
 // the free-form driver settings in which people put credentials.
 
-func (c *compactor) claim(in *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
+func (c *Compactor) claim(in *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
 }
 
-func (c *compactor) volume(in *corev1.PersistentVolume) *corev1.PersistentVolume {
+func (c *Compactor) volume(in *corev1.PersistentVolume) *corev1.PersistentVolume {
 	out := &corev1.PersistentVolume{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
 	out.Spec.MountOptions = nil
 	if out.Spec.CSI != nil {
@@ -28,7 +28,7 @@ func (c *compactor) volume(in *corev1.PersistentVolume) *corev1.PersistentVolume
 	return out
 }
 
-func (c *compactor) storageClass(in *storagev1.StorageClass) *storagev1.StorageClass {
+func (c *Compactor) storageClass(in *storagev1.StorageClass) *storagev1.StorageClass {
 	out := storagev1.StorageClass{
 		Provisioner: in.Provisioner, ReclaimPolicy: in.ReclaimPolicy, AllowVolumeExpansion: in.AllowVolumeExpansion,
 		VolumeBindingMode: in.VolumeBindingMode, AllowedTopologies: in.AllowedTopologies,
@@ -37,11 +37,11 @@ func (c *compactor) storageClass(in *storagev1.StorageClass) *storagev1.StorageC
 	return out.DeepCopy()
 }
 
-func (c *compactor) csiNode(in *storagev1.CSINode) *storagev1.CSINode {
+func (c *Compactor) csiNode(in *storagev1.CSINode) *storagev1.CSINode {
 	return &storagev1.CSINode{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy()}
 }
 
-func (c *compactor) resourceClaim(in *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
+func (c *Compactor) resourceClaim(in *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
 	out := &resourcev1.ResourceClaim{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
 	out.Spec.Devices.Config, out.Status.Devices = nil, nil
 	if out.Status.Allocation != nil {
@@ -50,11 +50,11 @@ func (c *compactor) resourceClaim(in *resourcev1.ResourceClaim) *resourcev1.Reso
 	return out
 }
 
-func (c *compactor) budget(in *policyv1.PodDisruptionBudget) *policyv1.PodDisruptionBudget {
+func (c *Compactor) budget(in *policyv1.PodDisruptionBudget) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
 }
 
-func (c *compactor) service(in *corev1.Service) *corev1.Service {
+func (c *Compactor) service(in *corev1.Service) *corev1.Service {
 	return &corev1.Service{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: corev1.ServiceSpec{
 		Type: in.Spec.Type, ClusterIP: in.Spec.ClusterIP, Selector: c.textMap(in.Spec.Selector),
 		Ports: slices.Clone(in.Spec.Ports), PublishNotReadyAddresses: in.Spec.PublishNotReadyAddresses,

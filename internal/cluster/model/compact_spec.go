@@ -1,4 +1,4 @@
-package kube
+package model
 
 import (
 	"hash/maphash"
@@ -111,36 +111,36 @@ func withDefaultRequests(containers []corev1.Container) []corev1.Container {
 
 // spec returns the compact spec that all equal specs share. Pods of a DaemonSet
 // or StatefulSet differ in affinity or volumes, and still share their containers.
-func (c *compactor) spec(spec *corev1.PodSpec) *PodSpec {
+func (c *Compactor) spec(spec *corev1.PodSpec) *PodSpec {
 	rest := *spec
 	rest.InitContainers, rest.Containers, rest.EphemeralContainers = nil, nil, nil
 	containersKey := c.fingerprint(&corev1.PodSpec{InitContainers: spec.InitContainers, Containers: spec.Containers})
 	restKey := c.fingerprint(&rest)
-	key := fingerprint{containersKey[0] ^ restKey[0], containersKey[1] ^ restKey[1]}
-	if shared := c.bySpec.get(key); shared != nil {
+	key := Fingerprint{containersKey[0] ^ restKey[0], containersKey[1] ^ restKey[1]}
+	if shared := c.bySpec.Get(key); shared != nil {
 		return shared
 	}
 	compact := NewPodSpec(spec)
-	if sibling := c.byContainers.get(containersKey); sibling != nil {
+	if sibling := c.byContainers.Get(containersKey); sibling != nil {
 		compact.InitContainers, compact.Containers, compact.Dropped = sibling.InitContainers, sibling.Containers, sibling.Dropped
 	} else {
-		c.byContainers.add(containersKey, compact)
+		c.byContainers.Add(containersKey, compact)
 	}
-	c.bySpec.add(key, compact)
+	c.bySpec.Add(key, compact)
 	return compact
 }
 
-func (c *compactor) fingerprint(spec *corev1.PodSpec) fingerprint {
+func (c *Compactor) fingerprint(spec *corev1.PodSpec) Fingerprint {
 	size := spec.Size()
 	c.buffer = slices.Grow(c.buffer[:0], size)[:size]
 	// The generated encoder sorts map keys, and fails only on a buffer of the wrong size.
 	_, _ = spec.MarshalToSizedBuffer(c.buffer)
-	return fingerprintOf(c.buffer)
+	return FingerprintOf(c.buffer)
 }
 
-// replicaSpec leaves out what differs between replicas for no reason: the node, and
+// ReplicaSpec leaves out what differs between replicas for no reason: the node, and
 // the token volume that admission adds under a random name.
-func (c *compactor) replicaSpec(spec corev1.PodSpec) *PodSpec {
+func (c *Compactor) ReplicaSpec(spec corev1.PodSpec) *PodSpec {
 	spec.NodeName = ""
 	if i := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return isTokenVolume(&v, &spec) }); i >= 0 {
 		name := spec.Volumes[i].Name
