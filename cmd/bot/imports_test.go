@@ -16,7 +16,7 @@ var layers = []string{
 	"text/yamlfile kube silences state/leader",
 	"report",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
-	"notify",
+	"notify testenv/slackgolden",
 	"config bot alerting/detect state/departures testenv/lab demo/preview",
 	"alerting/incident notify/terminal auditwebhook ruletest",
 	"state/decisions state/writecounts alerting/delivery question",
