@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,11 +13,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
+	"sigs.k8s.io/yaml"
 )
 
 // A golden is a txtar archive: each entry is named by a command line, and holds what that prints.
 // To pin another question, add its heading to the case's text golden and run with -update.
 const goldens = "testdata/reports"
+
+// A dump of more bytes than this is converted to JSON once, or reading YAML would be most of the test's time.
+const largeDump = 50_000
 
 func TestGoldenReportsOfCases(t *testing.T) {
 	cases, _ := filepath.Glob("../../diagnose/testdata/*/*/case.json")
@@ -31,10 +36,23 @@ func TestGoldenReportsOfCases(t *testing.T) {
 			text := filepath.Join(goldens, "text", name+".txtar")
 			questions := questionsOf(t, path, text)
 			dump := filepath.Join(folder, "cluster.yaml")
+			if len(readFile(t, dump)) > largeDump {
+				dump = asJSON(t, dump)
+			}
 			checkGolden(t, text, questions, "-f", dump)
 			checkGolden(t, filepath.Join(goldens, "json", name+".txtar"), questions, "-f", dump, "-o", "json")
 		})
 	}
+}
+
+func asJSON(t *testing.T, dump string) string {
+	t.Helper()
+	data, err := yaml.YAMLToJSON([]byte(readFile(t, dump)))
+	path := filepath.Join(t.TempDir(), "cluster.json")
+	if err := errors.Join(err, os.WriteFile(path, data, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 func TestGoldenAudit(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"k8sdiag/rules"
 )
 
-var update = flag.Bool("update", false, "rewrite the manual's examples and tables")
+var update = flag.Bool("update", false, "rewrite the goldens, and the manual's examples and tables")
 
 // manual returns the pages by their paths, and moves to the project's root.
 func manual(t *testing.T) map[string]string {
@@ -70,8 +70,8 @@ func TestTheManualShowsWhatTheProgramPrints(t *testing.T) {
 	for path, page := range manual(t) {
 		fresh := example.ReplaceAllStringFunc(page, func(block string) string {
 			line := example.FindStringSubmatch(block)[1]
-			out, _ := execute(t, "", line)
-			return "```console\n$ k8sdiag " + line + "\n" + out + "```"
+			stdout, stderr, _ := runMain(t, strings.Fields(line)...)
+			return "```console\n$ k8sdiag " + line + "\n" + stderr + stdout + "```"
 		})
 		fresh = regexp.MustCompile("(?s)<!-- fields -->.*<!-- end -->").ReplaceAllLiteralString(fresh, "<!-- fields -->\n"+fieldTable()+"<!-- end -->")
 		if *update {
