@@ -2,33 +2,20 @@ package bot
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
+
+	"k8sdiag/internal/access"
 )
 
-// Access says who may do what. The zero value restricts nothing.
-type Access struct {
-	// Silence and Whitelist say who may create and remove silences and whitelist entries.
-	Silence, Whitelist Permit
-	// Channels confine what can be learned in a channel. One that is not listed
-	// is confined only by an entry for "*". The Home tab and direct messages
-	// follow that entry too, and without it show nothing once any channel is confined.
-	Channels []ChannelAccess
-}
-
-// Permit lists the IDs of users and user groups. If it is empty, everybody may.
-type Permit struct {
-	Users, Groups []string
-}
-
-// ChannelAccess confines a channel, given by name or ID, to the namespaces that match path.Match patterns.
-type ChannelAccess struct {
-	Channel    string
-	Namespaces []string
-}
-
-const otherChannels = "*"
+type (
+	// Access says who may do what. The zero value restricts nothing.
+	Access = access.Policy
+	// Permit lists the IDs of users and user groups. If it is empty, everybody may.
+	Permit = access.Permit
+	// ChannelAccess confines a channel, given by name or ID, to the namespaces that match path.Match patterns.
+	ChannelAccess = access.Channel
+)
 
 const errNeedsChannel = refusal("Access is set channel by channel here, so nothing about the clusters is shown outside one. Ask in a channel.")
 
@@ -38,14 +25,14 @@ func (b *Bot) identify(ctx context.Context, from origin) (Caller, error) {
 	if from.User == "" {
 		return caller, refusal("Slack did not say who is asking.")
 	}
-	confined := b.access().Channels
-	if len(confined) == 0 {
+	policy := b.access()
+	if len(policy.Channels) == 0 {
 		return caller, nil
 	}
 	outsideChannels := from.Channel == "" || strings.HasPrefix(from.Channel, "D") || strings.HasPrefix(from.ChannelName, "mpdm-")
 	name := ""
-	if byName := slices.ContainsFunc(confined, func(c ChannelAccess) bool {
-		return c.Channel != otherChannels && !channelIDForm.MatchString(c.Channel)
+	if byName := slices.ContainsFunc(policy.Channels, func(c ChannelAccess) bool {
+		return c.Channel != access.OtherChannels && !channelIDForm.MatchString(c.Channel)
 	}); byName && !outsideChannels {
 		var err error
 		if name, err = b.channelName(ctx, from); err != nil {
@@ -53,30 +40,14 @@ func (b *Bot) identify(ctx context.Context, from origin) (Caller, error) {
 			return caller, refusal("I cannot tell which channel this is, and access depends on it (" + err.Error() + "). Invite me here, or try again.")
 		}
 	}
-	caller.Namespaces = namespacesOf(confined, func(c string) bool {
-		return !outsideChannels && (c == from.Channel || name != "" && bareName(c) == name)
+	var applied bool
+	caller.Namespaces, applied = policy.AudienceFunc(func(listed string) bool {
+		return !outsideChannels && (listed == from.Channel || name != "" && bareName(listed) == name)
 	})
-	if caller.Namespaces == nil {
-		caller.Namespaces = namespacesOf(confined, func(c string) bool { return c == otherChannels })
-	}
-	if caller.Namespaces == nil && outsideChannels {
+	if !applied && outsideChannels {
 		return caller, errNeedsChannel
 	}
-	if slices.Contains(caller.Namespaces, "*") {
-		caller.Namespaces = nil
-	}
 	return caller, nil
-}
-
-// namespacesOf is nil only if no entry applies.
-func namespacesOf(confined []ChannelAccess, applies func(channel string) bool) []string {
-	var patterns []string
-	for _, c := range confined {
-		if applies(c.Channel) {
-			patterns = append(append([]string{}, patterns...), c.Namespaces...)
-		}
-	}
-	return patterns
 }
 
 func (b *Bot) channelName(ctx context.Context, from origin) (string, error) {
@@ -93,13 +64,6 @@ func (b *Bot) channelName(ctx context.Context, from origin) (string, error) {
 			return "", err
 		}
 		return bareName(info.Name), nil
-	})
-}
-
-func (c Caller) sees(namespace string) bool {
-	return c.Namespaces == nil || namespace != "" && slices.ContainsFunc(c.Namespaces, func(pattern string) bool {
-		matches, _ := path.Match(pattern, namespace) // a bad pattern matches nothing
-		return matches
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8sdiag/internal/access"
 )
 
 // route picks the lane and the handler for a click.
@@ -79,7 +81,7 @@ func (x *exchange) incident(ctx context.Context, id string) (Alert, error) {
 	if i := slices.IndexFunc(open, func(other Alert) bool { return other.ID == a.ID }); i >= 0 {
 		return open[i], nil
 	}
-	if a.Cause = ""; x.caller.sees(a.Labels["namespace"]) {
+	if a.Cause = ""; access.Sees(x.caller.Namespaces, a.Labels["namespace"]) {
 		return a, nil
 	}
 	return Alert{}, errNoIncident

@@ -11,7 +11,7 @@ import (
 // layers lists our packages from the bottom up, as path.Match patterns. Each may import only from the layers before its own.
 var layers = []string{
 	"text/words text/suggest text/textfile text/duration",
-	"schedule state/store metrics",
+	"access schedule state/store metrics",
 	"cluster/model",
 	"text/yamlfile kube silences state/leader",
 	"report",

@@ -97,14 +97,7 @@ func (a *App) book() *incident.Book {
 	return nil
 }
 
-func (a *App) access() bot.Access {
-	c := a.config.Load().Access
-	access := bot.Access{Silence: bot.Permit(c.Silence), Whitelist: bot.Permit(c.Whitelist)}
-	for _, channel := range c.Channels {
-		access.Channels = append(access.Channels, bot.ChannelAccess(channel))
-	}
-	return access
-}
+func (a *App) access() bot.Access { return a.config.Load().Access }
 
 // ServeSlack takes commands and clicks until ctx ends. Run does this too.
 func (a *App) ServeSlack(ctx context.Context) {

@@ -11,7 +11,7 @@ import (
 
 	"k8sdiag/bot"
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/config"
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/question"
 	"k8sdiag/kube"
 )
@@ -34,7 +34,7 @@ func (d *Desk) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]diagno
 	cfg := d.Config()
 	asked := question.Question{
 		Topic: q.Topic, Target: q.Target, Namespace: strings.ToLower(q.Namespace), Rules: cfg.Rules, Whitelist: d.Ledger.Entries(),
-		Options: diagnose.Options{HideValues: cfg.HideValues, Visible: config.Visible(by.Namespaces)},
+		Options: diagnose.Options{HideValues: cfg.HideValues, Visible: access.Visible(by.Namespaces)},
 	}
 	answers := make([]found, len(clusters))
 	// Watching takes time, so clusters are watched side by side.

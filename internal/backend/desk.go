@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"k8sdiag/bot"
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/digest"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
@@ -107,7 +108,7 @@ func (d *Desk) Incidents(ctx context.Context, by bot.Caller) ([]bot.Alert, error
 	slices.SortFunc(live, incident.Worse)
 	var alerts []bot.Alert
 	for _, in := range live {
-		if in.Open() && !in.Quiet && in.VisibleTo(config.Visible(by.Namespaces)) {
+		if in.Open() && !in.Quiet && in.VisibleTo(access.Visible(by.Namespaces)) {
 			alerts = append(alerts, d.alertFor(by, in))
 		}
 	}
@@ -156,5 +157,5 @@ func (d *Desk) Digest(ctx context.Context, by bot.Caller, period time.Duration) 
 	if scheduled := d.Config().Digests; len(scheduled) > 0 {
 		now = now.In(scheduled[0].Schedule.Location())
 	}
-	return d.Sources().Build(ctx, digest.Scope{From: now.Add(-period), To: now, Visible: config.Visible(by.Namespaces)})
+	return d.Sources().Build(ctx, digest.Scope{From: now.Add(-period), To: now, Visible: access.Visible(by.Namespaces)})
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"k8sdiag/bot"
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
-	"k8sdiag/internal/config"
 	"k8sdiag/internal/state/decisions"
 	"k8sdiag/silences"
 )
@@ -18,7 +18,7 @@ import (
 // mayMute reports whether a caller's channel may see and change a silence: it
 // names one of their namespaces, or is the scope of an incident that was routed to them.
 func (d *Desk) mayMute(ctx context.Context, by bot.Caller, m silences.Matchers) bool {
-	if decisions.Confined(m, config.Visible(by.Namespaces)) {
+	if decisions.Confined(m, access.Visible(by.Namespaces)) {
 		return true
 	}
 	live, _ := d.Live(ctx) // without them, access is denied
@@ -67,7 +67,7 @@ func (d *Desk) catchUp(ctx context.Context) {
 
 func entryVisible(by bot.Caller, e silences.Entry) bool {
 	namespace, _, namespaced := strings.Cut(e.Name, "/")
-	return by.Namespaces == nil || namespaced && config.Visible(by.Namespaces)(namespace)
+	return by.Namespaces == nil || namespaced && access.Visible(by.Namespaces)(namespace)
 }
 
 // Whitelist stores an entry.

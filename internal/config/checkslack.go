@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/text/suggest"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -97,7 +98,7 @@ func (c checker) checkMatchers(ms *silences.Matchers) {
 
 func (c checker) checkAccess() {
 	f := c.file
-	for _, people := range []*People{&c.Access.Silence, &c.Access.Whitelist} {
+	for _, people := range []*access.Permit{&c.Access.Silence, &c.Access.Whitelist} {
 		for i := range people.Users {
 			if id := &people.Users[i]; !userID.MatchString(*id) {
 				f.Errorf(id, "%q is not a Slack member ID such as U0123456789; a profile's menu has Copy member ID", *id)
@@ -110,14 +111,14 @@ func (c checker) checkAccess() {
 		}
 	}
 	for i := range c.Access.Channels {
-		access := &c.Access.Channels[i]
-		if access.Channel == "" || access.Namespaces == nil {
-			f.Errorf(access, "an entry needs a channel and its namespaces")
-		} else if access.Channel != "*" {
-			c.checkChannel(&access.Channel)
+		entry := &c.Access.Channels[i]
+		if entry.Channel == "" || entry.Namespaces == nil {
+			f.Errorf(entry, "an entry needs a channel and its namespaces")
+		} else if entry.Channel != "*" {
+			c.checkChannel(&entry.Channel)
 		}
-		for j := range access.Namespaces {
-			pattern := &access.Namespaces[j]
+		for j := range entry.Namespaces {
+			pattern := &entry.Namespaces[j]
 			if _, err := path.Match(*pattern, ""); err != nil || strings.ContainsAny(*pattern, ", ") {
 				f.Errorf(pattern, "%q is not a namespace or a pattern such as team-a-*", *pattern)
 			}

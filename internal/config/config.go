@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/schedule"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -39,7 +40,7 @@ type Config struct {
 	Maintenance       []silences.Window `yaml:"maintenance"`
 	Routes            []Route           `yaml:"routes"`
 	ChannelAnnotation string            `yaml:"channelAnnotation"`
-	Access            Access            `yaml:"access"`
+	Access            access.Policy     `yaml:"access"`
 	Storm             Storm             `yaml:"storm"`
 	Digests           []Digest          `yaml:"digests"`
 
@@ -92,25 +93,6 @@ type Route struct {
 	Channel string            `yaml:"channel"`
 	Mention string            `yaml:"mention"`
 	Runbook string            `yaml:"runbook"`
-}
-
-// Access restricts what people may do. What is empty is open to all.
-type Access struct {
-	Silence   People          `yaml:"silence"`
-	Whitelist People          `yaml:"whitelist"`
-	Channels  []ChannelAccess `yaml:"channels"`
-}
-
-// People are Slack IDs of users and of user groups.
-type People struct {
-	Users  []string `yaml:"users"`
-	Groups []string `yaml:"groups"`
-}
-
-// ChannelAccess holds path.Match patterns for the namespaces that a channel may ask about.
-type ChannelAccess struct {
-	Channel    string   `yaml:"channel"`
-	Namespaces []string `yaml:"namespaces"`
 }
 
 // Storm is each channel's budget of new threads.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/notify"
@@ -103,7 +104,7 @@ func (s *Scheduler) step(ctx context.Context, d config.Digest) error {
 	}
 	cfg, zone := s.Config(), d.Schedule.Location()
 	s.Tally.Cut()
-	digest, err := s.Build(ctx, Scope{d.Name, from.In(zone), slot.In(zone), d.Match, config.Visible(cfg.Access.Audience(d.Channel))})
+	digest, err := s.Build(ctx, Scope{d.Name, from.In(zone), slot.In(zone), d.Match, access.Visible(cfg.Access.Audience(d.Channel))})
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
-	"k8sdiag/internal/config"
 	"k8sdiag/internal/state/departures"
 	"k8sdiag/internal/state/writecounts"
 	"k8sdiag/kube"
@@ -90,7 +90,7 @@ func (p *pass) departed(d kube.Departure) {
 	exit := diagnose.Departed(p.s, d, options)
 	record := departures.Record{At: d.At, Eviction: exit.Eviction, Report: exit.Report}
 	if len(p.cfg.Access.Channels) > 0 {
-		options.Visible = config.Visible([]string{d.Pod.Namespace})
+		options.Visible = access.Visible([]string{d.Pod.Namespace})
 		record.Confined = new(diagnose.Departed(p.s, d, options).Report)
 	}
 	if !p.Exits.Add(record) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
@@ -98,7 +99,7 @@ func (p *pass) route(rule *rules.Rule, labels silences.Labels) incident.Route {
 	}
 	channel := cmp.Or(chosen.Channel, annotated, p.cfg.Slack.Channel)
 	// One spelling, so that the channel has one budget.
-	if config.SameChannel(channel, p.cfg.Slack.Channel) {
+	if access.SameChannel(channel, p.cfg.Slack.Channel) {
 		channel = p.cfg.Slack.Channel
 	}
 	return incident.Route{Channel: channel, Mention: chosen.Mention, Runbook: cmp.Or(chosen.Runbook, rule.Runbook)}
@@ -119,7 +120,7 @@ func (p *pass) explain(part *incident.Part, problem detect.Problem, message stri
 	if patterns := p.cfg.Access.Audience(part.Route.Channel); patterns != nil {
 		// A namespace whose alerts are routed to a channel is no secret there.
 		patterns = append(slices.Clone(patterns), problem.Signal.Namespace)
-		options.Visible, audience = config.Visible(patterns), fmt.Sprint(patterns)
+		options.Visible, audience = access.Visible(patterns), fmt.Sprint(patterns)
 	}
 	d := p.detector.Explain(p.s, problem, audience, options)
 	return incident.Explanation{
