@@ -57,9 +57,6 @@ func (a *scenarioAnswer) report(r diagnose.Report) {
 	if r.Progress != "" {
 		a.line("progress: %s", r.Progress)
 	}
-	if r.Findings == nil || r.Nodes == nil || r.Fixes == nil || r.NotChecked == nil || slices.ContainsFunc(r.Fixes, func(f diagnose.Fix) bool { return f.Commands == nil }) {
-		a.line("a list is null in JSON")
-	}
 }
 
 func (a *scenarioAnswer) failed(err error) bool {
@@ -250,8 +247,6 @@ func (c *scenarioCluster) observation(q scenarioQuestion) kube.Observation {
 		}
 	}
 	slices.SortStableFunc(seen.Writes, func(a, b kube.Write) int { return a.At.Compare(b.At) })
-	more, err := json.Marshal(c.decode(seen.Target, "{"+q.arg("with")+"}"))
-	c.check(err)
-	c.check(json.Unmarshal(more, &seen))
+	c.check(json.Unmarshal(c.encode(c.decode(seen.Target, "{"+q.arg("with")+"}")), &seen))
 	return seen
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
@@ -193,6 +194,12 @@ func (c *scenarioCluster) decode(ref kube.Ref, flow string) any {
 	return value
 }
 
+func (c *scenarioCluster) encode(value any) []byte {
+	data, err := json.Marshal(value)
+	c.check(err)
+	return data
+}
+
 // placed puts fields at their path. "pod" is the kind's pod spec, and "main" the container of that name in it.
 func placed(kind kube.Kind, path string, value any) any {
 	switch path {
@@ -230,8 +237,7 @@ func (c *scenarioCluster) adopted(object fields, ref kube.Ref, ownerName string)
 
 // validated fails the test on a field that a built-in kind does not have.
 func (c *scenarioCluster) validated(object fields) *unstructured.Unstructured {
-	data, err := json.Marshal(object)
-	c.check(err)
+	data := c.encode(object)
 	u := &unstructured.Unstructured{}
 	c.check(u.UnmarshalJSON(data))
 	if typed, err := scheme.Scheme.New(u.GroupVersionKind()); err == nil {
@@ -263,14 +269,19 @@ func (c *scenarioCluster) audit(ref kube.Ref, verb string, old, object fields, c
 		"requestReceivedTimestamp": at, "stageTimestamp": at, "responseStatus": fields{"code": 200}, "responseObject": object,
 		"requestObject": mergeFields(object, nestedAt("metadata.resourceVersion", fieldAt(old, "metadata.resourceVersion"))),
 	}, changes).(fields)
+	if event["verb"] == "patch" {
+		before, after := c.encode(old), c.encode(object)
+		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(before, after, before)
+		c.check(err)
+		event["requestObject"] = json.RawMessage(patch)
+	}
 	if event["level"] != "RequestResponse" {
 		delete(event, "responseObject")
 	}
 	if event["level"] == "Metadata" {
 		delete(event, "requestObject")
 	}
-	line, err := json.Marshal(event)
-	c.check(err)
+	line := c.encode(event)
 	fmt.Fprintf(&c.auditLog, "%s\n", line)
 	list := fmt.Sprintf(`{"apiVersion":"audit.k8s.io/v1","kind":"EventList","items":[%s]}`, line)
 	c.check(kube.ReadAuditEvents(strings.NewReader(list), c.cache.Journal().SawAudit))

@@ -114,7 +114,7 @@ func (d definitions) expand(parts []string) []string {
 // expandNames reads "a,b" and "n1..30".
 func expandNames(list string) []string {
 	var names []string
-	for name := range strings.SplitSeq(list, ",") {
+	for _, name := range splitOutside(list, ',') {
 		m := nameRange.FindStringSubmatch(name)
 		if m == nil {
 			names = append(names, name)
