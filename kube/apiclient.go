@@ -137,7 +137,7 @@ func (c *apiClient) getJSON(ctx context.Context, path string, into any) error {
 		return err
 	}
 	defer reply.Close()
-	if err := json.UnmarshalRead(io.LimitReader(reply, maxObjectBytes), into, model.LenientJSON); err != nil {
+	if err := json.UnmarshalRead(io.LimitReader(reply, model.MaxObjectBytes), into, model.LenientJSON); err != nil {
 		return fmt.Errorf("reading %s from %s: %w", path, c.base.Host, err)
 	}
 	return nil

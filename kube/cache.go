@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/cluster/writes"
 )
 
 // Cache keeps a Snapshot up to date, and records the pods that leave and the
@@ -142,7 +143,7 @@ func (s sighting) verb(known bool) string {
 // applyOther journals an object of a kind that the model lacks.
 func (c *Cache) applyOther(seen sighting, known bool) {
 	if obj, ok := seen.object.(*unstructured.Unstructured); ok {
-		c.Journal().sawObject(c.now(), seen.verb(known), obj)
+		writes.RecordObject(c.Journal(), c.now(), seen.verb(known), obj)
 		c.wake()
 	}
 }
@@ -198,7 +199,7 @@ func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
 		old = nil
 	}
 	verb := seen.verb(old != nil)
-	s.Journal.sawNode(at, verb, obj)
+	writes.RecordNode(s.Journal, at, verb, obj)
 	if seen.deleted {
 		s.nodes.remove(keyOfObject(obj))
 		s.nodeHistory.recordDeletion(at, node)
@@ -226,7 +227,7 @@ func (c *Cache) vanish(kind Kind, key objectKey, source sightingSource) {
 	}
 	if node := s.nodes.get(key); kind == KindNode && node != nil {
 		s.nodeHistory.recordDeletion(at, node)
-		s.Journal.sawNode(at, "delete", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: types.UID(node.UID)}})
+		writes.RecordNode(s.Journal, at, "delete", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: types.UID(node.UID)}})
 	}
 	s.indexOf(kind).remove(key)
 }

@@ -14,6 +14,29 @@ const (
 	watchSkew = time.Second
 )
 
+// Departure is a pod that is leaving or has left, with the evidence of that
+// moment: a second later the pod, its node and its taints may all be gone.
+// A pod departs when its deletion starts, or when a kubelet fails it.
+type Departure struct {
+	// Seq rises with each departure of one cluster.
+	Seq uint64
+	At  time.Time
+	// Pod is the last state seen, and Workload its top-level owner (or the pod itself).
+	Pod      *Pod
+	Workload Ref
+	// Node is the pod's node as it was at the time. NodeGone tells that it had been deleted.
+	Node     *Node
+	NodeGone bool
+	// Gone tells that the pod object no longer exists.
+	Gone bool
+	// Before is the pod just before it began to leave, or nil. A kubelet gives a
+	// deleted pod a final phase, so only Before tells whether it had finished by itself.
+	Before *Pod
+	// Missed tells that the pod left while its watch was down. If it was already
+	// gone when the watch came back, Pod shows nothing of its end and At is late.
+	Missed bool
+}
+
 // Departures lists the departures after a Seq, in order. Each pod departs once;
 // its Pod and Gone are brought up to date later, under the same Seq. A pod that
 // was already leaving when the cache started is not among them.

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"k8sdiag/internal/cluster/writes"
 )
 
 const (
@@ -110,7 +112,7 @@ type observer struct {
 }
 
 type observed struct {
-	lineage
+	writes.Tracker
 	ObservedObject
 }
 
@@ -163,7 +165,7 @@ func (ob *observer) finish(start time.Time, length time.Duration) Observation {
 	result := ob.result
 	result.Start, result.Length = start, length
 	for _, o := range ob.objects {
-		o.describe(&o.Activity, nil)
+		o.Describe(&o.Activity, nil)
 		result.Objects = append(result.Objects, o.ObservedObject)
 	}
 	order := []Relation{RelationSelf, RelationOwned, RelationAlso}
@@ -186,7 +188,7 @@ func (ob *observer) gap(format string, args ...any) {
 
 // saw records one sighting of a related object. Verb is as for Journal.sawObject.
 func (ob *observer) saw(verb string, u *unstructured.Unstructured, relation Relation) {
-	form, err := formOfObject(u)
+	form, err := writes.FormOf(u)
 	if err != nil {
 		return
 	}
@@ -200,15 +202,15 @@ func (ob *observer) saw(verb string, u *unstructured.Unstructured, relation Rela
 		o = ob.objects[ref]
 	}
 	if o == nil {
-		o = &observed{lineage{ref: ref}, ObservedObject{Activity{Object: ref, Merged: form.JSON == ""}, relation}}
+		o = &observed{writes.Tracker{Ref: ref}, ObservedObject{Activity{Object: ref, Merged: form.JSON == ""}, relation}}
 		ob.objects[ref] = o
 	}
 	// The baseline may be newer than the point from which the watch starts, and two watches may overlap.
-	if verb != "delete" && form.Version != "" && (form.Version == o.form.Version || olderVersion(form.Version, o.form.Version)) ||
+	if verb != "delete" && form.Version != "" && (form.Version == o.Form.Version || writes.OlderVersion(form.Version, o.Form.Version)) ||
 		verb == "delete" && !o.Merged && !o.Deleted.IsZero() {
 		return
 	}
-	w, ok := o.watched(time.Now(), verb, form, u.GetManagedFields())
+	w, ok := o.Watched(time.Now(), verb, form, u.GetManagedFields())
 	if verb == "list" {
 		return
 	}

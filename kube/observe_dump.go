@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/text/textfile"
 )
 
@@ -39,7 +40,7 @@ func ObserveDump(r io.Reader, o ObserveOptions) (Observation, bool, error) {
 	consider := func(object runtime.Object) error {
 		u, _ := object.(*unstructured.Unstructured)
 		name := strings.ToLower(u.GetKind())
-		sameKind := kind == name || kind == resourceOfKind(name) || shortKindNames[kind] == name
+		sameKind := kind == name || kind == model.ResourceOfKind(name) || shortKindNames[kind] == name
 		inPlace := t.namespace == "" || u.GetNamespace() == "" || u.GetNamespace() == t.namespace
 		if sameKind && inPlace && name != "secret" && strings.EqualFold(u.GetName(), t.name) {
 			found = append(found, u)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/cluster/writes"
 )
 
 // Put adds or replaces an object, typed or unstructured, and marks its kind as
@@ -42,7 +43,7 @@ func (s *Snapshot) put(obj apiObject) bool {
 	case *wirePod:
 		return s.pods.update(c.PodWith(&obj.Pod, obj.compact))
 	case *corev1.Node:
-		s.Journal.sawNode(time.Time{}, "list", obj)
+		writes.RecordNode(s.Journal, time.Time{}, "list", obj)
 		return s.putNode(c.Node(obj))
 	case *corev1.Event:
 		e := c.Event(obj)

@@ -103,8 +103,8 @@ func readFieldHeader(r *bufio.Reader) (field protowire.Number, size, headerSize 
 }
 
 func readSized(r io.Reader, buffer []byte, size int) ([]byte, error) {
-	if size < 0 || size > maxObjectBytes {
-		return nil, errObjectTooLarge
+	if size < 0 || size > model.MaxObjectBytes {
+		return nil, model.ErrObjectTooLarge
 	}
 	buffer = slices.Grow(buffer[:0], size)[:size]
 	_, err := io.ReadFull(r, buffer)

@@ -12,7 +12,9 @@ import (
 var layers = []string{
 	"text/words text/suggest text/textfile text/duration",
 	"access schedule state/store metrics",
-	"cluster/model",
+	"cluster/model cluster/rawjson cluster/cow",
+	"cluster/writes cluster/dump",
+	"cluster/audit",
 	"text/yamlfile kube silences state/leader",
 	"report",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",

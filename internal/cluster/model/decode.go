@@ -17,6 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
+// MaxObjectBytes is ten times what etcd stores for one object.
+const MaxObjectBytes = 16 << 20
+
+// ErrObjectTooLarge refuses an object of more than MaxObjectBytes.
+var ErrObjectTooLarge = fmt.Errorf("one object is larger than the limit of %d MiB", MaxObjectBytes>>20)
+
 // LenientJSON accepts what kubectl accepts.
 var LenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 

@@ -1,15 +1,17 @@
-package kube
+package writes
 
 import (
 	"slices"
 	"strings"
 
+	"k8sdiag/internal/cluster/rawjson"
 	"k8sdiag/internal/text/words"
 )
 
 const (
 	maxChangeValue = 120
-	maxPathKey     = 320
+	// MaxName bounds a name, and one key of a path.
+	MaxName = 320
 	// maxChanges is the number of paths past which a write lists their parents instead.
 	maxChanges = 48
 )
@@ -48,7 +50,7 @@ func fieldPath(steps []pathStep) string {
 				bracket = true
 			}
 		}
-		key := words.Clip(s.key, maxPathKey)
+		key := words.Clip(s.key, MaxName)
 		switch {
 		case bracket:
 			b.WriteByte('[')
@@ -115,10 +117,10 @@ func (d *formDiffer) values(before, after string) {
 	switch {
 	case before == after:
 	case both('{') && (before != "" && after != "" || !d.atTaint()):
-		d.pairs(jsonMembers(before), jsonMembers(after), false)
+		d.pairs(rawjson.Members(before), rawjson.Members(after), false)
 	case both('['):
 		d.lists(before, after)
-	case before == "" || after == "" || jsonText(before) != jsonText(after):
+	case before == "" || after == "" || rawjson.Unquote(before) != rawjson.Unquote(after):
 		d.add(fieldChange{before: before, after: after})
 	}
 }
@@ -127,28 +129,28 @@ func (d *formDiffer) values(before, after string) {
 func (d *formDiffer) atTaint() bool { return len(d.steps) == 3 && d.steps[1].key == "taints" }
 
 // pairs compares values by key, and reports whether those on both sides kept their order.
-func (d *formDiffer) pairs(before, after []jsonMember, item bool) (inOrder bool) {
+func (d *formDiffer) pairs(before, after []rawjson.Member, item bool) (inOrder bool) {
 	// The keys nearly always line up, and then no index is needed.
-	for len(before) > 0 && len(after) > 0 && before[0].key == after[0].key {
-		d.enter(pathStep{after[0].key, item}, before[0].value, after[0].value)
+	for len(before) > 0 && len(after) > 0 && before[0].Key == after[0].Key {
+		d.enter(pathStep{after[0].Key, item}, before[0].Value, after[0].Value)
 		before, after = before[1:], after[1:]
 	}
 	index := make(map[string]int, len(before))
 	for i, m := range before {
-		index[m.key] = i
+		index[m.Key] = i
 	}
 	inOrder, last := true, -1
 	for _, m := range after {
 		old := ""
-		if i, ok := index[m.key]; ok {
-			old, inOrder, last = before[i].value, inOrder && i > last, i
-			delete(index, m.key)
+		if i, ok := index[m.Key]; ok {
+			old, inOrder, last = before[i].Value, inOrder && i > last, i
+			delete(index, m.Key)
 		}
-		d.enter(pathStep{m.key, item}, old, m.value)
+		d.enter(pathStep{m.Key, item}, old, m.Value)
 	}
 	for _, m := range before {
-		if _, left := index[m.key]; left {
-			d.enter(pathStep{m.key, item}, m.value, "")
+		if _, left := index[m.Key]; left {
+			d.enter(pathStep{m.Key, item}, m.Value, "")
 		}
 	}
 	return inOrder
@@ -158,7 +160,7 @@ func (d *formDiffer) pairs(before, after []jsonMember, item bool) (inOrder bool)
 var listKeys = [][]string{{"name"}, {"type"}, {"uid"}, {"mountPath"}, {"containerPort"}, {"port"}, {"ip"}}
 
 func (d *formDiffer) lists(before, after string) {
-	old, now := jsonItems(before), jsonItems(after)
+	old, now := rawjson.Items(before), rawjson.Items(after)
 	candidates := listKeys
 	if n := len(d.steps); n > 0 {
 		switch d.steps[n-1].key {
@@ -187,18 +189,18 @@ func (d *formDiffer) lists(before, after string) {
 }
 
 // keyedItems fails unless every item has those fields and no two are alike in them.
-func keyedItems(items, fields []string) ([]jsonMember, bool) {
-	keyed := make([]jsonMember, len(items))
+func keyedItems(items, fields []string) ([]rawjson.Member, bool) {
+	keyed := make([]rawjson.Member, len(items))
 	seen := make(map[string]bool, len(items))
 	for i, item := range items {
-		key := jsonText(jsonAt(item, fields[0]))
+		key := rawjson.Unquote(rawjson.At(item, fields[0]))
 		if key != "" && len(fields) > 1 {
-			key += ":" + jsonText(jsonAt(item, fields[1]))
+			key += ":" + rawjson.Unquote(rawjson.At(item, fields[1]))
 		}
 		if key == "" || seen[key] {
 			return nil, false
 		}
-		seen[key], keyed[i] = true, jsonMember{key, item}
+		seen[key], keyed[i] = true, rawjson.Member{Key: key, Value: item}
 	}
 	return keyed, true
 }
@@ -238,11 +240,11 @@ func shownValue(c fieldChange, raw string) string {
 	case raw == "" || strings.Contains(raw, withheldMark):
 		return ""
 	case len(c.steps) == 3 && c.step(1) == "taints":
-		if raw = jsonAt(raw, "value"); raw == "" {
+		if raw = rawjson.At(raw, "value"); raw == "" {
 			return "(set)"
 		}
 	case raw == `""`:
 		return "(set)"
 	}
-	return strings.Clone(words.Clip(jsonText(raw), maxChangeValue))
+	return strings.Clone(words.Clip(rawjson.Unquote(raw), maxChangeValue))
 }

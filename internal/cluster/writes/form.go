@@ -1,4 +1,4 @@
-package kube
+package writes
 
 import (
 	"encoding/json"
@@ -10,6 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/cluster/rawjson"
 )
 
 // ObjectForm is an object reduced to what a diff needs.
@@ -21,8 +24,8 @@ type ObjectForm struct {
 	Generation int64  `json:"generation,omitempty"`
 	Created    string `json:"created,omitempty"`
 	// Kind and Name are those in the body, if it has them.
-	Kind Kind   `json:"kind,omitempty"`
-	Name string `json:"name,omitempty"`
+	Kind model.Kind `json:"kind,omitempty"`
+	Name string     `json:"name,omitempty"`
 }
 
 const (
@@ -75,7 +78,7 @@ func mentionsSecret(key string) bool {
 
 // formReducer copies an object, leaving out what ObjectForm lacks.
 type formReducer struct {
-	c    *rawJSON
+	c    *rawjson.Cursor
 	out  []byte
 	node bool
 	form ObjectForm
@@ -83,10 +86,10 @@ type formReducer struct {
 
 var formBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// reduceObject reads the next value. Its JSON is empty unless it is an object.
-func reduceObject(c *rawJSON, node bool) ObjectForm {
-	if c.peek() != '{' {
-		c.value()
+// Reduce reads the next value. Its JSON is empty unless it is an object.
+func Reduce(c *rawjson.Cursor, node bool) ObjectForm {
+	if c.Peek() != '{' {
+		c.Value()
 		return ObjectForm{}
 	}
 	buffer := formBuffers.Get().(*[]byte)
@@ -100,7 +103,7 @@ func reduceObject(c *rawJSON, node bool) ObjectForm {
 
 func (r *formReducer) object(parent string, depth int) {
 	r.out = append(r.out, '{')
-	for key := range r.c.members() {
+	for key := range r.c.Members() {
 		if depth <= 1 && r.bookkeeping(parent, key) {
 			continue
 		}
@@ -108,13 +111,13 @@ func (r *formReducer) object(parent string, depth int) {
 			r.out = append(r.out, ',')
 		}
 		r.out = append(append(append(r.out, '"'), key...), '"', ':')
-		switch first := r.c.peek(); {
+		switch first := r.c.Peek(); {
 		case r.node && parent == "status" && key == "images":
-			r.out = append(r.out, `[{"names":[`+withheldValue(r.c.value())+`]}]`...)
+			r.out = append(r.out, `[{"names":[`+withheldValue(r.c.Value())+`]}]`...)
 		case r.node && depth > 0 && key != "annotations" && parent != "annotations":
-			r.out = append(r.out, r.c.value()...)
+			r.out = append(r.out, r.c.Value()...)
 		case first != 'n' && withholds(parent, key, first == '"'):
-			r.out = append(r.out, withheldValue(r.c.value())...)
+			r.out = append(r.out, withheldValue(r.c.Value())...)
 		default:
 			r.value(key, depth+1)
 		}
@@ -123,18 +126,18 @@ func (r *formReducer) object(parent string, depth int) {
 }
 
 func (r *formReducer) value(key string, depth int) {
-	switch first := r.c.peek(); {
+	switch first := r.c.Peek(); {
 	case first != '{' && first != '[':
-		r.out = append(r.out, r.c.value()...)
+		r.out = append(r.out, r.c.Value()...)
 	case depth > maxFormDepth:
-		r.out = append(r.out, withheldValue(r.c.value())...)
+		r.out = append(r.out, withheldValue(r.c.Value())...)
 	case first == '{':
 		r.object(key, depth)
 	default:
 		r.out = append(r.out, '[')
-		for more := r.c.open('[', ']'); more; {
+		for more := r.c.Open('[', ']'); more; {
 			r.value(key, depth+1)
-			if more = r.c.next(']'); more {
+			if more = r.c.Next(']'); more {
 				r.out = append(r.out, ',')
 			}
 		}
@@ -145,7 +148,7 @@ func (r *formReducer) value(key string, depth int) {
 // bookkeeping takes the fields that identify an object or that the server maintains.
 func (r *formReducer) bookkeeping(parent, key string) bool {
 	if parent == "" && key == "kind" {
-		r.form.Kind = Kind(r.c.text())
+		r.form.Kind = model.Kind(r.c.Text())
 		return true
 	}
 	if parent != "metadata" {
@@ -153,13 +156,13 @@ func (r *formReducer) bookkeeping(parent, key string) bool {
 	}
 	switch key {
 	case "name":
-		r.form.Name = r.c.text()
+		r.form.Name = r.c.Text()
 	case "resourceVersion":
-		r.form.Version = r.c.text()
+		r.form.Version = r.c.Text()
 	case "creationTimestamp":
-		r.form.Created = r.c.text()
+		r.form.Created = r.c.Text()
 	case "generation":
-		r.form.Generation, _ = strconv.ParseInt(r.c.value(), 10, 64)
+		r.form.Generation, _ = strconv.ParseInt(r.c.Value(), 10, 64)
 	case "managedFields", "uid", "selfLink", "namespace":
 	default:
 		return false
@@ -181,10 +184,11 @@ func formOfNode(n *corev1.Node) (ObjectForm, error) {
 		slim.Status.Images = []corev1.ContainerImage{{SizeBytes: int64(digest >> 1)}}
 	}
 	raw, err := json.Marshal(&slim)
-	return reduceObject(&rawJSON{s: string(raw)}, true), err
+	return Reduce(rawjson.New(string(raw)), true), err
 }
 
-func formOfObject(u *unstructured.Unstructured) (ObjectForm, error) {
+// FormOf reduces an object of any kind.
+func FormOf(u *unstructured.Unstructured) (ObjectForm, error) {
 	raw, err := json.Marshal(u.Object)
-	return reduceObject(&rawJSON{s: string(raw)}, u.GetKind() == string(KindNode)), err
+	return Reduce(rawjson.New(string(raw)), u.GetKind() == string(model.KindNode)), err
 }

@@ -1,4 +1,4 @@
-package kube
+package dump
 
 import (
 	"bytes"
@@ -13,8 +13,8 @@ import (
 	"k8sdiag/internal/cluster/model"
 )
 
-// dumpItem is the text of one object in a dump.
-type dumpItem struct {
+// rawItem is the text of one object in a dump.
+type rawItem struct {
 	text []byte
 	// line is where a YAML item starts, and 0 for JSON, whose items go by number.
 	line, number int
@@ -26,14 +26,15 @@ type dumpItem struct {
 	list   metav1.TypeMeta
 }
 
-// dumped is a decoded object, or with a nil object the news that its kind was listed.
-type dumped struct {
-	kind   *model.APIKind
-	object apiObject
-	listed bool
+// Object is a decoded object. With a nil Object it only says that the kind was listed.
+type Object struct {
+	Kind   model.Kind
+	Object model.APIObject
+	// Listed tells an item of a list from a single object.
+	Listed bool
 }
 
-func (item dumpItem) place() string {
+func (item rawItem) place() string {
 	if item.line > 0 {
 		return fmt.Sprintf("line %d", item.line)
 	}
@@ -41,7 +42,7 @@ func (item dumpItem) place() string {
 }
 
 // decode appends what the item holds to found.
-func (item dumpItem) decode(found []dumped) ([]dumped, error) {
+func (item rawItem) decode(found []Object) ([]Object, error) {
 	text := item.text
 	if item.line > 0 {
 		var err error
@@ -49,16 +50,16 @@ func (item dumpItem) decode(found []dumped) ([]dumped, error) {
 			return nil, err
 		}
 	}
-	found, err := decodeDumped(found, text, item.listed, item.list)
+	found, err := decodeObject(found, text, item.listed, item.list)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", item.place(), err)
 	}
 	return found, nil
 }
 
-func decodeDumped(found []dumped, text []byte, listed bool, list metav1.TypeMeta) ([]dumped, error) {
+func decodeObject(found []Object, text []byte, listed bool, list metav1.TypeMeta) ([]Object, error) {
 	if jsontext.Value(text).Kind() != '{' {
-		return nil, errors.New("this is not a Kubernetes object: " + dumpHint)
+		return nil, errors.New("this is not a Kubernetes object: " + hint)
 	}
 	own := peekType(text)
 	if own.Kind == "" {
@@ -66,11 +67,11 @@ func decodeDumped(found []dumped, text []byte, listed bool, list metav1.TypeMeta
 	}
 	switch {
 	case own.Kind == "":
-		return nil, errors.New("this object has no kind, so the file may be cut off: " + dumpHint)
+		return nil, errors.New("this object has no kind, so the file may be cut off: " + hint)
 	case own.Kind == "Status" || own.Kind == "Table" || own.Kind == "Config" && own.APIVersion == "v1":
-		return nil, fmt.Errorf("this is a %s, and no object of a cluster: %s", own.Kind, dumpHint)
+		return nil, fmt.Errorf("this is a %s, and no object of a cluster: %s", own.Kind, hint)
 	case strings.HasSuffix(own.Kind, "List"):
-		return decodeDumpedList(found, text, own)
+		return decodeList(found, text, own)
 	}
 	gvk := own.GroupVersionKind()
 	kind := model.APIKindOf(gvk)
@@ -92,11 +93,11 @@ func decodeDumped(found []dumped, text []byte, listed bool, list metav1.TypeMeta
 	if !kind.Holds(obj) {
 		return found, nil
 	}
-	return append(found, dumped{kind, obj, listed}), nil
+	return append(found, Object{kind.Kind, obj, listed}), nil
 }
 
-// decodeDumpedList reads a list that was not split: an empty one, one in flow style, or what remains of one.
-func decodeDumpedList(found []dumped, text []byte, own metav1.TypeMeta) ([]dumped, error) {
+// decodeList reads a list that was not split: an empty one, one in flow style, or what remains of one.
+func decodeList(found []Object, text []byte, own metav1.TypeMeta) ([]Object, error) {
 	var list struct {
 		Metadata metav1.ListMeta  `json:"metadata"`
 		Items    []jsontext.Value `json:"items"`
@@ -106,12 +107,12 @@ func decodeDumpedList(found []dumped, text []byte, own metav1.TypeMeta) ([]dumpe
 	}
 	gvk := own.GroupVersionKind()
 	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
-	if kind := model.APIKindOf(gvk); kind != nil && kind.Kind != KindLease {
-		found = append(found, dumped{kind: kind, listed: true})
+	if kind := model.APIKindOf(gvk); kind != nil && kind.Kind != model.KindLease {
+		found = append(found, Object{Kind: kind.Kind, Listed: true})
 	}
 	for _, item := range list.Items {
 		var err error
-		if found, err = decodeDumped(found, item, true, own); err != nil {
+		if found, err = decodeObject(found, item, true, own); err != nil {
 			return nil, err
 		}
 	}

@@ -1,4 +1,4 @@
-package kube
+package dump
 
 import (
 	"bufio"
@@ -14,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // maxAnchorBytes bounds the entries kept for later ones to refer to. kubectl writes no anchors; scripts do.
@@ -28,11 +30,11 @@ var (
 // yamlSplitter cuts YAML into documents, and a list's items into entries, by
 // indentation alone: no YAML library parses less than a document at a time.
 type yamlSplitter struct {
-	queue *dumpQueue
+	queue *decodeQueue
 	line  int
 
 	// The document under way, without its items.
-	document dumpItem
+	document rawItem
 	keys     []string
 	own      metav1.TypeMeta
 	hasItems bool
@@ -40,26 +42,26 @@ type yamlSplitter struct {
 	// The entry under way. dashAt is the column of its dash, or -1 before the first.
 	inItems      bool
 	dashAt       int
-	entry        dumpItem
+	entry        rawItem
 	entryHasKind bool
 	anchors      []byte
 }
 
-func splitYAMLDump(text *bufio.Reader, queue *dumpQueue) error {
+func splitYAML(text *bufio.Reader, queue *decodeQueue) error {
 	s := &yamlSplitter{queue: queue}
 	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, maxObjectBytes)
+	lines.Buffer(nil, model.MaxObjectBytes)
 	for lines.Scan() {
 		s.line++
 		if err := s.take(lines.Bytes()); err != nil {
 			return err
 		}
-		if len(s.entry.text) > maxObjectBytes || len(s.document.text) > maxObjectBytes {
-			return fmt.Errorf("line %d: %w", s.line, errObjectTooLarge)
+		if len(s.entry.text) > model.MaxObjectBytes || len(s.document.text) > model.MaxObjectBytes {
+			return fmt.Errorf("line %d: %w", s.line, model.ErrObjectTooLarge)
 		}
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return fmt.Errorf("line %d: %w", s.line+1, errObjectTooLarge)
+		return fmt.Errorf("line %d: %w", s.line+1, model.ErrObjectTooLarge)
 	} else if err != nil {
 		return err
 	}
@@ -143,7 +145,7 @@ func (s *yamlSplitter) takeInItems(line []byte, indent int, blank bool) (bool, e
 		if err := s.endEntry(); err != nil {
 			return false, err
 		}
-		s.dashAt, s.entry = indent, dumpItem{line: s.line, entry: true, anchors: s.anchors}
+		s.dashAt, s.entry = indent, rawItem{line: s.line, entry: true, anchors: s.anchors}
 		s.entryHasKind = bytes.HasPrefix(bytes.TrimLeft(content, "- "), []byte("kind:"))
 	case s.dashAt < 0 || indent == 0 && content[0] != '\t':
 		s.inItems = false
@@ -157,7 +159,7 @@ func (s *yamlSplitter) takeInItems(line []byte, indent int, blank bool) (bool, e
 
 func (s *yamlSplitter) endEntry() error {
 	entry := s.entry
-	if s.entry = (dumpItem{}); entry.text == nil {
+	if s.entry = (rawItem{}); entry.text == nil {
 		return nil
 	}
 	if bytes.Contains(entry.text, []byte(" &")) && len(s.anchors) < maxAnchorBytes && yamlAnchor.Match(entry.text) {
@@ -181,7 +183,7 @@ func (s *yamlSplitter) endDocument() error {
 	return err
 }
 
-func (item dumpItem) yamlToJSON() ([]byte, error) {
+func (item rawItem) yamlToJSON() ([]byte, error) {
 	text, err := yaml.YAMLToJSON(item.text)
 	if err != nil && item.anchors != nil && strings.Contains(err.Error(), "unknown anchor") {
 		if text, err := yaml.YAMLToJSON(slices.Concat(item.anchors, item.text)); err == nil {

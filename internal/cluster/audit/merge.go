@@ -1,4 +1,4 @@
-package kube
+package audit
 
 import (
 	"context"
@@ -6,28 +6,30 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"k8sdiag/internal/cluster/writes"
 )
 
-// maxAuditFiles is how many files one call of Read takes.
-const maxAuditFiles = 256
+// maxFiles is how many files one call of Read takes.
+const maxFiles = 256
 
-// AuditFile is one source of an audit log.
-type AuditFile struct {
+// File is one source of an audit log.
+type File struct {
 	Name string
 	io.Reader
 }
 
-// auditStream is one file, parsed ahead of the merge by a goroutine of its own.
-type auditStream struct {
-	batches chan []*AuditEvent
-	batch   []*AuditEvent
+// stream is one file, parsed ahead of the merge by a goroutine of its own.
+type stream struct {
+	batches chan []*writes.AuditEvent
+	batch   []*writes.AuditEvent
 	// The goroutine owns these until it closes batches.
-	reader auditReader
+	reader reader
 	err    error
 }
 
 // head returns the stream's next event without taking it, or nil at the end.
-func (s *auditStream) head(ctx context.Context) *AuditEvent {
+func (s *stream) head(ctx context.Context) *writes.AuditEvent {
 	if len(s.batch) == 0 {
 		select {
 		case s.batch = <-s.batches:
@@ -40,9 +42,9 @@ func (s *auditStream) head(ctx context.Context) *AuditEvent {
 	return s.batch[0]
 }
 
-func (s *auditStream) run(ctx context.Context, file AuditFile, batchBytes int) {
+func (s *stream) run(ctx context.Context, file File, batchBytes int) {
 	defer close(s.batches)
-	var batch []*AuditEvent
+	var batch []*writes.AuditEvent
 	size := 0
 	flush := func() {
 		select {
@@ -52,7 +54,7 @@ func (s *auditStream) run(ctx context.Context, file AuditFile, batchBytes int) {
 		batch, size = nil, 0
 	}
 	s.reader.name = file.Name
-	s.reader.parser.emit = func(e *AuditEvent) {
+	s.reader.parser.emit = func(e *writes.AuditEvent) {
 		batch = append(batch, e)
 		if size += 600 + len(e.Request) + len(e.Response.JSON); size >= batchBytes {
 			flush()
@@ -67,17 +69,17 @@ func (s *auditStream) run(ctx context.Context, file AuditFile, batchBytes int) {
 // Read adds the files' events, merged by time, so that rotated files and those of several
 // API servers may come in any order. A file holds JSON lines, EventLists or indented
 // events, and may be gzipped. What is damaged is skipped and counted; a file without one event is an error.
-func (l *AuditLog) Read(ctx context.Context, files ...AuditFile) error {
-	if len(files) > maxAuditFiles {
-		return fmt.Errorf("%d files are more than the limit of %d: join them in order, as with zcat -f, and pipe them in", len(files), maxAuditFiles)
+func (l *Log) Read(ctx context.Context, files ...File) error {
+	if len(files) > maxFiles {
+		return fmt.Errorf("%d files are more than the limit of %d: join them in order, as with zcat -f, and pipe them in", len(files), maxFiles)
 	}
 	var readers sync.WaitGroup
-	streams := make([]*auditStream, len(files))
+	streams := make([]*stream, len(files))
 	for i, file := range files {
-		streams[i] = &auditStream{batches: make(chan []*AuditEvent, 1)}
+		streams[i] = &stream{batches: make(chan []*writes.AuditEvent, 1)}
 		readers.Go(func() { streams[i].run(ctx, file, (512<<10)/len(files)) })
 	}
-	for open := append([]*auditStream(nil), streams...); len(open) > 0; {
+	for open := append([]*stream(nil), streams...); len(open) > 0; {
 		first := 0
 		for i := 0; i < len(open); i++ {
 			if e := open[i].head(ctx); e == nil {

@@ -1,8 +1,10 @@
-package kube
+package writes
 
 import (
 	"slices"
 	"strings"
+
+	"k8sdiag/internal/cluster/rawjson"
 )
 
 // mergePatch applies a merge patch to a form, for audit at level Request, which
@@ -10,19 +12,19 @@ import (
 func mergePatch(base, patch, field string) string {
 	switch {
 	case strings.HasPrefix(patch, "{"):
-		members := jsonMembers(base)
+		members := rawjson.Members(base)
 		index := make(map[string]int, len(members))
 		for i, m := range members {
-			index[m.key] = i
+			index[m.Key] = i
 		}
-		for _, p := range jsonMembers(patch) {
-			if i, ok := index[p.key]; ok {
-				members[i].value = mergePatch(members[i].value, p.value, p.key)
-			} else if !strings.HasPrefix(p.key, "$") {
-				members = append(members, jsonMember{p.key, mergePatch("", p.value, p.key)})
+		for _, p := range rawjson.Members(patch) {
+			if i, ok := index[p.Key]; ok {
+				members[i].Value = mergePatch(members[i].Value, p.Value, p.Key)
+			} else if !strings.HasPrefix(p.Key, "$") {
+				members = append(members, rawjson.Member{Key: p.Key, Value: mergePatch("", p.Value, p.Key)})
 			}
 		}
-		return jsonObject(slices.DeleteFunc(members, func(m jsonMember) bool { return m.value == "null" }))
+		return rawjson.Object(slices.DeleteFunc(members, func(m rawjson.Member) bool { return m.Value == "null" }))
 	case !strings.HasPrefix(patch, "["):
 		return patch
 	case field == "conditions":
@@ -30,21 +32,21 @@ func mergePatch(base, patch, field string) string {
 	case field == "containers" || field == "initContainers" || field == "env":
 		return mergeItems(base, patch, "name")
 	case strings.Contains(patch, `"$patch"`):
-		items := slices.DeleteFunc(jsonItems(patch), func(item string) bool { return jsonAt(item, "$patch") != "" })
+		items := slices.DeleteFunc(rawjson.Items(patch), func(item string) bool { return rawjson.At(item, "$patch") != "" })
 		return "[" + strings.Join(items, ",") + "]"
 	}
 	return patch
 }
 
 func mergeItems(base, patch, key string) string {
-	items := jsonItems(base)
+	items := rawjson.Items(base)
 	index := make(map[string]int, len(items))
 	for i, item := range items {
-		index[jsonAt(item, key)] = i
+		index[rawjson.At(item, key)] = i
 	}
-	for _, p := range jsonItems(patch) {
-		directive := jsonAt(p, "$patch")
-		switch i, ok := index[jsonAt(p, key)]; {
+	for _, p := range rawjson.Items(patch) {
+		directive := rawjson.At(p, "$patch")
+		switch i, ok := index[rawjson.At(p, key)]; {
 		case ok && directive == `"delete"`:
 			items[i] = ""
 		case ok:
@@ -58,10 +60,10 @@ func mergeItems(base, patch, key string) string {
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
-// asMergePatch rewrites a JSON patch. It gives "" for one that a merge patch cannot express.
-func asMergePatch(operations string) string {
+// AsMergePatch rewrites a JSON patch. It gives "" for one that a merge patch cannot express.
+func AsMergePatch(operations string) string {
 	const maxOperations, maxBytes = 64, 8192
-	items := jsonItems(operations)
+	items := rawjson.Items(operations)
 	if len(items) > maxOperations || len(operations) > maxBytes {
 		return ""
 	}
@@ -69,8 +71,8 @@ func asMergePatch(operations string) string {
 	const removed = `"(removed by the patch)"`
 	patch := "{}"
 	for _, item := range items {
-		value := jsonAt(item, "value")
-		switch jsonText(jsonAt(item, "op")) {
+		value := rawjson.At(item, "value")
+		switch rawjson.Unquote(rawjson.At(item, "op")) {
 		case "test":
 			continue
 		case "remove":
@@ -79,7 +81,7 @@ func asMergePatch(operations string) string {
 		default:
 			return ""
 		}
-		steps := strings.Split(jsonText(jsonAt(item, "path")), "/")[1:]
+		steps := strings.Split(rawjson.Unquote(rawjson.At(item, "path")), "/")[1:]
 		if value == "" || len(steps) == 0 || len(steps) > maxFormDepth {
 			return ""
 		}

@@ -1,9 +1,12 @@
-package kube
+package writes
 
 import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/cluster/rawjson"
 )
 
 // maxSetUpTaints is all that the node controller writes to a new node: its PodCIDR, a NoExecute taint and two removals.
@@ -27,9 +30,9 @@ func senderWrite(e *AuditEvent) Write {
 }
 
 // provenNoOp tells from resourceVersions that a write stored nothing.
-func (l *lineage) provenNoOp(e *AuditEvent) bool {
-	previous := l.precondition
-	l.precondition = e.Precondition
+func (t *Tracker) provenNoOp(e *AuditEvent) bool {
+	previous := t.precondition
+	t.precondition = e.Precondition
 	if version := e.Response.Version; version != "" {
 		return version == e.Precondition
 	}
@@ -39,18 +42,18 @@ func (l *lineage) provenNoOp(e *AuditEvent) bool {
 
 func markNoOp(w *Write) {
 	w.Class, w.Changes, w.Inferred = WriteNoOp, nil, false
-	if w.Writer.Kubelet() && w.Subresource == "status" && w.Object.Kind == KindNode {
+	if w.Writer.Kubelet() && w.Subresource == "status" && w.Object.Kind == model.KindNode {
 		w.Class = WriteHeartbeat
 	}
 }
 
-// audited classifies a successful write from its audit event alone, at any level.
-func (l *lineage) audited(e *AuditEvent) Write {
+// Audited classifies a successful write from its audit event alone, at any level.
+func (t *Tracker) Audited(e *AuditEvent) Write {
 	w := senderWrite(e)
 	version := e.Response.Version
-	repeated := version != "" && slices.Contains(l.versions, version)
+	repeated := version != "" && slices.Contains(t.versions, version)
 	if version != "" && !repeated {
-		l.versions = append(l.versions[max(0, len(l.versions)-3):], version)
+		t.versions = append(t.versions[max(0, len(t.versions)-3):], version)
 	}
 	switch {
 	case w.Verb == "delete":
@@ -59,82 +62,82 @@ func (l *lineage) audited(e *AuditEvent) Write {
 		if form.JSON == "" {
 			form = ObjectForm{JSON: e.Request}
 		}
-		l.begin(e.At, form, true)
-	case l.provenNoOp(e) || repeated:
-		if l.form.JSON == "" && e.Response.JSON != "" {
-			l.begin(e.At, e.Response, false)
+		t.begin(e.At, form, true)
+	case t.provenNoOp(e) || repeated:
+		if t.Form.JSON == "" && e.Response.JSON != "" {
+			t.begin(e.At, e.Response, false)
 		}
 		markNoOp(&w)
 	case e.Response.JSON != "":
-		l.auditedResponse(e, &w)
+		t.auditedResponse(e, &w)
 	case e.Request != "":
-		l.auditedRequest(e, &w)
+		t.auditedRequest(e, &w)
 	default:
-		l.auditedSender(&w)
+		t.auditedSender(&w)
 	}
 	return w
 }
 
-func (l *lineage) auditedResponse(e *AuditEvent, w *Write) {
+func (t *Tracker) auditedResponse(e *AuditEvent, w *Write) {
 	// Concurrent requests, and those to different servers, can be logged out of order.
-	overtaken := olderVersion(e.Response.Version, l.form.Version) && e.At.Sub(l.last) < time.Minute
-	if overtaken || l.partial || l.form.JSON == "" {
+	overtaken := OlderVersion(e.Response.Version, t.Form.Version) && e.At.Sub(t.last) < time.Minute
+	if overtaken || t.partial || t.Form.JSON == "" {
 		if !overtaken {
-			l.begin(e.At, e.Response, false)
+			t.begin(e.At, e.Response, false)
 		}
 		if e.Verb == "patch" && e.Request != "" {
-			l.classifyClaim(w, patchedFields(e.Request))
+			t.classifyClaim(w, patchedFields(e.Request))
 		}
 		return
 	}
-	all := diffForms(l.form.JSON, e.Response.JSON)
-	w.Inferred, w.GenerationMoved = false, e.Response.Generation > l.form.Generation && l.form.Generation > 0
-	l.form = e.Response
-	l.classify(w, changesWithinReach(e, all), all)
+	all := diffForms(t.Form.JSON, e.Response.JSON)
+	w.Inferred, w.GenerationMoved = false, e.Response.Generation > t.Form.Generation && t.Form.Generation > 0
+	t.Form = e.Response
+	t.classify(w, changesWithinReach(e, all), all)
 }
 
 // classifyClaim classifies a patch by the fields that it names, their earlier values being unknown.
-func (l *lineage) classifyClaim(w *Write, claimed []fieldChange) {
+func (t *Tracker) classifyClaim(w *Write, claimed []fieldChange) {
 	sender := w.Class
-	w.Class, w.Changes = classOfChanges(l.ref.Kind, claimed), publicChanges(claimed)
+	w.Class, w.Changes = classOfChanges(t.Ref.Kind, claimed), publicChanges(claimed)
 	if w.Class == WriteNoOp || w.Class == WriteOther && sender != WriteOpaque {
 		w.Class = sender
 	}
 }
 
-func (l *lineage) auditedRequest(e *AuditEvent, w *Write) {
-	before, whole := l.form.JSON, e.Verb == "update"
-	unknown := before == "" || l.partial
+func (t *Tracker) auditedRequest(e *AuditEvent, w *Write) {
+	before, whole := t.Form.JSON, e.Verb == "update"
+	unknown := before == "" || t.partial
 	if whole && unknown {
-		l.begin(e.At, ObjectForm{JSON: e.Request, Created: l.created.Format(time.RFC3339)}, false)
+		t.begin(e.At, ObjectForm{JSON: e.Request, Created: t.created.Format(time.RFC3339)}, false)
 		return
 	}
 	after := e.Request
 	if !whole {
 		after = mergePatch(before, e.Request, "")
 	}
-	l.form.JSON, l.partial = after, unknown
+	t.Form.JSON, t.partial = after, unknown
 	all := diffForms(before, after)
 	sender := w.Class
 	switch {
 	case len(all) > 0:
-		l.classify(w, changesWithinReach(e, all), all)
+		t.classify(w, changesWithinReach(e, all), all)
 		if unknown && w.Class == WriteOther && sender != WriteOpaque {
 			w.Class = sender
 		}
 	case sender != WriteOpaque:
 		// The server adds fields that no request shows, such as a new node's taint.
-		l.auditedSender(w)
+		t.auditedSender(w)
 	case unknown && strings.Contains(e.Request, ":null"):
-		l.classifyClaim(w, patchedFields(e.Request))
+		t.classifyClaim(w, patchedFields(e.Request))
 	default:
 		w.Class = WriteNoOp
 	}
 }
 
 // auditedSender follows a node's readiness by who writes to it.
-func (l *lineage) auditedSender(w *Write) {
-	r := &l.readiness
+func (t *Tracker) auditedSender(w *Write) {
+	r := &t.readiness
 	switch {
 	case w.Class == WriteReady:
 		// The controller marks a node once, so it had been heard from since any earlier mark.
@@ -145,12 +148,12 @@ func (l *lineage) auditedSender(w *Write) {
 		w.Class = WriteReady
 		r.move(Transition{At: w.At, Status: "True"})
 		r.inferred = true
-	case w.Class == WriteTaint && r.outages == 0 && r.status != "Unknown" && w.At.Sub(l.created) < time.Minute &&
-		w.At.Sub(l.othersWrote) > 2*time.Second && l.setUpTaints < maxSetUpTaints:
+	case w.Class == WriteTaint && r.outages == 0 && r.status != "Unknown" && w.At.Sub(t.created) < time.Minute &&
+		w.At.Sub(t.othersWrote) > 2*time.Second && t.setUpTaints < maxSetUpTaints:
 		w.Class = WriteRegistration
-		l.setUpTaints++
+		t.setUpTaints++
 	case w.Class == WriteOpaque:
-		l.othersWrote = w.At
+		t.othersWrote = w.At
 	}
 }
 
@@ -161,12 +164,12 @@ func changesWithinReach(e *AuditEvent, all []fieldChange) []fieldChange {
 		switch {
 		case e.Subresource == "status" && section == "spec":
 			return true
-		case e.Subresource == "" && section == "status" && e.Object.Kind == KindNode:
+		case e.Subresource == "" && section == "status" && e.Object.Kind == model.KindNode:
 			return true
-		case e.Verb != "patch" || e.Request == "" || e.Object.Kind != KindNode:
+		case e.Verb != "patch" || e.Request == "" || e.Object.Kind != model.KindNode:
 			return false
 		}
-		return jsonAt(e.Request, section) == ""
+		return rawjson.At(e.Request, section) == ""
 	}
 	if !slices.ContainsFunc(all, beyond) {
 		return all

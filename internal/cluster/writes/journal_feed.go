@@ -1,4 +1,4 @@
-package kube
+package writes
 
 import (
 	"cmp"

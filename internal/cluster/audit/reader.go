@@ -1,4 +1,4 @@
-package kube
+package audit
 
 import (
 	"bufio"
@@ -13,50 +13,52 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"k8sdiag/internal/cluster/rawjson"
+	"k8sdiag/internal/cluster/writes"
 	"k8sdiag/internal/text/textfile"
 )
 
 const (
-	// maxAuditEventBytes is above twice the largest request that an API server takes.
-	maxAuditEventBytes = 8 << 20
-	maxDamageNotes     = 3
-	// hopelessLines is how many unreadable lines at its start show that a file is something else.
-	hopelessLines = 1000
+	// maxEventBytes is above twice the largest request that an API server takes.
+	maxEventBytes  = 8 << 20
+	maxDamageNotes = 3
+	// maxLeadingBadLines is how many unreadable lines at its start show that a file is something else.
+	maxLeadingBadLines = 1000
 )
 
-var errEventTooLong = fmt.Errorf("it is longer than the limit of %d MiB", maxAuditEventBytes>>20)
+var errEventTooLong = fmt.Errorf("it is longer than the limit of %d MiB", maxEventBytes>>20)
 
-// auditDocument matches the start of a list, or of JSON that is indented.
-var auditDocument = regexp.MustCompile(`^\s*(\[\s*[{\]]|\{\s*\n|\{[^\n]{0,200}?"items"\s*:\s*\[)`)
+// startsAsDocument matches the start of a list, or of JSON that is indented.
+var startsAsDocument = regexp.MustCompile(`^\s*(\[\s*[{\]]|\{\s*\n|\{[^\n]{0,200}?"items"\s*:\s*\[)`)
 
-// auditReader reads the events of one file or request.
-type auditReader struct {
+// reader reads the events of one file or request.
+type reader struct {
 	name    string
-	parser  auditParser
+	parser  parser
 	damage  []string
 	damaged int
 }
 
-// ReadAuditEvents calls emit for each completed write in an EventList, as an API
+// ReadEvents calls emit for each completed write in an EventList, as an API
 // server's webhook backend sends it. It fails if any of it cannot be read.
-func ReadAuditEvents(r io.Reader, emit func(AuditEvent)) error {
-	reader := auditReader{name: "the request", parser: auditParser{emit: func(e *AuditEvent) { emit(*e) }}}
-	if err := reader.documents(context.Background(), r); err != nil {
+func ReadEvents(r io.Reader, emit func(writes.AuditEvent)) error {
+	in := reader{name: "the request", parser: parser{emit: func(e *writes.AuditEvent) { emit(*e) }}}
+	if err := in.documents(context.Background(), r); err != nil {
 		return err
 	}
-	if reader.damaged > 0 {
-		return errors.New(reader.damage[0])
+	if in.damaged > 0 {
+		return errors.New(in.damage[0])
 	}
 	return nil
 }
 
-func (r *auditReader) skip(unit string, number int, cause error) {
+func (r *reader) skip(unit string, number int, cause error) {
 	if r.damaged++; len(r.damage) < maxDamageNotes {
 		r.damage = append(r.damage, fmt.Sprintf("%s, %s %d: %v", r.name, unit, number, cause))
 	}
 }
 
-func (r *auditReader) read(ctx context.Context, file io.Reader) error {
+func (r *reader) read(ctx context.Context, file io.Reader) error {
 	raw := bufio.NewReader(file)
 	file = raw
 	if magic, _ := raw.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
@@ -72,7 +74,7 @@ func (r *auditReader) read(ctx context.Context, file io.Reader) error {
 	failed := err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case failed:
-	case auditDocument.Match(start):
+	case startsAsDocument.Match(start):
 		if err = r.documents(ctx, text); err != nil && r.parser.events > 0 {
 			r.skip("event", r.parser.events+r.damaged+1, fmt.Errorf("%w; the rest of the file was not read", err))
 			err = nil
@@ -89,9 +91,9 @@ func (r *auditReader) read(ctx context.Context, file io.Reader) error {
 	return nil
 }
 
-func (r *auditReader) lines(ctx context.Context, text *bufio.Reader) error {
+func (r *reader) lines(ctx context.Context, text *bufio.Reader) error {
 	for number := 1; ctx.Err() == nil; number++ {
-		line, tooLong, err := readAuditLine(text)
+		line, tooLong, err := readLine(text)
 		// What stands before the event is the prefix of grep or of a container's log.
 		switch start := strings.IndexByte(line, '{'); {
 		case tooLong && !strings.Contains(line, `"verb":"list"`):
@@ -104,7 +106,7 @@ func (r *auditReader) lines(ctx context.Context, text *bufio.Reader) error {
 			r.skip("line", number, errNotJSON)
 		}
 		switch {
-		case errors.Is(err, io.EOF), r.parser.events == 0 && r.damaged >= hopelessLines:
+		case errors.Is(err, io.EOF), r.parser.events == 0 && r.damaged >= maxLeadingBadLines:
 			return nil
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			r.skip("line", number, errors.New("the gzip file is cut off"))
@@ -116,8 +118,8 @@ func (r *auditReader) lines(ctx context.Context, text *bufio.Reader) error {
 	return nil
 }
 
-// readAuditLine keeps only the start of a line that is too long.
-func readAuditLine(text *bufio.Reader) (line string, tooLong bool, err error) {
+// readLine keeps only the start of a line that is too long.
+func readLine(text *bufio.Reader) (line string, tooLong bool, err error) {
 	part, err := text.ReadSlice('\n')
 	if !errors.Is(err, bufio.ErrBufferFull) {
 		return string(part), false, err
@@ -125,21 +127,21 @@ func readAuditLine(text *bufio.Reader) (line string, tooLong bool, err error) {
 	var whole strings.Builder
 	for whole.Write(part); errors.Is(err, bufio.ErrBufferFull); {
 		part, err = text.ReadSlice('\n')
-		if tooLong = tooLong || whole.Len()+len(part) > maxAuditEventBytes; !tooLong {
+		if tooLong = tooLong || whole.Len()+len(part) > maxEventBytes; !tooLong {
 			whole.Write(part)
 		}
 	}
 	return whole.String(), tooLong, err
 }
 
-// boundedValues fails a decoder that needs more than one event's worth of bytes for a value.
+// boundedValues fails a decoder that needs more than one event's priority of bytes for a value.
 type boundedValues struct {
 	io.Reader
 	sinceValue int
 }
 
 func (b *boundedValues) Read(p []byte) (int, error) {
-	if b.sinceValue > maxAuditEventBytes {
+	if b.sinceValue > maxEventBytes {
 		return 0, errEventTooLong
 	}
 	n, err := b.Reader.Read(p[:min(len(p), 64<<10)])
@@ -148,7 +150,7 @@ func (b *boundedValues) Read(p []byte) (int, error) {
 }
 
 // documents reads events, lists of events and EventLists, holding one event at a time.
-func (r *auditReader) documents(ctx context.Context, text io.Reader) error {
+func (r *reader) documents(ctx context.Context, text io.Reader) error {
 	source := &boundedValues{Reader: text}
 	decoder := jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	event := func(text string, nested bool) {
@@ -177,7 +179,7 @@ func (r *auditReader) documents(ctx context.Context, text io.Reader) error {
 			err = list()
 		case '{':
 			var rest string
-			if rest, err = auditObject(decoder, list); err == nil && rest != "" {
+			if rest, err = readObject(decoder, list); err == nil && rest != "" {
 				event(rest, true)
 			}
 		default:
@@ -194,9 +196,9 @@ func (r *auditReader) documents(ctx context.Context, text io.Reader) error {
 	return nil
 }
 
-// auditObject hands an EventList's items to list. It returns any other object whole.
-func auditObject(decoder *jsontext.Decoder, list func() error) (string, error) {
-	var members []jsonMember
+// readObject hands an EventList's items to list. It returns any other object whole.
+func readObject(decoder *jsontext.Decoder, list func() error) (string, error) {
+	var members []rawjson.Member
 	isList := false
 	_, err := decoder.ReadToken()
 	for err == nil && decoder.PeekKind() != '}' {
@@ -208,7 +210,7 @@ func auditObject(decoder *jsontext.Decoder, list func() error) (string, error) {
 		if key == "items" && decoder.PeekKind() == '[' {
 			isList, err = true, list()
 		} else if value, err = decoder.ReadValue(); err == nil && !isList {
-			members = append(members, jsonMember{key, string(value)})
+			members = append(members, rawjson.Member{Key: key, Value: string(value)})
 			isList = key == "kind" && string(value) == `"EventList"`
 		}
 	}
@@ -218,5 +220,5 @@ func auditObject(decoder *jsontext.Decoder, list func() error) (string, error) {
 	if isList {
 		return "", err
 	}
-	return jsonObject(members), err
+	return rawjson.Object(members), err
 }

@@ -1,16 +1,18 @@
-package kube
+package writes
 
 import (
 	"net/http"
 	"slices"
 	"time"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 const (
 	// maxAuditWait is a little over the API server's default --audit-webhook-batch-max-wait.
 	maxAuditWait = 35 * time.Second
-	// auditQuiet is the silence after which a kind no longer counts as audited.
-	auditQuiet = 15 * time.Minute
+	// auditTimeout is the silence after which a kind no longer counts as audited.
+	auditTimeout = 15 * time.Minute
 	// sourceSlack is how far apart the two sources may time one write.
 	sourceSlack = 5 * time.Second
 	maxRemovals = 8192
@@ -18,15 +20,15 @@ const (
 
 // journalAudit is what a journal knows of its audit stream.
 type journalAudit struct {
-	deliveries auditDeliveries
+	duplicates Deduplicator
 	// clock is the latest local time that a caller gave.
-	clock time.Time
-	heard map[Kind]time.Time
+	clock     time.Time
+	lastEvent map[model.Kind]time.Time
 	// lag is the longest that an event lately took to arrive.
 	lag      time.Duration
 	lagAt    time.Time
-	removals map[Ref][]Removal
-	removed  []Ref
+	removals map[model.Ref][]Removal
+	removed  []model.Ref
 }
 
 func (a *journalAudit) advance(now time.Time) {
@@ -35,24 +37,24 @@ func (a *journalAudit) advance(now time.Time) {
 	}
 }
 
-func (a *journalAudit) hear(kind Kind, at time.Time) {
-	if a.heard == nil {
-		a.heard = map[Kind]time.Time{}
+func (a *journalAudit) noteEvent(kind model.Kind, at time.Time) {
+	if a.lastEvent == nil {
+		a.lastEvent = map[model.Kind]time.Time{}
 	}
-	a.heard[kind] = a.clock
-	if lag := a.clock.Sub(at); lag >= a.lag || a.clock.Sub(a.lagAt) > auditQuiet {
+	a.lastEvent[kind] = a.clock
+	if lag := a.clock.Sub(at); lag >= a.lag || a.clock.Sub(a.lagAt) > auditTimeout {
 		a.lag, a.lagAt = min(max(lag, 0), maxAuditWait), a.clock
 	}
 }
 
-func (a *journalAudit) flowing(kind Kind, now time.Time) bool {
-	heard, ok := a.heard[kind]
-	return ok && now.Sub(heard) < auditQuiet
+func (a *journalAudit) arriving(kind model.Kind, now time.Time) bool {
+	lastEvent, ok := a.lastEvent[kind]
+	return ok && now.Sub(lastEvent) < auditTimeout
 }
 
 // waitUntil returns how long a watched write waits for its audit event, or zero if none is expected.
-func (a *journalAudit) waitUntil(kind Kind, at time.Time) time.Time {
-	if !a.flowing(kind, at) {
+func (a *journalAudit) waitUntil(kind model.Kind, at time.Time) time.Time {
+	if !a.arriving(kind, at) {
 		return time.Time{}
 	}
 	return at.Add(min(a.lag+sourceSlack, maxAuditWait))
@@ -67,8 +69,8 @@ func (j *Journal) SawAudit(e AuditEvent) {
 	if also {
 		e.Object.Kind = kind
 	}
-	removal := e.Object.Kind == KindPod && (e.Verb == "delete" || e.Subresource == "eviction")
-	if !removal && !also && e.Object.Kind != KindNode || j.audit.deliveries.repeated(&e) {
+	removal := e.Object.Kind == model.KindPod && (e.Verb == "delete" || e.Subresource == "eviction")
+	if !removal && !also && e.Object.Kind != model.KindNode || j.audit.duplicates.Repeated(&e) {
 		return
 	}
 	if removal {
@@ -77,13 +79,13 @@ func (j *Journal) SawAudit(e AuditEvent) {
 	o := j.objects[e.Object]
 	if o == nil {
 		// Another kind may be watched in some namespaces only.
-		if e.Object.Kind != KindNode || !e.Stored() {
+		if e.Object.Kind != model.KindNode || !e.Stored() {
 			return
 		}
 		o = j.object(e.Object, e.At)
 		j.release(e.Object)
 	}
-	j.audit.hear(e.Object.Kind, e.At)
+	j.audit.noteEvent(e.Object.Kind, e.At)
 	switch {
 	case e.DryRun:
 		o.dryRuns++
@@ -92,33 +94,33 @@ func (j *Journal) SawAudit(e AuditEvent) {
 	case o.listedVersion != "" || o.watching:
 		j.mergeAudited(o, &e)
 	default:
-		j.record(o, &journalEntry{Write: o.audited(&e), byAudit: true, due: e.At.Add(sourceSlack)})
+		j.record(o, &journalEntry{Write: o.Audited(&e), byAudit: true, due: e.At.Add(sourceSlack)})
 	}
 }
 
 // mergeAudited joins an audit event to the watched write that it caused. The
 // watch supplies the diff, so the event's bodies are not needed.
-func (j *Journal) mergeAudited(o *journalled, e *AuditEvent) {
+func (j *Journal) mergeAudited(o *objectHistory, e *AuditEvent) {
 	w := senderWrite(e)
 	// Without a response, a repeated precondition proves that the write before was a no-op, not this one.
 	noOp := w.Verb == "update" && o.provenNoOp(e)
-	if twin := o.twin(w, func(t *journalEntry) bool { return !t.byAudit }); twin != nil && (!noOp || w.ResourceVersion == "") {
+	if counterpart := o.counterpart(w, func(t *journalEntry) bool { return !t.byAudit }); counterpart != nil && (!noOp || w.ResourceVersion == "") {
 		// A patch that changes nothing returns the version of somebody else's earlier write.
-		earlier := twin.Manager != "" && twin.Manager != w.Manager && e.Received.Sub(twin.At) > sourceSlack
+		earlier := counterpart.Manager != "" && counterpart.Manager != w.Manager && e.Received.Sub(counterpart.At) > sourceSlack
 		if !earlier {
-			twin.adopt(w)
+			counterpart.adopt(w)
 			return
 		}
 	}
 	if version := w.ResourceVersion; version != "" && w.Verb == "update" {
-		noOp = noOp || o.twin(w, func(*journalEntry) bool { return true }) != nil ||
-			(version == o.listedVersion || version == o.form.Version) && e.Received.After(o.since)
+		noOp = noOp || o.counterpart(w, func(*journalEntry) bool { return true }) != nil ||
+			(version == o.listedVersion || version == o.Form.Version) && e.Received.After(o.since)
 	}
 	entry := &journalEntry{Write: w, byAudit: true}
 	switch {
 	case noOp:
 		markNoOp(&entry.Write)
-	case e.Received.Before(o.since), olderVersion(w.ResourceVersion, o.form.Version), e.At.Before(o.forgotten[shelfOf(w.Class)]):
+	case e.Received.Before(o.since), OlderVersion(w.ResourceVersion, o.Form.Version), e.At.Before(o.lastDropped[bucketOf(w.Class)]):
 		// The watch has shown this write already, or began after it.
 		return
 	default:
@@ -128,21 +130,21 @@ func (j *Journal) mergeAudited(o *journalled, e *AuditEvent) {
 }
 
 // mergeWatched joins a watched write to an audit event that came first, and reports whether there was one.
-func (j *Journal) mergeWatched(o *journalled, w Write) bool {
-	if len(j.audit.heard) == 0 {
+func (j *Journal) mergeWatched(o *objectHistory, w Write) bool {
+	if len(j.audit.lastEvent) == 0 {
 		return false
 	}
-	twin := o.twin(w, func(t *journalEntry) bool { return !t.byWatch && t.Class != WriteNoOp })
-	if twin == nil {
+	counterpart := o.counterpart(w, func(t *journalEntry) bool { return !t.byWatch && t.Class != WriteNoOp })
+	if counterpart == nil {
 		return false
 	}
-	i := shelfOf(twin.Class)
-	o.shelves[i] = slices.DeleteFunc(o.shelves[i], func(e *journalEntry) bool { return e == twin })
-	j.shelved[i]--
-	audited := twin.Write
-	twin.Write, twin.Seq, twin.byWatch = w, audited.Seq, true
-	twin.adopt(audited)
-	j.shelve(o, twin)
+	i := bucketOf(counterpart.Class)
+	o.buckets[i] = slices.DeleteFunc(o.buckets[i], func(e *journalEntry) bool { return e == counterpart })
+	j.stored[i]--
+	audited := counterpart.Write
+	counterpart.Write, counterpart.Seq, counterpart.byWatch = w, audited.Seq, true
+	counterpart.adopt(audited)
+	j.store(o, counterpart)
 	return true
 }
 
@@ -153,12 +155,12 @@ func (e *journalEntry) adopt(audited Write) {
 	}
 }
 
-// twin finds the other source's record of a write: by resourceVersion or, where
+// counterpart finds the other source's record of a write: by resourceVersion or, where
 // audit has none, the one nearest in time that the same sender can have made.
-func (o *journalled) twin(w Write, eligible func(*journalEntry) bool) *journalEntry {
+func (o *objectHistory) counterpart(w Write, eligible func(*journalEntry) bool) *journalEntry {
 	var best *journalEntry
-	for _, shelf := range o.shelves {
-		for _, e := range shelf {
+	for _, bucket := range o.buckets {
+		for _, e := range bucket {
 			if !eligible(e) {
 				continue
 			}
@@ -192,7 +194,7 @@ func (a *journalAudit) noteRemoval(e *AuditEvent) {
 		return
 	}
 	if a.removals == nil {
-		a.removals = map[Ref][]Removal{}
+		a.removals = map[model.Ref][]Removal{}
 	}
 	known := a.removals[e.Object]
 	if known == nil {
@@ -210,7 +212,7 @@ func (a *journalAudit) noteRemoval(e *AuditEvent) {
 
 // Removals returns the first and the latest audited requests that removed a pod of
 // that name or that a budget refused, oldest first. A kubelet's final delete is among them.
-func (j *Journal) Removals(pod Ref) []Removal {
+func (j *Journal) Removals(pod model.Ref) []Removal {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return slices.Clone(j.audit.removals[pod])

@@ -1,9 +1,10 @@
-package kube
+package writes
 
 import (
 	"strings"
 	"time"
 
+	"k8sdiag/internal/cluster/rawjson"
 	"k8sdiag/internal/text/words"
 )
 
@@ -28,11 +29,13 @@ type readiness struct {
 
 // read notes the Ready condition of a form, if it has changed.
 func (r *readiness) read(at time.Time, form string, created time.Time) {
-	for _, item := range jsonItems(jsonAt(form, "status", "conditions")) {
-		if jsonAt(item, "type") != `"Ready"` {
+	for _, item := range rawjson.Items(rawjson.At(form, "status", "conditions")) {
+		if rawjson.At(item, "type") != `"Ready"` {
 			continue
 		}
-		field := func(name string) string { return strings.Clone(words.Clip(jsonText(jsonAt(item, name)), 200)) }
+		field := func(name string) string {
+			return strings.Clone(words.Clip(rawjson.Unquote(rawjson.At(item, name)), 200))
+		}
 		t := Transition{At: at, Status: field("status"), Reason: field("reason"), Message: field("message")}
 		if t.Status == "" || t.Status == r.status {
 			return

@@ -1,9 +1,12 @@
-package kube
+package writes
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/cluster/rawjson"
 )
 
 // timestampPattern finds times as programs print them: RFC 3339 and its kin, date(1), RFC 1123, and Unix time.
@@ -48,7 +51,7 @@ func (c WriteClass) Routine() bool {
 	return c == WriteHeartbeat || c == WriteImages || c == WriteVolumes
 }
 
-func classOfChanges(kind Kind, changes []fieldChange) WriteClass {
+func classOfChanges(kind model.Kind, changes []fieldChange) WriteClass {
 	heartbeat := slices.ContainsFunc(changes, func(c fieldChange) bool { return c.step(3) == "lastHeartbeatTime" })
 	rank := 0
 	for _, c := range changes {
@@ -57,13 +60,13 @@ func classOfChanges(kind Kind, changes []fieldChange) WriteClass {
 	return classPrecedence[rank]
 }
 
-func classOfChange(kind Kind, c fieldChange, heartbeat bool) WriteClass {
+func classOfChange(kind model.Kind, c fieldChange, heartbeat bool) WriteClass {
 	switch {
 	case c.step(0) == "metadata" && c.step(1) == "deletionTimestamp":
 		return WriteDeletion
-	case kind == KindLease && c.step(1) == "renewTime", c.step(2) == "control-plane.alpha.kubernetes.io/leader":
+	case kind == model.KindLease && c.step(1) == "renewTime", c.step(2) == "control-plane.alpha.kubernetes.io/leader":
 		return WriteHeartbeat
-	case kind == KindNode:
+	case kind == model.KindNode:
 		if class := classOfNodeField(c, heartbeat); class != "" {
 			return class
 		}
@@ -113,7 +116,7 @@ func classOfNodeField(c fieldChange, heartbeat bool) WriteClass {
 func classOfCondition(c fieldChange, heartbeat bool) WriteClass {
 	name, field := c.step(2), c.step(3)
 	// A healthy status that follows none is the first that was seen, not a transition.
-	first := func(healthy string) bool { return c.before == "" && jsonText(c.after) == healthy }
+	first := func(healthy string) bool { return c.before == "" && rawjson.Unquote(c.after) == healthy }
 	switch {
 	case field != "status":
 		// A failing kubelet rewords its message on every report.
@@ -158,10 +161,10 @@ func (w Writer) Controller() string {
 
 // classOfSender is all that can be said of a write whose content is unknown.
 func classOfSender(e *AuditEvent) WriteClass {
-	if e.Object.Kind == KindLease {
+	if e.Object.Kind == model.KindLease {
 		return WriteHeartbeat
 	}
-	if e.Object.Kind != KindNode {
+	if e.Object.Kind != model.KindNode {
 		return WriteOpaque
 	}
 	if e.Writer.Kubelet() && e.Subresource == "status" {

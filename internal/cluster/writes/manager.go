@@ -1,43 +1,45 @@
-package kube
+package writes
 
 import (
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8sdiag/internal/cluster/rawjson"
 )
 
-// managerStamp is a managedFields entry without its fields.
-type managerStamp struct {
+// managerEntry is a managedFields entry without its fields.
+type managerEntry struct {
 	manager, subresource string
 	unix                 int64
 }
 
-func stampOf(e metav1.ManagedFieldsEntry) managerStamp {
-	stamp := managerStamp{manager: e.Manager, subresource: e.Subresource}
+func entryOf(e metav1.ManagedFieldsEntry) managerEntry {
+	entry := managerEntry{manager: e.Manager, subresource: e.Subresource}
 	if e.Time != nil {
-		stamp.unix = e.Time.Unix()
+		entry.unix = e.Time.Unix()
 	}
-	return stamp
+	return entry
 }
 
 // likelyManager picks the entry of the manager that made the changes: the only
 // one whose time moved or, since a time does not always move, the only one that
 // now owns a changed field. A pure removal leaves no trace of who made it.
-func likelyManager(before []managerStamp, entries []metav1.ManagedFieldsEntry, changes []fieldChange) (managerStamp, bool) {
+func likelyManager(before []managerEntry, entries []metav1.ManagedFieldsEntry, changes []fieldChange) (managerEntry, bool) {
 	var moved []metav1.ManagedFieldsEntry
 	for _, e := range entries {
-		if !slices.Contains(before, stampOf(e)) && e.Manager != "before-first-apply" {
+		if !slices.Contains(before, entryOf(e)) && e.Manager != "before-first-apply" {
 			moved = append(moved, e)
 		}
 	}
 	if len(moved) == 1 {
-		return stampOf(moved[0]), true
+		return entryOf(moved[0]), true
 	}
 	if len(moved) > 1 {
 		entries = moved
 	}
-	var found managerStamp
+	var found managerEntry
 	for _, c := range changes[:min(len(changes), 8)] {
 		if c.after == "" && !c.reordered {
 			continue
@@ -47,9 +49,9 @@ func likelyManager(before []managerStamp, entries []metav1.ManagedFieldsEntry, c
 				continue
 			}
 			if found.manager != "" && found.manager != e.Manager {
-				return managerStamp{}, false
+				return managerEntry{}, false
 			}
-			found = stampOf(e)
+			found = entryOf(e)
 		}
 	}
 	return found, found.manager != ""
@@ -61,12 +63,12 @@ func ownsField(set string, steps []pathStep) bool {
 		if set == "{}" {
 			return i > 0
 		}
-		c := rawJSON{s: set}
+		c := rawjson.New(set)
 		set = ""
-		for key := range c.members() {
+		for key := range c.Members() {
 			if step.item && strings.HasPrefix(key, "k:") && (strings.Contains(key, `:\"`+step.key+`\"`) || strings.Contains(key, `":`+step.key)) ||
 				!step.item && strings.TrimPrefix(key, "f:") == step.key {
-				set = c.value()
+				set = c.Value()
 				break
 			}
 		}

@@ -1,4 +1,4 @@
-package kube
+package dump
 
 import (
 	"bufio"
@@ -16,11 +16,11 @@ import (
 type jsonSplitter struct {
 	decoder *jsontext.Decoder
 	source  *meteredReader
-	queue   *dumpQueue
+	queue   *decodeQueue
 	items   int
 }
 
-func splitJSONDump(text *bufio.Reader, queue *dumpQueue) error {
+func splitJSON(text *bufio.Reader, queue *decodeQueue) error {
 	source := &meteredReader{r: text}
 	s := &jsonSplitter{decoder: jsontext.NewDecoder(source, model.LenientJSON), source: source, queue: queue}
 	for {
@@ -36,7 +36,7 @@ func splitJSONDump(text *bufio.Reader, queue *dumpQueue) error {
 				err = queue.endList(metav1.TypeMeta{})
 			}
 		default:
-			err = fmt.Errorf("byte %d: this is not a Kubernetes object: %s", s.decoder.InputOffset(), dumpHint)
+			err = fmt.Errorf("byte %d: this is not a Kubernetes object: %s", s.decoder.InputOffset(), hint)
 		}
 		if err != nil {
 			return s.explain(err)
@@ -99,17 +99,17 @@ func (s *jsonSplitter) array(list metav1.TypeMeta) error {
 	return err
 }
 
-func (s *jsonSplitter) item(text []byte) dumpItem {
+func (s *jsonSplitter) item(text []byte) rawItem {
 	s.items++
 	s.source.unclaimed = 0
-	return dumpItem{text: text, number: s.items}
+	return rawItem{text: text, number: s.items}
 }
 
 func (s *jsonSplitter) explain(err error) error {
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
-	case errors.Is(err, errObjectTooLarge):
-		return fmt.Errorf("item %d: %w", s.items+1, errObjectTooLarge)
+	case errors.Is(err, model.ErrObjectTooLarge):
+		return fmt.Errorf("item %d: %w", s.items+1, model.ErrObjectTooLarge)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("the file is cut off after %d whole items: save it again", s.items)
 	case isSyntax:
@@ -125,8 +125,8 @@ type meteredReader struct {
 }
 
 func (m *meteredReader) Read(p []byte) (int, error) {
-	if m.unclaimed > maxObjectBytes {
-		return 0, errObjectTooLarge
+	if m.unclaimed > model.MaxObjectBytes {
+		return 0, model.ErrObjectTooLarge
 	}
 	n, err := m.r.Read(p[:min(len(p), 64<<10)])
 	m.unclaimed += n

@@ -1,34 +1,18 @@
-package kube
+// Package writes says what each write to an object did, and who made it. A Tracker
+// diffs and classifies the writes to one object, from a watch or from audit events.
+// A Journal keeps the recent ones of a cluster, and an Activity sums them up.
+package writes
 
-import "time"
+import (
+	"time"
 
-// Departure is a pod that is leaving or has left, with the evidence of that
-// moment: a second later the pod, its node and its taints may all be gone.
-// A pod departs when its deletion starts, or when a kubelet fails it.
-type Departure struct {
-	// Seq rises with each departure of one cluster.
-	Seq uint64
-	At  time.Time
-	// Pod is the last state seen, and Workload its top-level owner (or the pod itself).
-	Pod      *Pod
-	Workload Ref
-	// Node is the pod's node as it was at the time. NodeGone tells that it had been deleted.
-	Node     *Node
-	NodeGone bool
-	// Gone tells that the pod object no longer exists.
-	Gone bool
-	// Before is the pod just before it began to leave, or nil. A kubelet gives a
-	// deleted pod a final phase, so only Before tells whether it had finished by itself.
-	Before *Pod
-	// Missed tells that the pod left while its watch was down. If it was already
-	// gone when the watch came back, Pod shows nothing of its end and At is late.
-	Missed bool
-}
+	"k8sdiag/internal/cluster/model"
+)
 
 // Removal is an audited request to delete or evict a pod.
 type Removal struct {
 	At  time.Time
-	Pod Ref
+	Pod model.Ref
 	// Eviction tells the Eviction API from a plain delete.
 	Eviction bool
 	Writer   Writer
@@ -41,7 +25,7 @@ type Write struct {
 	// Seq rises with each write of one cluster.
 	Seq    uint64
 	At     time.Time
-	Object Ref
+	Object model.Ref
 	// Verb is "create", "update" or "delete".
 	Verb            string
 	Subresource     string

@@ -1,20 +1,22 @@
-package kube
+package writes
 
 import (
 	"hash/maphash"
 	"slices"
 	"strings"
 	"time"
+
+	"k8sdiag/internal/cluster/rawjson"
 )
 
 const (
 	// fightWindow is how soon a change must be undone to count as contested.
 	fightWindow = 15 * time.Minute
-	maxContests = 16
+	maxEdits    = 16
 )
 
-// contest is the last change of one field.
-type contest struct {
+// edit is the last change of one field.
+type edit struct {
 	path, before uint64
 	at           time.Time
 	writer       string
@@ -23,23 +25,23 @@ type contest struct {
 	reversals int
 }
 
-// contests remembers an object's latest changes, to notice writers that undo each other.
-type contests []contest
+// edits remembers an object's latest changes, to notice writers that undo each other.
+type edits []edit
 
 // note reports whether the write carries on a fight, and with whom. One reversal is a correction, not a fight.
-func (cs *contests) note(w *Write, changes []fieldChange) (rival string, fight bool) {
-	for _, c := range changes[:min(len(changes), maxContests)] {
+func (cs *edits) note(w *Write, changes []fieldChange) (rival string, fight bool) {
+	for _, c := range changes[:min(len(changes), maxEdits)] {
 		if c.step(3) == "lastHeartbeatTime" || c.step(3) == "lastTransitionTime" {
 			continue
 		}
-		now := contest{
-			path: maphash.String(formSeed, fieldPath(c.steps)), before: contestedValue(c, c.before),
+		now := edit{
+			path: maphash.String(formSeed, fieldPath(c.steps)), before: editedValue(c, c.before),
 			at: w.At, writer: w.Writer.Name, proven: w.Writer.Evidence == ByAudit,
 		}
-		if i := slices.IndexFunc(*cs, func(old contest) bool { return old.path == now.path }); i >= 0 {
+		if i := slices.IndexFunc(*cs, func(old edit) bool { return old.path == now.path }); i >= 0 {
 			last := (*cs)[i]
 			*cs = slices.Delete(*cs, i, i+1)
-			undone := !c.reordered && contestedValue(c, c.after) == last.before && w.At.Sub(last.at) < fightWindow
+			undone := !c.reordered && editedValue(c, c.after) == last.before && w.At.Sub(last.at) < fightWindow
 			if undone && mayFight(c, last, now) {
 				now.reversals = last.reversals + 1
 			}
@@ -47,7 +49,7 @@ func (cs *contests) note(w *Write, changes []fieldChange) (rival string, fight b
 				rival, fight = last.writer, true
 			}
 		}
-		if len(*cs) == maxContests {
+		if len(*cs) == maxEdits {
 			*cs = slices.Delete(*cs, 0, 1)
 		}
 		*cs = append(*cs, now)
@@ -55,15 +57,15 @@ func (cs *contests) note(w *Write, changes []fieldChange) (rival string, fight b
 	return rival, fight
 }
 
-// contestedValue ignores a taint's timeAdded, which differs each time that it is put back.
-func contestedValue(c fieldChange, raw string) uint64 {
+// editedValue ignores a taint's timeAdded, which differs each time that it is put back.
+func editedValue(c fieldChange, raw string) uint64 {
 	if raw != "" && len(c.steps) == 3 && c.step(1) == "taints" {
-		raw = "=" + jsonAt(raw, "value")
+		raw = "=" + rawjson.At(raw, "value")
 	}
 	return maphash.String(formSeed, raw)
 }
 
-func mayFight(c fieldChange, last, now contest) bool {
+func mayFight(c fieldChange, last, now edit) bool {
 	if last.proven && now.proven {
 		return last.writer != now.writer
 	}

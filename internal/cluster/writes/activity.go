@@ -1,13 +1,10 @@
-package kube
+package writes
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/cluster/model"
 )
@@ -22,7 +19,7 @@ const (
 
 // Activity sums up the writes to one object. Its size is bounded and its counts are exact.
 type Activity struct {
-	Object Ref
+	Object model.Ref
 	// Merged tells that this stands for many objects of the kind, which did not fit in memory singly.
 	Merged bool
 	// Groups are in the order of their first writes.
@@ -40,10 +37,10 @@ type Activity struct {
 	// Managers are the object's managedFields entries, if a watch or a dump showed them.
 	Managers []FieldManager
 	// Node is the last state that the writes show of a Node, or nil.
-	Node      *Node
+	Node      *model.Node
 	Readiness Readiness
 	// Version is the control plane's or, failing that, the kubelet's, where the writes tell it.
-	Version Version
+	Version model.Version
 }
 
 // Readiness is what the writes tell of a node's Ready condition.
@@ -145,6 +142,16 @@ func (a *Activity) Add(w Write) {
 	}
 }
 
+// Merge adds the counts of one object to those of many.
+func Merge(all, a *Activity) {
+	for _, g := range a.Groups {
+		g.Sample = nil
+		all.merge(g)
+	}
+	all.Failed, all.DryRuns = all.Failed+a.Failed, all.DryRuns+a.DryRuns
+	all.AtMetadata, all.AtRequest = all.AtMetadata+a.AtMetadata, all.AtRequest+a.AtRequest
+}
+
 // merge adds the counts of a group to its like, and returns that.
 func (a *Activity) merge(from WriteGroup) *WriteGroup {
 	find := func() int {
@@ -195,52 +202,4 @@ func (g *WriteGroup) countPath(p PathCount) {
 	if len(g.Paths) < maxGroupPaths {
 		g.Paths = append(g.Paths, p)
 	}
-}
-
-// describe completes an activity with the object's last state. Without a compactor it leaves Node out.
-func (l *lineage) describe(a *Activity, c *model.Compactor) {
-	r := l.readiness
-	a.Readiness = Readiness{r.status, r.joining && r.status == "False", slices.Clone(r.transitions), r.outages, r.silent, r.flaps, r.inferred}
-	for _, s := range l.stamps {
-		m := FieldManager{Name: s.manager, Subresource: s.subresource}
-		if s.unix != 0 {
-			m.Last = time.Unix(s.unix, 0).UTC()
-		}
-		a.Managers = append(a.Managers, m)
-	}
-	var node corev1.Node
-	if c != nil && l.ref.Kind == KindNode && l.form.JSON != "" && json.Unmarshal([]byte(l.form.JSON), &node) == nil {
-		node.Name, node.CreationTimestamp.Time = l.ref.Name, l.created
-		a.Node = c.Node(&node)
-		a.Version = model.ParseVersion(a.Node.KubeletVersion)
-	}
-	for _, g := range a.Groups {
-		if rest, ok := strings.CutPrefix(g.Writer.UserAgent, "kube-controller-manager/"); ok {
-			raw, _, _ := strings.Cut(rest, " ")
-			a.Version = cmp.Or(model.ParseVersion(raw), a.Version)
-		}
-	}
-}
-
-// Activity sums up the remembered writes to an object since then, and reports whether the journal knows it at all.
-func (j *Journal) Activity(ref Ref, since time.Time) (Activity, bool) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	a := Activity{Object: ref, Audited: j.audit.flowing(ref.Kind, j.audit.clock)}
-	o := j.objects[ref]
-	if o == nil {
-		return a, false
-	}
-	a.Since, a.Failed, a.DryRuns = o.since, o.failed, o.dryRuns
-	for _, w := range o.writes() {
-		if !w.At.Before(since) || w.Verb != "update" || shelfOf(w.Class) == shelfVital {
-			a.Add(w)
-		}
-	}
-	var c *model.Compactor
-	if !o.watching {
-		c = &model.Compactor{}
-	}
-	o.describe(&a, c)
-	return a, true
 }

@@ -1,4 +1,4 @@
-package kube
+package dump
 
 import (
 	"time"
@@ -8,6 +8,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8sdiag/internal/cluster/model"
 )
 
 // newestTime is a running maximum.
@@ -21,8 +23,8 @@ func (n *newestTime) see(times ...time.Time) {
 	}
 }
 
-// newestPastTime is an object's latest timestamp of something that has happened.
-func newestPastTime(obj apiObject) time.Time {
+// NewestPastTime is an object's latest timestamp of something that has happened.
+func NewestPastTime(obj model.APIObject) time.Time {
 	var n newestTime
 	n.seeMeta(obj)
 	switch obj := obj.(type) {
