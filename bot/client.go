@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,8 @@ type Options struct {
 	BotToken, AppToken, SigningSecret string
 	// APIURL is Slack's own if empty.
 	APIURL string
+	// Dial, if set, opens the connections to Slack in place of net.Dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Replicas is how many processes share the app, or 0 if that is not known. More sockets than that draw a warning.
 	Replicas int
 	// Unpaced drops the client's own rate limits, for a stand-in that has none.
@@ -55,7 +58,7 @@ func NewClient(o Options) *Client {
 	}
 	httpClient := &http.Client{
 		Timeout:   callTimeout,
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 8},
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: o.Dial, IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 8},
 		// Tokens travel in request bodies, which must not follow a redirect.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

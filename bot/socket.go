@@ -90,7 +90,7 @@ func (b *Bot) connect(ctx context.Context) (*socket, error) {
 		return nil, errors.New("the address of the socket is not a URL") // which is a secret, and so not repeated
 	}
 	// Slack may lose an ack that is split over frames, so the buffer holds the largest.
-	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: callTimeout, WriteBufferSize: 32 << 10}
+	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, NetDialContext: b.client.options.Dial, HandshakeTimeout: callTimeout, WriteBufferSize: 32 << 10}
 	conn, response, err := dialer.DialContext(ctx, address, nil)
 	if response != nil {
 		response.Body.Close()

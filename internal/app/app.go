@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -39,6 +40,8 @@ type Options struct {
 	Now func() time.Time
 	// Unpaced drops the Slack client's own rate limits, for a stand-in that has none.
 	Unpaced bool
+	// DialSlack, if set, opens the connections to Slack.
+	DialSlack func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 type sink interface {
@@ -80,7 +83,7 @@ func New(o Options) *App {
 		client := bot.NewClient(bot.Options{
 			Replicas: replicas,
 			BotToken: o.Secrets.SlackBotToken.Reveal(), AppToken: o.Secrets.SlackAppToken.Reveal(), SigningSecret: o.Secrets.SlackSigningSecret.Reveal(),
-			APIURL: o.Config.Slack.APIURL, Unpaced: o.Unpaced, Log: o.Log, OnDrop: a.dropped,
+			APIURL: o.Config.Slack.APIURL, Dial: o.DialSlack, Unpaced: o.Unpaced, Log: o.Log, OnDrop: a.dropped,
 			OnError: func(method, class string) { a.metrics.SlackErrors.WithLabelValues(method, class).Inc() },
 		})
 		a.sink, a.slack = client, bot.New(client, a.desk, a.access)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing/synctest"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,16 +30,16 @@ type object interface {
 
 // cluster writes objects as the control plane does in e2e/, so that hours of them take no time.
 type cluster struct {
-	name    string
-	at      func() time.Time
-	cache   *kube.Cache
+	name string
+	at   func() time.Time
+	// caches has one cache for each process that was started.
+	caches  []*kube.Cache
 	objects map[string]object
 	version int
 }
 
 func newCluster(name string, now func() time.Time) *cluster {
 	c := &cluster{name: name, at: now, objects: map[string]object{}}
-	c.list()
 	for _, namespace := range []string{"shop", "bank"} {
 		c.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
 	}
@@ -60,13 +61,28 @@ func (c *cluster) addNodes(names ...string) {
 	}
 }
 
+// list returns a new cache that holds the cluster as it is, and gets all later changes.
 func (c *cluster) list() *kube.Cache {
-	c.cache = kube.NewReplayCache(c.name, c.at)
-	c.cache.SetVersion("v1.34.3")
+	cache := kube.NewReplayCache(c.name, c.at)
+	cache.SetVersion("v1.34.3")
 	for _, key := range slices.Sorted(maps.Keys(c.objects)) {
-		c.cache.Seed(c.objects[key].DeepCopyObject())
+		cache.Seed(c.objects[key].DeepCopyObject())
 	}
-	return c.cache
+	c.caches = append(c.caches, cache)
+	return cache
+}
+
+// send delivers a watch event. All that a test changes between two calls of pass reaches the engine
+// at once: an idle engine would start on the first change, so it gets one that means nothing, after
+// which it rests until the bubble's clock moves.
+func (c *cluster) send(event watch.EventType, o object) {
+	for _, cache := range c.caches {
+		for _, event := range []watch.EventType{watch.Added, watch.Deleted} {
+			cache.Apply(event, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "scratch"}})
+		}
+		synctest.Wait()
+		cache.Apply(event, o.DeepCopyObject())
+	}
 }
 
 func keyOf(o object) string { return fmt.Sprintf("%T %s/%s", o, o.GetNamespace(), o.GetName()) }
@@ -83,12 +99,12 @@ func (c *cluster) put(o object) {
 		}
 	}
 	c.objects[keyOf(o)] = o
-	c.cache.Apply(event, o.DeepCopyObject())
+	c.send(event, o)
 }
 
 func (c *cluster) remove(o object) {
 	delete(c.objects, keyOf(o))
-	c.cache.Apply(watch.Deleted, o.DeepCopyObject())
+	c.send(watch.Deleted, o)
 }
 
 func (c *cluster) node(name string) *corev1.Node {

@@ -10,78 +10,83 @@ import (
 )
 
 func TestAfterAnOutageSlackGetsThePresentState(t *testing.T) {
-	t.Parallel()
-	w := prepare(t, "", "prod")
-	w.http = true
-	w.start()
-	old := w.broken("old")
-	w.deploy("shop", "batch", 1, "n2")
-	w.slack.SetDown(true)
-	w.deploy("shop", "web", 1, unschedulable)
-	w.evict("n2", "PreemptionByScheduler")
-	for range 3 {
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, "", "prod")
+		w.http = true
+		w.start()
+		old := w.broken("old")
+		w.deploy("shop", "batch", 1, "n2")
+		w.slack.SetDown(true)
+		w.deploy("shop", "web", 1, unschedulable)
+		w.evict("n2", "PreemptionByScheduler")
+		for range 3 {
+			w.fix("old")
+			w.pass(time.Minute)
+			w.deploy("shop", "old", int32(len(w.podsOf("old")))+1, unschedulable)
+			w.pass(4 * time.Minute)
+		}
 		w.fix("old")
-		w.pass(time.Minute)
-		w.deploy("shop", "old", int32(len(w.podsOf("old")))+1, unschedulable)
-		w.pass(4 * time.Minute)
-	}
-	w.fix("old")
-	w.pass(time.Hour)
-	w.says(w.metrics(), "k8sdiag_incidents_undelivered 2", `k8sdiag_slack_errors_total{class="outcome_unknown"`)
-	w.start()
-	w.slack.SetDown(false)
-	w.pass(20 * time.Second)
-	w.channel(alerts, "Resolved.*shop/old", "Resolved.*shop/batch: 1 pod evicted", `^\[warning.*shop/web`)
-	w.thread(old, "Resolved")
+		w.pass(time.Hour)
+		w.says(w.metrics(), "k8sdiag_incidents_undelivered 2", `k8sdiag_slack_errors_total{class="outcome_unknown"`)
+		w.start()
+		w.slack.SetDown(false)
+		w.pass(20 * time.Second)
+		w.channel(alerts, "Resolved.*shop/old", "Resolved.*shop/batch: 1 pod evicted", `^\[warning.*shop/web`)
+		w.thread(old, "Resolved")
+	})
 }
 
 func TestEveryLostReplyIsAdopted(t *testing.T) {
-	w := newWorld(t, "storm: {threads: 1}")
-	w.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", LoseReply: true})
-	w.deploy("shop", "web", 2, unschedulable)
-	w.deploy("shop", "cart", 1, unschedulable)
-	w.pass(3*time.Minute + 15*time.Second)
-	w.start()
-	w.pass(time.Minute)
-	w.fix("web")
-	w.pass(time.Minute)
-	messages := w.channel(alerts, "Resolved.*shop/web", "1 more (incident|problem)")
-	w.thread(messages[0], "Resolved")
-	w.says(w.thread(messages[1]), "shop/cart")
+	inWorld(t, "storm: {threads: 1}", func(w *world) {
+		w.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", LoseReply: true})
+		w.deploy("shop", "web", 2, unschedulable)
+		w.deploy("shop", "cart", 1, unschedulable)
+		w.pass(3*time.Minute + 15*time.Second)
+		w.start()
+		w.pass(time.Minute)
+		w.fix("web")
+		w.pass(time.Minute)
+		messages := w.channel(alerts, "Resolved.*shop/web", "1 more (incident|problem)")
+		w.thread(messages[0], "Resolved")
+		w.says(w.thread(messages[1]), "shop/cart")
+	})
 }
 
 func TestWithoutTheHistoryScopeALostReplyRepeatsThePost(t *testing.T) {
-	w := newWorld(t, "")
-	w.slack.SetScopes("chat:write", "commands")
-	w.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", LoseReply: true, Times: 1})
-	w.deploy("shop", "web", 1, unschedulable)
-	w.pass(4 * time.Minute)
-	w.channel(alerts, "shop/web", "shop/web")
+	inWorld(t, "", func(w *world) {
+		w.slack.SetScopes("chat:write", "commands")
+		w.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", LoseReply: true, Times: 1})
+		w.deploy("shop", "web", 1, unschedulable)
+		w.pass(4 * time.Minute)
+		w.channel(alerts, "shop/web", "shop/web")
+	})
 }
 
 func TestUnusableChannelsAndDeletedMessages(t *testing.T) {
-	w := newWorld(t, `routes: [{match: namespace=shop, channel: "#shop"}, {match: node=n1, channel: "#ops"}]`)
-	w.slack.SetArchived("shop", true)
-	w.setReady("n1", corev1.ConditionUnknown)
-	alert := w.broken("web")
-	w.says(alert.PlainText(), "cannot post in #shop")
+	inWorld(t, `routes: [{match: namespace=shop, channel: "#shop"}, {match: node=n1, channel: "#ops"}]`, func(w *world) {
+		w.slack.SetArchived("shop", true)
+		w.setReady("n1", corev1.ConditionUnknown)
+		alert := w.broken("web")
+		w.says(alert.PlainText(), "cannot post in #shop")
 
-	w.slack.DeleteMessage(w.channel("ops", "Node n1")[0])
-	w.setReady("n1", corev1.ConditionTrue)
-	w.pass(5 * time.Second)
-	w.thread(w.channel("ops", "Resolved.*Node n1")[0])
+		w.slack.DeleteMessage(w.channel("ops", "Node n1")[0])
+		w.setReady("n1", corev1.ConditionTrue)
+		w.pass(5 * time.Second)
+		w.thread(w.channel("ops", "Resolved.*Node n1")[0])
+	})
 }
 
 func TestSettledIncidentsLeaveTheBook(t *testing.T) {
-	w := newWorld(t, "storm: {threads: 1}")
-	w.deploy("shop", "cart", 1, unschedulable)
-	w.broken("web")
-	w.fix("web")
-	w.fix("cart")
-	w.pass(time.Hour)
-	for bucket, want := range map[string]int{"incidents": 0, "summaries": 0, "history": 2} {
-		if records, err := w.store.List(t.Context(), bucket); err != nil || len(records) != want {
-			t.Errorf("%s has %d records, want %d (%v)", bucket, len(records), want, err)
+	inWorld(t, "storm: {threads: 1}", func(w *world) {
+		w.deploy("shop", "cart", 1, unschedulable)
+		w.broken("web")
+		w.fix("web")
+		w.fix("cart")
+		w.pass(time.Hour)
+		for bucket, want := range map[string]int{"incidents": 0, "summaries": 0, "history": 2} {
+			if records, err := w.store.List(t.Context(), bucket); err != nil || len(records) != want {
+				t.Errorf("%s has %d records, want %d (%v)", bucket, len(records), want, err)
+			}
 		}
-	}
+	})
 }

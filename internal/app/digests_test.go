@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8sdiag/internal/demo/slackstandin"
@@ -42,12 +43,14 @@ digests:
 func TestEachSlotPostsOnceWhenTheClocksChange(t *testing.T) {
 	t.Parallel()
 	for _, day := range []time.Time{time.Date(2046, time.March, 24, 12, 0, 0, 0, time.UTC), time.Date(2046, time.October, 27, 12, 0, 0, 0, time.UTC)} {
-		w := prepare(t, `digests: [{schedule: "CRON_TZ=Europe/Berlin 30 2 * * *"}]`, "prod")
-		w.clock.Store(&day)
-		w.start()
-		w.pass(24 * time.Hour)
-		w.only("Digest")
-		w.pass(24 * time.Hour)
-		w.channel(alerts, "Digest", "Digest")
+		synctest.Test(t, func(t *testing.T) {
+			w := prepare(t, `digests: [{schedule: "CRON_TZ=Europe/Berlin 30 2 * * *"}]`, "prod")
+			w.clock.Store(&day)
+			w.start()
+			w.pass(24 * time.Hour)
+			w.only("Digest")
+			w.pass(24 * time.Hour)
+			w.channel(alerts, "Digest", "Digest")
+		})
 	}
 }

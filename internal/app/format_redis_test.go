@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 
 	"k8sdiag/internal/state/store"
 	"k8sdiag/internal/testenv/lab"
@@ -39,11 +40,31 @@ func openRedis(t *testing.T, redis *lab.Redis) store.Store {
 	return s
 }
 
+func copyStore(t *testing.T, to, from store.Store) {
+	for _, bucket := range must(from.Buckets(t.Context())) {
+		for _, r := range must(from.List(t.Context(), bucket)) {
+			if err := to.Put(t.Context(), bucket, r.Key, r.Value, r.Expires); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+// checkFormat1 runs the bot on a copy of what Redis returns, because a bubble cannot use real connections.
+func checkFormat1(t *testing.T, redis store.Store) {
+	checkFormat1Records(t, redis)
+	copied := store.NewMemory()
+	copyStore(t, copied, redis)
+	synctest.Test(t, func(t *testing.T) { checkFormat1Answers(t, copied) })
+}
+
 func TestARedisOfFormat1Opens(t *testing.T) {
 	const name = "format1.redis.json.gz"
 	if *recordFixtures {
 		redis := lab.StartRedis(t, lab.RedisOptions{})
-		fillStore(t, openRedis(t, redis))
+		filled := store.NewMemory()
+		synctest.Test(t, func(t *testing.T) { fillStore(t, filled) })
+		copyStore(t, openRedis(t, redis), filled)
 		saveFixture(t, name, must(json.Marshal(redisCommands(t, redis))))
 	}
 	var commands [][]any

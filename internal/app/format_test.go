@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8sdiag/internal/alerting/incident"
@@ -40,8 +41,8 @@ func fillStore(t *testing.T, s store.Store) {
 	w.pass(4 * time.Minute)
 }
 
-// checkFormat1 reads what fillStore left in format 1.
-func checkFormat1(t *testing.T, s store.Store) {
+// checkFormat1Records checks that no field of a stored incident is lost in reading.
+func checkFormat1Records(t *testing.T, s store.Store) {
 	archive := incident.NewArchive(s)
 	for _, bucket := range []string{"incidents", "history"} {
 		records, _ := s.List(t.Context(), bucket)
@@ -57,6 +58,10 @@ func checkFormat1(t *testing.T, s store.Store) {
 			}
 		}
 	}
+}
+
+// checkFormat1Answers starts a bot on what fillStore left in format 1.
+func checkFormat1Answers(t *testing.T, s store.Store) {
 	w := prepare(t, "", "prod")
 	w.store = s
 	w.deploy("shop", "web", 3, unschedulable)
@@ -123,7 +128,7 @@ func TestAnEmbeddedStoreOfFormat1Opens(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "k8sdiag.db")
 	if *recordFixtures {
 		s := must(store.OpenFile(path))
-		fillStore(t, s)
+		synctest.Test(t, func(t *testing.T) { fillStore(t, s) })
 		s.Close()
 		saveFixture(t, name, must(os.ReadFile(path)))
 	}
@@ -132,5 +137,6 @@ func TestAnEmbeddedStoreOfFormat1Opens(t *testing.T) {
 	}
 	s := must(store.OpenFile(path))
 	defer s.Close()
-	checkFormat1(t, s)
+	checkFormat1Records(t, s)
+	synctest.Test(t, func(t *testing.T) { checkFormat1Answers(t, s) })
 }

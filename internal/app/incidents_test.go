@@ -46,107 +46,113 @@ func TestTheLifeOfAnIncident(t *testing.T) {
 }
 
 func TestWhatPassesQuicklyIsNotPosted(t *testing.T) {
-	w := newWorld(t, "")
-	w.deploy("shop", "web", 3, unschedulable)
-	w.setReady("n1", corev1.ConditionFalse)
-	w.pass(20 * time.Second)
-	w.setReady("n1", corev1.ConditionTrue)
-	w.pass(2*time.Minute + 45*time.Second)
-	w.fix("web")
-	w.pass(time.Minute)
-	w.scaleToZero("web")
-	w.pass(4 * time.Hour)
-	w.channel(alerts)
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 3, unschedulable)
+		w.setReady("n1", corev1.ConditionFalse)
+		w.pass(20 * time.Second)
+		w.setReady("n1", corev1.ConditionTrue)
+		w.pass(2*time.Minute + 45*time.Second)
+		w.fix("web")
+		w.pass(time.Minute)
+		w.scaleToZero("web")
+		w.pass(4 * time.Hour)
+		w.channel(alerts)
+	})
 }
 
 func TestADeadNodeIsOneThread(t *testing.T) {
-	w := newWorld(t, "")
-	for i := range 5 {
-		w.deploy("shop", fmt.Sprint("app", i), 10, "n1")
-	}
-	w.setReady("n1", corev1.ConditionUnknown)
-	w.pass(5 * time.Minute)
-	alert := w.only(`critical.*Node n1: not ready`)
-	w.says(w.thread(alert), "shop/app0", "shop/app4", "tolerationSeconds")
+	inWorld(t, "", func(w *world) {
+		for i := range 5 {
+			w.deploy("shop", fmt.Sprint("app", i), 10, "n1")
+		}
+		w.setReady("n1", corev1.ConditionUnknown)
+		w.pass(5 * time.Minute)
+		alert := w.only(`critical.*Node n1: not ready`)
+		w.says(w.thread(alert), "shop/app0", "shop/app4", "tolerationSeconds")
 
-	w.evict("n1", "DeletionByTaintManager")
-	w.deploy("shop", "app0", 12, unschedulable)
-	w.pass(10 * time.Second)
-	w.start()
-	w.pass(5 * time.Minute)
-	w.only("Node n1")
-	w.thread(alert, "50 pods evicted from n1", "shop/app0: 2 pods Pending")
+		w.evict("n1", "DeletionByTaintManager")
+		w.deploy("shop", "app0", 12, unschedulable)
+		w.pass(10 * time.Second)
+		w.start()
+		w.pass(5 * time.Minute)
+		w.only("Node n1")
+		w.thread(alert, "50 pods evicted from n1", "shop/app0: 2 pods Pending")
 
-	w.remove(w.node("n1"))
-	w.pass(5 * time.Minute)
-	w.channel(alerts, "Resolved.*Node n1 was deleted", "shop/app0: 2 pods Pending")
+		w.remove(w.node("n1"))
+		w.pass(5 * time.Minute)
+		w.channel(alerts, "Resolved.*Node n1 was deleted", "shop/app0: 2 pods Pending")
+	})
 }
 
 func TestNodesThatFailTogetherShareAThread(t *testing.T) {
-	w := newWorld(t, "")
-	w.setReady("n1", corev1.ConditionUnknown)
-	w.pass(5 * time.Second)
-	w.setReady("n2", corev1.ConditionUnknown)
-	w.pass(10 * time.Minute)
-	alert := w.only(`2 nodes \(n1 and n2\): not ready.*zone-a`)
-	w.thread(alert)
-	w.setReady("n3", corev1.ConditionUnknown)
-	w.setReady("n1", corev1.ConditionTrue)
-	w.pass(time.Minute)
-	w.channel(alerts, "Node n2: not ready", "Node n3: not ready")
+	inWorld(t, "", func(w *world) {
+		w.setReady("n1", corev1.ConditionUnknown)
+		w.pass(5 * time.Second)
+		w.setReady("n2", corev1.ConditionUnknown)
+		w.pass(10 * time.Minute)
+		alert := w.only(`2 nodes \(n1 and n2\): not ready.*zone-a`)
+		w.thread(alert)
+		w.setReady("n3", corev1.ConditionUnknown)
+		w.setReady("n1", corev1.ConditionTrue)
+		w.pass(time.Minute)
+		w.channel(alerts, "Node n2: not ready", "Node n3: not ready")
+	})
 }
 
 func TestFlapsAreOneThread(t *testing.T) {
 	for _, outage := range []time.Duration{10 * time.Second, 2 * time.Minute} {
 		t.Run(outage.String(), func(t *testing.T) {
-			w := newWorld(t, "")
-			for range 4 {
-				w.setReady("n1", corev1.ConditionUnknown)
-				w.pass(outage)
-				w.setReady("n1", corev1.ConditionTrue)
-				w.pass(time.Minute)
-			}
-			w.only("Node n1: flapping.*4 times")
-			w.start()
-			w.pass(10 * time.Minute)
-			w.only(`^\[critical`)
-			w.pass(30 * time.Minute)
-			w.only("Resolved")
+			inWorld(t, "", func(w *world) {
+				for range 4 {
+					w.setReady("n1", corev1.ConditionUnknown)
+					w.pass(outage)
+					w.setReady("n1", corev1.ConditionTrue)
+					w.pass(time.Minute)
+				}
+				w.only("Node n1: flapping.*4 times")
+				w.start()
+				w.pass(10 * time.Minute)
+				w.only(`^\[critical`)
+				w.pass(30 * time.Minute)
+				w.only("Resolved")
+			})
 		})
 	}
 }
 
 func TestACrashLoopStaysOneIncident(t *testing.T) {
-	w := newWorld(t, "")
-	w.deploy("shop", "web", 3, "n1")
-	w.crash("web", true)
-	for range 6 {
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 3, "n1")
 		w.crash("web", true)
-		w.pass(40 * time.Second)
-		w.crash("web", false)
-		w.pass(5 * time.Second)
-	}
-	w.thread(w.only("3 pods crash-looping"))
+		for range 6 {
+			w.crash("web", true)
+			w.pass(40 * time.Second)
+			w.crash("web", false)
+			w.pass(5 * time.Second)
+		}
+		w.thread(w.only("3 pods crash-looping"))
+	})
 }
 
 func TestDrainsGoToTheDigestAndPreemptionsAlert(t *testing.T) {
-	w := newWorld(t, "")
-	w.deploy("shop", "web", 2, "n1")
-	w.deploy("shop", "batch", 2, "n2")
-	w.node("n1").Spec.Unschedulable = true
-	w.put(w.node("n1"))
-	w.evict("n1", "EvictionByEvictionAPI")
-	w.evict("n2", "PreemptionByScheduler")
-	w.pass(time.Minute)
-	w.only("shop/batch: 2 pods evicted")
-	w.says(w.slack.Ask("digest"), "eviction-planned: 1", "preemption: 1")
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 2, "n1")
+		w.deploy("shop", "batch", 2, "n2")
+		w.node("n1").Spec.Unschedulable = true
+		w.put(w.node("n1"))
+		w.evict("n1", "EvictionByEvictionAPI")
+		w.evict("n2", "PreemptionByScheduler")
+		w.pass(time.Minute)
+		w.only("shop/batch: 2 pods evicted")
+		w.says(w.slack.Ask("digest"), "eviction-planned: 1", "preemption: 1")
 
-	victim := w.podsOf("batch")[0].Name
-	w.scaleToZero("batch")
-	w.start()
-	w.pass(15 * time.Minute)
-	w.only("Resolved.*2 pods evicted.*No more evictions for 10m")
-	w.says(w.slack.Ask("evicted "+victim), "reempt", "As recorded when the pod left")
+		victim := w.podsOf("batch")[0].Name
+		w.scaleToZero("batch")
+		w.start()
+		w.pass(15 * time.Minute)
+		w.only("Resolved.*2 pods evicted.*No more evictions for 10m")
+		w.says(w.slack.Ask("evicted "+victim), "reempt", "As recorded when the pod left")
+	})
 }
 
 func (w *world) chatter(length time.Duration, nodes ...string) {
@@ -182,64 +188,66 @@ func TestWhitelistingNoise(t *testing.T) {
 }
 
 func TestStorms(t *testing.T) {
-	t.Parallel()
-	w := prepare(t, "", "prod")
-	for i := range 100 {
-		w.deploy("shop", fmt.Sprintf("app%03d", i), 5, unschedulable)
-	}
-	w.clock.Store(new(dawn.Add(time.Hour)))
-	w.start()
-	w.pass(20 * time.Second)
-	messages := w.channel(alerts, "Pending", "Pending", "Pending", "Pending", "Pending", "95 more problems found on start")
-	summary, everything := messages[5], ""
-	for _, m := range w.slack.AllMessages() {
-		everything += m.PlainText()
-	}
-	for i := range 100 {
-		w.says(everything, fmt.Sprintf("shop/app%03d", i))
-	}
-	w.says(w.slack.Click(ann, w.slack.Replies(summary)[0], "details"), "kubectl")
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, "", "prod")
+		for i := range 100 {
+			w.deploy("shop", fmt.Sprintf("app%03d", i), 5, unschedulable)
+		}
+		w.clock.Store(new(dawn.Add(time.Hour)))
+		w.start()
+		w.pass(20 * time.Second)
+		messages := w.channel(alerts, "Pending", "Pending", "Pending", "Pending", "Pending", "95 more problems found on start")
+		summary, everything := messages[5], ""
+		for _, m := range w.slack.AllMessages() {
+			everything += m.PlainText()
+		}
+		for i := range 100 {
+			w.says(everything, fmt.Sprintf("shop/app%03d", i))
+		}
+		w.says(w.slack.Click(ann, w.slack.Replies(summary)[0], "details"), "kubectl")
 
-	for i := range 7 {
-		name := fmt.Sprint("lone", i)
-		w.addNodes(name)
-		w.setReady(name, corev1.ConditionUnknown)
-		w.pass(35 * time.Second)
-	}
-	w.pass(20 * time.Second)
-	if got := len(w.slack.Messages(alerts)); got != 11 {
-		t.Errorf("%d channel messages, want the budget of 8, 2 more for critical ones, and the summary", got)
-	}
-	summary, _ = w.slack.Reload(summary)
-	w.says(summary.PlainText(), "2 nodes down", "lone5, lone6")
-	w.slack.AwaitReply(summary, "^🔴 Node lone6")
+		for i := range 7 {
+			name := fmt.Sprint("lone", i)
+			w.addNodes(name)
+			w.setReady(name, corev1.ConditionUnknown)
+			w.pass(35 * time.Second)
+		}
+		w.pass(20 * time.Second)
+		if got := len(w.slack.Messages(alerts)); got != 11 {
+			t.Errorf("%d channel messages, want the budget of 8, 2 more for critical ones, and the summary", got)
+		}
+		summary, _ = w.slack.Reload(summary)
+		w.says(summary.PlainText(), "2 nodes down", "lone5, lone6")
+		w.slack.AwaitReply(summary, "^🔴 Node lone6")
 
-	for i := range 100 {
-		w.fix(fmt.Sprintf("app%03d", i))
-	}
-	w.pass(5 * time.Second)
-	summary, _ = w.slack.Reload(summary)
-	w.says(summary.PlainText(), "95 resolved")
+		for i := range 100 {
+			w.fix(fmt.Sprintf("app%03d", i))
+		}
+		w.pass(5 * time.Second)
+		summary, _ = w.slack.Reload(summary)
+		w.says(summary.PlainText(), "95 resolved")
+	})
 }
 
 func TestSeveralClusters(t *testing.T) {
-	t.Parallel()
-	w := prepare(t, "", "prod", "上海")
-	w.start()
-	for _, c := range w.clusters {
-		c.deploy("shop", "web", 1, unschedulable)
-	}
-	w.clusters[1].deploy("shop", "pay", 1, "n1")
-	w.pass(4 * time.Minute)
-	w.says(w.slack.Click(ann, w.slack.AwaitAlert("上海"), "silence_1h"), "matches 1 open incident")
-	w.says(w.slack.Ask("probes pay"), "[上海]")
-	w.says(w.slack.Ask("pending deploy/web cluster=上海"), "nvidia.com/gpu")
-	w.says(w.slack.Ask("pending web cluster=test"), "prod, 上海")
-	choice := w.slack.Private(ann, func(u slackstandin.User) error { return u.Command(alerts, "pending deploy/web") })
-	w.says(choice.PlainText(), "is in 2 clusters")
-	w.says(w.slack.Click(ann, choice, "choose"), "nvidia.com/gpu")
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, "", "prod", "上海")
+		w.start()
+		for _, c := range w.clusters {
+			c.deploy("shop", "web", 1, unschedulable)
+		}
+		w.clusters[1].deploy("shop", "pay", 1, "n1")
+		w.pass(4 * time.Minute)
+		w.says(w.slack.Click(ann, w.slack.AwaitAlert("上海"), "silence_1h"), "matches 1 open incident")
+		w.says(w.slack.Ask("probes pay"), "[上海]")
+		w.says(w.slack.Ask("pending deploy/web cluster=上海"), "nvidia.com/gpu")
+		w.says(w.slack.Ask("pending web cluster=test"), "prod, 上海")
+		choice := w.slack.Private(ann, func(u slackstandin.User) error { return u.Command(alerts, "pending deploy/web") })
+		w.says(choice.PlainText(), "is in 2 clusters")
+		w.says(w.slack.Click(ann, choice, "choose"), "nvidia.com/gpu")
 
-	w.clusters = w.clusters[1:]
-	w.start()
-	w.slack.AwaitAlert("Resolved.*prod.*no longer watched")
+		w.clusters = w.clusters[1:]
+		w.start()
+		w.slack.AwaitAlert("Resolved.*prod.*no longer watched")
+	})
 }

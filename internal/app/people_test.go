@@ -77,19 +77,20 @@ func TestTheSilenceForm(t *testing.T) {
 }
 
 func TestASilenceMadeAheadHoldsBackTheFirstPost(t *testing.T) {
-	w := newWorld(t, `maintenance: [{name: patching, schedule: "0 6 * * *", duration: 30m, match: node=n1}]`)
-	w.says(w.slack.Ask("silence 1h"), "!Silenced")
-	w.says(w.slack.Ask(`silence 1h namespace=~".*"`), "!Silenced")
-	w.says(w.slack.Ask(slackstandin.AsTyped(`silence 10m workload=~"we.*" moving house`)), "Silenced by", "moving house")
-	w.deploy("shop", "web", 1, unschedulable)
-	w.setReady("n1", corev1.ConditionUnknown)
-	w.pass(9 * time.Minute)
-	w.channel(alerts)
-	w.says(w.slack.Ask("why web"), "not posted; muted by silence")
-	w.pass(20 * time.Minute)
-	w.only("shop/web")
-	w.pass(2 * time.Minute)
-	w.channel(alerts, "shop/web", "Node n1")
+	inWorld(t, `maintenance: [{name: patching, schedule: "0 6 * * *", duration: 30m, match: node=n1}]`, func(w *world) {
+		w.says(w.slack.Ask("silence 1h"), "!Silenced")
+		w.says(w.slack.Ask(`silence 1h namespace=~".*"`), "!Silenced")
+		w.says(w.slack.Ask(slackstandin.AsTyped(`silence 10m workload=~"we.*" moving house`)), "Silenced by", "moving house")
+		w.deploy("shop", "web", 1, unschedulable)
+		w.setReady("n1", corev1.ConditionUnknown)
+		w.pass(9 * time.Minute)
+		w.channel(alerts)
+		w.says(w.slack.Ask("why web"), "not posted; muted by silence")
+		w.pass(20 * time.Minute)
+		w.only("shop/web")
+		w.pass(2 * time.Minute)
+		w.channel(alerts, "shop/web", "Node n1")
+	})
 }
 
 func TestAskingInSlack(t *testing.T) {
@@ -176,39 +177,41 @@ func TestRoutingAndAccess(t *testing.T) {
 }
 
 func TestAConfinedChannelGetsNoCauseThatWasWordedForAnother(t *testing.T) {
-	w := newWorld(t, teamSettings)
-	w.deploy("bank", "vault", 1, "n1")
-	w.deploy("shop", "web", 1, unschedulable)
-	for _, pod := range append(w.podsOf("vault"), w.podsOf("web")...) {
-		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80, ContainerPort: 80, Protocol: "TCP"}}
-		pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
-		w.put(pod)
-	}
-	w.pass(4 * time.Minute)
-	w.only("shop/web.*bank/vault")
-	list := w.slack.Private(ann, func(u slackstandin.User) error { return u.Command(w.channelID("shop"), "incidents") })
-	w.says(list.PlainText()+w.slack.Click(ann, list, "details"), "shop/web", "hostPort 80", "!vault")
+	inWorld(t, teamSettings, func(w *world) {
+		w.deploy("bank", "vault", 1, "n1")
+		w.deploy("shop", "web", 1, unschedulable)
+		for _, pod := range append(w.podsOf("vault"), w.podsOf("web")...) {
+			pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80, ContainerPort: 80, Protocol: "TCP"}}
+			pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n1"}
+			w.put(pod)
+		}
+		w.pass(4 * time.Minute)
+		w.only("shop/web.*bank/vault")
+		list := w.slack.Private(ann, func(u slackstandin.User) error { return u.Command(w.channelID("shop"), "incidents") })
+		w.says(list.PlainText()+w.slack.Click(ann, list, "details"), "shop/web", "hostPort 80", "!vault")
+	})
 }
 
 func TestReloadingRules(t *testing.T) {
-	w := newWorld(t, "")
-	alert := w.broken("web")
-	w.bot.Reload(w.load("rules: [{id: pod-pending, when: namspace == 'x'}]"))
-	w.pass(time.Second)
-	w.channel(alerts, `^\[warning`, "configuration is refused.*namspace.*namespace")
-	w.says(w.metrics(), "k8sdiag_config_last_reload_successful 0")
+	inWorld(t, "", func(w *world) {
+		alert := w.broken("web")
+		w.bot.Reload(w.load("rules: [{id: pod-pending, when: namspace == 'x'}]"))
+		w.pass(time.Second)
+		w.channel(alerts, `^\[warning`, "configuration is refused.*namspace.*namespace")
+		w.says(w.metrics(), "k8sdiag_config_last_reload_successful 0")
 
-	w.bot.Reload(w.load(`rules: [{id: fragile, signal: pod-pending, verdict: benign, when: 'int(labels["tier"]) > 1'}]`))
-	w.pass(time.Minute)
-	w.channel(alerts, `^\[warning`, "refused", "Rule fragile fails at run time")
-	w.thread(alert)
+		w.bot.Reload(w.load(`rules: [{id: fragile, signal: pod-pending, verdict: benign, when: 'int(labels["tier"]) > 1'}]`))
+		w.pass(time.Minute)
+		w.channel(alerts, `^\[warning`, "refused", "Rule fragile fails at run time")
+		w.thread(alert)
 
-	w.bot.Reload(w.load("rules: [{id: pod-pending, severity: critical, message: '{{ workload }} is stuck on {{ cause }}'}]"))
-	w.pass(time.Minute)
-	w.thread(alert, "Worse, now critical.*web is stuck on taint")
+		w.bot.Reload(w.load("rules: [{id: pod-pending, severity: critical, message: '{{ workload }} is stuck on {{ cause }}'}]"))
+		w.pass(time.Minute)
+		w.thread(alert, "Worse, now critical.*web is stuck on taint")
 
-	w.bot.Reload(w.load("rules: [{id: pod-pending, disabled: true}]"))
-	w.pass(time.Second)
-	w.thread(alert, "Worse", "Resolved.*The problem may still be there")
-	w.says(w.metrics(), `k8sdiag_incidents_opened_total{cluster="prod",rule="pod-pending"} 1`, `signal="pod-pending",verdict="alert"} 3`, "k8sdiag_delivery_lag_seconds_count 1")
+		w.bot.Reload(w.load("rules: [{id: pod-pending, disabled: true}]"))
+		w.pass(time.Second)
+		w.thread(alert, "Worse", "Resolved.*The problem may still be there")
+		w.says(w.metrics(), `k8sdiag_incidents_opened_total{cluster="prod",rule="pod-pending"} 1`, `signal="pod-pending",verdict="alert"} 3`, "k8sdiag_delivery_lag_seconds_count 1")
+	})
 }

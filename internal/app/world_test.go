@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -22,6 +24,7 @@ import (
 	"k8sdiag/internal/demo/slackstandin"
 	"k8sdiag/internal/state/store"
 	"k8sdiag/internal/testenv/lab"
+	"k8sdiag/internal/testenv/memnet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -31,22 +34,40 @@ const (
 	alerts   = slackstandin.AlertsChannel
 )
 
-// The store expires records by the real clock, so timelines lie in the future. This is a Monday.
+// dawn is a Monday. The stored fixtures expire by the real clock, so it lies far in the future.
 var dawn = time.Date(2046, time.March, 5, 6, 0, 0, 0, time.UTC)
 
-// world is a whole bot between scripted clusters and the Slack stand-in, on a clock that the test moves.
+// world is a whole bot, in App.Run, between scripted clusters and the Slack stand-in. It lives in a synctest bubble.
+//
+// There are two clocks. The bubble's drives every loop and timeout. The date that the bot and the
+// clusters see moves only in pass, so that messages hold exact times and a day costs few ticks.
 type world struct {
 	*testing.T
 	*cluster
 	clusters []*cluster
+	network  *memnet.Network
 	slack    *lab.Slack
 	bot      *app.App
 	store    store.Store
 	http     bool
 	settings string
 	clock    atomic.Pointer[time.Time]
-	url      string
 	stop     func()
+}
+
+// inBubble runs a test that calls prepare itself, in parallel with the others.
+func inBubble(t *testing.T, test func(t *testing.T)) {
+	t.Parallel()
+	synctest.Test(t, test)
+}
+
+// inWorld runs a timeline on a started bot with one cluster.
+func inWorld(t *testing.T, settings string, timeline func(w *world)) {
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, settings, "prod")
+		w.start()
+		timeline(w)
+	})
 }
 
 // onBothTransports runs a timeline over Socket Mode and over signed HTTP.
@@ -54,26 +75,21 @@ func onBothTransports(t *testing.T, settings string, timeline func(w *world)) {
 	t.Parallel()
 	for name, http := range map[string]bool{"socket": false, "http": true} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			w := prepare(t, settings, "prod")
-			w.http = http
-			w.start()
-			timeline(w)
+			inBubble(t, func(t *testing.T) {
+				w := prepare(t, settings, "prod")
+				w.http = http
+				w.start()
+				timeline(w)
+			})
 		})
 	}
 }
 
-func newWorld(t *testing.T, settings string) *world {
-	t.Parallel()
-	w := prepare(t, settings, "prod")
-	w.start()
-	return w
-}
-
+// prepare makes a world whose bot is not started yet. It must be called in a bubble.
 func prepare(t *testing.T, settings string, clusters ...string) *world {
-	w := &world{T: t, settings: settings, store: store.NewMemory(), stop: func() {}}
+	w := &world{T: t, settings: settings, network: new(memnet.Network), store: store.NewMemory(), stop: func() {}}
 	w.clock.Store(&dawn)
-	w.slack = lab.StartSlack(t, slackstandin.Options{NoRateLimits: true, Now: w.now})
+	w.slack = lab.StartSlack(t, slackstandin.Options{NoRateLimits: true, Now: w.now, Network: w.network})
 	for _, name := range []string{"shop", "ops"} {
 		w.slack.AddChannel(slackstandin.Channel{Name: name})
 	}
@@ -93,14 +109,20 @@ func (w *world) load(settings string) (*config.Config, error) {
 	return config.Load(path)
 }
 
-// start starts a new process on the same store. Its caches know only what a first list shows.
+// start replaces the bot by a new process on the same store.
 func (w *world) start() {
 	w.Helper()
 	w.stop()
-	w.slack.Await("the old socket to close", func() bool { return w.slack.Connections() == 0 })
+	w.bot, w.stop = w.startReplica(w.store)
+	w.pass(0)
+}
+
+// startReplica runs one more process. Its caches know only what a first list shows.
+func (w *world) startReplica(s store.Store) (replica *app.App, stop func()) {
+	w.Helper()
 	cfg, err := w.load(w.settings)
 	w.must(err)
-	o := app.Options{Config: cfg, Store: w.store, Now: w.now, Unpaced: true, Log: slog.New(slog.DiscardHandler)}
+	o := app.Options{Config: cfg, Store: s, Now: w.now, Unpaced: true, DialSlack: w.network.Dial, Log: slog.New(slog.DiscardHandler)}
 	o.Secrets.SlackBotToken = config.NewSecret(slackstandin.BotToken)
 	if w.http {
 		o.Secrets.SlackSigningSecret = config.NewSecret(slackstandin.SigningSecret)
@@ -110,22 +132,23 @@ func (w *world) start() {
 	for _, c := range w.clusters {
 		o.Clusters = append(o.Clusters, backend.Cluster{Name: c.name, Cache: c.list()})
 	}
-	w.bot = app.New(o)
-	server := httptest.NewServer(w.bot.Handler())
-	ctx, cancel := context.WithCancel(context.Background())
-	var serving sync.WaitGroup
-	serving.Go(func() { w.bot.ServeSlack(ctx) })
-	w.url, w.stop = server.URL, func() {
-		cancel()
-		serving.Wait()
-		server.Close()
-	}
+	replica = app.New(o)
+	listener, server := w.network.Listen(), &http.Server{Handler: replica.Handler(), ReadHeaderTimeout: time.Minute}
 	if w.http {
-		w.slack.SetRequestURLs(server.URL + "/slack")
-	} else {
-		w.slack.Await("a connection", func() bool { return w.slack.Connections() > 0 })
+		w.slack.SetRequestURLs("http://" + listener.Addr().String() + "/slack")
 	}
-	w.pass(0)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { _ = server.Serve(listener) }) // it ends through Close
+	running.Go(func() {
+		replica.Run(ctx)
+		server.Close()
+	})
+	return replica, func() {
+		cancel()
+		running.Wait()
+		synctest.Wait()
+	}
 }
 
 func (w *world) must(err error) {
@@ -135,14 +158,19 @@ func (w *world) must(err error) {
 	}
 }
 
-// pass lets time go by, in at most 120 steps.
+// pass moves the date on, in at most 120 steps, and lets the bot catch up before and after each.
 func (w *world) pass(d time.Duration) {
-	w.Helper()
-	w.must(w.bot.Step(w.Context()))
+	settle()
 	for end, step := w.now().Add(d), max(time.Second, d/120); w.now().Before(end); {
 		w.clock.Store(new(w.now().Add(min(step, end.Sub(w.now())))))
-		w.must(w.bot.Step(w.Context()))
+		settle()
 	}
+}
+
+// settle gives each of the bot's loops a turn, since none sleeps longer than a second, and waits until all are idle.
+func settle() {
+	time.Sleep(time.Second)
+	synctest.Wait()
 }
 
 // channel checks that a channel holds exactly one message for each pattern, in order, and returns them.

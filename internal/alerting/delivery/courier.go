@@ -132,7 +132,7 @@ func (c *Courier) Run(ctx context.Context) {
 			running++
 			go func() { done <- outcome{j, j.run(calls)} }()
 		}
-		timer.Reset(next.Sub(c.Now()))
+		timer.Reset(max(next.Sub(c.Now()), 20*time.Millisecond)) // so that it cannot spin while c.Now stands still
 		select {
 		case o := <-done:
 			running--

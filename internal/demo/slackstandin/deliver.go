@@ -60,14 +60,18 @@ func Sign(header http.Header, secret string, at time.Time, body []byte) {
 	header.Set("X-Slack-Signature", "v0="+hex.EncodeToString(mac.Sum(nil)))
 }
 
-func newAppClient() *http.Client {
+func newAppClient(network Network) *http.Client {
 	dialer := net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
 		if host, _, _ := net.SplitHostPort(address); !net.ParseIP(host).IsLoopback() {
 			return fmt.Errorf("%s is not a loopback address", address)
 		}
 		return nil
 	}}
-	return &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}}
+	dial := dialer.DialContext
+	if network != nil {
+		dial = network.Dial
+	}
+	return &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
 }
 
 // deliver hands a payload to one of the app's connections or URLs, and returns

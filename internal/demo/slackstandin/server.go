@@ -52,6 +52,21 @@ type Options struct {
 	PingInterval time.Duration
 	// Now stamps messages and ages response URLs. Acks and rate limits use the real clock.
 	Now func() time.Time
+	// Network, if set, carries all connections in place of loopback.
+	Network Network
+}
+
+// Network is where the stand-in listens, and where it dials the app.
+type Network interface {
+	Listen() net.Listener
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+func listen(network Network) (net.Listener, error) {
+	if network != nil {
+		return network.Listen(), nil
+	}
+	return net.Listen("tcp", "127.0.0.1:0")
 }
 
 // Server is a running stand-in. Its methods are safe for concurrent use, and
@@ -97,7 +112,7 @@ type Server struct {
 
 // Start serves a new workspace on a free loopback port.
 func Start(opts Options) (*Server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := listen(opts.Network)
 	if err != nil {
 		return nil, fmt.Errorf("starting the Slack stand-in: %w", err)
 	}
@@ -118,7 +133,7 @@ func Start(opts Options) (*Server, error) {
 	s := &Server{
 		opts:       opts,
 		addr:       listener.Addr().String(),
-		client:     newAppClient(),
+		client:     newAppClient(opts.Network),
 		changed:    make(chan struct{}),
 		channels:   []*Channel{{ID: AlertsChannel, Name: "k8s-alerts"}},
 		groups:     map[string][]string{},
