@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"k8sdiag/internal/cluster/model"
+	clusterwatch "k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/cluster/writes"
 )
 
@@ -23,9 +24,9 @@ type Cache struct {
 	synced  chan struct{}
 
 	// live is nil in a replay.
-	live *liveSource
+	live *clusterwatch.Cluster
 
-	// mu guards the snapshot, and the health of live and its followers.
+	// mu guards the snapshot.
 	mu       sync.RWMutex
 	snapshot *Snapshot
 }
@@ -61,8 +62,8 @@ func (c *Cache) View(read func(*Snapshot)) {
 	defer c.mu.RUnlock()
 	view := *c.snapshot
 	view.Now = c.now()
-	if c.live != nil && view.Now.Sub(c.live.lastHeard()) > silenceLimit {
-		view.silentSince = c.live.lastHeard()
+	if c.live != nil {
+		view.silentSince = c.live.SilentSince()
 	}
 	read(&view)
 }
@@ -111,20 +112,9 @@ type sighting struct {
 	source  sightingSource
 }
 
-type sightingSource int
+type sightingSource = clusterwatch.Source
 
-const (
-	byWatch sightingSource = iota
-	// byFirstList shows how things stand, and is no news.
-	byFirstList
-	// byRelist shows what happened while the watch was down.
-	byRelist
-	// byResumedWatch shows the same write by write, but late.
-	byResumedWatch
-)
-
-// late tells that the object's own timestamps are nearer the truth than the clock is.
-func (s sightingSource) late() bool { return s == byRelist || s == byResumedWatch }
+const byWatch, byFirstList, byRelist = clusterwatch.ByWatch, clusterwatch.ByFirstList, clusterwatch.ByRelist
 
 // verb is the journal's name for the sighting of an object that is known already, or is not.
 func (s sighting) verb(known bool) string {
@@ -156,8 +146,8 @@ func (c *Cache) apply(kind Kind, seen sighting) {
 	switch obj := seen.object.(type) {
 	case *corev1.Pod:
 		changed = c.applyPod(s.compactor.Pod(obj), seen)
-	case *wirePod:
-		changed = c.applyPod(s.compactor.PodWith(&obj.Pod, obj.compact), seen)
+	case *clusterwatch.Pod:
+		changed = c.applyPod(s.compactor.PodWith(&obj.Pod, obj.Compact), seen)
 	case *corev1.Node:
 		changed = c.applyNode(obj, seen)
 	default:
@@ -205,18 +195,9 @@ func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
 		s.nodeHistory.recordDeletion(at, node)
 		return true
 	}
-	s.recordNode(at, old, node, seen.source.late())
+	s.recordNode(at, old, node, seen.source.Late())
 	// A write that leaves the heartbeat alone is news for the journal, even where the model has no field for it.
 	return s.putNode(node) || verb == "update" && node.Heartbeat.Equal(old.Heartbeat)
-}
-
-func (c *Cache) vanishAll(kind Kind, keys map[objectKey]struct{}, source sightingSource) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for key := range keys {
-		c.vanish(kind, key, source)
-		c.wake()
-	}
 }
 
 // vanish removes an object whose deletion was not seen. The caller holds the lock.

@@ -114,7 +114,7 @@ func (s *Snapshot) recordDeparture(change podChange) {
 			return // the pod itself still tells all that is known
 		}
 		e.At, e.Before = leftAt(change.old, e.At), nil
-	} else if change.source.late() {
+	} else if change.source.Late() {
 		e.At = leftAt(pod, e.At)
 	}
 	if e.Node = s.Node(pod.NodeName); e.Node == nil && pod.NodeName != "" {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/cluster/writes"
 )
 
@@ -124,11 +125,16 @@ func Observe(ctx context.Context, cfg *rest.Config, o ObserveOptions) (Observati
 	if length < time.Second || length > MaxObservation {
 		return Observation{}, fmt.Errorf("cannot watch for %s: choose from 1s to %s", length, MaxObservation)
 	}
+	client, err := watch.NewClient(cfg)
+	if err != nil {
+		return Observation{}, err
+	}
+	defer client.Disconnect()
 	watching, stop := context.WithCancel(ctx)
 	var watches sync.WaitGroup
 	defer watches.Wait()
 	defer stop()
-	ob, sources, err := prepareObserver(watching, cfg, o)
+	ob, sources, err := prepareObserver(watching, client, o)
 	if err != nil {
 		return Observation{}, err
 	}

@@ -8,88 +8,34 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 
+	"k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/text/suggest"
 )
 
-// watchableKind is a resource that discovery lists with the verbs list and watch.
-type watchableKind struct {
-	schema.GroupVersionResource
-	kind       Kind
-	namespaced bool
-	// names are all by which kubectl knows it, in lower case.
-	names []string
-}
-
-func (k watchableKind) secret() bool { return k.Group == "" && k.Resource == "secrets" }
-
 type observeClient struct {
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
-	kinds    []watchableKind
-	// undiscovered are the API groups that did not answer.
-	undiscovered []string
+	*watch.Client
+	kinds []watch.Resource
 }
 
-func newObserveClient(cfg *rest.Config) (*observeClient, error) {
-	cfg = rest.CopyConfig(cfg)
-	cfg.QPS, cfg.Burst, cfg.Timeout, cfg.WarningHandler = 100, 300, 0, rest.NoWarnings{}
-	cfg.ContentType, cfg.AcceptContentTypes = "", ""
-	finder, err := discovery.NewDiscoveryClientForConfig(cfg)
-	if err != nil {
-		return nil, err
-	}
-	c := &observeClient{}
-	if c.dynamic, err = dynamic.NewForConfig(cfg); err != nil {
-		return nil, err
-	}
-	if c.metadata, err = metadata.NewForConfig(cfg); err != nil {
-		return nil, err
-	}
-	lists, err := finder.ServerPreferredResources()
-	if failed, partly := discovery.GroupDiscoveryFailedErrorGroups(err); partly && len(lists) > 0 {
-		for group := range failed {
-			c.undiscovered = append(c.undiscovered, group.String())
-		}
-	} else if err != nil {
-		return nil, fmt.Errorf("asking the API server for its kinds: %w", err)
-	}
-	for _, list := range lists {
-		gv, _ := schema.ParseGroupVersion(list.GroupVersion)
-		for _, r := range list.APIResources {
-			if slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "watch") {
-				names := append([]string{strings.ToLower(r.Kind), r.Name}, r.ShortNames...)
-				c.kinds = append(c.kinds, watchableKind{gv.WithResource(r.Name), Kind(r.Kind), r.Namespaced, names})
-			}
-		}
-	}
-	return c, nil
-}
-
-// kindNamed takes "deploy", "deployments.apps" or "deployments.v1.apps". As in kubectl, the server's order settles a tie.
-func (c *observeClient) kindNamed(word string) (watchableKind, error) {
-	name, group, _ := strings.Cut(word, ".")
+func (c *observeClient) kindNamed(word string) (watch.Resource, error) {
 	var known []string
 	for _, k := range c.kinds {
-		inGroup := group == "" || group == k.Group || group == k.Version+"."+k.Group || strings.HasPrefix(k.Group, group+".")
-		if inGroup && slices.Contains(k.names, name) {
+		if k.HasName(word) {
 			return k, nil
 		}
-		known = append(known, k.names[0])
+		if k.Preferred {
+			known = append(known, strings.ToLower(string(k.Kind)))
+		}
 	}
 	err := fmt.Errorf("the cluster has no kind %q that can be watched", word)
+	name, _, _ := strings.Cut(word, ".")
 	if near := suggest.Nearest(name, known, 3); len(near) > 0 {
 		err = fmt.Errorf("%w; try %s", err, strings.Join(near, ", "))
 	}
-	return watchableKind{}, err
+	return watch.Resource{}, err
 }
 
 // observeTarget is KIND, KIND/NAME or NAMESPACE/KIND/NAME, taken apart.
@@ -109,12 +55,12 @@ func parseObserveTarget(text string, needsName bool) (observeTarget, error) {
 }
 
 // scopes returns the namespaces in which to read a kind; "" stands for all, or for none.
-func (o ObserveOptions) scopes(k watchableKind, namespace string) ([]string, error) {
+func (o ObserveOptions) scopes(k watch.Resource, namespace string) ([]string, error) {
 	confined := len(o.Namespaces) > 0
 	switch {
-	case !k.namespaced && confined && k.kind != KindNode:
-		return nil, fmt.Errorf("%s is cluster-wide, and only some namespaces may be read here", k.kind)
-	case !k.namespaced:
+	case !k.Namespaced && confined && k.Kind != KindNode:
+		return nil, fmt.Errorf("%s is cluster-wide, and only some namespaces may be read here", k.Kind)
+	case !k.Namespaced:
 		return []string{""}, nil
 	case confined && namespace == "":
 		return o.Namespaces, nil
@@ -124,16 +70,16 @@ func (o ObserveOptions) scopes(k watchableKind, namespace string) ([]string, err
 	return []string{namespace}, nil
 }
 
-func (c *observeClient) findTarget(ctx context.Context, o ObserveOptions) (watchableKind, *unstructured.Unstructured, error) {
+func (c *observeClient) findTarget(ctx context.Context, o ObserveOptions) (watch.Resource, *unstructured.Unstructured, error) {
 	t, err := parseObserveTarget(o.Target, true)
 	if err != nil {
-		return watchableKind{}, nil, err
+		return watch.Resource{}, nil, err
 	}
 	k, err := c.kindNamed(t.kind)
 	if err != nil {
 		return k, nil, err
 	}
-	if k.secret() {
+	if k.Secret() {
 		return k, nil, errors.New("k8sdiag never watches Secrets: ask about the object that owns this one")
 	}
 	if t.namespace == "" {
@@ -144,7 +90,7 @@ func (c *observeClient) findTarget(ctx context.Context, o ObserveOptions) (watch
 		return k, nil, err
 	}
 	found, err := c.objectsNamed(ctx, k, scopes, t.name)
-	if apierrors.IsForbidden(err) && k.namespaced && scopes[0] == "" && o.DefaultNamespace != "" {
+	if apierrors.IsForbidden(err) && k.Namespaced && scopes[0] == "" && o.DefaultNamespace != "" {
 		scopes = []string{o.DefaultNamespace}
 		found, err = c.objectsNamed(ctx, k, scopes, t.name)
 	}
@@ -153,7 +99,7 @@ func (c *observeClient) findTarget(ctx context.Context, o ObserveOptions) (watch
 		rule := ForbiddenKind{Group: k.Group, Resource: k.Resource}.Rule()
 		return k, nil, fmt.Errorf("RBAC forbids reading %s; add this rule to the role: %s", k.GroupResource(), rule)
 	case err != nil:
-		return k, nil, fmt.Errorf("looking for %s %s: %w", k.kind, t.name, err)
+		return k, nil, fmt.Errorf("looking for %s %s: %w", k.Kind, t.name, err)
 	case len(found) == 0:
 		return k, nil, c.notFound(ctx, k, scopes[0], t.name)
 	case len(found) > 1:
@@ -161,18 +107,19 @@ func (c *observeClient) findTarget(ctx context.Context, o ObserveOptions) (watch
 		for _, u := range found[:min(len(found), 5)] {
 			choices = append(choices, u.GetNamespace()+"/"+t.kind+"/"+u.GetName())
 		}
-		return k, nil, fmt.Errorf("%d namespaces have a %s %s; try %s", len(found), k.kind, t.name, strings.Join(choices, ", "))
+		return k, nil, fmt.Errorf("%d namespaces have a %s %s; try %s", len(found), k.Kind, t.name, strings.Join(choices, ", "))
 	}
 	return k, &found[0], nil
 }
 
-func (c *observeClient) objectsNamed(ctx context.Context, k watchableKind, scopes []string, name string) ([]unstructured.Unstructured, error) {
+func (c *observeClient) objectsNamed(ctx context.Context, k watch.Resource, scopes []string, name string) ([]unstructured.Unstructured, error) {
 	var found []unstructured.Unstructured
 	// Only a few kinds allow capitals, so a name that has them is most likely mistyped.
 	for _, name := range slices.Compact([]string{name, strings.ToLower(name)}) {
 		for _, namespace := range scopes {
-			selector := fields.OneTermEqualSelector("metadata.name", name).String()
-			list, err := c.dynamic.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
+			options := watch.ListOptions()
+			options.Limit, options.FieldSelector = 0, fields.OneTermEqualSelector("metadata.name", name).String()
+			list, err := c.Dynamic.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, options)
 			if err != nil {
 				return nil, err
 			}
@@ -185,9 +132,9 @@ func (c *observeClient) objectsNamed(ctx context.Context, k watchableKind, scope
 	return found, nil
 }
 
-func (c *observeClient) notFound(ctx context.Context, k watchableKind, namespace, name string) error {
-	err := fmt.Errorf("there is no %s", Ref{Kind: k.kind, Namespace: namespace, Name: name})
-	list, listErr := c.metadata.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: 500})
+func (c *observeClient) notFound(ctx context.Context, k watch.Resource, namespace, name string) error {
+	err := fmt.Errorf("there is no %s", Ref{Kind: k.Kind, Namespace: namespace, Name: name})
+	list, listErr := c.Metadata.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, watch.ListOptions())
 	if listErr != nil {
 		return err
 	}

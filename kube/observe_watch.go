@@ -12,8 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/cluster/watch"
 )
 
 const (
@@ -26,7 +28,7 @@ const (
 
 // observeSource is one kind in one namespace, or in all.
 type observeSource struct {
-	watchableKind
+	kind      watch.Resource
 	namespace string
 	// also holds the names that were asked for; "" stands for all.
 	also     []string
@@ -34,22 +36,24 @@ type observeSource struct {
 	version  string
 }
 
-func prepareObserver(ctx context.Context, cfg *rest.Config, o ObserveOptions) (*observer, []*observeSource, error) {
-	ctx, cancel := context.WithTimeout(ctx, observeSetup)
-	defer cancel()
+func prepareObserver(ctx context.Context, connection *watch.Client, o ObserveOptions) (*observer, []*observeSource, error) {
 	if _, err := parseObserveTarget(o.Target, true); err != nil {
 		return nil, nil, err
 	}
-	client, err := newObserveClient(cfg)
+	kinds, undiscovered, err := connection.Resources(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("asking the API server for its kinds: %w", err)
 	}
+	// The limit starts only now, since the first request may have waited for a login.
+	ctx, cancel := context.WithTimeout(watch.WithoutClientLogs(ctx), observeSetup)
+	defer cancel()
+	client := &observeClient{connection, kinds}
 	kind, target, err := client.findTarget(ctx, o)
 	if err != nil {
 		return nil, nil, err
 	}
 	ob := &observer{observeClient: client, target: target.GetUID(), objects: map[Ref]*observed{}, result: observationOf(o.Cluster, target)}
-	for _, group := range client.undiscovered {
+	for group := range undiscovered {
 		ob.gap("the kinds of %s: its API did not answer", group)
 	}
 	sources, err := ob.sources(o, kind)
@@ -82,14 +86,14 @@ func observationOf(cluster string, target *unstructured.Unstructured) Observatio
 }
 
 // sources lists every kind that the target could own, and those asked for.
-func (ob *observer) sources(o ObserveOptions, targetKind watchableKind) ([]*observeSource, error) {
+func (ob *observer) sources(o ObserveOptions, targetKind watch.Resource) ([]*observeSource, error) {
 	var sources []*observeSource
-	source := func(k watchableKind, namespace string) *observeSource {
+	source := func(k watch.Resource, namespace string) *observeSource {
 		i := slices.IndexFunc(sources, func(s *observeSource) bool {
-			return s.GroupVersionResource == k.GroupVersionResource && s.namespace == namespace
+			return s.kind.GroupResource() == k.GroupResource() && s.namespace == namespace
 		})
 		if i < 0 {
-			i, sources = len(sources), append(sources, &observeSource{watchableKind: k, namespace: namespace})
+			i, sources = len(sources), append(sources, &observeSource{kind: k, namespace: namespace})
 		}
 		return sources[i]
 	}
@@ -97,7 +101,7 @@ func (ob *observer) sources(o ObserveOptions, targetKind watchableKind) ([]*obse
 	source(targetKind, home).isTarget = true
 	for _, k := range ob.kinds {
 		// A namespaced object owns nothing cluster-wide, and the group extensions only repeats others.
-		if k.secret() || k.kind == KindEvent || k.Group == "extensions" || home != "" && !k.namespaced {
+		if !k.Preferred || k.Secret() || k.Kind == KindEvent || k.Group == "extensions" || home != "" && !k.Namespaced {
 			continue
 		}
 		scopes, _ := o.scopes(k, home)
@@ -123,7 +127,7 @@ func (ob *observer) sources(o ObserveOptions, targetKind watchableKind) ([]*obse
 			return nil, err
 		}
 		for _, namespace := range scopes {
-			if !k.secret() {
+			if !k.Secret() {
 				s := source(k, namespace)
 				s.also = append(s.also, t.name)
 			}
@@ -153,12 +157,12 @@ func (ob *observer) relation(s *observeSource, object metav1.Object) (relation R
 
 // list reads a kind's metadata, fetches the related objects as baselines, and notes where the watch starts.
 func (ob *observer) list(ctx context.Context, s *observeSource) error {
-	options, fetched := metav1.ListOptions{Limit: 500}, 0
+	options, fetched := watch.ListOptions(), 0
 	for {
-		page, err := ob.metadata.Resource(s.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
+		page, err := ob.Metadata.Resource(s.kind.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
 		if err != nil {
 			if s.isTarget || ctx.Err() != nil {
-				return fmt.Errorf("listing %s: %w", s.GroupResource(), err)
+				return fmt.Errorf("listing %s: %w", s.kind.GroupResource(), err)
 			}
 			ob.missed(s, err)
 			return nil
@@ -173,7 +177,7 @@ func (ob *observer) list(ctx context.Context, s *observeSource) error {
 				continue
 			}
 			fetched++
-			if u, err := ob.dynamic.Resource(s.GroupVersionResource).Namespace(item.Namespace).Get(ctx, item.Name, metav1.GetOptions{}); err == nil {
+			if u, err := ob.Dynamic.Resource(s.kind.GroupVersionResource).Namespace(item.Namespace).Get(ctx, item.Name, metav1.GetOptions{}); err == nil {
 				ob.saw("list", u, relation)
 			}
 		}
@@ -186,56 +190,28 @@ func (ob *observer) list(ctx context.Context, s *observeSource) error {
 
 func (ob *observer) missed(s *observeSource, err error) {
 	if !apierrors.IsForbidden(err) {
-		ob.gap("%s: %v", s.GroupResource(), err)
+		ob.gap("%s: %v", s.kind.GroupResource(), err)
 		return
 	}
 	ob.mu.Lock()
 	defer ob.mu.Unlock()
-	ob.result.Forbidden = append(ob.result.Forbidden, ForbiddenKind{s.Group, s.Resource, s.isTarget || s.also != nil})
+	ob.result.Forbidden = append(ob.result.Forbidden, ForbiddenKind{s.kind.Group, s.kind.Resource, s.isTarget || s.also != nil})
 }
 
-var watchVerbs = map[watch.EventType]string{watch.Added: "create", watch.Modified: "update", watch.Deleted: "delete"}
+var watchVerbs = map[apiwatch.EventType]string{apiwatch.Added: "create", apiwatch.Modified: "update", apiwatch.Deleted: "delete"}
 
-// watch follows a source until ctx ends, resuming where the server closes the stream.
+// watch follows a source until ctx ends.
 func (ob *observer) watch(ctx context.Context, s *observeSource) {
-	for {
-		err := ob.follow(ctx, s)
-		if ctx.Err() != nil {
-			return
-		}
-		if err != nil {
-			ob.missed(s, err)
-			return
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
-}
-
-func (ob *observer) follow(ctx context.Context, s *observeSource) error {
-	stream, err := ob.dynamic.Resource(s.GroupVersionResource).Namespace(s.namespace).Watch(ctx, metav1.ListOptions{ResourceVersion: s.version})
-	if err != nil {
-		return err
-	}
-	defer stream.Stop()
-	for event := range stream.ResultChan() {
-		if event.Type == watch.Error {
-			return apierrors.FromObject(event.Object)
-		}
-		u, ok := event.Object.(*unstructured.Unstructured)
-		if !ok || watchVerbs[event.Type] == "" {
-			continue
-		}
-		s.version = u.GetResourceVersion()
-		if relation, ofPeer := ob.relation(s, u); relation != "" {
-			ob.saw(watchVerbs[event.Type], u, relation)
+	err := ob.Watch(ctx, s.kind, s.namespace, s.version, func(eventType apiwatch.EventType, obj model.APIObject) {
+		if relation, ofPeer := ob.relation(s, obj); relation != "" {
+			ob.saw(watchVerbs[eventType], obj.(*unstructured.Unstructured), relation)
 		} else if ofPeer {
 			ob.mu.Lock()
 			ob.result.PeerWrites++
 			ob.mu.Unlock()
 		}
+	})
+	if ctx.Err() == nil {
+		ob.missed(s, err)
 	}
-	return nil
 }

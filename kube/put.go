@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/cluster/writes"
 )
 
@@ -40,8 +41,8 @@ func (s *Snapshot) put(obj apiObject) bool {
 	switch obj := obj.(type) {
 	case *corev1.Pod:
 		return s.pods.update(c.Pod(obj))
-	case *wirePod:
-		return s.pods.update(c.PodWith(&obj.Pod, obj.compact))
+	case *watch.Pod:
+		return s.pods.update(c.PodWith(&obj.Pod, obj.Compact))
 	case *corev1.Node:
 		writes.RecordNode(s.Journal, time.Time{}, "list", obj)
 		return s.putNode(c.Node(obj))

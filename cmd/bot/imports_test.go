@@ -13,7 +13,7 @@ var layers = []string{
 	"testenv/memnet text/words text/suggest text/textfile text/duration",
 	"access schedule state/store metrics",
 	"cluster/model cluster/rawjson cluster/cow",
-	"cluster/writes cluster/dump",
+	"cluster/writes cluster/dump cluster/watch cluster/kubeconfig",
 	"cluster/audit",
 	"text/yamlfile kube silences state/leader",
 	"report",

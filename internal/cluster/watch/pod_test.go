@@ -1,4 +1,4 @@
-package kube
+package watch
 
 import (
 	"reflect"
@@ -28,14 +28,14 @@ func TestDecodingASpecOnceGivesTheSameModel(t *testing.T) {
 	}
 	var decoder podDecoder
 	var plain, quick model.Compactor
-	var specs []*PodSpec
+	var specs []*model.PodSpec
 	for _, pod := range []*corev1.Pod{replica("n1", "abcde", "v1", "1"), replica("", "fghij", "v1", "1"), replica("n1", "abcde", "v2", "1"), replica("n2", "klmno", "v1", "2")} {
 		encoded, _ := pod.Marshal()
 		decoded, err := decoder.decode(encoded)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := quick.PodWith(&decoded.Pod, decoded.compact)
+		got := quick.PodWith(&decoded.Pod, decoded.Compact)
 		if want := plain.Pod(pod); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v\nwant %+v", got, want)
 		}

@@ -1,4 +1,4 @@
-package kube
+package watch
 
 import (
 	"bytes"
@@ -16,22 +16,23 @@ const (
 	tokenVolumePrefix, tokenVolumeSuffix = "kube-api-access-", 5
 )
 
-// wirePod is a pod whose spec is compact already. Its own Spec is a shallow copy of that, with the node's name.
-type wirePod struct {
+// Pod is a pod whose spec is compact already. Its own Spec is a shallow copy of that, with the node's name.
+type Pod struct {
 	corev1.Pod
-	compact *PodSpec
+	Compact *model.PodSpec
 }
 
 // podDecoder decodes each distinct spec once. A spec is most of a pod, and is the
-// same in all replicas and in every write of a status. It serves one goroutine.
+// same in all replicas and in every write of a status. BenchmarkDecodePod compares
+// it with decoding and then transforming. It serves one goroutine.
 type podDecoder struct {
 	specs  model.Compactor
 	byWire model.SpecPool
 	buffer []byte
 }
 
-func (d *podDecoder) decode(data []byte) (*wirePod, error) {
-	pod, spec := &wirePod{}, protobufField(data, fieldOfPodSpec)
+func (d *podDecoder) decode(data []byte) (*Pod, error) {
+	pod, spec := &Pod{}, protobufField(data, fieldOfPodSpec)
 	if err := pod.ObjectMeta.Unmarshal(protobufField(data, fieldOfPodMeta)); err != nil {
 		return nil, err
 	}
@@ -39,14 +40,14 @@ func (d *podDecoder) decode(data []byte) (*wirePod, error) {
 		return nil, err
 	}
 	key := d.fingerprint(spec)
-	if pod.compact = d.byWire.Get(key); pod.compact == nil {
+	if pod.Compact = d.byWire.Get(key); pod.Compact == nil {
 		if err := pod.Spec.Unmarshal(spec); err != nil {
 			return nil, err
 		}
-		pod.compact = d.specs.ReplicaSpec(pod.Spec)
-		d.byWire.Add(key, pod.compact)
+		pod.Compact = d.specs.ReplicaSpec(pod.Spec)
+		d.byWire.Add(key, pod.Compact)
 	}
-	pod.Spec = pod.compact.PodSpec
+	pod.Spec = pod.Compact.PodSpec
 	pod.Spec.NodeName = string(protobufField(spec, fieldOfNodeName))
 	return pod, nil
 }

@@ -1,0 +1,170 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"k8sdiag/internal/cluster/model"
+)
+
+const (
+	// catchUpTime is how long a resumed watch gets to replay what was missed, or to say that it cannot.
+	catchUpTime = time.Second
+
+	firstRetry, lastRetry = 250 * time.Millisecond, 15 * time.Second
+	unservedRetry         = time.Minute
+)
+
+// follower keeps one collection of a Sink current, and knows when it is behind.
+type follower struct {
+	*collection
+	cluster *Cluster
+	// health is guarded by the cluster's lock. The rest belongs to the goroutine in run.
+	health collectionHealth
+
+	// resourceVersion is where to resume, or empty when a list is needed.
+	resourceVersion      string
+	listed, cannotStream bool
+	// current means that nothing has been missed since the last list or renewal.
+	current atomic.Bool
+	// others holds the names of a kind outside the model, which the Sink does not.
+	others sets.Set[Key]
+}
+
+// run lists and watches until ctx ends. It may be called again, and then resumes.
+func (f *follower) run(ctx context.Context, server model.Version) {
+	for retry := firstRetry; ctx.Err() == nil; retry = min(2*retry, lastRetry) {
+		started := time.Now()
+		err := f.locate(ctx)
+		if err == nil {
+			err = f.reflect(ctx, server)
+		}
+		if f.current.Store(false); ctx.Err() != nil {
+			return
+		}
+		if time.Since(started) > lastRetry {
+			retry = firstRetry
+		}
+		f.cluster.markBehind(f, err)
+		delay := retry
+		switch {
+		case errors.Is(err, errUnserved):
+			delay = unservedRetry
+		case apierrors.IsNotFound(err):
+			f.resource, f.resourceVersion = Resource{}, "" // an upgrade has removed this version
+		case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.HasStatusCause(err, "ResourceVersionTooLarge"):
+			f.resourceVersion = ""
+		}
+		sleep(ctx, wait.Jitter(max(delay, retryAfter(err)), 0.25))
+	}
+}
+
+// reflect runs a Reflector until something fails.
+func (f *follower) reflect(ctx context.Context, server model.Version) (err error) {
+	source, streamFailed := ByFirstList, false
+	if f.listed {
+		source = ByRelist
+	}
+	caughtUp := func() {
+		f.current.Store(true)
+		f.cluster.markCurrent(f)
+	}
+	var catchingUp *time.Timer
+	done := make(chan struct{})
+	r := reflection{
+		collection: f.collection, from: f.resourceVersion,
+		// Servers before 1.19 take the request for an ordinary watch and never end the list. None before 1.27 can honour it.
+		stream: f.kind != nil && !f.cannotStream && server.AtLeast(1, 27),
+		// After the first, a list must not come from a cache that may be behind what was seen already.
+		cached: !f.listed,
+		onItem: func(obj model.APIObject) { f.deliver(Event{Object: obj, Source: source}) },
+		onStreamFailed: func(err error) {
+			streamFailed = true
+			f.cluster.log.Debug("listing in pages, because streaming failed", "kind", f.String(), "error", err)
+		},
+		onListed: func(items []any) {
+			f.removeAllBut(items, source)
+			f.listed, f.cannotStream = true, f.cannotStream || streamFailed
+			f.cluster.markListed(f)
+		},
+		onWatching: func() {
+			switch {
+			case f.current.Load() || catchingUp != nil:
+			case f.resourceVersion == "":
+				caughtUp()
+			default:
+				catchingUp = time.AfterFunc(catchUpTime, func() { defer close(done); caughtUp() })
+			}
+		},
+		onEvent: func(eventType apiwatch.EventType, obj model.APIObject) {
+			event := Event{Object: obj, Deleted: eventType == apiwatch.Deleted}
+			if !f.current.Load() {
+				event.Source = ByResumedWatch
+			}
+			f.deliver(event)
+		},
+	}
+	f.resourceVersion, err = r.run(ctx)
+	if catchingUp != nil && !catchingUp.Stop() {
+		<-done // so that it cannot undo the failure that is reported next
+	}
+	return err
+}
+
+func (f *follower) deliver(event Event) {
+	f.cluster.hear()
+	if f.kind != nil {
+		f.cluster.sink.Apply(f.kind.Kind, event)
+		return
+	}
+	key := keyOf(event.Object)
+	known := f.others.Has(key)
+	if f.others.Insert(key); event.Deleted {
+		f.others.Delete(key)
+	}
+	f.cluster.sink.ApplyOther(event, known)
+}
+
+// removeAllBut removes the objects that a whole list lacks, whose deletion was not seen.
+func (f *follower) removeAllBut(items []any, source Source) {
+	missing := maps.Clone(f.others)
+	if f.kind != nil {
+		missing = f.cluster.sink.Keys(f.kind.Kind, f.namespace)
+	}
+	for _, item := range items {
+		missing.Delete(Key(*item.(*listItem)))
+	}
+	for key := range missing {
+		if f.kind != nil {
+			f.cluster.sink.Vanish(f.kind.Kind, key, source)
+			continue
+		}
+		gone := &unstructured.Unstructured{}
+		gone.SetGroupVersionKind(f.resource.groupVersionKind())
+		gone.SetNamespace(key.Namespace)
+		gone.SetName(key.Name)
+		f.deliver(Event{Object: gone, Deleted: true, Source: source})
+	}
+}
+
+// retryAfter is how long a busy server asks to be left alone, within reason.
+func retryAfter(err error) time.Duration {
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return min(time.Duration(seconds)*time.Second, lastRetry)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
