@@ -1,7 +1,9 @@
 package preview
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -120,5 +122,79 @@ func TestMrkdwn(t *testing.T) {
 	}
 	if got := p.date(noon.Add(-5*time.Minute).Unix(), "{date_short_pretty} {time}, {ago}"); got != "today 11:55, 5m ago" {
 		t.Error(got)
+	}
+}
+
+func TestRichText(t *testing.T) {
+	p := newPage(t)
+	for element, want := range map[string]span{
+		`{"type":"text","text":"a","style":{"code":true,"bold":true}}`: {Text: "a", Class: "bold code"},
+		`{"type":"user","user_id":"` + slackstandin.BotUserID + `"}`:   {Text: "@k8sdiag", Class: "mention"},
+		`{"type":"broadcast","range":"here"}`:                          {Text: "@here", Class: "mention"},
+		`{"type":"channel","channel_id":"CGONE"}`:                      {Text: "#CGONE", Class: "mention"},
+		`{"type":"emoji","name":"fire"}`:                               {Text: ":fire:"},
+
+		fmt.Sprintf(`{"type":"date","timestamp":%d,"format":"{ago}"}`, noon.Unix()):                                        {Text: "just now"},
+		fmt.Sprintf(`{"type":"date","timestamp":%d,"format":"{date_short_pretty}, {ago}"}`, noon.Add(13*time.Hour).Unix()): {Text: "Mar 3, in 13h"},
+	} {
+		var e slackstandin.Element
+		if err := json.Unmarshal([]byte(element), &e); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff([]span{want}, p.inline(e)); diff != "" {
+			t.Errorf("%s: %s", element, diff)
+		}
+	}
+}
+
+func TestThePageIsServedUntilItsContextEnds(t *testing.T) {
+	listener, err := Listen("127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	p, served := newPage(t), make(chan error, 1)
+	go func() { served <- p.Serve(ctx, listener) }()
+	response, err := http.Get("http://" + listener.Addr().String() + "/page.js")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = response.Body.Close()
+	if policy := response.Header.Get("Content-Security-Policy"); response.StatusCode != http.StatusOK || !strings.Contains(policy, "default-src 'none'") {
+		t.Errorf("%s, with the policy %q", response.Status, policy)
+	}
+	if _, err := Listen(listener.Addr().String()); err == nil {
+		t.Error("a port in use was opened again")
+	}
+	stop()
+	if err := <-served; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTypedTextReachesTheAppAsSlackWouldSendIt(t *testing.T) {
+	p, received := newPage(t), make(chan string, 1)
+	app := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var mention struct{ Event struct{ Text string } }
+		if strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") && json.NewDecoder(r.Body).Decode(&mention) == nil {
+			received <- mention.Event.Text
+		} else {
+			received <- r.FormValue("command") + " " + r.FormValue("text")
+		}
+	}))
+	defer app.Close()
+	p.Slack.SetRequestURLs(app.URL)
+	for typed, want := range map[string]string{
+		"scan":              "/k8sdiag scan",
+		" /k8sdiag why a&b": "/k8sdiag why a&amp;b",
+		"@k8sdiag help":     "<@" + slackstandin.BotUserID + "> help",
+	} {
+		if answer := request(p, "POST", home+"/act", fmt.Sprintf(`{"do":"type","value":%q}`, typed)); answer.Code != http.StatusNoContent {
+			t.Fatalf("%s: %d %s", typed, answer.Code, answer.Body)
+		}
+		if got := <-received; got != want {
+			t.Errorf("%s arrives as %q, want %q", typed, got, want)
+		}
 	}
 }
