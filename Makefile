@@ -8,18 +8,29 @@ FUZZTIME ?= 30s
 PARALLEL ?= 6
 SEED     ?= 1
 FAULTS   ?= 50
+MIN_COVERAGE ?= 85
 
 # The packages that have tests with the e2e tag.
 E2E_PKGS ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' .)))
 E2E_TEST  = K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go test -tags e2e -count=1 -parallel $(PARALLEL) $(TESTFLAGS)
 
-.PHONY: build test lint demo record-demo lab-tools e2e soak bench fuzz dist install clean
+# The product is what the program and the public packages are built from, but for the Slack stand-in.
+PRODUCT = $(shell go list -deps ./cmd/bot ./bot ./diagnose ./kube ./rules ./silences | grep '^k8sdiag/' | grep -v /slackstandin | paste -sd, -)
+
+.PHONY: build test cover lint demo record-demo lab-tools e2e soak bench fuzz dist install clean
 
 build:
 	go build -ldflags '-X k8sdiag/internal/cli.version=$(VERSION)' -o bin/k8sdiag ./cmd/bot
 
 test:
 	go test $(TESTFLAGS) $(PKGS)
+
+# go test ends each package's line with the whole list of covered packages, which sed cuts off.
+cover:
+	@mkdir -p bin
+	@go test -coverpkg='$(PRODUCT)' -coverprofile=bin/cover.out $(TESTFLAGS) $(PKGS) >bin/cover.log; \
+	  status=$$?; sed 's/[[:space:]]*coverage: .*//' bin/cover.log; exit $$status
+	@scripts/cover.sh $(MIN_COVERAGE) bin/cover.out
 
 lint:
 	golangci-lint run $(PKGS)
