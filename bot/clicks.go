@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8sdiag/internal/access"
+	"k8sdiag/internal/question"
 )
 
 // route picks the lane and the handler for a click.
@@ -171,7 +172,7 @@ func (x *exchange) evidence(ctx context.Context, a Alert) []part {
 	if x.caller.Namespaces == nil {
 		return detailsParts(a)
 	}
-	if a.Question.Topic == "" || a.Question.Topic == topicReconcile {
+	if a.Question.Topic == "" || a.Question.Topic == question.Reconcile {
 		return nil
 	}
 	told, err := x.ask(ctx, a.Question)

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"k8sdiag/internal/question"
+	"k8sdiag/kube"
 )
 
 // command serves a slash command or a mention.
@@ -71,18 +74,19 @@ func completeQuestion(a Alert, q Question) Question {
 		return q
 	}
 	switch subject := a.Report.Subject; {
-	case q.Topic == topicScan:
+	case q.Topic == question.Scan:
 		q.Namespace = a.Labels["namespace"]
 	case q.Topic == a.Question.Topic:
-		q.Target, q.Namespace = a.Question.Target, a.Question.Namespace
-	case q.Topic == topicNode && subject.Kind == "Node":
+		q.Target, q.Object, q.Namespace = a.Question.Target, a.Question.Object, a.Question.Namespace
+	case q.Topic == question.Node && subject.Kind == "Node":
 		q.Target = cmp.Or(a.Labels["node"], subject.Name)
-	case q.Topic == topicNode:
+	case q.Topic == question.Node:
 		q.Target = a.Labels["node"]
-	case subject.Kind == "Node" && q.Topic != topicWhy && q.Topic != topicReconcile:
+	case subject.Kind == "Node" && q.Topic != question.Why && q.Topic != question.Reconcile:
 		// A node is no pod: pending then lists them all, and the others ask for a name.
 	case subject.Name != "":
 		q.Target, q.Namespace = strings.ToLower(subject.Kind)+"/"+subject.Name, subject.Namespace
+		q.Object = kube.Ref{Kind: kube.Kind(subject.Kind), Namespace: subject.Namespace, Name: subject.Name}
 	}
 	return q
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"k8sdiag/internal/question"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
@@ -102,7 +103,7 @@ func cutOption(args []string) (name, value string, rest []string, err error) {
 
 func (c *command) parseQuestion(args []string) error {
 	// "why is shop/web pending?" asks about the pod, not about our rules.
-	if n := len(args); c.Verb == topicWhy && n >= 3 && slices.Contains([]string{"is", "was"}, strings.ToLower(args[0])) {
+	if n := len(args); c.Verb == question.Why && n >= 3 && slices.Contains([]string{"is", "was"}, strings.ToLower(args[0])) {
 		if topic, err := findVerb(args[n-1]); err == nil && isTopic(topic) {
 			c.Verb, args = topic, args[1:n-1]
 		}
@@ -122,9 +123,9 @@ func (c *command) parseQuestion(args []string) error {
 		args = rest
 	}
 	q.Target = unwrap(strings.Trim(strings.Join(target, " "), " ?？。,"))
-	if q.Topic == topicScan && q.Target != "" {
+	if q.Topic == question.Scan && q.Target != "" {
 		if q.Namespace != "" || strings.ContainsAny(q.Target, " /") {
-			return usageError(topicScan, "scan takes no object, only -n NAMESPACE or cluster=NAME.")
+			return usageError(question.Scan, "scan takes no object, only -n NAMESPACE or cluster=NAME.")
 		}
 		q.Namespace, q.Target = strings.ToLower(q.Target), ""
 	}
@@ -140,9 +141,9 @@ func setOption(q *Question, option, value string) error {
 		q.Namespace = ""
 	case option == "cluster":
 		q.Cluster = value
-	case option == "also" && q.Topic == topicReconcile:
+	case option == "also" && q.Topic == question.Reconcile:
 		q.Also = append(q.Also, strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == '，' || r == ' ' })...)
-	case option == "for" && q.Topic == topicReconcile:
+	case option == "for" && q.Topic == question.Reconcile:
 		length, err := silences.ParseDuration(value)
 		if err != nil {
 			return usageError(q.Topic, sentence(err))

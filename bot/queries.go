@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/question"
 	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
 	"k8sdiag/silences"
 )
 
@@ -37,13 +39,14 @@ func (x *exchange) query(ctx context.Context, q query) (a answer, err error) {
 }
 
 func (x *exchange) ask(ctx context.Context, q Question) (answer, error) {
-	if !isTopic(q.Topic) {
+	topic, ok := question.Named(q.Topic)
+	if !ok {
 		return answer{}, errOldButton
 	}
-	if q.Target == "" && q.Topic != topicPending && q.Topic != topicScan {
+	if q.Target == "" && topic.NeedsTarget() {
 		return answer{}, usageError(q.Topic, "Name what to look at.")
 	}
-	if q.Topic == topicReconcile {
+	if q.Topic == question.Reconcile {
 		q.For = cmp.Or(q.For, defaultWatch)
 		x.reply(ctx, say(fmt.Sprintf("Watching %s for %s. The answer will follow here.", clipLine(q.Target, 300), words.Duration(q.For))))
 		var cancel context.CancelFunc
@@ -61,7 +64,7 @@ func (x *exchange) ask(ctx context.Context, q Question) (answer, error) {
 func reportsAnswer(reports []diagnose.Report, q Question) answer {
 	const inFullUpTo = 3
 	if len(reports) == 0 {
-		if q.Topic == topicPending {
+		if q.Topic == question.Pending {
 			return say("No pod is pending.")
 		}
 		return say("Nothing is wrong that I can see.")
@@ -103,7 +106,7 @@ func choices(e *diagnose.ChoiceError, q Question) answer {
 	shown := e.Choices[:min(len(e.Choices), most)]
 	for _, c := range shown {
 		chosen := q
-		chosen.Target, chosen.Namespace, chosen.Cluster = c.Target, "", cmp.Or(c.Cluster, q.Cluster)
+		chosen.Target, chosen.Object, chosen.Namespace, chosen.Cluster = c.Target, kube.Ref{}, "", cmp.Or(c.Cluster, q.Cluster)
 		label := c.Target
 		if c.Cluster != "" {
 			label += " (" + c.Cluster + ")"

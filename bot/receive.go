@@ -4,6 +4,8 @@ import (
 	"context"
 	"regexp"
 	"strings"
+
+	"k8sdiag/internal/question"
 )
 
 const busy = "k8sdiag is too busy to take that. Try again in a moment."
@@ -40,7 +42,7 @@ func (b *Bot) startCommand(from origin, text string) bool {
 
 func (b *Bot) laneFor(q query) *lane {
 	switch {
-	case q.Verb == topicReconcile:
+	case q.Verb == question.Reconcile:
 		return b.watches
 	case q.readOnly():
 		return b.questions

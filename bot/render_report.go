@@ -10,6 +10,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/question"
 	"k8sdiag/internal/text/words"
 )
 
@@ -172,7 +173,7 @@ var safeTarget = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9_./:-]{0,200})?$`)
 
 // inFull says how to get what a message has no room for.
 func inFull(q Question) string {
-	if !isTopic(q.Topic) || q.Topic == topicWhy || !safeTarget.MatchString(q.Target) || !safeTarget.MatchString(q.Namespace) {
+	if !isTopic(q.Topic) || q.Topic == question.Why || !safeTarget.MatchString(q.Target) || !safeTarget.MatchString(q.Namespace) {
 		return "The k8sdiag CLI prints everything, given the same question."
 	}
 	command := strings.TrimSpace("k8sdiag " + q.Topic + " " + q.Target)

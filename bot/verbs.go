@@ -7,17 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"k8sdiag/internal/question"
 	"k8sdiag/internal/text/suggest"
 )
 
 const (
-	topicPending   = "pending"
-	topicWorkload  = "workload"
-	topicNode      = "node"
-	topicReconcile = "reconcile"
-	topicScan      = "scan"
-	topicWhy       = "why"
-
 	verbIncidents   = "incidents"
 	verbAck         = "ack"
 	verbUnack       = "unack"
@@ -34,32 +28,34 @@ const (
 // verb is a command, as help shows it.
 type verb struct {
 	name, arguments, does string
-	// topic marks the verbs that become a Question.
-	topic bool
 }
 
 func (v verb) usage() string { return strings.TrimSpace(v.name + " " + v.arguments) }
 
-var verbs = []verb{
-	{topicPending, "[POD]", "Why does it not run? Without a pod, lists what is pending.", true},
-	{"placement", "POD", "Why is it on that node, and why did my template change not reach it?", true},
-	{"evicted", "POD", "Who removed it, and why? The pod may be gone.", true},
-	{"probes", "POD", "Why does it restart or stay unready?", true},
-	{topicWorkload, "KIND/NAME", "Why is this controller not where it should be?", true},
-	{topicNode, "NAME", "Who writes this Node, what changes, and does it matter?", true},
-	{topicReconcile, "KIND/NAME [for=30s] [also=KIND,…]", "What keeps triggering this object's controller?", true},
-	{topicScan, "", "What is wrong now?", true},
-	{topicWhy, "OBJECT", "Which rule decided, and why was it posted or not?", true},
-	{verbIncidents, "[key=value…]", "Lists the open incidents.", false},
-	{verbDiagnose, "[INCIDENT]", "Diagnoses an incident again.", false},
-	{verbAck, "[INCIDENT]", "Says that you are on it.", false},
-	{verbUnack, "[INCIDENT]", "Takes that back.", false},
-	{verbSilence, "DURATION key=value… [reason]", "Mutes incidents, as in: silence 2h namespace=shop upgrading. Also != and, for regular expressions, =~ and !~.", false},
-	{verbSilences, "", "Lists the silences in force.", false},
-	{verbUnsilence, "ID", "Ends a silence.", false},
-	{verbWhitelist, "[remove ID]", "Lists the whitelist entries with their hits, or removes one.", false},
-	{verbDigest, "[PERIOD]", "Sums up the last day, or a period such as 7d.", false},
-	{verbHelp, "[COMMAND]", "Shows this.", false},
+var verbs = append(questionVerbs(), otherVerbs...)
+
+func questionVerbs() (all []verb) {
+	for _, topic := range question.Topics {
+		v := verb{topic.Name, topic.Argument, topic.Asks}
+		if topic.Name == question.Reconcile {
+			v.arguments += " [for=30s] [also=KIND,…]"
+		}
+		all = append(all, v)
+	}
+	return all
+}
+
+var otherVerbs = []verb{
+	{verbIncidents, "[key=value…]", "Lists the open incidents."},
+	{verbDiagnose, "[INCIDENT]", "Diagnoses an incident again."},
+	{verbAck, "[INCIDENT]", "Says that you are on it."},
+	{verbUnack, "[INCIDENT]", "Takes that back."},
+	{verbSilence, "DURATION key=value… [reason]", "Mutes incidents, as in: silence 2h namespace=shop upgrading. Also != and, for regular expressions, =~ and !~."},
+	{verbSilences, "", "Lists the silences in force."},
+	{verbUnsilence, "ID", "Ends a silence."},
+	{verbWhitelist, "[remove ID]", "Lists the whitelist entries with their hits, or removes one."},
+	{verbDigest, "[PERIOD]", "Sums up the last day, or a period such as 7d."},
+	{verbHelp, "[COMMAND]", "Shows this."},
 }
 
 var aliases = map[string]string{
@@ -76,8 +72,8 @@ func verbNamed(name string) (verb, bool) {
 }
 
 func isTopic(name string) bool {
-	v, _ := verbNamed(name)
-	return v.topic
+	_, ok := question.Named(name)
+	return ok
 }
 
 // findVerb reads a command's first word, and suggests the one that was meant.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8sdiag/internal/signals"
 )
 
 // The environments hold no pointers and have no methods, so an expression can neither meet nil nor change anything.
@@ -39,41 +41,40 @@ type (
 
 // Kinds lists the kinds of signal.
 func Kinds() []string {
-	return []string{
-		PodPending, PodCrashing, PodUnready, PodMisplaced, Eviction, DrainBlocked, NodeNotReady,
-		NodeFlapping, NodePressure, NodeUpdate, ObjectUpdate, WorkloadProblem, ClusterUnreachable,
+	var names []string
+	for _, kind := range signals.All {
+		names = append(names, kind.Name)
 	}
+	return names
 }
 
 // IsOccurrence tells a kind of signal that happens once from a condition, which holds for a time.
-func IsOccurrence(kind string) bool {
-	return kind == Eviction || kind == NodeUpdate || kind == ObjectUpdate
-}
+func IsOccurrence(kind string) bool { return signals.Named(kind).Occurrence != 0 }
 
 func environment(s Signal) any {
-	switch s.Kind {
-	case PodPending, PodCrashing, PodUnready, PodMisplaced:
-		return &podEnv{s.Common, s.Pod}
-	case Eviction:
+	switch kind := signals.Named(s.Kind); {
+	case kind.Name == "":
+		return &everyEnv{s.Common, s.Pod, s.Eviction, s.Node, s.Update}
+	case kind.Occurrence == signals.Departure:
 		return &evictionEnv{s.Common, s.Pod, s.Eviction}
-	case NodeNotReady, NodeFlapping, NodePressure, DrainBlocked:
-		return &nodeEnv{s.Common, s.Node}
-	case NodeUpdate, ObjectUpdate:
+	case kind.Occurrence == signals.Write:
 		return &updateEnv{s.Common, s.Update}
-	case WorkloadProblem, ClusterUnreachable:
-		return &commonEnv{s.Common}
+	case kind.About == signals.Pod:
+		return &podEnv{s.Common, s.Pod}
+	case kind.About == signals.Node:
+		return &nodeEnv{s.Common, s.Node}
 	}
-	return &everyEnv{s.Common, s.Pod, s.Eviction, s.Node, s.Update}
+	return &commonEnv{s.Common}
 }
 
 // defaultGroupBy is how a new rule groups unless it says otherwise.
 func defaultGroupBy(kind string) []string {
-	switch kind {
-	case NodeNotReady, NodeFlapping, NodePressure, DrainBlocked, NodeUpdate:
+	switch signals.Named(kind).About {
+	case signals.Node:
 		return []string{"node"}
-	case ObjectUpdate:
+	case signals.Object:
 		return []string{"kind", "namespace", "name"}
-	case ClusterUnreachable:
+	case signals.Cluster:
 		return nil
 	}
 	return []string{"namespace", "workload"}

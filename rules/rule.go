@@ -25,6 +25,11 @@ const (
 	Info     = "info"
 )
 
+// SeverityRank orders severities: a higher one is worse.
+func SeverityRank(severity string) int {
+	return slices.Index([]string{Info, Warning, Critical}, severity)
+}
+
 // Rule decides about one kind of signal. Those of a Set are shared, and must not be changed.
 type Rule struct {
 	ID     string `yaml:"id"`
@@ -57,7 +62,7 @@ type Rule struct {
 // Wait is how long the signal's condition must have held for the rule to fire.
 func (r *Rule) Wait(s Signal) time.Duration {
 	if r.longerWhen != nil {
-		// A condition that fails earns no patience.
+		// If the condition fails, the shorter wait applies.
 		if longer, err := holds(r.longerWhen, environment(s)); err == nil && longer {
 			return max(r.For, r.LongerFor)
 		}
@@ -77,17 +82,6 @@ func (r *Rule) Labels(s Signal) map[string]string {
 		}
 	}
 	return labels
-}
-
-var groupValues = map[string]func(*Signal) string{
-	"namespace": func(s *Signal) string { return s.Namespace },
-	"workload":  func(s *Signal) string { return s.Workload },
-	"node":      func(s *Signal) string { return s.NodeName },
-	"zone":      func(s *Signal) string { return s.Node.Zone },
-	"kind":      func(s *Signal) string { return s.ObjectKind },
-	"name":      func(s *Signal) string { return s.Name },
-	"writer":    func(s *Signal) string { return s.Update.Writer },
-	"cause":     func(s *Signal) string { return s.Cause },
 }
 
 // Render fills in the rule's message. It is "" if the rule has none. The result is plain text, not markup.

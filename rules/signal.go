@@ -1,22 +1,27 @@
 package rules
 
-import "time"
+import (
+	"maps"
+	"time"
+
+	"k8sdiag/internal/signals"
+)
 
 // The kinds of signal. A rule is written for one of them.
 const (
-	PodPending         = "pod-pending"
-	PodCrashing        = "pod-crashing"
-	PodUnready         = "pod-unready"
-	PodMisplaced       = "pod-misplaced"
-	Eviction           = "eviction"
-	DrainBlocked       = "drain-blocked"
-	NodeNotReady       = "node-not-ready"
-	NodeFlapping       = "node-flapping"
-	NodePressure       = "node-pressure"
-	NodeUpdate         = "node-update"
-	ObjectUpdate       = "object-update"
-	WorkloadProblem    = "workload"
-	ClusterUnreachable = "cluster-unreachable"
+	PodPending         = signals.PodPending
+	PodCrashing        = signals.PodCrashing
+	PodUnready         = signals.PodUnready
+	PodMisplaced       = signals.PodMisplaced
+	Eviction           = signals.Eviction
+	DrainBlocked       = signals.DrainBlocked
+	NodeNotReady       = signals.NodeNotReady
+	NodeFlapping       = signals.NodeFlapping
+	NodePressure       = signals.NodePressure
+	NodeUpdate         = signals.NodeUpdate
+	ObjectUpdate       = signals.ObjectUpdate
+	WorkloadProblem    = signals.WorkloadProblem
+	ClusterUnreachable = signals.ClusterUnreachable
 )
 
 // Signal is what rules are asked about: a condition that holds now, or, for
@@ -29,6 +34,28 @@ type Signal struct {
 	Eviction EvictionFacts // Eviction
 	Node     NodeFacts     // NodeNotReady, NodeFlapping, NodePressure, DrainBlocked
 	Update   UpdateFacts   // NodeUpdate, ObjectUpdate
+}
+
+// groupValues are the labels that a rule can group by.
+var groupValues = map[string]func(*Signal) string{
+	"namespace": func(s *Signal) string { return s.Namespace },
+	"workload":  func(s *Signal) string { return s.Workload },
+	"node":      func(s *Signal) string { return s.NodeName },
+	"zone":      func(s *Signal) string { return s.Node.Zone },
+	"kind":      func(s *Signal) string { return s.ObjectKind },
+	"name":      func(s *Signal) string { return s.Name },
+	"writer":    func(s *Signal) string { return s.Update.Writer },
+	"cause":     func(s *Signal) string { return s.Cause },
+}
+
+// MatchLabels returns the signal's labels for routes and silences: its cluster, and all that a rule can group by. Empty ones are left out.
+func (s *Signal) MatchLabels() map[string]string {
+	labels := map[string]string{"cluster": s.Cluster}
+	for key, value := range groupValues {
+		labels[key] = value(s)
+	}
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	return labels
 }
 
 // Common is what every signal tells. What does not apply is empty.

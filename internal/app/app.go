@@ -70,7 +70,7 @@ func New(o Options) *App {
 	a := &App{options: o, started: o.Now(), metrics: metrics.New()}
 	a.config.Store(o.Config)
 	a.desk = &backend.Desk{
-		Clusters: o.Clusters, Config: a.config.Load, Now: o.Now, Book: a.book,
+		Clusters: o.Clusters, Config: a.config.Load, Now: o.Now, Book: a.book, OnPanic: a.panicked,
 		Archive: incident.NewArchive(o.Store), Ledger: decisions.New(o.Store, a.config.Load, o.Now),
 		Tally: writecounts.New(o.Store), Exits: departures.New(o.Store, o.Now),
 	}
@@ -176,4 +176,10 @@ func every(ctx context.Context, pause time.Duration, do func()) {
 		case <-ticker.C:
 		}
 	}
+}
+
+// panicked records a bug that cost one answer.
+func (a *App) panicked(cluster string, err error) {
+	a.metrics.DiagnosisPanics.WithLabelValues(cluster).Inc()
+	a.options.Log.Error("a diagnosis failed", "cluster", cluster, "error", err)
 }

@@ -173,7 +173,7 @@ func (a *App) Step(ctx context.Context) (err error) {
 		a.reign.Store(r)
 	}
 	for _, e := range r.engines {
-		e.Step()
+		e.Step(ctx)
 	}
 	r.courier.Flush(ctx)
 	r.digests.Step(ctx)

@@ -16,8 +16,6 @@ import (
 	"k8sdiag/kube"
 )
 
-const topicReconcile = "reconcile"
-
 // found is one cluster's answer.
 type found struct {
 	cluster string
@@ -33,7 +31,7 @@ func (d *Desk) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]diagno
 	}
 	cfg := d.Config()
 	asked := question.Question{
-		Topic: q.Topic, Target: q.Target, Namespace: strings.ToLower(q.Namespace), Rules: cfg.Rules, Whitelist: d.Ledger.Entries(),
+		Topic: q.Topic, Target: q.Target, Object: q.Object, Namespace: strings.ToLower(q.Namespace), Rules: cfg.Rules, Whitelist: d.Ledger.Entries(),
 		Options: diagnose.Options{HideValues: cfg.HideValues, Visible: access.Visible(by.Namespaces)},
 	}
 	answers := make([]found, len(clusters))
@@ -42,11 +40,12 @@ func (d *Desk) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]diagno
 	for i, c := range clusters {
 		a := &answers[i]
 		a.cluster, asked.Options.Context = c.Name, c.Context
-		if options := asked.Options; q.Topic == topicReconcile {
-			watching.Go(func() { a.reports, a.err = d.reconcile(ctx, c, q, options) })
+		asked.OnPanic = func(err error) { d.OnPanic(c.Name, err) }
+		if asked := asked; q.Topic == question.Reconcile {
+			watching.Go(func() { a.reports, a.err = d.reconcile(ctx, c, q, asked) })
 			continue
 		}
-		c.Cache.View(func(s *kube.Snapshot) { a.reports, a.err = question.Ask(s, asked) })
+		c.Cache.View(func(s *kube.Snapshot) { a.reports, a.err = question.Ask(ctx, s, asked) })
 		if q.Topic == question.Evicted {
 			d.recall(ctx, a, asked)
 		}
@@ -164,19 +163,19 @@ func (d *Desk) recall(ctx context.Context, a *found, q question.Question) {
 	}
 }
 
-func (d *Desk) reconcile(ctx context.Context, c Cluster, q bot.Question, o diagnose.Options) ([]diagnose.Report, error) {
+func (d *Desk) reconcile(ctx context.Context, c Cluster, q bot.Question, asked question.Question) ([]diagnose.Report, error) {
 	if c.Rest == nil {
 		return nil, errors.New("reconcile watches a cluster, and this is a recording")
 	}
 	watch := kube.ObserveOptions{Target: q.Target, Namespace: strings.ToLower(q.Namespace), Also: q.Also, For: q.For, Cluster: c.Name, Namespaces: d.Config().Namespaces}
-	if o.Visible != nil {
+	if visible := asked.Options.Visible; visible != nil {
 		var allowed []string
 		c.Cache.View(func(s *kube.Snapshot) {
-			known := s.PodNamespaces()
+			allowed = slices.Clone(s.PodNamespaces())
 			for _, namespace := range s.Namespaces() {
-				known = append(slices.Clip(known), namespace.Name)
+				allowed = append(allowed, namespace.Name)
 			}
-			allowed = slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !o.Visible(name) || !s.ReadsNamespace(name) })
+			allowed = slices.DeleteFunc(allowed, func(name string) bool { return !visible(name) || !s.ReadsNamespace(name) })
 		})
 		if slices.Sort(allowed); len(allowed) == 0 {
 			return nil, errors.New("no namespace is visible here")
@@ -187,5 +186,5 @@ func (d *Desk) reconcile(ctx context.Context, c Cluster, q bot.Question, o diagn
 	if err != nil {
 		return nil, err
 	}
-	return []diagnose.Report{diagnose.Reconcile(seen, o)}, nil
+	return []diagnose.Report{question.AboutObservation(ctx, seen, asked)}, nil
 }

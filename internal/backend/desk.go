@@ -43,6 +43,7 @@ type Desk struct {
 	Tally   *writecounts.Counter
 	Exits   *departures.Log
 	Now     func() time.Time
+	OnPanic func(cluster string, err error)
 }
 
 // Live lists the incidents that are open or may reopen, with people's latest decisions, which the leader may not have applied yet.

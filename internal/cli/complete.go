@@ -14,8 +14,6 @@ import (
 
 const completionTimeout = 5 * time.Second
 
-var workloadKinds = []kube.Kind{kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindCronJob, kube.KindJob}
-
 // completeNames offers the names of objects of these kinds, from the dumps or the cluster that the flags name.
 func (g *globals) completeNames(kinds []kube.Kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

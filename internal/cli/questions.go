@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -10,55 +11,58 @@ import (
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/text/words"
-	"k8sdiag/kube"
 )
 
-func newQuestionCommands(g *globals) []*cobra.Command {
-	var commands []*cobra.Command
-	for _, q := range []struct {
-		topic, argument, short, example string
-		completes                       []kube.Kind
-	}{
-		{question.Pending, "[POD]", "Say why a pod does not run; with no pod, list the pending workloads", "ml/gpu-app-7d9f4b5c6-x2abc", []kube.Kind{kube.KindPod}},
-		{question.Placement, "POD", "Say why a pod is on its node, and why a template change has not reached it", "-n shop deploy/web", []kube.Kind{kube.KindPod}},
-		{question.Evicted, "POD", "Say who removed a pod, and why; the pod may be gone", "shop/web-6d5f7c9b8-k2x4p", []kube.Kind{kube.KindPod}},
-		{question.Probes, "POD", "Say why a pod restarts or stays unready", "shop/db-0", []kube.Kind{kube.KindPod}},
-		{question.Workload, "KIND/NAME", "Say why a controller is not where it should be", "-n shop deploy/web", workloadKinds},
-		{question.Node, "NAME", "Say who writes a Node, what changes, and whether it matters", "worker-2", []kube.Kind{kube.KindNode}},
-		{question.Why, "OBJECT", "Say which rule decides about a pod, workload or node", "--config config.yaml shop/deploy/web", []kube.Kind{kube.KindPod}},
-	} {
-		commands = append(commands, &cobra.Command{
-			Use: q.topic + " " + q.argument, Short: q.short, Example: "  k8sdiag " + q.topic + " " + q.example,
-			ValidArgsFunction: g.completeNames(q.completes),
+func newQuestionCommands(g *globals) (commands []*cobra.Command) {
+	for _, topic := range question.Topics {
+		example := "k8sdiag " + topic.Name + " " + topic.Example
+		cmd := &cobra.Command{
+			Use: strings.TrimSpace(topic.Name + " " + topic.Argument), Short: topic.Short, Example: "  " + example,
 			RunE: func(cmd *cobra.Command, args []string) error {
-				if len(args) == 0 && q.topic != question.Pending {
-					return fmt.Errorf("name what to look at, as in: k8sdiag %s %s", q.topic, q.example)
+				if len(args) == 0 && topic.NeedsTarget() {
+					return errors.New("name what to look at, as in: " + example)
 				}
 				// A pasted row of kubectl get arrives as several arguments.
-				_, err := g.ask(cmd, q.topic, strings.Join(args, " "))
+				_, err := g.ask(cmd, topic.Name, strings.Join(args, " "))
 				return err
 			},
-		})
+		}
+		if topic.Completes != nil {
+			cmd.ValidArgsFunction = g.completeNames(topic.Completes)
+		}
+		switch topic.Name {
+		case question.Scan:
+			setUpScan(cmd, g)
+		case question.Reconcile:
+			setUpReconcile(cmd, g)
+		}
+		commands = append(commands, cmd)
 	}
 	return commands
 }
 
-func newScanCommand(g *globals) *cobra.Command {
-	var fail bool
-	cmd := &cobra.Command{
-		Use: "scan", Short: "List what is wrong now, by cause, worst first", Args: cobra.NoArgs,
-		Example: "  k8sdiag scan -n shop --fail\n  kubectl get nodes,pods,deploy,rs,events -A -o json | k8sdiag scan -f -",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			found, err := g.ask(cmd, question.Scan, "")
-			if err == nil && fail && found > 0 {
-				return errFindings
-			}
-			return err
-		},
+func setUpScan(cmd *cobra.Command, g *globals) {
+	fail := cmd.Flags().Bool("fail", false, "exit with 2 if anything is found")
+	cmd.Args = cobra.NoArgs
+	cmd.Example += "\n  kubectl get nodes,pods,deploy,rs,events -A -o json | k8sdiag scan -f -"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		found, err := g.ask(cmd, question.Scan, "")
+		if err == nil && *fail && found > 0 {
+			return errFindings
+		}
+		return err
 	}
-	cmd.Flags().BoolVar(&fail, "fail", false, "exit with 2 if anything is found")
-	return cmd
+}
+
+// printPanic is the log of a command that has none.
+func printPanic(cmd *cobra.Command) recovery.Handler {
+	return func(err error) {
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintln(cmd.ErrOrStderr(), words.Inert(strings.TrimSpace(line)))
+		}
+	}
 }
 
 // ask prints an answer, and counts its reports.
@@ -72,10 +76,10 @@ func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
 		return 0, err
 	}
 	q := question.Question{
-		Topic: topic, Target: target, Namespace: g.scope(), Rules: cfg.Rules, Whitelist: cfg.Whitelist,
+		Topic: topic, Target: target, Namespace: g.scope(), Rules: cfg.Rules, Whitelist: cfg.Whitelist, OnPanic: printPanic(cmd),
 		Options: diagnose.Options{HideValues: g.hideValues || cfg.HideValues, Context: g.context},
 	}
-	reports, err := question.Ask(s, q)
+	reports, err := question.Ask(cmd.Context(), s, q)
 	if err != nil {
 		return 0, err
 	}

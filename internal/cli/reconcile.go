@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/controllermetrics"
+	"k8sdiag/internal/question"
 	"k8sdiag/internal/text/duration"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -21,42 +23,34 @@ type reconcileFlags struct {
 	length, metrics, controller string
 }
 
-func newReconcileCommand(g *globals) *cobra.Command {
+func setUpReconcile(cmd *cobra.Command, g *globals) {
 	var f reconcileFlags
-	cmd := &cobra.Command{
-		Use:   "reconcile KIND/NAME",
-		Short: "Say what keeps triggering an object's controller",
-		Long: "Watches an object of any kind, what it owns and what --also names, and explains the writes seen.\n" +
-			"Ctrl-C ends the watch early and still answers. Secrets are never watched.",
-		Example: "  k8sdiag reconcile -n shop widget/w1 --also configmap --for 1m\n  k8sdiag reconcile widget/w1 --metrics http://127.0.0.1:8080/metrics",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 || len(args) > 2 {
-				return errors.New("name one object as KIND/NAME, such as deployment/web")
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			o := kube.ObserveOptions{Target: args[0], Namespace: g.scope(), Also: f.also}
-			if len(args) == 2 {
-				o.Target += "/" + args[1]
-			}
-			observe := f.watch
-			if len(g.files) > 0 {
-				observe = f.readDumps
-			}
-			seen, err := observe(cmd, g, o)
-			if err != nil {
-				return err
-			}
-			return g.printReport(cmd, diagnose.Reconcile(seen, diagnose.Options{HideValues: g.hideValues, Context: g.context}))
-		},
+	cmd.Long = "Watches an object of any kind, what it owns and what --also names, and explains the writes seen.\n" +
+		"Ctrl-C ends the watch early and still answers. Secrets are never watched."
+	cmd.Example += "\n  k8sdiag reconcile widget/w1 --metrics http://127.0.0.1:8080/metrics"
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args) > 2 {
+			return errors.New("name one object as KIND/NAME, such as deployment/web")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		observe := f.watch
+		if len(g.files) > 0 {
+			observe = f.readDumps
+		}
+		seen, err := observe(cmd, g, kube.ObserveOptions{Target: strings.Join(args, "/"), Namespace: g.scope(), Also: f.also})
+		if err != nil {
+			return err
+		}
+		q := question.Question{Options: diagnose.Options{HideValues: g.hideValues, Context: g.context}, OnPanic: printPanic(cmd)}
+		return g.printReport(cmd, question.AboutObservation(cmd.Context(), seen, q))
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.also, "also", nil, "more to watch, as KIND, KIND/NAME or NAMESPACE/KIND/NAME; repeatable")
 	flags.StringVar(&f.length, "for", kube.DefaultObservation.String(), "how long to watch, up to 30m")
 	flags.StringVar(&f.metrics, "metrics", "", "URL of the controller's metrics, to count reconciles that no event explains")
 	flags.StringVar(&f.controller, "controller", "", "the controller's name in those metrics (default: the kind's)")
-	return cmd
 }
 
 func (f *reconcileFlags) watch(cmd *cobra.Command, g *globals, o kube.ObserveOptions) (seen kube.Observation, err error) {

@@ -58,14 +58,12 @@ func newRoot() *cobra.Command {
 	g.register(root)
 	root.AddCommand(newQuestionCommands(g)...)
 	root.AddCommand(
-		newScanCommand(g),
 		newRunCommand(g),
 		newDemoCommand(g),
 		newDoctorCommand(g),
 		newStateCommand(g),
 		newRulesCommand(g),
 		newAuditCommand(g),
-		newReconcileCommand(g),
 		newVersionCommand(),
 	)
 	return root

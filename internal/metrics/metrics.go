@@ -14,6 +14,7 @@ import (
 type Set struct {
 	Signals         *prometheus.CounterVec
 	RuleErrors      *prometheus.CounterVec
+	DiagnosisPanics *prometheus.CounterVec
 	IncidentsOpened *prometheus.CounterVec
 	IncidentsOpen   *prometheus.GaugeVec
 	DeliveryLag     prometheus.Histogram
@@ -36,6 +37,7 @@ func New() *Set {
 
 	s.Signals = s.counter("k8sdiag_signals_total", "Signals classified. A lasting condition counts once for each verdict.", "cluster", "signal", "verdict")
 	s.RuleErrors = s.counter("k8sdiag_rule_errors_total", "Signals on which a rule failed at run time.", "cluster")
+	s.DiagnosisPanics = s.counter("k8sdiag_diagnosis_panics_total", "Diagnoses that a bug cut short. Their alerts go out without a cause.", "cluster")
 	s.IncidentsOpened = s.counter("k8sdiag_incidents_opened_total", "Incidents opened.", "cluster", "rule")
 	s.IncidentsOpen = s.gauge("k8sdiag_incidents_open", "Open incidents, as the leader knows them.", "cluster", "severity")
 	s.Undelivered = s.gauge("k8sdiag_incidents_undelivered", "Incidents that are due and not yet posted.").WithLabelValues()

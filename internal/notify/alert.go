@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/kube"
 	"k8sdiag/silences"
 )
 
@@ -63,6 +64,8 @@ type Question struct {
 	// Target is the rest of the text, cleaned of markup and of the options below.
 	Target             string
 	Cluster, Namespace string
+	// Object, if set, is what Target names. The answer is then about that very object, and never one with a similar name.
+	Object kube.Ref `json:",omitzero"`
 	// Also and For are reconcile's further kinds and its time to watch.
 	Also []string
 	For  time.Duration

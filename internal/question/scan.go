@@ -2,50 +2,57 @@ package question
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/detect"
-	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/recovery"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
 
-// mostReports bounds a list, and with it how long one answer holds up a cluster's watches.
+// mostReports bounds a list.
 const mostReports = 500
 
 func tooMany(s *kube.Snapshot) diagnose.Report {
 	text := fmt.Sprintf("There are more than these %d. Ask about one namespace to see the rest.", mostReports)
 	return diagnose.Report{
 		Subject: diagnose.Subject{Cluster: s.Cluster, Kind: "Cluster", Name: s.Cluster}, Summary: text,
-		Findings: []diagnose.Finding{{Code: diagnose.CodeUnknown, Message: text, Confidence: diagnose.Unknown}},
+		Findings: []diagnose.Finding{{Code: diagnose.CodeUnknown, Message: text, Confidence: diagnose.Unknown, InSummary: true}},
 	}
 }
 
-// signalsNow finds the conditions that hold, and the evictions that events and pods still tell of.
-func signalsNow(s *kube.Snapshot, o diagnose.Options, only func(detect.Problem) bool) (*detect.Detector, []detect.Problem) {
-	detector := &detect.Detector{Exhaustive: true, Only: only}
-	problems := detector.Conditions(s, o, nil).Problems
+// signalsNow finds the conditions that hold, and the evictions that events and pods still show.
+func signalsNow(ctx context.Context, s *kube.Snapshot, q Question, only func(detect.Problem) bool) (*detect.Detector, detect.Pass) {
+	detector := &detect.Detector{Exhaustive: true, Only: only, OnPanic: q.OnPanic}
+	pass := detector.Conditions(ctx, s, q.Options, nil)
 	seen := map[kube.Ref]bool{}
-	for _, d := range slices.Backward(slices.Concat(diagnose.PastEvictions(s), s.Departures(0))) {
-		if seen[d.Pod.Ref()] || s.Now.Sub(d.At) > evictionsWithin {
+	for _, d := range slices.Backward(slices.Concat(detector.PastEvictions(ctx, s), s.Departures(0))) {
+		if seen[d.Pod.Ref()] || s.Now.Sub(d.At) > evictionsWithin || ctx.Err() != nil {
 			continue
 		}
 		seen[d.Pod.Ref()] = true
 		if !only(detect.Eviction(s, d, diagnose.Exit{})) {
 			continue
 		}
-		if exit := diagnose.Departed(s, d, o); exit.Eviction {
-			problems = append(problems, detect.Eviction(s, d, exit))
+		if exit := detector.Departed(ctx, s, d, q.Options); exit.Eviction {
+			pass.Problems = append(pass.Problems, detect.Eviction(s, d, exit))
 		}
 	}
-	return detector, problems
+	return detector, pass
 }
 
 // scan runs detection and the rules once. What has failed already is listed even if its rule would wait longer.
-func scan(s *kube.Snapshot, q Question) []diagnose.Report {
-	detector, problems := signalsNow(s, q.Options, func(p detect.Problem) bool { return q.includes(p.About.Namespace) })
+func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []diagnose.Report, err error) {
+	if s.Live && !s.Fresh(kube.KindPod) {
+		// Finding nothing would read as good news.
+		return nil, errors.New("cannot tell what is wrong now: " + s.Gap(kube.KindPod))
+	}
+	detector, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool { return q.includes(p.About.Namespace) })
 	type finding struct {
 		problem detect.Problem
 		weight  int
@@ -55,37 +62,39 @@ func scan(s *kube.Snapshot, q Question) []diagnose.Report {
 		cause string
 	}
 	var found []finding
-	seen, podsTold := map[subject]bool{}, map[kube.Ref]bool{}
-	for _, p := range problems {
+	seen, podsListed := map[subject]bool{}, map[kube.Ref]bool{}
+	for _, p := range pass.Problems {
 		if p.Undecided {
 			continue
 		}
-		decision, weight := q.Rules.Classify(p.Signal), incident.Weight(rules.Warning)
+		decision, weight := q.Rules.Classify(p.Signal), rules.SeverityRank(rules.Warning)
 		if rule := decision.Rule; rule != nil {
 			over := p.Occurrence != "" && (rule.Verdict != rules.Alert || s.Now.Sub(p.Since) > rule.KeepFor)
 			if rule.Verdict == rules.Benign || over || !p.Evident && !rule.Due(p.Signal) {
 				continue
 			}
-			weight = incident.Weight(rule.Severity)
+			weight = rules.SeverityRank(rule.Severity)
 		} else if len(decision.Errors) == 0 {
 			continue
 		}
 		// A stuck rollout and the pods behind it are one problem. Pods are found first.
-		behindPods := p.Signal.Cause == string(diagnose.CodeRolloutStuck) && podsTold[p.About]
+		behindPods := p.Signal.Cause == string(diagnose.CodeRolloutStuck) && podsListed[p.About]
 		if this := (subject{p.About, p.Signal.Cause}); !seen[this] && !behindPods {
-			seen[this], podsTold[p.About] = true, p.Occurrence == ""
+			seen[this], podsListed[p.About] = true, p.Occurrence == ""
 			found = append(found, finding{p, weight})
 		}
 	}
 	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Or(b.weight-a.weight, a.problem.Since.Compare(b.problem.Since)) })
-	var reports []diagnose.Report
-	for _, f := range found {
-		if len(reports) == mostReports {
-			return append(reports, tooMany(s))
-		}
-		reports = append(reports, *detector.Explain(s, f.problem, "", q.Options).Report)
+	if len(pass.Failed) > 0 {
+		reports = append(reports, recovery.Unexplained(s.Cluster, clusterOf(s), "while looking for "+strings.Join(pass.Failed, ", ")+", "+recovery.Bug))
 	}
-	return reports
+	for _, f := range found {
+		if len(reports) == mostReports || ctx.Err() != nil {
+			return append(reports, tooMany(s)), nil
+		}
+		reports = append(reports, *detector.Explain(ctx, s, f.problem, "", q.Options))
+	}
+	return reports, nil
 }
 
 // ScanGaps lists the kinds that a scan could not look at.

@@ -1,6 +1,7 @@
 package question
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -19,49 +21,68 @@ const (
 	mostDecisions   = 12
 )
 
-// why tells what the rules make of an object's signals. Whether they were posted is for the running bot to add.
-func why(s *kube.Snapshot, q Question) (diagnose.Report, error) {
-	ref, err := findAnything(s, q)
+// outcome is what the rules made of a signal. Signals with equal outcomes are listed once.
+type outcome struct {
+	signal, cause, writer string
+	rule, entry           string
+	undecided, due        bool
+}
+
+// why says what the rules make of an object's signals. Whether they were posted is for the running bot to add.
+func why(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, error) {
+	ref, err := findAnything(ctx, s, q)
 	if err != nil {
 		return diagnose.Report{}, err
 	}
-	_, problems := signalsNow(s, q.Options, func(p detect.Problem) bool { return p.About == ref })
-	r := diagnose.Report{Subject: diagnose.Subject{Cluster: s.Cluster, Kind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name}}
-	add := func(p detect.Problem, decision string) {
-		what := p.Signal.Kind
-		if p.Signal.Cause != "" {
-			what += " (" + p.Signal.Cause + ")"
-		}
-		if p.Signal.Update.Writer != "" {
-			what += " by " + p.Signal.Update.Writer
-		}
-		f := diagnose.Finding{Code: diagnose.CodeRuleDecision, Message: "Signal " + what + ": " + decision, Confidence: diagnose.Confirmed}
-		alike := func(other diagnose.Finding) bool { return detect.Steady(other.Message) == detect.Steady(f.Message) }
-		if len(r.Findings) < mostDecisions && !slices.ContainsFunc(r.Findings, alike) {
-			r.Findings = append(r.Findings, f)
-		}
+	_, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool { return p.About == ref })
+	if len(pass.Failed) > 0 {
+		return recovery.Unexplained(s.Cluster, ref, recovery.Bug), nil
 	}
-	for _, p := range problems {
-		add(p, decision(q.Rules, p))
+	r := diagnose.Report{Subject: diagnose.Subject{Cluster: s.Cluster, Kind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name}}
+	listed := map[outcome]bool{}
+	add := func(p detect.Problem, entry string) {
+		decided := q.Rules.Classify(p.Signal)
+		this := outcome{signal: p.Signal.Kind, cause: p.Signal.Cause, writer: p.Signal.Update.Writer, entry: entry, undecided: p.Undecided}
+		text := "whitelist entry " + entry + " covers it, so no rule is asked."
+		if entry == "" {
+			text = describe(decided, p)
+		}
+		if rule := decided.Rule; rule != nil && entry == "" && !p.Undecided {
+			this.rule, this.due = rule.ID, rule.Verdict == rules.Benign || rule.Due(p.Signal)
+		}
+		if listed[this] || len(listed) == mostDecisions {
+			return
+		}
+		listed[this] = true
+		what := this.signal
+		if this.cause != "" {
+			what += " (" + this.cause + ")"
+		}
+		if this.writer != "" {
+			what += " by " + this.writer
+		}
+		r.Findings = append(r.Findings, diagnose.Finding{Code: diagnose.CodeRuleDecision, Message: "Signal " + what + ": " + text, Confidence: diagnose.Confirmed})
+	}
+	for _, p := range pass.Problems {
+		add(p, "")
 	}
 	for _, w := range slices.Backward(s.Journal.Writes(ref)) {
-		p, write := detect.Update(s, w), detect.Whitelistable(s.Cluster, w)
+		write, entry := detect.Whitelistable(s.Cluster, w), ""
 		if i := slices.IndexFunc(q.Whitelist, func(e silences.Entry) bool { return e.Matches(write) }); i >= 0 {
-			add(p, "whitelist entry "+q.Whitelist[i].ID+" covers it, so no rule is asked.")
-		} else {
-			add(p, decision(q.Rules, p))
+			entry = q.Whitelist[i].ID
 		}
+		add(detect.Update(s, w), entry)
 	}
 	if len(r.Findings) == 0 {
 		r.Findings = []diagnose.Finding{{Code: diagnose.CodeRuleDecision, Message: "It gives no signal now, so no rule has anything to decide.", Confidence: diagnose.Confirmed}}
 	}
-	r.Summary = ref.String() + ". " + r.Findings[0].Message
+	r.Summary, r.Findings[0].InSummary = ref.String()+". "+r.Findings[0].Message, true
 	return r, nil
 }
 
 // findAnything finds a node or a workload. A pod stands for its workload, as it does in incidents.
-func findAnything(s *kube.Snapshot, q Question) (kube.Ref, error) {
-	node, nodeErr := findNode(s, q.Target)
+func findAnything(ctx context.Context, s *kube.Snapshot, q Question) (kube.Ref, error) {
+	node, nodeErr := findNode(s, q)
 	if nodeErr == nil && strings.Contains(strings.ToLower(q.Target), node) {
 		return kube.Ref{Kind: kube.KindNode, Name: node}, nil
 	}
@@ -90,11 +111,10 @@ func findAnything(s *kube.Snapshot, q Question) (kube.Ref, error) {
 	return ref, err
 }
 
-func decision(set *rules.Set, p detect.Problem) string {
+func describe(d rules.Decision, p detect.Problem) string {
 	if p.Undecided {
 		return "no rule is asked, because its node is not ready or its controller cannot be seen."
 	}
-	d := set.Classify(p.Signal)
 	var text string
 	for _, err := range d.Errors {
 		text += err.Error() + "; "

@@ -17,6 +17,8 @@ type Facts struct {
 	Gaps []Gap `json:"gaps,omitempty"`
 	// ProgressInSummary is set if the summary already has the text of Progress.
 	ProgressInSummary bool `json:"progressInSummary,omitempty"`
+	// WithAge lists the messages and lines of evidence that hold an age, and so change with the clock.
+	WithAge []string `json:"withAge,omitempty"`
 }
 
 // Culprit is what is really at fault. It is zero if that is the subject itself,

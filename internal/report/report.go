@@ -50,8 +50,8 @@ type Finding struct {
 	Message    string     `json:"message"`
 	Confidence Confidence `json:"confidence"`
 	// InSummary and InEvidence are set if the summary, or a line of a section, already has the message.
-	InSummary  bool `json:"inSummary,omitempty"`
-	InEvidence bool `json:"inEvidence,omitempty"`
+	InSummary  bool `json:"inSummary,omitzero"`
+	InEvidence bool `json:"inEvidence,omitzero"`
 }
 
 // NodeResult lists all that keeps a pod off one node, in the scheduler's filter order.

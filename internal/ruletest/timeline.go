@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"k8sdiag/internal/signals"
 	"k8sdiag/rules"
 )
 
@@ -63,9 +63,9 @@ func (s *series) signal(now time.Duration) rules.Signal {
 		f.Age += now - s.At
 	}
 	// A node's signals name it twice, and a test should not have to.
-	if strings.HasPrefix(s.Kind, "node-") || s.Kind == rules.DrainBlocked {
+	if about := signals.Named(s.Kind).About; about == signals.Node {
 		f.Name, f.NodeName, f.ObjectKind = cmp.Or(f.Name, f.NodeName), cmp.Or(f.NodeName, f.Name), cmp.Or(f.ObjectKind, "Node")
-	} else if strings.HasPrefix(s.Kind, "pod-") || s.Kind == rules.Eviction {
+	} else if about == signals.Pod {
 		f.ObjectKind = cmp.Or(f.ObjectKind, "Pod")
 	}
 	return rules.Signal{Kind: s.Kind, Common: f.Common, Pod: f.PodFacts, Eviction: f.EvictionFacts, Node: f.NodeFacts, Update: f.UpdateFacts}

@@ -85,7 +85,7 @@ func development(in *incident.Incident) (text string, urgent bool, since time.Ti
 	told, lead, added := in.Thread.Told, in.Lead(), newParts(in)
 	count, ofWrites := extent(in), lead.Signal == rules.NodeUpdate || lead.Signal == rules.ObjectUpdate
 	switch {
-	case in.Open() && incident.Weight(lead.Severity) > incident.Weight(told.Severity):
+	case in.Open() && rules.SeverityRank(lead.Severity) > rules.SeverityRank(told.Severity):
 		return "⬆️ Worse, now " + lead.Severity + ": " + in.Line(), true, lead.Fired
 	case in.Open() && lead.Signal == rules.NodeNotReady && count > told.Count:
 		return "⬆️ Worse: " + in.Line(), true, time.Time{}

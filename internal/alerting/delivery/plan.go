@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/notify"
+	"k8sdiag/rules"
 )
 
 // plan lists all that Slack has yet to be told, due or not.
@@ -39,7 +40,7 @@ func (c *Courier) threadJobs(pages *incident.Pages, in *incident.Incident, now t
 	add := func(u urgency, due time.Time, run func(context.Context, string) error) {
 		jobs = append(jobs, job{
 			urgency: u, channel: channelOf(in), subject: id, edit: u == stateEdit || u == contentEdit,
-			severity: incident.Weight(in.Lead().Severity), due: due,
+			severity: rules.SeverityRank(in.Lead().Severity), due: due,
 			run: func(ctx context.Context) error { return c.recoverThread(id, u, run(ctx, id)) },
 		})
 	}

@@ -1,16 +1,19 @@
 // Package detect turns a snapshot into signals: the conditions that hold now,
-// and the evictions and writes that have happened. It decides nothing; rules do.
+// and the evictions and writes that have happened. It diagnoses them, since
+// rules match on the cause, and decides nothing itself.
 package detect
 
 import (
+	"context"
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/recovery"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
 
-// Problem is a signal, and what is needed to tell of it.
+// Problem is a signal, and what is needed to explain it.
 type Problem struct {
 	Signal rules.Signal
 	// About is the top-level workload, the node or the object.
@@ -18,7 +21,7 @@ type Problem struct {
 	Since time.Time
 	// BecauseOf is the node whose trouble caused it, if any.
 	BecauseOf string
-	// Target names it in a question.
+	// Target is how a person would name it in a question.
 	Target string
 	// Occurrence identifies something that happened once, and is empty for a condition.
 	Occurrence string
@@ -31,15 +34,23 @@ type Problem struct {
 
 	// alike is equal for problems that one diagnosis serves, such as replicas.
 	alike    string
-	diagnose func(*kube.Snapshot, diagnose.Options) diagnose.Report
+	diagnose check
+}
+
+type check func(context.Context, *kube.Snapshot, diagnose.Options) diagnose.Report
+
+// Object is what shows the problem: for a pod's signal the pod, where About is its workload.
+func (p Problem) Object() kube.Ref {
+	return kube.Ref{Kind: kube.Kind(p.Signal.ObjectKind), Namespace: p.Signal.Namespace, Name: p.Signal.Name}
 }
 
 // Pass is what one look at a snapshot found.
 type Pass struct {
 	// Problems has those of nodes first.
 	Problems []Problem
-	// Blind lists the signals that could not be looked for.
-	Blind map[string]bool
+	// Blind holds the signals that could not be looked for. Failed lists those for which a bug is the reason.
+	Blind  map[string]bool
+	Failed []string
 	// Unfinished tells that diagnoses were put off, to keep the pass short.
 	Unfinished bool
 }
@@ -49,24 +60,25 @@ type Detector struct {
 	// Exhaustive diagnoses every problem at once, however young or many.
 	Exhaustive bool
 	// Only, if set, picks the problems to diagnose and return.
-	Only func(Problem) bool
+	Only    func(Problem) bool
+	OnPanic recovery.Handler
 
 	memo       memo
-	survey     survey
+	results    []findResult
 	crashSince map[string]time.Time
 }
 
 // Conditions looks for all that is wrong now. A problem is not diagnosed before
-// wait says that some rule could fire on it.
-func (d *Detector) Conditions(s *kube.Snapshot, o diagnose.Options, wait func(signal string) time.Duration) Pass {
-	pass := Pass{Blind: blindSpots(s)}
-	down := downNodes(s)
-	found := nodeProblems(s)
-	found = append(found, d.podProblems(s, down)...)
-	found = append(found, d.survey.problems(s, o, down)...)
+// wait says that some rule could fire on it. If ctx ends, the result is incomplete.
+func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o diagnose.Options, wait func(signal string) time.Duration) Pass {
+	found, failed := d.find(ctx, s, o)
+	pass := Pass{Blind: blindSpots(s, failed), Failed: failed}
 
 	d.memo.begin(s)
 	for _, p := range found {
+		if ctx.Err() != nil {
+			break
+		}
 		if pass.Blind[p.Signal.Kind] || d.Only != nil && !d.Only(p) {
 			continue
 		}
@@ -78,7 +90,7 @@ func (d *Detector) Conditions(s *kube.Snapshot, o diagnose.Options, wait func(si
 			case !d.Exhaustive && !d.memo.affords(p.alike):
 				p.Undecided, pass.Unfinished = true, true
 			default:
-				report := d.Explain(s, p, "", o).Report
+				report := d.Explain(ctx, s, p, "", o)
 				if harmless(report.Cause().Code) {
 					continue
 				}
@@ -93,31 +105,6 @@ func (d *Detector) Conditions(s *kube.Snapshot, o diagnose.Options, wait func(si
 
 func harmless(code diagnose.Code) bool {
 	return code == diagnose.CodeHealthy || code == diagnose.CodeAsIntended
-}
-
-var controllers = []kube.Kind{
-	kube.KindDeployment, kube.KindReplicaSet, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindJob, kube.KindCronJob,
-}
-
-// blindSpots lists the signals whose kinds are not being followed. Old data must
-// neither resolve an incident nor let a rule's wait run out.
-func blindSpots(s *kube.Snapshot) map[string]bool {
-	pods, nodes := !s.Fresh(kube.KindPod), !s.Fresh(kube.KindNode)
-	return map[string]bool{
-		rules.PodPending: pods, rules.PodCrashing: pods, rules.PodUnready: pods, rules.WorkloadProblem: pods && s.Live,
-		rules.PodMisplaced: pods || nodes, rules.DrainBlocked: pods || nodes,
-		rules.NodeNotReady: nodes, rules.NodeFlapping: nodes, rules.NodePressure: nodes,
-	}
-}
-
-// Unseen reports whether the snapshot cannot tell how a workload's controller is doing.
-func Unseen(s *kube.Snapshot, about kube.Ref) bool {
-	for _, kind := range controllers {
-		if about.Kind == kind {
-			return !s.Fresh(kind)
-		}
-	}
-	return false
 }
 
 func target(ref kube.Ref) string {

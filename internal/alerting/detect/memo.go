@@ -1,44 +1,45 @@
 package detect
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"regexp"
+	"context"
+	"errors"
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
-// nodeVisitsPerPass bounds how long one pass holds up the watches. A diagnosis
-// takes time in proportion to the number of nodes.
-const nodeVisitsPerPass = 20_000
+const (
+	// nodeVisitsPerPass keeps a pass short, so that new problems are seen soon. A diagnosis
+	// takes time in proportion to the number of nodes.
+	nodeVisitsPerPass = 20_000
+	// diagnosisLimit is how long one diagnosis may delay a cluster's alerts.
+	diagnosisLimit = 10 * time.Second
+	// A report is reused for a time between these two.
+	shortestReuse, longestReuse = 3 * time.Second, 5 * time.Minute
+)
 
-// Diagnosis is a report, without its list of nodes.
-type Diagnosis struct {
-	Report *diagnose.Report
-	// Gist differs when the report does, other than by the passing of time.
-	Gist string
-}
-
-type remembered struct {
-	Diagnosis
-	made, used time.Time
-}
-
+// memo keeps reports for a while, so that a lasting problem is not diagnosed in every pass.
 type memo struct {
-	entries map[string]*remembered
+	entries map[string]*memoEntry
 	now     time.Time
-	life    time.Duration
+	reuse   time.Duration
 	budget  int
 }
 
+type memoEntry struct {
+	report     *diagnose.Report
+	made, used time.Time
+	tooSlow    bool
+}
+
 // begin drops what is no longer asked for. The more there is to diagnose, the
-// longer a diagnosis is reused, so that refreshing stays near 1% of a core.
+// longer a report is reused, so that refreshing stays near 1% of a core.
 func (m *memo) begin(s *kube.Snapshot) {
 	if m.entries == nil {
-		m.entries = map[string]*remembered{}
+		m.entries = map[string]*memoEntry{}
 	}
 	for key, e := range m.entries {
 		if e.used.Before(m.now) {
@@ -47,44 +48,45 @@ func (m *memo) begin(s *kube.Snapshot) {
 	}
 	nodes := max(1, len(s.Nodes()))
 	m.now, m.budget = s.Now, max(1, nodeVisitsPerPass/nodes)
-	m.life = min(max(time.Duration(len(m.entries)*nodes)*5*time.Millisecond, 3*time.Second), 5*time.Minute)
+	m.reuse = min(max(time.Duration(len(m.entries)*nodes)*5*time.Millisecond, shortestReuse), longestReuse)
 }
 
 func (m *memo) affords(alike string) bool {
 	return m.budget > 0 || m.entries[alike] != nil
 }
 
+func (m *memo) due(e *memoEntry) bool {
+	age := m.now.Sub(e.made)
+	return m.budget > 0 && age >= m.reuse && (!e.tooSlow || age >= longestReuse)
+}
+
 // Explain diagnoses p for an audience, which names the options; "" is everybody.
-func (d *Detector) Explain(s *kube.Snapshot, p Problem, audience string, o diagnose.Options) Diagnosis {
-	m := &d.memo
+// The report has no list of nodes, and is shared: it must not be changed.
+func (d *Detector) Explain(ctx context.Context, s *kube.Snapshot, p Problem, audience string, o diagnose.Options) *diagnose.Report {
 	if p.alike == "" {
-		return condense(p.diagnose(s, o))
+		return d.diagnose(ctx, s, p, o).report
 	}
-	key := p.alike + audience
+	m, key := &d.memo, p.alike+audience
 	e := m.entries[key]
-	if e == nil || m.budget > 0 && m.now.Sub(e.made) >= m.life {
+	if e == nil || m.due(e) {
 		m.budget--
-		e = &remembered{Diagnosis: condense(p.diagnose(s, o)), made: m.now}
+		e = d.diagnose(ctx, s, p, o)
 		m.entries[key] = e
 	}
 	e.used = m.now
-	return e.Diagnosis
+	return e.report
 }
 
-// spans matches what words.Duration writes.
-var spans = regexp.MustCompile(`\b(\d+[dhms]){1,2}\b`)
+var errTooSlow = errors.New("its diagnosis took over " + words.Duration(diagnosisLimit))
 
-// Steady returns text without its spans of time, which change by themselves.
-func Steady(text string) string { return spans.ReplaceAllString(text, "") }
-
-func condense(r diagnose.Report) Diagnosis {
-	r.Nodes = nil
-	// "100m" of CPU looks like a span of time too; commands and the cause are therefore compared as they are.
-	findings := make([]string, len(r.Findings))
-	for i, f := range r.Findings {
-		findings[i] = fmt.Sprintf("{%s %s %s}", f.Code, f.Message, f.Confidence)
+func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o diagnose.Options) *memoEntry {
+	ctx, cancel := context.WithTimeoutCause(ctx, diagnosisLimit, errTooSlow)
+	defer cancel()
+	r := d.OnPanic.Report(s.Cluster, p.Object(), func() diagnose.Report { return p.diagnose(ctx, s, o) })
+	// A check that was stopped has seen only some of the nodes, and may be wrong.
+	if ctx.Err() != nil {
+		r = recovery.Unexplained(s.Cluster, p.Object(), context.Cause(ctx).Error())
 	}
-	steady := Steady(fmt.Sprint(r.Summary, findings, r.Sections, r.NotChecked, r.Progress))
-	sum := sha256.Sum256(fmt.Append([]byte(steady), r.Cause().Message, r.Fixes))
-	return Diagnosis{Report: &r, Gist: hex.EncodeToString(sum[:8])}
+	r.Nodes = nil
+	return &memoEntry{report: &r, made: s.Now, tooSlow: ctx.Err() != nil}
 }

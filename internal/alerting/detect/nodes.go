@@ -2,6 +2,7 @@ package detect
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -18,13 +19,13 @@ var (
 	leavingTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 )
 
-func nodeProblems(s *kube.Snapshot) []Problem {
-	var found []Problem
+func nodeProblems(_ context.Context, in search) (found []Problem) {
+	s := in.snapshot
 	for _, n := range s.Nodes() {
 		flaps := diagnose.Flaps(s, n.Name, kube.FlapWindow)
 		if !n.Ready() {
 			p := nodeProblem(s, n, rules.NodeNotReady, diagnose.CodeOutage, notReadySince(n))
-			p.diagnose = func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+			p.diagnose = func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
 				return diagnose.Outage(s, []*kube.Node{n}, o)
 			}
 			found = append(found, p)
@@ -48,7 +49,7 @@ func nodeProblem(s *kube.Snapshot, n *kube.Node, signal string, code diagnose.Co
 			Cause: string(code), Confidence: string(diagnose.Confirmed),
 		}},
 		alike: fmt.Sprint(signal, n.Name, n.Ready(), facts),
-		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
 			report, _ := diagnose.Node(s, n.Name, o) // fails only for a node that is not there
 			return report
 		},
@@ -58,18 +59,20 @@ func nodeProblem(s *kube.Snapshot, n *kube.Node, signal string, code diagnose.Co
 // Outage is the nodes of one incident as one problem, to explain them together.
 func Outage(s *kube.Snapshot, names []string) (Problem, bool) {
 	var nodes []*kube.Node
+	var down []string
 	for _, name := range names {
 		if n := s.Node(name); n != nil && !n.Ready() {
-			nodes = append(nodes, n)
+			nodes, down = append(nodes, n), append(down, name)
 		}
 	}
 	if len(nodes) == 0 {
 		return Problem{}, false
 	}
 	return Problem{
-		Target: nodes[0].Name,
-		alike:  fmt.Sprint("outage", names, len(nodes)),
-		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+		Signal: rules.Signal{Kind: rules.NodeNotReady, Common: rules.Common{ObjectKind: string(kube.KindNode), Name: down[0]}},
+		Target: down[0],
+		alike:  fmt.Sprint("outage", down),
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
 			return diagnose.Outage(s, nodes, o)
 		},
 	}, true
@@ -123,48 +126,4 @@ func pressureOn(n *kube.Node) (names []string, since time.Time) {
 		}
 	}
 	return names, since
-}
-
-// casualties maps each workload that has lost pods to a node that is down or was deleted.
-type casualties map[kube.Ref][]loss
-
-type loss struct {
-	node string
-	at   time.Time
-}
-
-func downNodes(s *kube.Snapshot) casualties {
-	down := map[string]time.Time{}
-	hit := casualties{}
-	add := func(workload kube.Ref, node string) {
-		if l := (loss{node, down[node]}); !slices.Contains(hit[workload], l) {
-			hit[workload] = append(hit[workload], l)
-		}
-	}
-	for _, n := range s.Nodes() {
-		if !n.Ready() {
-			down[n.Name] = notReadySince(n)
-			for _, p := range s.PodsOn(n.Name) {
-				add(s.TopOwner(p), n.Name)
-			}
-		}
-	}
-	if len(down) > 0 {
-		for _, d := range s.Departures(0) {
-			if since, ok := down[d.Pod.NodeName]; ok && !d.At.Before(since) {
-				add(d.Workload, d.Pod.NodeName)
-			}
-		}
-	}
-	return hit
-}
-
-// blame returns the node that went down, with pods of the workload, before its trouble began.
-func (c casualties) blame(workload kube.Ref, since time.Time) string {
-	for _, l := range c[workload] {
-		if !since.Before(l.at) {
-			return l.node
-		}
-	}
-	return ""
 }

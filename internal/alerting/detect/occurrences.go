@@ -2,10 +2,12 @@ package detect
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/recovery"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -17,6 +19,20 @@ var nodeCauses = []diagnose.Code{
 	diagnose.CodeNodeShutdown, diagnose.CodeAdmissionRejected,
 }
 
+// Departed says why a pod left. If that fails it counts as an eviction, since it may have been one.
+func (d *Detector) Departed(ctx context.Context, s *kube.Snapshot, left kube.Departure, o diagnose.Options) (exit diagnose.Exit) {
+	if !d.OnPanic.Run(func() { exit = diagnose.Departed(s, left, o) }) {
+		return diagnose.Exit{Eviction: true, Report: recovery.Unexplained(s.Cluster, left.Pod.Ref(), recovery.Bug)}
+	}
+	return exit
+}
+
+// PastEvictions lists the evictions that events and failed pods still show.
+func (d *Detector) PastEvictions(ctx context.Context, s *kube.Snapshot) (left []kube.Departure) {
+	d.OnPanic.Run(func() { left = diagnose.PastEvictions(s) })
+	return left
+}
+
 // Eviction makes a problem of a departure that exit found to be one.
 func Eviction(s *kube.Snapshot, d kube.Departure, exit diagnose.Exit) Problem {
 	cause := exit.Report.Cause()
@@ -24,7 +40,7 @@ func Eviction(s *kube.Snapshot, d kube.Departure, exit diagnose.Exit) Problem {
 		Signal: podSignal(rules.Eviction, d.Pod, d.Workload),
 		About:  d.Workload, Since: d.At, Target: target(d.Pod.Ref()), Evident: true,
 		Occurrence: cmp.Or(d.Pod.UID, target(d.Pod.Ref())),
-		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
 			if o.Visible == nil {
 				return exit.Report
 			}
@@ -68,7 +84,7 @@ func Update(s *kube.Snapshot, w kube.Write) Problem {
 		Occurrence: fmt.Sprint(w.Object.Name, w.ResourceVersion, w.At.UnixNano()),
 		// One report serves a writer's noise on all the objects of a kind.
 		alike: fmt.Sprint(signal.Kind, w.Object.Kind, w.Object.Namespace, w.Writer.Name, w.Class),
-		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
 			return diagnose.Noise(s, w.Object, w.Writer.Name, o)
 		},
 	}

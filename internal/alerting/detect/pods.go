@@ -2,6 +2,7 @@ package detect
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -17,9 +18,8 @@ import (
 const steadyRun = 10 * time.Minute
 
 // podProblems gives one problem for each pod in trouble, the oldest pods first.
-func (d *Detector) podProblems(s *kube.Snapshot, down casualties) []Problem {
-	var found []Problem
-	crashSince := map[string]time.Time{}
+func podProblems(_ context.Context, in search) (found []Problem) {
+	s, crashSince := in.snapshot, map[string]time.Time{}
 	for _, pod := range s.TroubledPods() {
 		if !pod.Deleting.IsZero() {
 			continue
@@ -29,28 +29,37 @@ func (d *Detector) podProblems(s *kube.Snapshot, down casualties) []Problem {
 		case looping:
 			p = podProblem(s, pod, rules.PodCrashing, diagnose.Probes)
 			// A loop has no timestamp of its own: each of them moves with every restart.
-			if p.Since = d.crashSince[pod.UID]; p.Since.IsZero() {
+			if p.Since = in.crashSince[pod.UID]; p.Since.IsZero() {
 				p.Since = loopStart(pod, c, s.Now)
 			}
 			crashSince[pod.UID] = p.Since
 			p.Crashed, p.Evident = c.Name, true
 			p.alike += c.Name
 		case pod.Phase == corev1.PodPending:
-			p = pendingProblem(s, pod, down)
+			p = pendingProblem(s, pod, in.losses)
 		case pod.Phase == corev1.PodRunning && !pod.Ready() && (pod.Owner == nil || pod.Owner.Kind != kube.KindJob):
 			p = podProblem(s, pod, rules.PodUnready, diagnose.Probes)
 			p.Since = cmp.Or(pod.Conditions.Get("Ready").Since, pod.Created)
 		default:
 			continue
 		}
-		// Nobody updates the pods of a node that is away, and its own incident tells of them.
+		// Nobody updates the pods of a node that is away, and its own incident covers them.
 		if n := s.Node(pod.NodeName); n != nil && !n.Ready() {
 			p.Undecided = true
 		}
 		found = append(found, p)
 	}
-	d.crashSince = crashSince
+	in.crashSince = crashSince
 	slices.SortFunc(found, func(a, b Problem) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Target, b.Target)) })
+	return found
+}
+
+func misplacedPods(ctx context.Context, in search) (found []Problem) {
+	for _, pod := range diagnose.Misplaced(in.snapshot) {
+		p := podProblem(in.snapshot, pod, rules.PodMisplaced, diagnose.Placement)
+		p.Since = pod.Created
+		found = append(found, p)
+	}
 	return found
 }
 
@@ -60,7 +69,7 @@ func podProblem(s *kube.Snapshot, pod *kube.Pod, signal string, ask func(*kube.S
 		Signal: podSignal(signal, pod, owner), About: owner, Target: target(pod.Ref()),
 		// Replicas share their spec, so its address tells them from other revisions.
 		alike:    fmt.Sprintf("%s %s %p ", signal, owner, pod.Spec),
-		diagnose: func(s *kube.Snapshot, o diagnose.Options) diagnose.Report { return ask(s, pod, o) },
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report { return ask(s, pod, o) },
 	}
 }
 
@@ -78,7 +87,7 @@ func podSignal(signal string, pod *kube.Pod, owner kube.Ref) rules.Signal {
 	}}
 }
 
-func pendingProblem(s *kube.Snapshot, pod *kube.Pod, down casualties) Problem {
+func pendingProblem(s *kube.Snapshot, pod *kube.Pod, down losses) Problem {
 	p := podProblem(s, pod, rules.PodPending, diagnose.Pending)
 	scheduled := pod.Conditions.Get("PodScheduled")
 	if pod.NodeName == "" {

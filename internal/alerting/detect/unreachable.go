@@ -2,6 +2,7 @@ package detect
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"k8sdiag/diagnose"
@@ -9,7 +10,7 @@ import (
 	"k8sdiag/rules"
 )
 
-// StaleSince returns since when Pods or Nodes have not been followed, or zero.
+// StaleSince returns since when Pods or Nodes have not been watched, or zero.
 // Nodes that were never readable only degrade the answers.
 func StaleSince(s *kube.Snapshot, started time.Time) time.Time {
 	switch {
@@ -21,7 +22,7 @@ func StaleSince(s *kube.Snapshot, started time.Time) time.Time {
 	return time.Time{}
 }
 
-// Unreachable is the problem of a cluster that has not been followed since then.
+// Unreachable is the problem of a cluster that has not been watched since then.
 // The error is the last one in reaching its API server, or nil if that answers.
 func Unreachable(s *kube.Snapshot, since time.Time, err error) Problem {
 	return Problem{
@@ -30,7 +31,7 @@ func Unreachable(s *kube.Snapshot, since time.Time, err error) Problem {
 			Cause: string(diagnose.CodeUnknown), Confidence: string(diagnose.Confirmed),
 		}},
 		About: kube.Ref{Kind: "Cluster", Name: s.Cluster}, Since: since,
-		diagnose: func(s *kube.Snapshot, _ diagnose.Options) diagnose.Report {
+		diagnose: func(_ context.Context, s *kube.Snapshot, _ diagnose.Options) diagnose.Report {
 			cause := "The bot cannot watch the cluster: " + cmp.Or(s.Gap(kube.KindPod), s.Gap(kube.KindNode))
 			if err != nil {
 				cause = "The API server does not answer: " + err.Error()

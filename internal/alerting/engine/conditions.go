@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"slices"
+	"context"
 	"time"
 
 	"k8sdiag/internal/alerting/detect"
@@ -26,7 +26,7 @@ func (p *pass) wait(signal string) time.Duration {
 	return duration.Longest
 }
 
-func (p *pass) findConditions(unreachable error) {
+func (p *pass) findConditions(ctx context.Context, unreachable error) {
 	var problems []detect.Problem
 	if p.stale = detect.StaleSince(p.s, p.Started); !p.stale.IsZero() {
 		lost := detect.Unreachable(p.s, p.stale, unreachable)
@@ -35,8 +35,9 @@ func (p *pass) findConditions(unreachable error) {
 		problems = append(problems, lost)
 	}
 	if p.synced {
-		found := p.detector.Conditions(p.s, p.options(), p.wait)
+		found := p.detector.Conditions(ctx, p.s, p.options(), p.wait)
 		problems, p.blind = append(problems, found.Problems...), found.Blind
+		p.detectionFailed(found.Failed)
 		if found.Unfinished {
 			p.again(p.s.Now.Add(busyPass / 5))
 		}
@@ -61,7 +62,7 @@ func (p *pass) findConditions(unreachable error) {
 	}
 	p.counted = counted
 	for _, g := range groups {
-		p.fired = append(p.fired, p.complete(g))
+		p.fired = append(p.fired, p.complete(ctx, g))
 	}
 }
 
@@ -97,23 +98,20 @@ func (p *pass) decide(problem detect.Problem, counted map[verdictOn]bool) *rules
 	return nil
 }
 
-// maxAbout bounds the objects that one part names.
-const maxAbout = 1000
-
 func (g *group) add(problem detect.Problem) {
 	g.part.Count++
-	narrowLabels(g.part.Labels, &problem.Signal)
-	if !g.about[problem.About] && len(g.part.About) < maxAbout {
+	g.part.Labels = incident.CommonLabels(g.part.Labels, labelsOf(g.rule, &problem.Signal))
+	if !g.about[problem.About] && len(g.part.About) < incident.MaxAbout {
 		g.about[problem.About] = true
 		g.part.About = append(g.part.About, problem.About)
 	}
-	// It is a node's doing only if all of it is.
+	// A node is blamed only if it caused every member.
 	if problem.BecauseOf == "" {
 		g.part.BecauseOf = ""
 	}
 }
 
-func (p *pass) complete(g *group) incident.Part {
+func (p *pass) complete(ctx context.Context, g *group) incident.Part {
 	part := g.part
 	route, active := p.routes[part.Key]
 	if !active {
@@ -123,31 +121,12 @@ func (p *pass) complete(g *group) incident.Part {
 	switch {
 	case part.Signal == rules.NodeNotReady:
 		// Which nodes failed together is known only once the parts have found their threads.
-		p.messages[part.Key] = p.message(g.rule, g.first)
+		p.outageMessages[part.Key] = p.message(g.rule, g.first)
 	case part.Signal == rules.ClusterUnreachable && active:
-		// The error's text changes from try to try; the first one is told for as long as it lasts.
+		// The error's text changes from try to try; the first one stays for as long as it lasts.
 	default:
-		part.Explanation = p.explain(&part, g.first, p.message(g.rule, g.first))
+		part.Explanation = p.explain(ctx, &part, g.first, p.message(g.rule, g.first))
 		part.Logs = p.logs.of(part.Key, g.first, p.cfg.CrashLogLines, p.s.Now)
 	}
 	return part
-}
-
-// explainOutages has the first of each incident's dead nodes tell of them all.
-func (p *pass) explainOutages(pages *incident.Pages, live []*incident.Incident) {
-	if !p.synced || p.blind[rules.NodeNotReady] {
-		return
-	}
-	for _, in := range live {
-		down := slices.DeleteFunc(in.Own(), func(part *incident.Part) bool { return part.Signal != rules.NodeNotReady || !part.Active() })
-		var names []string
-		for _, part := range down {
-			for _, node := range part.About {
-				names = append(names, node.Name)
-			}
-		}
-		if outage, ok := detect.Outage(p.s, names); ok && down[0].Explain(p.explain(down[0], outage, p.messages[down[0].Key])) {
-			pages.Changed(in)
-		}
-	}
 }

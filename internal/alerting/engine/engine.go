@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
@@ -43,7 +45,7 @@ type Options struct {
 	Now     func() time.Time
 	// Started is when the process began to watch.
 	Started time.Time
-	// Announce tells people of a fault in the bot's own setup.
+	// Announce posts a notice about a fault in the bot's own setup.
 	Announce func(text string)
 }
 
@@ -55,10 +57,12 @@ type Engine struct {
 	logs     crashLogs
 	wake     chan struct{}
 
-	// ruleSet is the rules that waits and failed were made for.
+	// ruleSet is the rules that waits and failedRules were made for.
 	ruleSet *rules.Set
 	waits   map[string]time.Duration
-	failed  map[string]bool
+	// failedRules and failedSignals have been announced.
+	failedRules, failedSignals map[string]bool
+	panicLog                   rate.Sometimes
 	// counted holds the last pass's verdicts, so that a lasting condition counts once.
 	counted map[verdictOn]bool
 }
@@ -67,7 +71,9 @@ type verdictOn struct{ signal, target, verdict string }
 
 // New returns an engine that goes on from where the book says that the last leader stopped.
 func New(o Options) *Engine {
-	e := &Engine{Options: o, wake: make(chan struct{}, 1)}
+	e := &Engine{Options: o, wake: make(chan struct{}, 1), failedSignals: map[string]bool{}, panicLog: rate.Sometimes{Interval: time.Minute}}
+	e.detector.OnPanic = e.panicked
+	e.Metrics.DiagnosisPanics.WithLabelValues(o.Cluster)
 	o.Book.Edit(func(p *incident.Pages) { e.feed.begin(p.Progress[o.Cluster], o.Now()) })
 	return e
 }
@@ -89,7 +95,7 @@ func (e *Engine) Run(ctx context.Context, active func() bool) {
 	for {
 		wait := idlePass
 		if active() {
-			if next := e.Step(); !next.IsZero() {
+			if next := e.Step(ctx); !next.IsZero() {
 				wait = min(wait, max(next.Sub(e.Now()), 20*time.Millisecond))
 			}
 			e.logs.fetch(ctx, &fetches, e)
@@ -115,10 +121,10 @@ func (e *Engine) Run(ctx context.Context, active func() bool) {
 }
 
 // Step makes one pass. It returns when the next one is needed if nothing changes, or zero.
-func (e *Engine) Step() time.Time {
+func (e *Engine) Step(ctx context.Context) time.Time {
 	cfg := e.Config()
 	if cfg.Rules != e.ruleSet {
-		e.ruleSet, e.waits, e.failed = cfg.Rules, shortestWaits(cfg.Rules), map[string]bool{}
+		e.ruleSet, e.waits, e.failedRules = cfg.Rules, shortestWaits(cfg.Rules), map[string]bool{}
 	}
 	_, unreachable := e.Cache.Unreachable()
 	synced := false
@@ -127,18 +133,21 @@ func (e *Engine) Step() time.Time {
 		synced = true
 	default:
 	}
-	var next time.Time
+	var p *pass
 	e.Cache.View(func(s *kube.Snapshot) {
-		p := e.newPass(s, cfg, synced)
-		p.findConditions(unreachable)
+		p = e.newPass(s, cfg, synced)
+		p.findConditions(ctx, unreachable)
 		if synced {
-			p.findEvictions()
-			p.findWrites()
+			p.findEvictions(ctx)
+			p.findWrites(ctx)
 		}
-		e.Book.Edit(p.apply)
-		next = p.next
+		p.outages = p.explainOutages(ctx)
+		// A pass that was cut short has missed problems, and would resolve them.
+		if ctx.Err() == nil {
+			e.Book.Edit(p.apply)
+		}
 	})
-	return next
+	return p.next
 }
 
 // shortestWaits gives, by signal, the least time after which some rule can fire.

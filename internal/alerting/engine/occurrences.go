@@ -1,11 +1,11 @@
 package engine
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
@@ -19,32 +19,32 @@ import (
 const (
 	// settle is how long a departure waits for the events and audit entries that name its actor.
 	settle = 3 * time.Second
-	// lookBack is how old an eviction may be and still be news on a first start; after a restart it is longestCatchUp, the life of events.
+	// lookBack is how old an eviction may be and still be posted on a first start; after a restart it is longestCatchUp, the life of events.
 	lookBack, longestCatchUp = 5 * time.Minute, time.Hour
 	progressEvery            = 30 * time.Second
 	departuresPerPass        = 200
 )
 
-// feed is how far occurrences have been taken in.
+// feed tracks which evictions and writes have been put to the rules.
 type feed struct {
-	// from is the time before which an earlier leader took them in.
+	// from is the time before which an earlier leader handled them.
 	from             time.Time
 	caughtUp         bool
 	departure, write uint64
 	backlog          time.Time
 	counter          rules.Counter
-	short            map[string]shortfall
+	belowCount       map[string]pendingCount
 	expired          time.Time
 }
 
-// shortfall counts occurrences that have not yet made a rule's count.
-type shortfall struct {
+// pendingCount counts occurrences that have not yet made a rule's count.
+type pendingCount struct {
 	count   int
 	expires time.Time
 }
 
 func (f *feed) begin(progress, now time.Time) {
-	f.from, f.short = progress, map[string]shortfall{}
+	f.from, f.belowCount = progress, map[string]pendingCount{}
 	if progress.IsZero() {
 		f.from = now.Add(-lookBack)
 	} else if now.Sub(progress) > longestCatchUp {
@@ -62,13 +62,13 @@ func (f *feed) noteProgress(pages *incident.Pages, cluster string, now time.Time
 	}
 }
 
-func (p *pass) findEvictions() {
+func (p *pass) findEvictions(ctx context.Context) {
 	f := &p.feed
 	if !f.caughtUp && p.stale.IsZero() {
 		f.caughtUp = true
-		for _, d := range diagnose.PastEvictions(p.s) {
+		for _, d := range p.detector.PastEvictions(ctx, p.s) {
 			if _, watched := p.s.Departure(d.Pod.Namespace, d.Pod.Name); !watched && !d.At.Before(f.from) {
-				p.departed(d)
+				p.departed(ctx, d)
 			}
 		}
 	}
@@ -80,28 +80,31 @@ func (p *pass) findEvictions() {
 			return
 		}
 		if f.departure = d.Seq; !d.At.Before(f.from) {
-			p.departed(d)
+			p.departed(ctx, d)
 		}
 	}
 }
 
-func (p *pass) departed(d kube.Departure) {
+func (p *pass) departed(ctx context.Context, d kube.Departure) {
 	options := p.options()
-	exit := diagnose.Departed(p.s, d, options)
+	exit := p.detector.Departed(ctx, p.s, d, options)
 	record := departures.Record{At: d.At, Eviction: exit.Eviction, Report: exit.Report}
 	if len(p.cfg.Access.Channels) > 0 {
 		options.Visible = access.Visible([]string{d.Pod.Namespace})
-		record.Confined = new(diagnose.Departed(p.s, d, options).Report)
+		record.Confined = new(p.detector.Departed(ctx, p.s, d, options).Report)
+	}
+	if ctx.Err() != nil {
+		return
 	}
 	if !p.Exits.Add(record) {
 		p.Metrics.Dropped.WithLabelValues("exit-record").Inc()
 	}
 	if exit.Eviction {
-		p.occurred(detect.Eviction(p.s, d, exit), nil)
+		p.occurred(ctx, detect.Eviction(p.s, d, exit), nil)
 	}
 }
 
-func (p *pass) findWrites() {
+func (p *pass) findWrites(ctx context.Context) {
 	f := &p.feed
 	for _, w := range p.s.Journal.WritesAfter(f.write, p.s.Now) {
 		if f.write = w.Seq; w.At.Before(f.from) {
@@ -113,7 +116,7 @@ func (p *pass) findWrites() {
 			row.Entry, row.EntryText = entry.ID, entry.String()
 			p.Metrics.Signals.WithLabelValues(p.Cluster, problem.Signal.Kind, verdictWhitelisted).Inc()
 		} else {
-			verdict := p.occurred(problem, []silences.Write{write})
+			verdict := p.occurred(ctx, problem, []silences.Write{write})
 			row.Noise = verdict != string(rules.Benign) && verdict != verdictNone
 		}
 		if w.Class != kube.WriteHeartbeat {
@@ -123,7 +126,7 @@ func (p *pass) findWrites() {
 	if p.s.Now.Sub(f.expired) >= time.Minute {
 		f.expired = p.s.Now
 		f.counter.Expire(p.s.Now)
-		maps.DeleteFunc(f.short, func(_ string, s shortfall) bool { return p.s.Now.After(s.expires) })
+		maps.DeleteFunc(f.belowCount, func(_ string, s pendingCount) bool { return p.s.Now.After(s.expires) })
 	}
 }
 
@@ -135,7 +138,7 @@ func (p *pass) covering(w silences.Write) *silences.Entry {
 }
 
 // occurred puts one eviction or write to the rules, and returns their verdict.
-func (p *pass) occurred(problem detect.Problem, writes []silences.Write) string {
+func (p *pass) occurred(ctx context.Context, problem detect.Problem, writes []silences.Write) string {
 	rule, verdict := p.classify(problem)
 	p.Metrics.Signals.WithLabelValues(p.Cluster, problem.Signal.Kind, verdict).Inc()
 	if rule == nil || rule.Verdict == rules.Benign {
@@ -146,7 +149,7 @@ func (p *pass) occurred(problem detect.Problem, writes []silences.Write) string 
 	if count == 0 {
 		return verdict
 	}
-	// What a node did to many workloads is one story.
+	// What a node did to many workloads is one incident.
 	if problem.BecauseOf != "" {
 		group = map[string]string{"node": problem.BecauseOf}
 	}
@@ -156,18 +159,18 @@ func (p *pass) occurred(problem detect.Problem, writes []silences.Write) string 
 	part.Key += " " + part.Route.Channel
 	part.Count, part.Seen, part.Writes = count, []string{problem.Occurrence}, writes
 	part.Lapsed, part.KeepFor = problem.Since, max(rule.KeepFor, rule.Window, time.Second)
-	part.Explanation = p.explain(&part, problem, p.message(rule, problem))
+	part.Explanation = p.explain(ctx, &part, problem, p.message(rule, problem))
 	p.fired = append(p.fired, part)
 	return verdict
 }
 
-// count returns how many occurrences this one brings to light: none below the rule's count, and then those held back too.
+// count returns how many occurrences to report: none until the rule's count is reached, and then the earlier ones too.
 func (f *feed) count(rule *rules.Rule, key string, at time.Time) int {
-	earlier := min(f.short[key].count, max(rule.Count-1, 0))
+	earlier := min(f.belowCount[key].count, max(rule.Count-1, 0))
 	if f.counter.Add(rule, key, at) {
-		delete(f.short, key)
+		delete(f.belowCount, key)
 		return earlier + 1
 	}
-	f.short[key] = shortfall{earlier + 1, at.Add(rule.Window)}
+	f.belowCount[key] = pendingCount{earlier + 1, at.Add(rule.Window)}
 	return 0
 }

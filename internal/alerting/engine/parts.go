@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
+	"k8sdiag/internal/signals"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -22,7 +24,7 @@ func newPart(rule *rules.Rule, problem detect.Problem, group map[string]string) 
 		Key: keyOf(rule, group), Rule: rule.ID, Signal: rule.Signal, Severity: rule.Severity, Quiet: rule.Verdict == rules.Digest,
 		Group: group, Labels: labelsOf(rule, &problem.Signal), BecauseOf: problem.BecauseOf,
 		About: []kube.Ref{problem.About}, Count: 1, Since: problem.Since, KeepFor: rule.KeepFor,
-		Explanation: incident.Explanation{Code: diagnose.Code(problem.Signal.Cause), Target: problem.Target},
+		Explanation: incident.Explanation{Code: diagnose.Code(problem.Signal.Cause), Object: problem.Object(), Target: problem.Target},
 	}
 	part.Topic = topicOf(&part)
 	return part
@@ -42,7 +44,7 @@ func keyOf(rule *rules.Rule, group map[string]string) string {
 func topicOf(part *incident.Part) string {
 	workload, node := part.Group["workload"], part.Group["node"]
 	switch {
-	case part.Signal == rules.NodeUpdate || part.Signal == rules.ObjectUpdate:
+	case part.Kind().Occurrence == signals.Write:
 	case len(part.Group) == 2 && workload != "" && part.Group["namespace"] != "":
 		return "workload " + part.Group["namespace"] + "/" + workload
 	case len(part.Group) == 1 && node != "":
@@ -51,40 +53,13 @@ func topicOf(part *incident.Part) string {
 	return part.Key
 }
 
-var signalLabels = map[string]func(*rules.Signal) string{
-	"cluster":   func(s *rules.Signal) string { return s.Cluster },
-	"namespace": func(s *rules.Signal) string { return s.Namespace },
-	"workload":  func(s *rules.Signal) string { return s.Workload },
-	"node":      func(s *rules.Signal) string { return s.NodeName },
-	"zone":      func(s *rules.Signal) string { return s.Node.Zone },
-	"kind":      func(s *rules.Signal) string { return s.ObjectKind },
-	"name":      func(s *rules.Signal) string { return s.Name },
-	"writer":    func(s *rules.Signal) string { return s.Update.Writer },
-	"cause":     func(s *rules.Signal) string { return s.Cause },
-}
-
 func labelsOf(rule *rules.Rule, s *rules.Signal) silences.Labels {
-	labels := silences.Labels{"rule": rule.ID, "severity": rule.Severity}
-	for key, of := range signalLabels {
-		if value := of(s); value != "" {
-			labels[key] = value
-		}
-	}
+	labels := silences.Labels(s.MatchLabels())
+	labels["rule"], labels["severity"] = rule.ID, rule.Severity
 	for key, value := range s.Labels {
 		labels[silences.LabelPrefix+key] = value
 	}
 	return labels
-}
-
-// narrowLabels drops the labels that another member does not share.
-func narrowLabels(labels silences.Labels, s *rules.Signal) {
-	maps.DeleteFunc(labels, func(key, value string) bool {
-		if own, ok := strings.CutPrefix(key, silences.LabelPrefix); ok {
-			return s.Labels[own] != value
-		}
-		of := signalLabels[key]
-		return of != nil && of(s) != value
-	})
 }
 
 // route takes the first route that matches. What that leaves open comes from the namespace's annotation, then the defaults.
@@ -105,27 +80,35 @@ func (p *pass) route(rule *rules.Rule, labels silences.Labels) incident.Route {
 	return incident.Route{Channel: channel, Mention: chosen.Mention, Runbook: cmp.Or(chosen.Runbook, rule.Runbook)}
 }
 
-// message is the rule's own wording, or empty.
-func (p *pass) message(rule *rules.Rule, problem detect.Problem) string {
-	text, err := rule.Render(problem.Signal)
-	if err != nil {
+// message is a rule's own wording, and empty if it has none.
+type message struct {
+	text string
+	// ageless is the text at age zero. It changes with the facts, and not with the clock.
+	ageless string
+}
+
+func (p *pass) message(rule *rules.Rule, problem detect.Problem) (m message) {
+	var err error
+	if m.text, err = rule.Render(problem.Signal); err != nil {
 		p.ruleFailed(err, problem)
 	}
-	return text
+	problem.Signal.Age = 0
+	m.ageless, _ = rule.Render(problem.Signal) // only compared, never shown
+	return m
 }
 
 // explain diagnoses a problem for those who read the part's channel.
-func (p *pass) explain(part *incident.Part, problem detect.Problem, message string) incident.Explanation {
+func (p *pass) explain(ctx context.Context, part *incident.Part, problem detect.Problem, m message) incident.Explanation {
 	options, audience := p.options(), ""
 	if patterns := p.cfg.Access.Audience(part.Route.Channel); patterns != nil {
 		// A namespace whose alerts are routed to a channel is no secret there.
 		patterns = append(slices.Clone(patterns), problem.Signal.Namespace)
 		options.Visible, audience = access.Visible(patterns), fmt.Sprint(patterns)
 	}
-	d := p.detector.Explain(p.s, problem, audience, options)
+	r := p.detector.Explain(ctx, p.s, problem, audience, options)
 	return incident.Explanation{
-		Code: d.Report.Cause().Code, Cause: cmp.Or(message, causeOf(part.Signal, d.Report)), Target: problem.Target,
-		Report: d.Report, Gist: d.Gist + detect.Steady(message),
+		Code: r.Cause().Code, Cause: cmp.Or(m.text, causeOf(part.Signal, r)), RuleMessage: m.ageless,
+		Object: problem.Object(), Target: problem.Target, Report: r,
 	}
 }
 

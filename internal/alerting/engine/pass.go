@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"time"
 
 	"k8sdiag/diagnose"
@@ -24,8 +23,9 @@ type pass struct {
 	routes map[string]incident.Route
 
 	fired []incident.Part
-	// messages holds the rules' own messages for nodes that are down, by key.
-	messages map[string]string
+	// outageMessages holds the rules' own messages for nodes that are down, and outages their explanations, by key.
+	outageMessages map[string]message
+	outages        map[string]incident.Explanation
 	// held are the conditions that may be there, though no rule fired on them; benign those that a rule dismissed.
 	held   map[condition]bool
 	benign map[condition]string
@@ -42,7 +42,7 @@ type condition struct {
 func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pass {
 	p := &pass{
 		Engine: e, s: s, cfg: cfg, synced: synced, entries: e.Ledger.Entries(),
-		routes: map[string]incident.Route{}, messages: map[string]string{},
+		routes: map[string]incident.Route{}, outageMessages: map[string]message{},
 		held: map[condition]bool{}, benign: map[condition]string{},
 	}
 	e.Book.Edit(func(pages *incident.Pages) {
@@ -89,28 +89,21 @@ const (
 	verdictWhitelisted = "whitelisted"
 )
 
-// ruleFailed tells of each rule's failure once, until the rules are loaded again.
-func (p *pass) ruleFailed(err error, problem detect.Problem) {
-	p.Metrics.RuleErrors.WithLabelValues(p.Cluster).Inc()
-	failure, ok := errors.AsType[*rules.Error](err)
-	if !ok || p.failed[failure.Rule] {
-		return
-	}
-	p.failed[failure.Rule] = true
-	p.Log.Error("a rule failed", "rule", failure.Rule, "object", problem.Target, "error", failure.Err)
-	p.Announce("Rule " + failure.Rule + " fails at run time: " + failure.Err.Error() +
-		"\nUntil it is mended, the rules after it decide, and nothing that it fails on counts as benign.")
+func (p *pass) timing() incident.Timing {
+	return incident.Timing{GroupWait: p.cfg.GroupWait, ReopenWithin: p.cfg.ReopenWithin}
 }
 
 func (p *pass) apply(pages *incident.Pages) {
-	tracker := pages.Track(p.Cluster, incident.Timing{GroupWait: p.cfg.GroupWait, ReopenWithin: p.cfg.ReopenWithin}, p.s.Now)
+	tracker := pages.Track(p.Cluster, p.timing(), p.s.Now)
 	for _, part := range p.fired {
 		tracker.Fire(part)
 	}
-	// Muting comes before the end, and under the same lock as the opening, so that delivery never sees a silenced incident bare.
+	// Muting comes before the end, and under the same lock as the opening, so that delivery never sees a silenced incident without its silence.
 	p.applyDecisions(pages, tracker.Live())
 	p.again(tracker.Finish(p))
-	p.explainOutages(pages, tracker.Live())
+	for key, explanation := range p.outages {
+		tracker.Explain(key, explanation)
+	}
 	if p.synced && p.stale.IsZero() {
 		p.feed.noteProgress(pages, p.Cluster, p.s.Now)
 	}

@@ -184,7 +184,7 @@ func (in *Incident) shortForm() *Incident {
 	c.Thread = Thread{Message: Post{Ref: in.Thread.Message.Ref}, Summary: in.Thread.Summary}
 	c.Parts = slices.DeleteFunc(c.Parts, func(p *Part) bool { return p.Follows })
 	for _, p := range c.Parts {
-		p.Report, p.Logs, p.Seen, p.Gist = nil, nil, nil, ""
+		p.Report, p.Logs, p.Seen, p.RuleMessage = nil, nil, nil, ""
 	}
 	return c
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/notify"
+	"k8sdiag/internal/signals"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -98,12 +99,14 @@ type Part struct {
 type Explanation struct {
 	Code  diagnose.Code `json:"code"`
 	Cause string        `json:"cause"`
-	// Target is the object to ask about for a fresh answer.
+	// RuleMessage is the rule's own message at age zero, to see whether it has changed.
+	// Format 1 has a hash here, which the next pass replaces.
+	RuleMessage string `json:"gist,omitempty"`
+	// Object is what to ask about for a fresh answer, and Target how a person would name it. Format 1 has only Target.
+	Object kube.Ref         `json:"object,omitzero"`
 	Target string           `json:"target,omitempty"`
 	Report *diagnose.Report `json:"report,omitempty"`
 	Logs   []string         `json:"logs,omitempty"`
-	// Gist differs when the explanation does, other than by the passing of time.
-	Gist string `json:"gist,omitempty"`
 }
 
 // Route is where a part is told.
@@ -119,25 +122,13 @@ func (in *Incident) Open() bool { return in.Resolved.IsZero() }
 // Active reports whether the part still fires.
 func (p *Part) Active() bool { return p.Ended.IsZero() }
 
+// Kind is the declaration of the part's signal.
+func (p *Part) Kind() signals.Kind { return signals.Named(p.Signal) }
+
 // Occurrence tells things that happen once from conditions that hold.
-func (p *Part) Occurrence() bool { return rules.IsOccurrence(p.Signal) }
+func (p *Part) Occurrence() bool { return p.Kind().Occurrence != 0 }
 
-func (p *Part) ofNode() bool {
-	return p.Signal == rules.NodeNotReady || p.Signal == rules.NodeFlapping || p.Signal == rules.NodePressure
-}
-
-// leadOrder says which signal explains a thread best. Flapping comes before
-// not ready so that the message stays put while the node comes and goes.
-var leadOrder = []string{
-	rules.ClusterUnreachable, rules.NodeFlapping, rules.NodeNotReady, rules.NodePressure, rules.DrainBlocked,
-	rules.PodCrashing, rules.PodPending, rules.WorkloadProblem, rules.PodUnready, rules.Eviction,
-	rules.PodMisplaced, rules.NodeUpdate, rules.ObjectUpdate,
-}
-
-// Weight orders severities: more is worse.
-func Weight(severity string) int {
-	return slices.Index([]string{"info", "warning", "critical"}, severity)
-}
+func (p *Part) ofNode() bool { return p.Kind().NodeHealth }
 
 // Own returns the parts that make the incident, the leading one first:
 // the active ones or, once it has resolved, all of its last episode.
@@ -150,8 +141,8 @@ func (in *Incident) Own() []*Part {
 	}
 	slices.SortStableFunc(own, func(a, b *Part) int {
 		return cmp.Or(
-			Weight(b.Severity)-Weight(a.Severity),
-			slices.Index(leadOrder, a.Signal)-slices.Index(leadOrder, b.Signal),
+			rules.SeverityRank(b.Severity)-rules.SeverityRank(a.Severity),
+			a.Kind().Rank-b.Kind().Rank,
 		)
 	})
 	return own
@@ -180,7 +171,7 @@ func (in *Incident) VisibleTo(visible func(namespace string) bool) bool {
 func Worse(a, b *Incident) int {
 	x, y := a.Lead(), b.Lead()
 	return cmp.Or(
-		Weight(y.Severity)-Weight(x.Severity),
+		rules.SeverityRank(y.Severity)-rules.SeverityRank(x.Severity),
 		y.Count-x.Count,
 		a.Since.Compare(b.Since),
 		cmp.Compare(x.Key, y.Key),

@@ -4,13 +4,16 @@ import (
 	"maps"
 	"slices"
 
+	"k8sdiag/internal/report"
 	"k8sdiag/silences"
 )
+
+// MaxAbout bounds the objects that one part names.
+const MaxAbout = 1000
 
 // Bounds on what one part remembers of its occurrences.
 const (
 	maxSeen   = 200
-	maxAbout  = 1000
 	maxWrites = 50
 )
 
@@ -27,21 +30,29 @@ func (p *Part) absorb(fresh Part) bool {
 	changed := p.Count != fresh.Count || p.Severity != fresh.Severity ||
 		!slices.Equal(p.About, fresh.About) || !maps.Equal(p.Labels, fresh.Labels)
 	p.Count, p.Severity, p.About, p.Labels = fresh.Count, fresh.Severity, fresh.About, fresh.Labels
-	return p.Explain(fresh.Explanation) || changed
+	return p.explain(fresh.Explanation) || changed
 }
 
-// Explain replaces the part's explanation, and reports whether it says anything new.
-// One without a gist says nothing.
-func (p *Part) Explain(e Explanation) bool {
-	if e.Gist == "" {
+// explain replaces the part's explanation if e says anything new, and reports whether it did.
+// A report is worded with ages, so its sentences would differ in every pass. Its facts do not.
+func (p *Part) explain(e Explanation) bool {
+	if e.Cause == "" {
 		return false
 	}
-	if e.Gist == p.Gist && slices.Equal(e.Logs, p.Logs) {
-		p.Target = e.Target
+	if e.Code == p.Code && e.RuleMessage == p.RuleMessage && slices.Equal(e.Logs, p.Logs) && p.sameReport(e) {
+		p.Object, p.Target = e.Object, e.Target
 		return false
 	}
 	p.Explanation = e
 	return true
+}
+
+func (p *Part) sameReport(e Explanation) bool {
+	if p.Report == nil || e.Report == nil {
+		// A part that follows a node's keeps no report.
+		return p.Report == e.Report && (e.Cause == p.Cause || e.RuleMessage != "")
+	}
+	return p.Report == e.Report || report.SameFacts(p.Report, e.Report)
 }
 
 func (p *Part) accumulate(fresh Part) {
@@ -52,14 +63,14 @@ func (p *Part) accumulate(fresh Part) {
 		p.Lapsed = fresh.Lapsed
 	}
 	if !slices.Contains(p.About, fresh.About[0]) {
-		p.About = latest(p.About, fresh.About, maxAbout)
+		p.About = latest(p.About, fresh.About, MaxAbout)
 	}
 	for _, w := range fresh.Writes {
 		if !slices.ContainsFunc(p.Writes, func(known silences.Write) bool { return SameWrite(known, w) }) {
 			p.Writes = latest(p.Writes, []silences.Write{w}, maxWrites)
 		}
 	}
-	p.Explain(fresh.Explanation)
+	p.explain(fresh.Explanation)
 }
 
 // SameWrite reports whether a and b differ only in their time.

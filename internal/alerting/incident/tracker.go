@@ -105,7 +105,34 @@ func (t *Tracker) Fire(fresh Part) {
 	t.pages.Changed(in)
 }
 
-// hostFor returns the incident of the node that caused part, if part should be told there.
+// Explain gives the part with that key a new explanation.
+func (t *Tracker) Explain(key string, e Explanation) {
+	if at, ok := t.byKey[key]; ok && at.part.explain(e) {
+		t.pages.Changed(at.incident)
+	}
+}
+
+// DryRunNodes returns copies of the incidents about nodes, as a pass that fires these parts would leave them.
+func (b *Book) DryRunNodes(cluster string, timing Timing, now time.Time, fired []Part, evidence Evidence) []*Incident {
+	copies := &NewBook().pages
+	b.Edit(func(pages *Pages) {
+		for id, in := range pages.Incidents {
+			if in.Cluster == cluster && slices.ContainsFunc(in.Parts, func(p *Part) bool { return p.ofNode() || p.Group["node"] != "" }) {
+				copies.Incidents[id] = in.Clone()
+			}
+		}
+	})
+	t := copies.Track(cluster, timing, now)
+	for _, part := range fired {
+		if part.ofNode() {
+			t.Fire(part)
+		}
+	}
+	t.Finish(evidence)
+	return t.live
+}
+
+// hostFor returns the incident of the node that caused part, if part belongs in its thread.
 func (t *Tracker) hostFor(part *Part) *Incident {
 	if part.BecauseOf == "" {
 		return nil
@@ -118,7 +145,7 @@ func (t *Tracker) hostFor(part *Part) *Incident {
 }
 
 func (t *Tracker) hosts(in *Incident, node string) bool {
-	// A node that was gone before its message was due leaves no thread to tell anything in.
+	// A node that was gone before its message was due leaves no thread to join.
 	if !in.Open() && !in.Posted() && in.Silence == nil && !in.Owed() {
 		return false
 	}

@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/notify"
+	"k8sdiag/internal/signals"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -18,14 +19,6 @@ import (
 )
 
 const maxAlsoLines = 8
-
-var topics = map[string]string{
-	rules.PodPending: "pending", rules.PodCrashing: "probes", rules.PodUnready: "probes",
-	rules.PodMisplaced: "placement", rules.Eviction: "evicted", rules.WorkloadProblem: "workload",
-	rules.NodeNotReady: "node", rules.NodeFlapping: "node", rules.NodePressure: "node",
-	rules.DrainBlocked: "node", rules.NodeUpdate: "node", rules.ObjectUpdate: "reconcile",
-	rules.ClusterUnreachable: "scan",
-}
 
 // Alert is the incident as people see it.
 func (in *Incident) Alert() notify.Alert {
@@ -35,7 +28,7 @@ func (in *Incident) Alert() notify.Alert {
 		Title: in.Title(), Cause: lead.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
 		Since: in.Since, Resolved: in.Resolved, Note: in.note(lead),
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
-		Question:      notify.Question{Topic: topics[lead.Signal], Target: lead.Target, Cluster: in.Cluster},
+		Question:      notify.Question{Topic: lead.Kind().Question, Object: lead.Object, Target: lead.Target, Cluster: in.Cluster},
 		WhitelistedBy: lead.Whitelisted,
 		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook,
 		Message: in.Thread.Message.Ref,
@@ -169,29 +162,8 @@ func (p *Part) cause() string {
 
 // Title names what the part is about, and its state.
 func (p *Part) Title() string {
-	switch p.Signal {
-	case rules.PodPending:
-		return p.podsTitle("Pending")
-	case rules.PodCrashing:
-		return p.podsTitle("crash-looping")
-	case rules.PodUnready:
-		return p.podsTitle("not ready")
-	case rules.PodMisplaced:
-		return p.podsTitle("on a tainted node")
-	case rules.Eviction:
-		if p.BecauseOf != "" {
-			return p.podsTitle("evicted from " + p.BecauseOf)
-		}
-		return p.podsTitle("evicted")
-	case rules.NodeNotReady:
-		return p.subject() + ": not ready"
-	case rules.NodeFlapping:
-		return p.subject() + ": flapping"
-	case rules.NodePressure:
-		return p.subject() + ": under pressure"
-	case rules.DrainBlocked:
-		return p.subject() + ": drain blocked"
-	case rules.NodeUpdate, rules.ObjectUpdate:
+	switch kind := p.Kind(); {
+	case kind.Occurrence == signals.Write:
 		// The cause has the count, over the time that the journal remembers.
 		title := p.subject() + ": repeated writes"
 		if p.Count == 1 {
@@ -201,10 +173,13 @@ func (p *Part) Title() string {
 			title += " by " + writer
 		}
 		return title
-	case rules.ClusterUnreachable:
-		return p.subject() + ": cannot be followed"
+	case kind.Occurrence == signals.Departure && p.BecauseOf != "":
+		return p.podsTitle(kind.State + " from " + p.BecauseOf)
+	case kind.About == signals.Pod:
+		return p.podsTitle(kind.State)
+	default:
+		return p.subject() + ": " + cmp.Or(kind.State, workloadStates[p.Code], strings.ReplaceAll(string(p.Code), "-", " "))
 	}
-	return p.subject() + ": " + cmp.Or(workloadStates[p.Code], strings.ReplaceAll(string(p.Code), "-", " "))
 }
 
 var workloadStates = map[diagnose.Code]string{

@@ -1,0 +1,76 @@
+package detect
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/signals"
+	"k8sdiag/kube"
+)
+
+// finder looks for conditions of some kinds.
+type finder struct {
+	find    func(context.Context, search) []Problem
+	signals []string
+	// walks marks a finder that has no index to go by. On a large cluster it runs less often.
+	walks bool
+}
+
+// finders has those of nodes first, so that what a node causes can join its incident.
+var finders = []finder{
+	{find: nodeProblems, signals: []string{signals.NodeNotReady, signals.NodeFlapping, signals.NodePressure}},
+	{find: podProblems, signals: []string{signals.PodPending, signals.PodCrashing, signals.PodUnready}},
+	{find: blockedDrains, signals: []string{signals.DrainBlocked}, walks: true},
+	{find: stuckWorkloads, signals: []string{signals.WorkloadProblem}, walks: true},
+	{find: misplacedPods, signals: []string{signals.PodMisplaced}, walks: true},
+}
+
+// search is what a finder works with.
+type search struct {
+	*Detector
+	snapshot *kube.Snapshot
+	options  diagnose.Options
+	losses   losses
+}
+
+type findResult struct {
+	at       time.Time
+	problems []Problem
+	ok       bool
+}
+
+// find runs the finders, and names the signals of those that panicked.
+func (d *Detector) find(ctx context.Context, s *kube.Snapshot, o diagnose.Options) (problems []Problem, failed []string) {
+	if d.results == nil {
+		d.results = make([]findResult, len(finders))
+	}
+	in := search{Detector: d, snapshot: s, options: o}
+	d.OnPanic.Run(func() { in.losses = lossesOf(s) })
+	walkEvery := min(max(time.Duration(len(s.Nodes()))*20*time.Millisecond, time.Second), time.Minute)
+	for i, f := range finders {
+		result := &d.results[i]
+		if !f.walks || result.at.IsZero() || s.Now.Sub(result.at) >= walkEvery {
+			*result = findResult{at: s.Now}
+			result.ok = d.OnPanic.Run(func() { result.problems = f.find(ctx, in) })
+		}
+		if problems = append(problems, result.problems...); !result.ok {
+			failed = append(failed, f.signals...)
+		}
+	}
+	return problems, failed
+}
+
+// blindSpots holds the signals that failed, and those whose kinds are not being watched.
+// Old data must neither resolve an incident nor let a rule's wait run out.
+func blindSpots(s *kube.Snapshot, failed []string) map[string]bool {
+	blind := map[string]bool{}
+	for _, signal := range signals.All {
+		// A dump with no pods still shows what its controllers report.
+		judged := !s.Live && signal.About == signals.Workload
+		stale := slices.ContainsFunc(signal.Needs, func(kind kube.Kind) bool { return !s.Fresh(kind) })
+		blind[signal.Name] = stale && !judged || slices.Contains(failed, signal.Name)
+	}
+	return blind
+}

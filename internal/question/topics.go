@@ -1,0 +1,101 @@
+// Package question declares the questions that people can ask, and answers them.
+// The CLI, Slack, help, completion, "Diagnose again" and the manual's test all read Topics.
+package question
+
+import (
+	"context"
+	"slices"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/kube"
+)
+
+// The questions that other code names.
+const (
+	Pending   = "pending"
+	Evicted   = "evicted"
+	Workload  = "workload"
+	Node      = "node"
+	Reconcile = "reconcile"
+	Scan      = "scan"
+	Why       = "why"
+)
+
+// Topic is one question.
+type Topic struct {
+	Name string
+	// Argument is what it is about, as help shows it. Example is a value for it.
+	Argument, Example string
+	// Short is its line in the CLI's help, and Asks its line in Slack's.
+	Short, Asks string
+	// Completes lists the kinds whose names a shell offers.
+	Completes []kube.Kind
+
+	// about answers for one object, and list when none is named. Reconcile has neither, since it watches
+	// the cluster for a while and needs no snapshot.
+	about func(context.Context, *kube.Snapshot, Question) (diagnose.Report, error)
+	list  func(context.Context, *kube.Snapshot, Question) ([]diagnose.Report, error)
+}
+
+var (
+	pods      = []kube.Kind{kube.KindPod}
+	workloads = []kube.Kind{kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindCronJob, kube.KindJob}
+)
+
+// Topics is in the order of Slack's help.
+var Topics = []Topic{{
+	Name: Pending, Argument: "[POD]", Example: "ml/gpu-app-7d9f4b5c6-x2abc", Completes: pods,
+	Short: "Say why a pod does not run; with no pod, list the pending workloads",
+	Asks:  "Why does it not run? Without a pod, lists what is pending.",
+	about: aboutPod(pendingPods, diagnose.Pending), list: pendingWorkloads,
+}, {
+	Name: "placement", Argument: "POD", Example: "-n shop deploy/web", Completes: pods,
+	Short: "Say why a pod is on its node, and why a template change has not reached it",
+	Asks:  "Why is it on that node, and why did my template change not reach it?",
+	about: aboutPod(misplacedPods, diagnose.Placement),
+}, {
+	Name: Evicted, Argument: "POD", Example: "shop/web-6d5f7c9b8-k2x4p", Completes: pods,
+	Short: "Say who removed a pod, and why; the pod may be gone",
+	Asks:  "Who removed it, and why? The pod may be gone.",
+	about: aboutEviction,
+}, {
+	Name: "probes", Argument: "POD", Example: "shop/db-0", Completes: pods,
+	Short: "Say why a pod restarts or stays unready",
+	Asks:  "Why does it restart or stay unready?",
+	about: aboutPod(troubledPods, diagnose.Probes),
+}, {
+	Name: Workload, Argument: "KIND/NAME", Example: "-n shop deploy/web", Completes: workloads,
+	Short: "Say why a controller is not where it should be",
+	Asks:  "Why is this controller not where it should be?",
+	about: aboutWorkload,
+}, {
+	Name: Node, Argument: "NAME", Example: "worker-2", Completes: []kube.Kind{kube.KindNode},
+	Short: "Say who writes a Node, what changes, and whether it matters",
+	Asks:  "Who writes this Node, what changes, and does it matter?",
+	about: aboutNode,
+}, {
+	Name: Reconcile, Argument: "KIND/NAME", Example: "-n shop widget/w1 --also configmap --for 1m",
+	Short: "Say what keeps triggering an object's controller",
+	Asks:  "What keeps triggering this object's controller?",
+}, {
+	Name: Scan, Example: "-n shop --fail",
+	Short: "List what is wrong now, by cause, worst first",
+	Asks:  "What is wrong now?",
+	list:  scan,
+}, {
+	Name: Why, Argument: "OBJECT", Example: "--config config.yaml shop/deploy/web", Completes: pods,
+	Short: "Say which rule decides about a pod, workload or node",
+	Asks:  "Which rule decided, and why was it posted or not?",
+	about: why,
+}}
+
+// Named returns the topic with that name.
+func Named(name string) (Topic, bool) {
+	if i := slices.IndexFunc(Topics, func(t Topic) bool { return t.Name == name }); i >= 0 {
+		return Topics[i], true
+	}
+	return Topic{}, false
+}
+
+// NeedsTarget reports whether an object must be named.
+func (t Topic) NeedsTarget() bool { return t.list == nil }

@@ -1,0 +1,23 @@
+package report
+
+import "slices"
+
+// SameFacts reports whether two reports differ by no more than the passing of time.
+// The summary is left out: it only words the findings and the impact, often with an age.
+func SameFacts(a, b *Report) bool {
+	sameLine := func(x, y string) bool {
+		return x == y || slices.Contains(a.Facts.WithAge, x) && slices.Contains(b.Facts.WithAge, y)
+	}
+	sameFinding := func(x, y Finding) bool {
+		return x.Code == y.Code && x.Confidence == y.Confidence && sameLine(x.Message, y.Message)
+	}
+	sameSection := func(x, y Section) bool { return x.Title == y.Title && slices.EqualFunc(x.Lines, y.Lines, sameLine) }
+	sameFix := func(x, y Fix) bool {
+		return x.Description == y.Description && x.Checked == y.Checked && slices.Equal(x.Commands, y.Commands)
+	}
+	return a.Subject == b.Subject && a.Facts.Culprit == b.Facts.Culprit && a.Facts.Impact == b.Facts.Impact &&
+		slices.Equal(a.Facts.Gaps, b.Facts.Gaps) && sameLine(a.Progress, b.Progress) &&
+		slices.EqualFunc(a.Findings, b.Findings, sameFinding) &&
+		slices.EqualFunc(a.Sections, b.Sections, sameSection) &&
+		slices.EqualFunc(a.Fixes, b.Fixes, sameFix)
+}
