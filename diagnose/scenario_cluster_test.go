@@ -270,7 +270,7 @@ func (c *scenarioCluster) audit(ref kube.Ref, verb string, old, object fields, c
 		"requestObject": mergeFields(object, nestedAt("metadata.resourceVersion", fieldAt(old, "metadata.resourceVersion"))),
 	}, changes).(fields)
 	if event["verb"] == "patch" {
-		before, after := c.encode(old), c.encode(object)
+		before, after := c.encode(old), c.encode(event["requestObject"])
 		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(before, after, before)
 		c.check(err)
 		event["requestObject"] = json.RawMessage(patch)
