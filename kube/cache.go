@@ -27,7 +27,7 @@ type Cache struct {
 	live *clusterwatch.Cluster
 
 	// mu guards the snapshot.
-	mu       sync.RWMutex
+	mu       sync.Mutex
 	snapshot *Snapshot
 }
 
@@ -55,18 +55,21 @@ func (c *Cache) SetVersion(version string) {
 	c.snapshot.Version = model.ParseVersion(version)
 }
 
-// View calls read with the present snapshot, which must not be used afterwards.
-// Updates wait meanwhile, so read must not block, nor call the Cache.
-func (c *Cache) View(read func(*Snapshot)) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	view := *c.snapshot
-	view.Now = c.now()
+// Snapshot returns the present state, which later updates leave as it is. It
+// takes constant time, and may be kept and read for any time without delaying them.
+func (c *Cache) Snapshot() *Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.snapshot.fork()
+	s.Now = c.now()
 	if c.live != nil {
-		view.silentSince = c.live.SilentSince()
+		s.silentSince = c.live.SilentSince()
 	}
-	read(&view)
+	return s
 }
+
+// View calls read with a Snapshot. It holds no lock meanwhile.
+func (c *Cache) View(read func(*Snapshot)) { read(c.Snapshot()) }
 
 // Synced is closed once every kind has been read, or is known to be forbidden or unserved.
 func (c *Cache) Synced() <-chan struct{} { return c.synced }
@@ -75,7 +78,7 @@ func (c *Cache) Synced() <-chan struct{} { return c.synced }
 // renewals and writes to fields that the model lacks are no changes.
 func (c *Cache) Changed() <-chan struct{} { return c.changed }
 
-// Journal returns the writes seen, which may be used outside View.
+// Journal returns the writes seen.
 func (c *Cache) Journal() *Journal { return c.snapshot.Journal }
 
 func (c *Cache) wake() {
@@ -152,10 +155,10 @@ func (c *Cache) apply(kind Kind, seen sighting) {
 		changed = c.applyNode(obj, seen)
 	default:
 		if seen.deleted {
-			changed = s.indexOf(kind).remove(keyOfObject(obj)) && kind != KindEvent
+			changed = s.remove(kind, keyOfObject(obj)) && kind != KindEvent
 		} else {
 			changed = s.put(obj)
-			s.events.trim()
+			s.events.trim(s.generation)
 		}
 	}
 	if changed {
@@ -171,8 +174,8 @@ func (c *Cache) applyPod(pod *Pod, seen sighting) bool {
 		change.old = nil
 	}
 	if seen.deleted {
-		s.pods.remove(key)
-	} else if !s.pods.update(change.pod) {
+		s.remove(KindPod, key)
+	} else if !s.pods.update(s.generation, change.pod) {
 		return false
 	}
 	if seen.source != byFirstList {
@@ -191,8 +194,8 @@ func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
 	verb := seen.verb(old != nil)
 	writes.RecordNode(s.Journal, at, verb, obj)
 	if seen.deleted {
-		s.nodes.remove(keyOfObject(obj))
-		s.nodeHistory.recordDeletion(at, node)
+		s.remove(KindNode, keyOfObject(obj))
+		s.nodeHistory.recordDeletion(s.generation, at, node)
 		return true
 	}
 	s.recordNode(at, old, node, seen.source.Late())
@@ -206,9 +209,9 @@ func (c *Cache) vanish(kind Kind, key objectKey, source sightingSource) {
 	if pod := s.pods.get(key); kind == KindPod && pod != nil && source != byFirstList {
 		s.recordDeparture(podChange{at: at, old: pod, pod: pod, gone: true, source: byRelist})
 	}
-	if node := s.nodes.get(key); kind == KindNode && node != nil {
-		s.nodeHistory.recordDeletion(at, node)
+	if node := s.nodes.Get(key.amongNodes); kind == KindNode && node != nil {
+		s.nodeHistory.recordDeletion(s.generation, at, node)
 		writes.RecordNode(s.Journal, at, "delete", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: types.UID(node.UID)}})
 	}
-	s.indexOf(kind).remove(key)
+	s.remove(kind, key)
 }

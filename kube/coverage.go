@@ -20,12 +20,12 @@ type kindCoverage struct {
 // Covers reports whether objects of the kind were read. They may be stale: see
 // Fresh. A dump covers only the kinds that it shows, for a kind that is absent
 // may just not have been asked for.
-func (s *Snapshot) Covers(kind Kind) bool { return s.coverage[kind].covered }
+func (s *Snapshot) Covers(kind Kind) bool { return s.coverage.Get(kind).covered }
 
 // Listed reports whether the kind was read as a list, so that an object which
 // is missing from a namespace that was read does not exist. That does not hold
 // for a dump of single objects, as from `kubectl get pvc NAME -o yaml`.
-func (s *Snapshot) Listed(kind Kind) bool { return s.Covers(kind) && !s.coverage[kind].sampled }
+func (s *Snapshot) Listed(kind Kind) bool { return s.Covers(kind) && !s.coverage.Get(kind).sampled }
 
 // Fresh reports whether the kind is covered, and current as of Now.
 func (s *Snapshot) Fresh(kind Kind) bool { return s.Covers(kind) && s.StaleSince(kind).IsZero() }
@@ -34,7 +34,7 @@ func (s *Snapshot) Fresh(kind Kind) bool { return s.Covers(kind) && s.StaleSince
 func (s *Snapshot) StaleSince(kind Kind) time.Time { return s.coverageOf(kind).staleSince }
 
 func (s *Snapshot) coverageOf(kind Kind) kindCoverage {
-	c := s.coverage[kind]
+	c := s.coverage.Get(kind)
 	if c.covered && c.staleSince.IsZero() && !s.silentSince.IsZero() {
 		c.staleSince, c.problem = s.silentSince, "the API server has not answered since"
 	}
@@ -64,9 +64,11 @@ func (s *Snapshot) Gap(kind Kind) string {
 // SetCovered declares that the snapshot holds all objects of these kinds, even if that is none.
 func (s *Snapshot) SetCovered(kinds ...Kind) {
 	for _, kind := range kinds {
-		s.coverage[kind] = kindCoverage{covered: true}
+		s.setCoverage(kind, kindCoverage{covered: true})
 	}
 }
+
+func (s *Snapshot) setCoverage(kind Kind, c kindCoverage) { s.coverage.Set(s.generation, kind, c) }
 
 // AllNamespaces is false when only some namespaces are read. A dump does not
 // say how it was taken: see PodNamespaces.

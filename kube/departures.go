@@ -2,10 +2,11 @@ package kube
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/cluster/cow"
 )
 
 const (
@@ -41,10 +42,8 @@ type Departure struct {
 // its Pod and Gone are brought up to date later, under the same Seq. A pod that
 // was already leaving when the cache started is not among them.
 func (s *Snapshot) Departures(afterSeq uint64) []Departure {
-	entries := s.departures.entries
-	from, _ := slices.BinarySearchFunc(entries, afterSeq+1, func(e *departureEntry, seq uint64) int { return cmp.Compare(e.Seq, seq) })
 	var found []Departure
-	for _, e := range entries[from:] {
+	for e := range s.departures.entries.From(atSeq(afterSeq + 1)) {
 		if !e.beforeStart {
 			found = append(found, e.Departure)
 		}
@@ -54,7 +53,7 @@ func (s *Snapshot) Departures(afterSeq uint64) []Departure {
 
 // Departure finds the latest departure of a pod of that name.
 func (s *Snapshot) Departure(namespace, name string) (Departure, bool) {
-	if e := s.departures.latest[objectKey{namespace, name}]; e != nil {
+	if e := s.departures.latestOf(objectKey{namespace, name}); e != nil {
 		return e.Departure, true
 	}
 	return Departure{}, false
@@ -67,9 +66,18 @@ type departureEntry struct {
 }
 
 type departureLog struct {
-	seq     uint64
-	entries []*departureEntry
-	latest  map[objectKey]*departureEntry
+	seq uint64
+	// An entry is replaced, and never changed.
+	entries cow.List[*departureEntry]
+	latest  cow.Map[objectKey, uint64]
+}
+
+func atSeq(seq uint64) cow.Position[*departureEntry] {
+	return func(e *departureEntry) int { return cmp.Compare(e.Seq, seq) }
+}
+
+func (l *departureLog) latestOf(pod objectKey) *departureEntry {
+	return l.entries.Get(atSeq(l.latest.Get(pod)))
 }
 
 // leaving reports whether the pod's deletion has started, or a kubelet has ended it against its will.
@@ -101,8 +109,10 @@ func (s *Snapshot) recordDeparture(change podChange) {
 	if !change.gone && !leaving(pod) {
 		return
 	}
-	if e := log.latest[keyOfObject(pod)]; e != nil && e.Pod.UID == pod.UID && !e.Gone {
-		e.Pod, e.Gone = pod, change.gone
+	if e := log.latestOf(keyOfObject(pod)); e != nil && e.Pod.UID == pod.UID && !e.Gone {
+		updated := *e
+		updated.Pod, updated.Gone = pod, change.gone
+		log.entries.Put(s.generation, atSeq(e.Seq), &updated)
 		return
 	}
 	e := &departureEntry{
@@ -121,7 +131,7 @@ func (s *Snapshot) recordDeparture(change podChange) {
 		e.Node, _, e.NodeGone = s.DeletedNode(pod.NodeName)
 		e.NodeGone = e.NodeGone || s.Fresh(KindNode)
 	}
-	log.add(e)
+	log.add(s.generation, e)
 }
 
 // leftAt is when a pod began to leave by its own timestamps, and never after it was seen leaving.
@@ -139,34 +149,32 @@ func leftAt(p *Pod, seen time.Time) time.Time {
 	return at
 }
 
-func (l *departureLog) add(e *departureEntry) {
-	if l.latest == nil {
-		l.latest = map[objectKey]*departureEntry{}
-	}
-	if len(l.entries) >= maxDepartures {
-		l.trim()
+func (l *departureLog) add(g cow.Generation, e *departureEntry) {
+	if l.entries.Len() >= maxDepartures {
+		l.trim(g)
 	}
 	l.seq++
 	e.Seq = l.seq
-	l.entries = append(l.entries, e)
-	l.latest[keyOfObject(e.Pod)] = e
+	l.entries.Put(g, atSeq(e.Seq), e)
+	l.latest.Set(g, keyOfObject(e.Pod), e.Seq)
 }
 
 // trim drops a tenth of the log from its older half. Deletions with no sign of
 // an eviction go first, so that a busy CronJob does not push out last night's outage.
-func (l *departureLog) trim() {
-	excess, lastOld := maxDepartures/10, l.entries[len(l.entries)/2].Seq
-	for _, spareNotable := range []bool{true, false} {
-		l.entries = slices.DeleteFunc(l.entries, func(e *departureEntry) bool {
-			if excess == 0 || e.Seq > lastOld || spareNotable && e.notable() {
-				return false
-			}
-			excess--
-			if key := keyOfObject(e.Pod); l.latest[key] == e {
-				delete(l.latest, key)
-			}
-			return true
-		})
+func (l *departureLog) trim(g cow.Generation) {
+	var plain, notable []*departureEntry
+	for _, e := range l.entries.Slice()[:maxDepartures/2+1] {
+		if e.notable() {
+			notable = append(notable, e)
+		} else {
+			plain = append(plain, e)
+		}
+	}
+	for _, e := range append(plain, notable...)[:maxDepartures/10] {
+		l.entries.Remove(g, atSeq(e.Seq))
+		if key := keyOfObject(e.Pod); l.latest.Get(key) == e.Seq {
+			l.latest.Delete(g, key)
+		}
 	}
 }
 
@@ -174,14 +182,17 @@ func (e *departureEntry) notable() bool {
 	return disrupted(e.Pod) || e.Pod.Reason != "" || e.NodeGone || e.Node != nil && (e.Node.Unschedulable || !e.Node.Ready())
 }
 
-// sawTaint mends the departures that overtook the NoExecute taint which caused them.
-func (l *departureLog) sawTaint(at time.Time, node *Node) {
-	for _, e := range slices.Backward(l.entries) {
-		if at.Sub(e.At) > watchSkew {
+// sawTaint corrects the departures that arrived before the NoExecute taint which caused them.
+func (l *departureLog) sawTaint(g cow.Generation, at time.Time, node *Node) {
+	for seq := l.seq; ; seq-- {
+		e := l.entries.Get(atSeq(seq))
+		if e == nil || at.Sub(e.At) > watchSkew {
 			return
 		}
 		if e.Pod.NodeName == node.Name {
-			e.Node = node
+			updated := *e
+			updated.Node = node
+			l.entries.Put(g, atSeq(seq), &updated)
 		}
 	}
 }

@@ -32,7 +32,7 @@ func ReadDump(s *Snapshot, name string, r io.Reader) error {
 
 func (s *Snapshot) putDumped(found dump.Object) {
 	kind := found.Kind
-	s.coverage[kind] = kindCoverage{covered: true, sampled: !found.Listed && !s.Listed(kind)}
+	s.setCoverage(kind, kindCoverage{covered: true, sampled: !found.Listed && !s.Listed(kind)})
 	if found.Object == nil {
 		return
 	}

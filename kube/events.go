@@ -2,10 +2,9 @@ package kube
 
 import (
 	"cmp"
-	"iter"
-	"maps"
 	"slices"
-	"time"
+
+	"k8sdiag/internal/cluster/cow"
 )
 
 const (
@@ -16,18 +15,18 @@ const (
 
 // Events lists what was reported about an object, oldest first. Events of an
 // earlier object of the same name are among them: see Event.AboutUID.
-func (s *Snapshot) Events(about Ref) []*Event { return slices.Clip(s.events.about[about]) }
+func (s *Snapshot) Events(about Ref) []*Event { return s.events.about.Get(about).Slice() }
 
 // EventsByReason lists the events with that reason, oldest first.
 func (s *Snapshot) EventsByReason(reason string) []*Event {
-	return slices.SortedFunc(maps.Keys(s.events.byReason[reason]), compareEvents)
+	return slices.Collect(s.events.byReason.Get(reason).All())
 }
 
 func compareEvents(a, b *Event) int {
-	return cmp.Or(a.Last.Compare(b.Last), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(a.Last.Compare(b.Last), objectKey{b.Namespace, b.Name}.compare(a.Namespace, a.Name))
 }
 
-// routine tells the events that every healthy pod has, which are the first to go when there are too many.
+// routineEvent tells the events that every healthy pod has, which are the first to go when there are too many.
 func routineEvent(e *Event) bool {
 	switch e.Reason {
 	case "Scheduled", "Pulling", "Pulled", "Started", "SuccessfulCreate", "SuccessfulAttachVolume", "Completed", "SawCompletedJob":
@@ -36,70 +35,57 @@ func routineEvent(e *Event) bool {
 	return false
 }
 
-func latestOf(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare).UTC() }
-
 // eventIndex holds events by name, by subject and by reason.
 type eventIndex struct {
-	byName   map[objectKey]*Event
-	about    map[Ref][]*Event
-	byReason map[string]map[*Event]struct{}
+	byName   cow.Map[objectKey, *Event]
+	about    cow.Groups[Ref, *Event]
+	byReason cow.Groups[string, *Event]
 }
 
-func newEventIndex() eventIndex {
-	return eventIndex{map[objectKey]*Event{}, map[Ref][]*Event{}, map[string]map[*Event]struct{}{}}
+func amongEvents(e *Event) cow.Position[*Event] {
+	return func(other *Event) int { return compareEvents(other, e) }
 }
 
-func (x *eventIndex) update(e *Event) bool {
+func (x *eventIndex) update(g cow.Generation, e *Event) bool {
 	key := objectKey{e.Namespace, e.Name}
-	if old := x.byName[key]; old != nil && *old == *e {
+	if old := x.byName.Get(key); old != nil && *old == *e {
 		return false
 	}
-	x.remove(key)
-	x.byName[key] = e
-	if x.byReason[e.Reason] == nil {
-		x.byReason[e.Reason] = map[*Event]struct{}{}
-	}
-	x.byReason[e.Reason][e] = struct{}{}
-	at, _ := slices.BinarySearchFunc(x.about[e.About], e, compareEvents)
-	x.about[e.About] = slices.Insert(x.about[e.About], at, e)
-	if siblings := x.about[e.About]; len(siblings) > maxEventsPerObject {
+	x.remove(g, key)
+	x.byName.Set(g, key, e)
+	x.byReason.Put(g, e.Reason, amongEvents(e), e)
+	x.about.Put(g, e.About, amongEvents(e), e)
+	if siblings := x.about.Get(e.About).Slice(); len(siblings) > maxEventsPerObject {
 		victim := siblings[max(0, slices.IndexFunc(siblings, routineEvent))]
-		x.remove(objectKey{victim.Namespace, victim.Name})
+		x.remove(g, objectKey{victim.Namespace, victim.Name})
 	}
 	return true
 }
 
-func (x *eventIndex) remove(key objectKey) bool {
-	e := x.byName[key]
-	if e == nil {
-		return false
+func (x *eventIndex) remove(g cow.Generation, key objectKey) bool {
+	if e := x.byName.Get(key); e != nil {
+		x.byReason.Remove(g, e.Reason, amongEvents(e))
+		x.about.Remove(g, e.About, amongEvents(e))
 	}
-	delete(x.byName, key)
-	if delete(x.byReason[e.Reason], e); len(x.byReason[e.Reason]) == 0 {
-		delete(x.byReason, e.Reason)
-	}
-	if x.about[e.About] = slices.DeleteFunc(x.about[e.About], func(other *Event) bool { return other == e }); len(x.about[e.About]) == 0 {
-		delete(x.about, e.About)
-	}
-	return true
+	return x.byName.Delete(g, key)
 }
-
-func (x *eventIndex) keys() iter.Seq[objectKey] { return maps.Keys(x.byName) }
 
 // trim drops a tenth of the events once there are too many: the routine ones first, then the oldest.
-func (x *eventIndex) trim() {
-	if len(x.byName) <= maxEvents {
+func (x *eventIndex) trim(g cow.Generation) {
+	if x.byName.Len() <= maxEvents {
 		return
 	}
 	var routine, others []*Event
-	for _, e := range slices.SortedFunc(maps.Values(x.byName), compareEvents) {
+	for _, e := range x.byName.All() {
 		if routineEvent(e) {
 			routine = append(routine, e)
 		} else {
 			others = append(others, e)
 		}
 	}
+	slices.SortFunc(routine, compareEvents)
+	slices.SortFunc(others, compareEvents)
 	for _, e := range append(routine, others...)[:maxEvents/10] {
-		x.remove(objectKey{e.Namespace, e.Name})
+		x.remove(g, objectKey{e.Namespace, e.Name})
 	}
 }

@@ -84,10 +84,8 @@ func (s cacheSink) ApplyOther(e watch.Event, known bool) {
 }
 
 func (s cacheSink) Keys(kind Kind, namespace string) sets.Set[watch.Key] {
-	s.c.mu.Lock()
-	defer s.c.mu.Unlock()
 	held := sets.Set[watch.Key]{}
-	for key := range s.c.snapshot.indexOf(kind).keys() {
+	for _, key := range s.c.Snapshot().keys(kind) {
 		if namespace == "" || key.namespace == namespace {
 			held.Insert(watch.Key{Namespace: key.namespace, Name: key.name})
 		}
@@ -121,8 +119,9 @@ func (s cacheSink) SetHealth(health watch.Health) {
 func (s *Snapshot) setHealth(health watch.Health) (changed bool) {
 	s.Version = cmp.Or(health.Version, s.Version)
 	for kind, h := range health.Kinds {
-		if coverage := (kindCoverage{covered: h.Listed, staleSince: h.StaleSince, problem: h.Problem}); coverage != s.coverage[kind] {
-			s.coverage[kind], changed = coverage, true
+		if coverage := (kindCoverage{covered: h.Listed, staleSince: h.StaleSince, problem: h.Problem}); coverage != s.coverage.Get(kind) {
+			s.setCoverage(kind, coverage)
+			changed = true
 		}
 	}
 	return changed

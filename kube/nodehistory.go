@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/cluster/cow"
 )
 
 const (
@@ -14,18 +16,18 @@ const (
 
 // Transitions lists the changes of a node's Ready condition that the cache saw, oldest first.
 func (s *Snapshot) Transitions(node string) []Transition {
-	return slices.Clip(s.nodeHistory.transitions[node])
+	return s.nodeHistory.transitions.Get(node)
 }
 
 // DeletedNode returns the last state of a node that the cache saw deleted, and the time of that.
 func (s *Snapshot) DeletedNode(name string) (*Node, time.Time, bool) {
-	deleted, found := s.nodeHistory.deleted[name]
+	deleted, found := s.nodeHistory.deleted.Lookup(name)
 	return deleted.node, deleted.at, found
 }
 
 type nodeHistory struct {
-	transitions map[string][]Transition
-	deleted     map[string]deletedNode
+	transitions cow.Map[string, []Transition]
+	deleted     cow.Map[string, deletedNode]
 }
 
 type deletedNode struct {
@@ -35,15 +37,15 @@ type deletedNode struct {
 
 // recordNode notes what changed since old, which is nil for a new node.
 func (s *Snapshot) recordNode(at time.Time, old, node *Node, late bool) {
-	h := &s.nodeHistory
+	h, g := &s.nodeHistory, s.generation
 	if old == nil || old.UID != node.UID {
 		// A new machine under an old name starts with a clean record.
-		delete(h.deleted, node.Name)
-		delete(h.transitions, node.Name)
+		h.deleted.Delete(g, node.Name)
+		h.transitions.Delete(g, node.Name)
 		return
 	}
 	if gainedNoExecuteTaint(old, node) {
-		s.departures.sawTaint(at, node)
+		s.departures.sawTaint(g, at, node)
 	}
 	was, is := old.Conditions.Get("Ready"), node.Conditions.Get("Ready")
 	if was.Status == is.Status || was.Status == "" || is.Status == "" {
@@ -52,12 +54,9 @@ func (s *Snapshot) recordNode(at time.Time, old, node *Node, late bool) {
 	if late && is.Since.After(was.Since) && is.Since.Before(at) {
 		at = is.Since
 	}
-	if h.transitions == nil {
-		h.transitions = map[string][]Transition{}
-	}
-	transitions := h.transitions[node.Name]
-	transitions = append(transitions, Transition{At: at, Status: is.Status, Reason: is.Reason, Message: is.Message})
-	h.transitions[node.Name] = transitions[max(0, len(transitions)-maxTransitionsPerNode):]
+	// A stored slice has no spare capacity, so this copies it.
+	transitions := append(h.transitions.Get(node.Name), Transition{At: at, Status: is.Status, Reason: is.Reason, Message: is.Message})
+	h.transitions.Set(g, node.Name, slices.Clip(transitions[max(0, len(transitions)-maxTransitionsPerNode):]))
 }
 
 func gainedNoExecuteTaint(old, node *Node) bool {
@@ -66,19 +65,16 @@ func gainedNoExecuteTaint(old, node *Node) bool {
 	})
 }
 
-func (h *nodeHistory) recordDeletion(at time.Time, node *Node) {
-	if h.deleted == nil {
-		h.deleted = map[string]deletedNode{}
-	}
-	if len(h.deleted) >= maxDeletedNodes {
+func (h *nodeHistory) recordDeletion(g cow.Generation, at time.Time, node *Node) {
+	if h.deleted.Len() >= maxDeletedNodes {
 		var oldest deletedNode
-		for _, d := range h.deleted {
+		for _, d := range h.deleted.All() {
 			if oldest.node == nil || d.at.Before(oldest.at) {
 				oldest = d
 			}
 		}
-		delete(h.deleted, oldest.node.Name)
-		delete(h.transitions, oldest.node.Name)
+		h.deleted.Delete(g, oldest.node.Name)
+		h.transitions.Delete(g, oldest.node.Name)
 	}
-	h.deleted[node.Name] = deletedNode{node, at}
+	h.deleted.Set(g, node.Name, deletedNode{node, at})
 }

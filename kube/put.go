@@ -1,16 +1,11 @@
 package kube
 
 import (
-	"iter"
-	"maps"
 	"reflect"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"k8sdiag/internal/cluster/model"
@@ -31,7 +26,7 @@ func (s *Snapshot) Put(obj runtime.Object) {
 // Delete removes an object.
 func (s *Snapshot) Delete(obj runtime.Object) {
 	if kind, typed := model.Typed(obj); kind != nil {
-		s.indexOf(kind.Kind).remove(keyOfObject(typed))
+		s.remove(kind.Kind, keyOfObject(typed))
 	}
 }
 
@@ -40,98 +35,73 @@ func (s *Snapshot) put(obj apiObject) bool {
 	c := &s.compactor
 	switch obj := obj.(type) {
 	case *corev1.Pod:
-		return s.pods.update(c.Pod(obj))
+		return s.pods.update(s.generation, c.Pod(obj))
 	case *watch.Pod:
-		return s.pods.update(c.PodWith(&obj.Pod, obj.Compact))
+		return s.pods.update(s.generation, c.PodWith(&obj.Pod, obj.Compact))
 	case *corev1.Node:
-		writes.RecordNode(s.Journal, time.Time{}, "list", obj)
+		if s.Journal != s.cacheJournal {
+			writes.RecordNode(s.Journal, time.Time{}, "list", obj)
+		}
 		return s.putNode(c.Node(obj))
 	case *corev1.Event:
 		e := c.Event(obj)
-		return e != nil && s.events.update(e)
+		return e != nil && s.events.update(s.generation, e)
 	case *coordinationv1.Lease:
 		if obj.Spec.RenewTime != nil {
-			s.leases[keyOfObject(obj)] = obj.Spec.RenewTime.UTC()
+			s.leases.Set(s.generation, keyOfObject(obj), obj.Spec.RenewTime.UTC())
 		}
+		return false
 	}
-	switch _, obj := c.Compact(obj); obj := obj.(type) {
-	case *Workload:
-		return s.putWorkload(obj)
-	case *Meta:
-		return s.namespaces.update(obj)
-	case *corev1.PersistentVolumeClaim:
-		return s.claims.update(obj)
-	case *corev1.PersistentVolume:
-		return s.volumes.update(obj)
-	case *storagev1.StorageClass:
-		return s.storageClasses.update(obj)
-	case *storagev1.CSINode:
-		return s.csiNodes.update(obj)
-	case *resourcev1.ResourceClaim:
-		return s.resourceClaims.update(obj)
-	case *policyv1.PodDisruptionBudget:
-		return s.budgets.update(obj)
-	case *corev1.Service:
-		return s.services.update(obj)
-	}
-	return false
+	kind, compact := c.Compact(obj)
+	return compact != nil && s.putObject(kind, compact)
 }
 
-func (s *snapshotContents) putNode(node *Node) bool {
-	old := s.nodes.get(keyOfObject(node))
-	s.nodes.put(node)
+func (s *Snapshot) putNode(node *Node) bool {
+	key := keyOfObject(node)
+	old := s.nodes.Get(key.amongNodes)
+	s.nodes.Put(s.generation, key.amongNodes, node)
 	if old == nil {
 		return true
 	}
-	beating := *old
-	beating.Heartbeat = node.Heartbeat
-	return !reflect.DeepEqual(&beating, node)
+	withHeartbeat := *old
+	withHeartbeat.Heartbeat = node.Heartbeat
+	return !reflect.DeepEqual(&withHeartbeat, node)
 }
 
-// kindIndex is what deleting and relisting need of the index of any kind.
-type kindIndex interface {
-	keys() iter.Seq[objectKey]
-	remove(key objectKey) bool
-}
-
-func (s *snapshotContents) indexOf(kind Kind) kindIndex {
+// remove reports whether the object was there.
+func (s *Snapshot) remove(kind Kind, key objectKey) bool {
 	switch kind {
 	case KindPod:
-		return &s.pods
+		return s.pods.remove(s.generation, key)
 	case KindNode:
-		return &s.nodes
+		return s.nodes.Remove(s.generation, key.amongNodes)
 	case KindEvent:
-		return &s.events
-	case KindNamespace:
-		return &s.namespaces
-	case KindClaim:
-		return &s.claims
-	case KindVolume:
-		return &s.volumes
-	case KindStorageClass:
-		return &s.storageClasses
-	case KindCSINode:
-		return &s.csiNodes
-	case KindResourceClaim:
-		return &s.resourceClaims
-	case KindPodDisruptionBudget:
-		return &s.budgets
-	case KindService:
-		return &s.services
+		return s.events.remove(s.generation, key)
 	case KindLease:
-		return s.leases
-	default:
-		return s.workloads[kind]
+		return s.leases.Delete(s.generation, key)
 	}
+	return s.removeObject(kind, key)
 }
 
-// leaseIndex holds the time of each node Lease's last renewal.
-type leaseIndex map[objectKey]time.Time
-
-func (x leaseIndex) keys() iter.Seq[objectKey] { return maps.Keys(x) }
-
-func (x leaseIndex) remove(key objectKey) bool {
-	_, found := x[key]
-	delete(x, key)
-	return found
+// keys names the objects of a kind, in no particular order.
+func (s *Snapshot) keys(kind Kind) (keys []objectKey) {
+	switch kind {
+	case KindPod:
+		for pod := range s.Pods() {
+			keys = append(keys, keyOfObject(pod))
+		}
+	case KindNode:
+		for node := range s.nodes.All() {
+			keys = append(keys, keyOfObject(node))
+		}
+	case KindEvent:
+		return s.events.byName.Keys()
+	case KindLease:
+		return s.leases.Keys()
+	default:
+		for obj := range s.objects.Get(kind).All() {
+			keys = append(keys, keyOfObject(obj))
+		}
+	}
+	return keys
 }

@@ -1,9 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 	"strings"
 
+	"k8sdiag/internal/cluster/cow"
 	"k8sdiag/internal/cluster/model"
 )
 
@@ -12,18 +15,15 @@ const maxOwnerDepth = 8
 
 // Workload finds a controller.
 func (s *Snapshot) Workload(ref Ref) *Workload {
-	if index := s.workloads[ref.Kind]; index != nil {
-		return index.get(objectKey{ref.Namespace, ref.Name})
-	}
-	return nil
+	return find[*Workload](s, ref.Kind, ref.Namespace, ref.Name)
 }
 
 // Workloads walks all controllers, kind by kind.
 func (s *Snapshot) Workloads() iter.Seq[*Workload] {
 	return func(yield func(*Workload) bool) {
 		for _, kind := range model.WorkloadKinds {
-			for _, w := range s.workloads[kind].ordered {
-				if !yield(w) {
+			for w := range s.objects.Get(kind).All() {
+				if !yield(w.(*Workload)) {
 					return
 				}
 			}
@@ -33,11 +33,23 @@ func (s *Snapshot) Workloads() iter.Seq[*Workload] {
 
 // Children lists the controllers that another owns: a Deployment's ReplicaSets, a CronJob's Jobs.
 func (s *Snapshot) Children(owner Ref) []*Workload {
-	var children []*Workload
-	for _, kind := range model.WorkloadKinds {
-		children = append(children, s.workloads[kind].byOwner[owner]...)
+	return slices.Clone(s.children.Get(owner).Slice())
+}
+
+// indexChild follows a change of an object, if it is a workload. Either state may be nil.
+func (s *Snapshot) indexChild(old, obj model.Object) {
+	if w, ok := old.(*Workload); ok {
+		s.children.Remove(s.generation, ownerRef(&w.Meta), amongSiblings(w))
 	}
-	return children
+	if w, ok := obj.(*Workload); ok && w.Owner != nil {
+		s.children.Put(s.generation, ownerRef(&w.Meta), amongSiblings(w), w)
+	}
+}
+
+func amongSiblings(w *Workload) cow.Position[*Workload] {
+	return func(other *Workload) int {
+		return cmp.Or(slices.Index(model.WorkloadKinds, other.Kind)-slices.Index(model.WorkloadKinds, w.Kind), strings.Compare(other.Name, w.Name))
+	}
 }
 
 // TopOwner names the last controller in a pod's chain of owners, which may be
@@ -82,38 +94,4 @@ func ownerRef(m *Meta) Ref {
 		return Ref{}
 	}
 	return Ref{Kind: m.Owner.Kind, Namespace: m.Namespace, Name: m.Owner.Name}
-}
-
-// workloadIndex holds the controllers of one kind.
-type workloadIndex struct {
-	ordered[*Workload]
-	byOwner grouped[Ref, *Workload]
-}
-
-func newWorkloadIndexes() map[Kind]*workloadIndex {
-	indexes := map[Kind]*workloadIndex{}
-	for _, kind := range model.WorkloadKinds {
-		indexes[kind] = &workloadIndex{byOwner: grouped[Ref, *Workload]{}}
-	}
-	return indexes
-}
-
-func (s *snapshotContents) putWorkload(w *Workload) bool {
-	x, key := s.workloads[w.Kind], keyOfObject(w)
-	var oldOwner Ref
-	if old := x.get(key); old != nil {
-		oldOwner = ownerRef(&old.Meta)
-	}
-	if !x.update(w) {
-		return false
-	}
-	x.byOwner.move(key, w, oldOwner, ownerRef(&w.Meta))
-	return true
-}
-
-func (x *workloadIndex) remove(key objectKey) bool {
-	if old := x.get(key); old != nil {
-		x.byOwner.remove(ownerRef(&old.Meta), key)
-	}
-	return x.ordered.remove(key)
 }

@@ -106,7 +106,7 @@ func (p *pass) departed(ctx context.Context, d kube.Departure) {
 
 func (p *pass) findWrites(ctx context.Context) {
 	f := &p.feed
-	for _, w := range p.s.Journal.WritesAfter(f.write, p.s.Now) {
+	for _, w := range p.s.WritesAfter(f.write) {
 		if f.write = w.Seq; w.At.Before(f.from) {
 			continue
 		}

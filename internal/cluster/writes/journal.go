@@ -30,6 +30,7 @@ const (
 
 // Journal is the recent history of writes to Nodes and to other watched kinds,
 // from watches and from audit. It is bounded, and safe for concurrent use.
+// Readers hold its lock only to copy what they need.
 type Journal struct {
 	mu      sync.Mutex
 	objects map[model.Ref]*objectHistory
@@ -175,37 +176,61 @@ func (j *Journal) store(o *objectHistory, e *journalEntry) {
 // Writes returns the writes that are remembered of one object, oldest first.
 // One that still waits for its audit event has Seq 0.
 func (j *Journal) Writes(ref model.Ref) []Write {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.objects[ref].writes()
+	_, writes, _ := j.copyObject(ref)
+	return writesByTime(writes)
 }
 
-func (o *objectHistory) writes() []Write {
+// Activity sums up the remembered writes to an object since then, and reports whether the journal knows it at all.
+func (j *Journal) Activity(ref model.Ref, since time.Time) (Activity, bool) {
+	o, writes, audited := j.copyObject(ref)
+	a := Activity{Object: ref, Audited: audited}
 	if o == nil {
-		return nil
+		return a, false
 	}
-	var writes []Write
-	for _, bucket := range o.buckets {
+	a.Since, a.Failed, a.DryRuns = o.since, o.failed, o.dryRuns
+	for _, w := range writesByTime(writes) {
+		if !w.At.Before(since) || w.Verb != "update" || bucketOf(w.Class) == bucketImportant {
+			a.Add(w)
+		}
+	}
+	var c *model.Compactor
+	if !o.watching {
+		c = &model.Compactor{}
+	}
+	o.Describe(&a, c)
+	return a, true
+}
+
+// copyObject copies enough for Describe, which reads only what is replaced and never changed in place.
+func (j *Journal) copyObject(ref model.Ref) (o *objectHistory, writes []Write, audited bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if stored := j.objects[ref]; stored != nil {
+		o, writes = new(*stored), appendWrites(nil, stored.buckets[:])
+	}
+	return o, writes, j.audit.arriving(ref.Kind, j.audit.clock)
+}
+
+// RecentWrites returns the remembered writes of all objects, oldest first, without heartbeats and their like.
+func (j *Journal) RecentWrites() []Write { return writesByTime(j.copyRecentWrites()) }
+
+func (j *Journal) copyRecentWrites() []Write {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	writes := slices.Grow([]Write(nil), j.stored[bucketNoise]+j.stored[bucketImportant])
+	for _, o := range j.objects {
+		writes = appendWrites(writes, o.buckets[bucketNoise:])
+	}
+	return writes
+}
+
+func appendWrites(writes []Write, buckets [][]*journalEntry) []Write {
+	for _, bucket := range buckets {
 		for _, e := range bucket {
 			writes = append(writes, e.Write)
 		}
 	}
-	return writesByTime(writes)
-}
-
-// RecentWrites returns the remembered writes of all objects, oldest first, without heartbeats and their like.
-func (j *Journal) RecentWrites() []Write {
-	j.mu.Lock()
-	var writes []Write
-	for _, o := range j.objects {
-		for _, bucket := range o.buckets[bucketNoise:] {
-			for _, e := range bucket {
-				writes = append(writes, e.Write)
-			}
-		}
-	}
-	j.mu.Unlock()
-	return writesByTime(writes)
+	return writes
 }
 
 func writesByTime(writes []Write) []Write {
@@ -216,6 +241,17 @@ func writesByTime(writes []Write) []Write {
 // WritesAfter returns the writes whose Seq is above seq, in that order. While audit
 // events are arriving, a write waits for its event, so that it comes once and with its user.
 func (j *Journal) WritesAfter(seq uint64, now time.Time) []Write {
+	writes, _ := j.after(seq, now)
+	return writes
+}
+
+// WatchedUntil is WritesAfter up to the first write that a watch showed later than now.
+func WatchedUntil(j *Journal, seq uint64, now time.Time) []Write {
+	writes, firstLater := j.after(seq, now)
+	return slices.DeleteFunc(writes, func(w Write) bool { return w.Seq >= firstLater })
+}
+
+func (j *Journal) after(seq uint64, now time.Time) (writes []Write, firstLater uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.audit.advance(now)
@@ -227,27 +263,4 @@ func (j *Journal) Dropped() uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.feed.dropped
-}
-
-// Activity sums up the remembered writes to an object since then, and reports whether the journal knows it at all.
-func (j *Journal) Activity(ref model.Ref, since time.Time) (Activity, bool) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	a := Activity{Object: ref, Audited: j.audit.arriving(ref.Kind, j.audit.clock)}
-	o := j.objects[ref]
-	if o == nil {
-		return a, false
-	}
-	a.Since, a.Failed, a.DryRuns = o.since, o.failed, o.dryRuns
-	for _, w := range o.writes() {
-		if !w.At.Before(since) || w.Verb != "update" || bucketOf(w.Class) == bucketImportant {
-			a.Add(w)
-		}
-	}
-	var c *model.Compactor
-	if !o.watching {
-		c = &model.Compactor{}
-	}
-	o.Describe(&a, c)
-	return a, true
 }

@@ -48,7 +48,8 @@ func (f *writeFeed) publish(e *journalEntry) {
 	*queue = append(*queue, e)
 }
 
-func (f *writeFeed) after(seq uint64, now time.Time) []Write {
+// after also returns the Seq of the first write that a watch showed later than now, or one above all.
+func (f *writeFeed) after(seq uint64, now time.Time) (writes []Write, firstLater uint64) {
 	f.held = slices.DeleteFunc(f.held, func(e *journalEntry) bool {
 		// An API server's clock may be ahead of ours.
 		if latest := now.Add(maxAuditWait); e.due.After(latest) {
@@ -60,11 +61,14 @@ func (f *writeFeed) after(seq uint64, now time.Time) []Write {
 		}
 		return settled
 	})
-	var writes []Write
+	firstLater = f.seq + 1
 	for _, queue := range [][]*journalEntry{f.routine, f.notable} {
 		first, _ := slices.BinarySearchFunc(queue, seq+1, func(e *journalEntry, seq uint64) int { return cmp.Compare(e.Seq, seq) })
 		for _, e := range queue[first:] {
 			writes = append(writes, e.Write)
+			if e.byWatch && e.At.After(now) {
+				firstLater = min(firstLater, e.Seq)
+			}
 		}
 	}
 	// A reader that starts from 0, as a new leader does, has lost nothing.
@@ -73,5 +77,5 @@ func (f *writeFeed) after(seq uint64, now time.Time) []Write {
 	}
 	f.counted = f.seq
 	slices.SortFunc(writes, func(a, b Write) int { return cmp.Compare(a.Seq, b.Seq) })
-	return writes
+	return writes, firstLater
 }
