@@ -43,7 +43,7 @@ func (x *exchange) silence(ctx context.Context, m silences.Matchers, length time
 		lead = "Already silenced"
 	}
 	undo := button(actionUndoSilence, "Undo", s.ID)
-	if isWindow(s) {
+	if s.IsWindow() {
 		undo = nil
 	}
 	blocks := []slack.Block{row(plain(withReason(s.Matchers.String(), s.Reason), 700), undo)}

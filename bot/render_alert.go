@@ -7,7 +7,6 @@ import (
 	"github.com/slack-go/slack"
 
 	"k8sdiag/internal/text/words"
-	"k8sdiag/silences"
 )
 
 func resolved(a Alert) bool { return !a.Resolved.IsZero() }
@@ -134,7 +133,7 @@ func alertButtons(a Alert) []slack.Block {
 		}
 		add(actionSilenceForm, "Silence…", a.ID)
 	}
-	if s := a.SilencedBy; s != nil && !isWindow(*s) {
+	if s := a.SilencedBy; s != nil && !s.IsWindow() {
 		add(actionUndoSilence, "Undo silence", s.ID)
 	}
 	if e := a.WhitelistedBy; e != nil && madeInSlack(*e) {
@@ -151,9 +150,6 @@ func alertButtons(a Alert) []slack.Block {
 	}
 	return buttonRow(buttons...)
 }
-
-// isWindow tells a maintenance window, which only the configuration can end, from a user's silence.
-func isWindow(s silences.Silence) bool { return strings.HasPrefix(s.ID, silences.WindowPrefix) }
 
 func noticeMessage(n Notice) message {
 	m := message{notification(n.Text), []slack.Block{paragraph(n.Text)}}

@@ -31,7 +31,7 @@ func incidentLines(alerts []Alert, link linker) []part {
 func silenceRow(s silences.Silence) []slack.Block {
 	undo := button(actionUndoSilence, "Unsilence", s.ID)
 	by := "by " + person(s.Author)
-	if isWindow(s) {
+	if s.IsWindow() {
 		undo, by = nil, "a maintenance window"
 	}
 	return []slack.Block{

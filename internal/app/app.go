@@ -55,12 +55,12 @@ type App struct {
 	config  atomic.Pointer[config.Config]
 	started time.Time
 	metrics *metrics.Set
-	desk    *backend.Desk
+	backend *backend.Backend
 	sink    sink
 	// slack is nil without a token.
 	slack *bot.Bot
-	// reign is nil while this replica does not lead.
-	reign atomic.Pointer[reign]
+	// term is nil until this replica first leads.
+	term atomic.Pointer[term]
 	// storeDown keeps an outage of the store to two lines of the log.
 	storeDown atomic.Bool
 }
@@ -69,10 +69,10 @@ type App struct {
 func New(o Options) *App {
 	a := &App{options: o, started: o.Now(), metrics: metrics.New()}
 	a.config.Store(o.Config)
-	a.desk = &backend.Desk{
+	a.backend = &backend.Backend{
 		Clusters: o.Clusters, Config: a.config.Load, Now: o.Now, Book: a.book, OnPanic: a.panicked,
 		Archive: incident.NewArchive(o.Store), Ledger: decisions.New(o.Store, a.config.Load, o.Now),
-		Tally: writecounts.New(o.Store), Exits: departures.New(o.Store, o.Now),
+		WriteCounts: writecounts.New(o.Store), Departures: departures.New(o.Store, o.Now),
 	}
 	a.sink = terminal.NewChannel(o.Out, o.Now)
 	if o.Secrets.SlackBotToken.IsSet() {
@@ -86,7 +86,7 @@ func New(o Options) *App {
 			APIURL: o.Config.Slack.APIURL, Dial: o.DialSlack, Unpaced: o.Unpaced, Log: o.Log, OnDrop: a.dropped,
 			OnError: func(method, class string) { a.metrics.SlackErrors.WithLabelValues(method, class).Inc() },
 		})
-		a.sink, a.slack = client, bot.New(client, a.desk, a.access)
+		a.sink, a.slack = client, bot.New(client, a.backend, a.access)
 	}
 	return a
 }
@@ -94,7 +94,7 @@ func New(o Options) *App {
 func (a *App) dropped(what string) { a.metrics.Dropped.WithLabelValues(what).Inc() }
 
 func (a *App) book() *incident.Book {
-	if r := a.reign.Load(); r != nil && r.leading() {
+	if r := a.term.Load(); r != nil && r.leading() {
 		return r.book
 	}
 	return nil
@@ -118,7 +118,7 @@ func (a *App) Run(ctx context.Context) {
 	}
 	running.Go(func() { a.ServeSlack(ctx) })
 	running.Go(func() {
-		every(ctx, time.Second, func() { a.storeDid(ctx, a.desk.Ledger.Refresh(ctx)) })
+		every(ctx, time.Second, func() { a.noteStoreResult(ctx, a.backend.Ledger.Refresh(ctx)) })
 	})
 
 	// The claim is released only after the last save, so that the next leader loads all of it.
@@ -132,7 +132,7 @@ func (a *App) Run(ctx context.Context) {
 
 // Reload puts a new config in force, or reports why the old one stays.
 func (a *App) Reload(next *config.Config, err error) {
-	log, r := a.options.Log, a.reign.Load()
+	log, r := a.options.Log, a.term.Load()
 	if err != nil {
 		a.metrics.ConfigOK.Set(0)
 		log.Error("the new config is refused; the old one stays in force", "error", err)
@@ -152,7 +152,8 @@ func (a *App) Reload(next *config.Config, err error) {
 	}
 }
 
-func (a *App) storeDid(ctx context.Context, err error) {
+// noteStoreResult counts a failure of the store, and logs when an outage begins and ends.
+func (a *App) noteStoreResult(ctx context.Context, err error) {
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:

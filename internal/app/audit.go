@@ -49,7 +49,7 @@ func (a *App) listenForAudit(ctx context.Context) (serve func(context.Context) e
 			relaying.Go(func() {
 				every(ctx, auditrelay.Every, func() {
 					if err := relay.Exchange(ctx); err != nil {
-						a.storeDid(ctx, err)
+						a.noteStoreResult(ctx, err)
 					}
 				})
 			})

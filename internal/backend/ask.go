@@ -24,14 +24,14 @@ type found struct {
 }
 
 // Ask answers in the cluster that the question names or, if it names none, in the one that has the object.
-func (d *Desk) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]diagnose.Report, error) {
-	clusters, err := d.clustersFor(q.Cluster)
+func (b *Backend) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]diagnose.Report, error) {
+	clusters, err := b.clustersFor(q.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	cfg := d.Config()
+	cfg := b.Config()
 	asked := question.Question{
-		Topic: q.Topic, Target: q.Target, Object: q.Object, Namespace: strings.ToLower(q.Namespace), Rules: cfg.Rules, Whitelist: d.Ledger.Entries(),
+		Topic: q.Topic, Target: q.Target, Object: q.Object, Namespace: strings.ToLower(q.Namespace), Rules: cfg.Rules, Whitelist: b.Ledger.Entries(),
 		Options: diagnose.Options{HideValues: cfg.HideValues, Visible: access.Visible(by.Namespaces)},
 	}
 	answers := make([]found, len(clusters))
@@ -40,14 +40,14 @@ func (d *Desk) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]diagno
 	for i, c := range clusters {
 		a := &answers[i]
 		a.cluster, asked.Options.Context = c.Name, c.Context
-		asked.OnPanic = func(err error) { d.OnPanic(c.Name, err) }
+		asked.OnPanic = func(err error) { b.OnPanic(c.Name, err) }
 		if asked := asked; q.Topic == question.Reconcile {
-			watching.Go(func() { a.reports, a.err = d.reconcile(ctx, c, q, asked) })
+			watching.Go(func() { a.reports, a.err = b.reconcile(ctx, c, q, asked) })
 			continue
 		}
 		c.Cache.View(func(s *kube.Snapshot) { a.reports, a.err = question.Ask(ctx, s, asked) })
 		if q.Topic == question.Evicted {
-			d.recall(ctx, a, asked)
+			b.recall(ctx, a, asked)
 		}
 	}
 	watching.Wait()
@@ -56,17 +56,17 @@ func (d *Desk) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]diagno
 	}
 	reports, err := chosen(answers, q.Target)
 	if err == nil && q.Topic == question.Why {
-		err = d.addFate(ctx, &reports[0], asked.Options.Visible)
+		err = b.addIncidents(ctx, &reports[0], asked.Options.Visible)
 	}
 	return reports, err
 }
 
-func (d *Desk) clustersFor(name string) ([]Cluster, error) {
+func (b *Backend) clustersFor(name string) ([]Cluster, error) {
 	if name == "" {
-		return d.Clusters, nil
+		return b.Clusters, nil
 	}
 	var names []string
-	for _, c := range d.Clusters {
+	for _, c := range b.Clusters {
 		if strings.EqualFold(c.Name, name) {
 			return []Cluster{c}, nil
 		}
@@ -134,7 +134,7 @@ func chosen(answers []found, target string) ([]diagnose.Report, error) {
 }
 
 // recall answers from the store about a pod that left before this process saw it, or whose evidence has expired.
-func (d *Desk) recall(ctx context.Context, a *found, q question.Question) {
+func (b *Backend) recall(ctx context.Context, a *found, q question.Question) {
 	path := strings.Split(strings.ToLower(strings.TrimSpace(q.Target)), "/")
 	name := path[len(path)-1]
 	if a.err == nil && a.reports[0].Subject.Name == name {
@@ -142,7 +142,7 @@ func (d *Desk) recall(ctx context.Context, a *found, q question.Question) {
 			return
 		}
 	}
-	records, _ := d.Exits.Find(ctx, name) // without the store, the live answer stands
+	records, _ := b.Departures.Find(ctx, name) // without the store, the live answer stands
 	var recalled []diagnose.Report
 	for _, r := range records {
 		subject, report := r.Report.Subject, &r.Report
@@ -163,11 +163,11 @@ func (d *Desk) recall(ctx context.Context, a *found, q question.Question) {
 	}
 }
 
-func (d *Desk) reconcile(ctx context.Context, c Cluster, q bot.Question, asked question.Question) ([]diagnose.Report, error) {
+func (b *Backend) reconcile(ctx context.Context, c Cluster, q bot.Question, asked question.Question) ([]diagnose.Report, error) {
 	if c.Rest == nil {
 		return nil, errors.New("reconcile watches a cluster, and this is a recording")
 	}
-	watch := kube.ObserveOptions{Target: q.Target, Namespace: strings.ToLower(q.Namespace), Also: q.Also, For: q.For, Cluster: c.Name, Namespaces: d.Config().Namespaces}
+	watch := kube.ObserveOptions{Target: q.Target, Namespace: strings.ToLower(q.Namespace), Also: q.Also, For: q.For, Cluster: c.Name, Namespaces: b.Config().Namespaces}
 	if visible := asked.Options.Visible; visible != nil {
 		var allowed []string
 		c.Cache.View(func(s *kube.Snapshot) {

@@ -126,7 +126,7 @@ func (c checker) checkAccess() {
 	}
 }
 
-func (c checker) checkQuieting() {
+func (c checker) checkWhitelistAndMaintenance() {
 	f := c.file
 	for i := range c.Whitelist {
 		e := &c.Whitelist[i]

@@ -63,7 +63,7 @@ func loadText(path string, data []byte) (*Config, source, error) {
 	c.checkClusters()
 	c.checkDelivery()
 	c.checkAccess()
-	c.checkQuieting()
+	c.checkWhitelistAndMaintenance()
 	if err := errors.Join(f.Err(), rulesErr); err != nil {
 		return nil, src, err
 	}

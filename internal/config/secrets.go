@@ -48,7 +48,7 @@ func (s Secret) String() string {
 // MarshalText redacts in JSON and in logs.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// Secrets never stand in the config file.
+// Secrets are never read from the config file.
 type Secrets struct {
 	SlackBotToken, SlackAppToken, SlackSigningSecret, RedisURL, AuditToken Secret
 }
@@ -87,7 +87,7 @@ func readSecret(name string) (string, error) {
 		if err == nil {
 			data, err = io.ReadAll(textfile.NewReader(bytes.NewReader(data)))
 		}
-		// The path is left out: by a slip it may be the secret itself.
+		// The path is left out: somebody may have put the secret there by mistake.
 		if withPath := (*fs.PathError)(nil); errors.As(err, &withPath) {
 			err = withPath.Err
 		}

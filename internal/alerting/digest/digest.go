@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8sdiag/internal/alerting/incident"
@@ -23,10 +22,10 @@ const examples = 3
 // Sources are what a digest is made from.
 type Sources struct {
 	// Live lists the incidents that are open or may reopen.
-	Live    func(context.Context) ([]*incident.Incident, error)
-	Archive *incident.Archive
-	Tally   *writecounts.Counter
-	Ledger  *decisions.Ledger
+	Live        func(context.Context) ([]*incident.Incident, error)
+	Archive     *incident.Archive
+	WriteCounts *writecounts.Counter
+	Ledger      *decisions.Ledger
 }
 
 // Scope says what a digest is about. The period includes To and not From.
@@ -56,7 +55,7 @@ func (s Scope) touches(in *incident.Incident) bool {
 func (src Sources) Build(ctx context.Context, scope Scope) (notify.Digest, error) {
 	live, err1 := src.Live(ctx)
 	closed, err2 := src.Archive.History(ctx)
-	sheets, err3 := src.Tally.Sheets(ctx)
+	sheets, err3 := src.WriteCounts.Sheets(ctx)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return notify.Digest{}, fmt.Errorf("reading the period's incidents: %w", cmp.Or(err1, err2, err3))
 	}
@@ -71,7 +70,7 @@ func (src Sources) Build(ctx context.Context, scope Scope) (notify.Digest, error
 	countWrites(&d, scope, sheets, src.Ledger.Entries())
 	for _, s := range src.Ledger.Silences() {
 		soon := s.End.Before(scope.To.Add(scope.To.Sub(scope.From)))
-		if soon && !strings.HasPrefix(s.ID, silences.WindowPrefix) && decisions.Confined(s.Matchers, scope.Visible) {
+		if soon && !s.IsWindow() && s.Matchers.Within(scope.Visible) {
 			d.Expiring = append(d.Expiring, s)
 		}
 	}

@@ -103,7 +103,7 @@ func (s *Scheduler) step(ctx context.Context, d config.Digest) error {
 		from = p.Last
 	}
 	cfg, zone := s.Config(), d.Schedule.Location()
-	s.Tally.Cut()
+	s.WriteCounts.Cut()
 	digest, err := s.Build(ctx, Scope{d.Name, from.In(zone), slot.In(zone), d.Match, access.Visible(cfg.Access.Audience(d.Channel))})
 	if err != nil {
 		return err

@@ -33,16 +33,16 @@ const (
 type Options struct {
 	Cluster string
 	// Context is the kubeconfig context that printed commands name, if any.
-	Context string
-	Cache   *kube.Cache
-	Book    *incident.Book
-	Config  func() *config.Config
-	Ledger  *decisions.Ledger
-	Tally   *writecounts.Counter
-	Exits   *departures.Log
-	Metrics *metrics.Set
-	Log     *slog.Logger
-	Now     func() time.Time
+	Context     string
+	Cache       *kube.Cache
+	Book        *incident.Book
+	Config      func() *config.Config
+	Ledger      *decisions.Ledger
+	WriteCounts *writecounts.Counter
+	Departures  *departures.Log
+	Metrics     *metrics.Set
+	Log         *slog.Logger
+	Now         func() time.Time
 	// Started is when the process began to watch.
 	Started time.Time
 	// Announce posts a notice about a fault in the bot's own setup.

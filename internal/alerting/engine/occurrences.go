@@ -96,7 +96,7 @@ func (p *pass) departed(ctx context.Context, d kube.Departure) {
 	if ctx.Err() != nil {
 		return
 	}
-	if !p.Exits.Add(record) {
+	if !p.Departures.Add(record) {
 		p.Metrics.Dropped.WithLabelValues("exit-record").Inc()
 	}
 	if exit.Eviction {
@@ -120,7 +120,7 @@ func (p *pass) findWrites(ctx context.Context) {
 			row.Noise = verdict != string(rules.Benign) && verdict != verdictNone
 		}
 		if w.Class != kube.WriteHeartbeat {
-			p.Tally.Add(row, p.s.Now)
+			p.WriteCounts.Add(row, p.s.Now)
 		}
 	}
 	if p.s.Now.Sub(f.expired) >= time.Minute {

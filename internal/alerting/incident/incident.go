@@ -180,31 +180,18 @@ func Worse(a, b *Incident) int {
 
 // MutedBy returns the silence that ends first among those that mute the open
 // incident, or nil if any of its parts is not muted.
-func (in *Incident) MutedBy(all []silences.Silence, now time.Time) *silences.Silence {
-	if len(all) == 0 {
+func (in *Incident) MutedBy(inForce silences.Set, now time.Time) *silences.Silence {
+	if len(inForce) == 0 {
 		return nil
 	}
-	var first *silences.Silence
-	own := in.Own()
-	for _, p := range own {
+	var labelSets []silences.Labels
+	for i, p := range in.Own() {
 		// A rollout that its silenced pods hold up is the same problem, not a new one.
-		if p.Signal == rules.WorkloadProblem && p != own[0] {
-			continue
-		}
-		var longest *silences.Silence
-		for _, s := range all {
-			if s.Mutes(p.Labels, now) && (longest == nil || s.End.After(longest.End)) {
-				longest = &s
-			}
-		}
-		if longest == nil {
-			return nil
-		}
-		if first == nil || longest.End.Before(first.End) {
-			first = longest
+		if p.Signal != rules.WorkloadProblem || i == 0 {
+			labelSets = append(labelSets, p.Labels)
 		}
 	}
-	return first
+	return inForce.Muting(now, labelSets...)
 }
 
 // Clone returns a copy that stays as it is when the incident changes.

@@ -22,7 +22,7 @@ const Bucket = "audit"
 const (
 	// Every is how often to call Exchange.
 	Every = time.Second
-	life  = 10 * time.Second
+	ttl   = 10 * time.Second
 	// maxBytes bounds what one replica passes on in one exchange, and so what the store holds.
 	maxBytes = 2 << 20
 )
@@ -72,7 +72,7 @@ func (r *Relay) Exchange(ctx context.Context) error {
 	r.mu.Unlock()
 	if len(outgoing) > 0 {
 		r.sent++
-		if err := r.table.Put(ctx, fmt.Sprintf("%s/%012d", r.id, r.sent), outgoing, time.Now().Add(life)); err != nil {
+		if err := r.table.Put(ctx, fmt.Sprintf("%s/%012d", r.id, r.sent), outgoing, time.Now().Add(ttl)); err != nil {
 			for cluster, events := range outgoing {
 				r.Send(cluster, events)
 			}

@@ -9,7 +9,7 @@ import (
 
 func ackExpiry(a incident.Ack) time.Time { return a.At.Add(incident.Retention) }
 
-// Ack returns the latest word on who has an incident.
+// Ack returns an incident's latest acknowledgement.
 func (l *Ledger) Ack(id string) (incident.Ack, bool) {
 	a, ok := l.known.Load().acks[id]
 	return a, ok

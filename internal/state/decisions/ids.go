@@ -1,10 +1,14 @@
 package decisions
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"time"
+
+	"k8sdiag/internal/state/store"
 )
 
 // errTaken means that another replica stored the same thing a moment ago.
@@ -20,4 +24,21 @@ func freeID[T any](used map[string]T, covers fmt.Stringer) string {
 			return id
 		}
 	}
+}
+
+// insert stores record under id and notes it in known. If another replica has just taken the ID, its record wins.
+func insert[T any](ctx context.Context, table *store.Table[T], known map[string]T, id string, record T, expires time.Time) (stored T, created bool, err error) {
+	err = table.Update(ctx, id, expires, func(v *T, found bool) error {
+		if found {
+			stored = *v
+			return errTaken
+		}
+		stored, *v = record, record
+		return nil
+	})
+	if err != nil && !errors.Is(err, errTaken) {
+		return stored, false, unsaved(err)
+	}
+	known[id] = stored
+	return stored, err == nil, nil
 }

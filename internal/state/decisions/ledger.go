@@ -1,6 +1,6 @@
 // Package decisions keeps what people have decided: silences, whitelist entries and
 // acknowledgements. Any replica writes them, straight to the store, and each
-// keeps the last known copy so that alerts go on while the store is away.
+// keeps the last known copy so that alerts go on while the store is down.
 //
 // Nothing is deleted, only marked as removed. A record that is known here and
 // absent from the store was therefore lost, and is written back.
@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +28,8 @@ const (
 	// rereadEvery catches a change whose writer failed before it could announce it.
 	rereadEvery = 15 * time.Second
 	versionKey  = "version"
+	// versionBucket holds a value that every change replaces. Its name is part of the stored format.
+	versionBucket = "quiet"
 )
 
 // Ledger is safe for concurrent use.
@@ -62,7 +63,7 @@ func New(s store.Store, cfg func() *config.Config, now func() time.Time) *Ledger
 		silences: store.NewTable[silences.Silence](s, "silences"),
 		entries:  store.NewTable[silences.Entry](s, "whitelist"),
 		acks:     store.NewTable[incident.Ack](s, "acks"),
-		version:  store.NewTable[string](s, "quiet"),
+		version:  store.NewTable[string](s, versionBucket),
 	}
 	l.known.Store(&records{})
 	return l
@@ -152,13 +153,4 @@ func (l *Ledger) change(ctx context.Context, write func(next *records) error) er
 
 func unsaved(err error) error {
 	return fmt.Errorf("not saved, because the store cannot be reached: %w", err)
-}
-
-func sortedBy[T any](byKey map[string]T, at func(T) time.Time) []T {
-	all := make([]T, 0, len(byKey))
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		all = append(all, byKey[key])
-	}
-	slices.SortStableFunc(all, func(a, b T) int { return at(a).Compare(at(b)) })
-	return all
 }

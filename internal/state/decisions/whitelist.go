@@ -1,9 +1,11 @@
 package decisions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,18 +26,20 @@ func entryExpiry(e silences.Entry) time.Time {
 
 // Entries returns the whitelist: the config's entries, then the stored ones, oldest first.
 func (l *Ledger) Entries() []silences.Entry {
-	stored := sortedBy(l.known.Load().entries, func(e silences.Entry) time.Time { return e.Created })
+	stored := slices.SortedFunc(maps.Values(l.known.Load().entries), func(a, b silences.Entry) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+	})
 	return slices.Concat(l.config().Whitelist, slices.DeleteFunc(stored, removedEntry))
 }
 
-// InConfig reports whether the entry with that ID stands in the config.
+// InConfig reports whether the entry with that ID comes from the config.
 func (l *Ledger) InConfig(id string) bool {
 	return slices.ContainsFunc(l.config().Whitelist, func(e silences.Entry) bool { return strings.EqualFold(e.ID, id) })
 }
 
 // AddEntry stores e, unless an equal entry exists.
 func (l *Ledger) AddEntry(ctx context.Context, e silences.Entry) (stored silences.Entry, created bool, err error) {
-	err = l.change(ctx, func(next *records) error {
+	err = l.change(ctx, func(next *records) (err error) {
 		entries := l.Entries()
 		if i := slices.IndexFunc(entries, e.Equal); i >= 0 {
 			stored = entries[i]
@@ -45,19 +49,8 @@ func (l *Ledger) AddEntry(ctx context.Context, e silences.Entry) (stored silence
 			return fmt.Errorf("the whitelist has %d entries, which is the limit: remove some first", maxRecords)
 		}
 		e.ID = freeID(next.entries, e)
-		err := l.entries.Update(ctx, e.ID, time.Time{}, func(v *silences.Entry, found bool) error {
-			if stored, created = e, !found; found {
-				stored = *v
-				return errTaken
-			}
-			*v = e
-			return nil
-		})
-		if err != nil && !errors.Is(err, errTaken) {
-			return unsaved(err)
-		}
-		next.entries[stored.ID] = stored
-		return nil
+		stored, created, err = insert(ctx, l.entries, next.entries, e.ID, e, entryExpiry(e))
+		return err
 	})
 	return stored, created, err
 }

@@ -1,7 +1,7 @@
 // Package leader decides which replica posts, by an expiring claim in the store.
 //
-// The claim is not a Kubernetes Lease, because the bot must speak when its API server is down.
-// A claim expires when others have watched it stand still for a while, each by its own clock, so
+// The claim is not a Kubernetes Lease, because the bot must alert when its API server is down.
+// A claim expires when the others have seen no renewal for a while, each by its own clock, so
 // the replicas' clocks need not agree.
 //
 // It is not a fence. A leader that cannot reach the store carries on, so if only the leader is cut
@@ -56,7 +56,7 @@ type Elector struct {
 
 	// These belong to the goroutine in Run.
 	seen        claim     // the claim as last read or written; zero if it was missing
-	seenSince   time.Time // since when it has stood still in plain view; zero after an outage
+	seenSince   time.Time // since when no renewal was seen; zero after an outage of the store
 	everSeen    bool
 	unreachable bool
 
@@ -143,7 +143,7 @@ func (e *Elector) check(ctx context.Context) {
 		e.noteReachable(nil)
 		e.settle(false, false, began)
 	default:
-		// Time out of sight says nothing of the holder, who could not renew either.
+		// An outage does not count toward expiry: the holder could not renew either.
 		e.seenSince = time.Time{}
 		e.noteReachable(err)
 		e.carryOn(began)

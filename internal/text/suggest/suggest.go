@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Closest returns the candidate that is a plausible slip away from typed.
+// Closest returns the candidate that is a plausible typo away from typed.
 func Closest(typed string, candidates []string) (string, bool) {
 	nearest := Nearest(typed, candidates, 1)
 	if len(nearest) == 0 || Distance(typed, nearest[0]) > min(3, 1+len([]rune(typed))/4) {

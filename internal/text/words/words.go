@@ -1,4 +1,4 @@
-// Package words writes numbers, spans of time and lists the way all messages do.
+// Package words writes numbers, durations and lists the way all messages do.
 package words
 
 import (

@@ -19,10 +19,10 @@ import (
 
 const lastSaveTimeout = 3 * time.Second
 
-// reign is one term of leadership: the incidents in memory, and all that acts on them.
-type reign struct {
+// term is one period of leadership: the incidents in memory, and the loops that act on them.
+type term struct {
 	app     *App
-	term    uint64
+	number  uint64
 	leading func() bool
 	book    *incident.Book
 	engines []*engine.Engine
@@ -31,41 +31,42 @@ type reign struct {
 	stop    func()
 }
 
-// lead begins a reign for each term, and ends it when the next begins. While another replica leads, the old reign only idles.
+// lead starts a term each time that this replica becomes the leader, and stops the previous one.
+// While another replica leads, the previous term idles, so that its incidents outlive a store that loses them.
 func (a *App) lead(ctx context.Context, elector *leader.Elector) {
 	every(ctx, 100*time.Millisecond, func() {
-		term, old := elector.Term(), a.reign.Load()
+		number, old := elector.Term(), a.term.Load()
 		if !elector.Leading() {
 			a.metrics.Leader.Set(0)
 			a.metrics.IncidentsOpen.Reset()
 			a.metrics.Undelivered.Set(0)
 			return
 		}
-		if old == nil || old.term != term {
+		if old == nil || old.number != number {
 			if old != nil {
 				old.stop()
 			}
-			r, err := a.begin(ctx, func() bool { return elector.Leading() && elector.Term() == term })
-			if a.storeDid(ctx, err); err != nil {
+			r, err := a.loadTerm(ctx, func() bool { return elector.Leading() && elector.Term() == number })
+			if a.noteStoreResult(ctx, err); err != nil {
 				return
 			}
-			r.term = term
+			r.number = number
 			r.start(ctx)
-			a.reign.Store(r)
+			a.term.Store(r)
 		}
 		a.metrics.Leader.Set(1)
 	})
-	if r := a.reign.Load(); r != nil {
+	if r := a.term.Load(); r != nil {
 		r.stop()
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
 		defer cancel()
-		a.storeDid(last, r.save(last))
+		a.noteStoreResult(last, r.save(last))
 	}
 }
 
-// begin loads what the last leader left.
-func (a *App) begin(ctx context.Context, leading func() bool) (*reign, error) {
-	d, o := a.desk, a.options
+// loadTerm loads what the last leader left in the store.
+func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) {
+	d, o := a.backend, a.options
 	if err := d.Ledger.Refresh(ctx); err != nil {
 		return nil, err
 	}
@@ -75,12 +76,12 @@ func (a *App) begin(ctx context.Context, leading func() bool) (*reign, error) {
 	} else if err != nil {
 		o.Log.Error("some stored incidents are unreadable, and are left alone", "error", err)
 	}
-	if old := a.reign.Load(); old != nil && d.Archive.Blank() {
+	if old := a.term.Load(); old != nil && d.Archive.Blank() {
 		o.Log.Warn("the store has lost its incidents; going on with those in memory")
 		book = old.book
 	}
 
-	r := &reign{app: a, leading: leading, book: book}
+	r := &term{app: a, leading: leading, book: book}
 	r.courier = delivery.New(delivery.Options{
 		Sink: a.sink, Book: book, Archive: d.Archive, Config: d.Config, Metrics: a.metrics, Log: o.Log,
 		Now: o.Now, Started: a.started, Leading: leading,
@@ -89,7 +90,7 @@ func (a *App) begin(ctx context.Context, leading func() bool) (*reign, error) {
 	r.digests = &digest.Scheduler{Sources: d.Sources(), Sink: a.sink, Store: o.Store, Config: d.Config, Now: o.Now, Leading: leading, Log: o.Log}
 	for _, c := range o.Clusters {
 		r.engines = append(r.engines, engine.New(engine.Options{
-			Cluster: c.Name, Context: c.Context, Cache: c.Cache, Book: book, Config: d.Config, Ledger: d.Ledger, Tally: d.Tally, Exits: d.Exits,
+			Cluster: c.Name, Context: c.Context, Cache: c.Cache, Book: book, Config: d.Config, Ledger: d.Ledger, WriteCounts: d.WriteCounts, Departures: d.Departures,
 			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.courier.Announce,
 		}))
 	}
@@ -107,7 +108,7 @@ func (a *App) begin(ctx context.Context, leading func() bool) (*reign, error) {
 	return r, nil
 }
 
-func (r *reign) start(ctx context.Context) {
+func (r *term) start(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	r.stop = func() {
@@ -124,7 +125,7 @@ func (r *reign) start(ctx context.Context) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-r.app.desk.Ledger.Changed():
+			case <-r.app.backend.Ledger.Changed():
 				r.wake()
 			}
 		}
@@ -137,52 +138,52 @@ func (r *reign) start(ctx context.Context) {
 				err = errors.Join(err, r.courier.CloseSettled(ctx))
 			}
 			if seconds%3600 == 0 && r.leading() {
-				err = errors.Join(err, r.app.desk.Archive.Prune(ctx))
+				err = errors.Join(err, r.app.backend.Archive.Prune(ctx))
 			}
 			if err != nil {
-				r.app.storeDid(ctx, err)
+				r.app.noteStoreResult(ctx, err)
 			}
 		})
 	})
 }
 
-func (r *reign) wake() {
+func (r *term) wake() {
 	for _, e := range r.engines {
 		e.Wake()
 	}
 }
 
-func (r *reign) save(ctx context.Context) error {
+func (r *term) save(ctx context.Context) error {
 	if !r.leading() {
 		return nil
 	}
-	d := r.app.desk
+	d := r.app.backend
 	if err := d.Archive.Save(ctx, r.book, r.leading); err != nil {
 		return err
 	}
-	return errors.Join(d.Tally.Save(ctx), d.Exits.Save(ctx))
+	return errors.Join(d.WriteCounts.Save(ctx), d.Departures.Save(ctx))
 }
 
-// Step does, once and in order, all that a leader does. It takes the place of Run where the clock is moved by hand.
+// Step does, once and in order, all that a leader does. The demo calls it in place of Run, to replay a recording faster than real time.
 func (a *App) Step(ctx context.Context) (err error) {
-	r := a.reign.Load()
+	r := a.term.Load()
 	if r == nil {
-		if r, err = a.begin(ctx, func() bool { return true }); err != nil {
+		if r, err = a.loadTerm(ctx, func() bool { return true }); err != nil {
 			return err
 		}
-		a.reign.Store(r)
+		a.term.Store(r)
 	}
 	for _, e := range r.engines {
 		e.Step(ctx)
 	}
 	r.courier.Flush(ctx)
 	r.digests.Step(ctx)
-	return errors.Join(a.desk.Ledger.Refresh(ctx), r.save(ctx), r.courier.CloseSettled(ctx))
+	return errors.Join(a.backend.Ledger.Refresh(ctx), r.save(ctx), r.courier.CloseSettled(ctx))
 }
 
 // PostDigest posts a digest of the time since the start in the default channel.
 func (a *App) PostDigest(ctx context.Context) error {
-	d, err := a.desk.Digest(ctx, bot.Caller{}, a.options.Now().Sub(a.started)+time.Second)
+	d, err := a.backend.Digest(ctx, bot.Caller{}, a.options.Now().Sub(a.started)+time.Second)
 	if err == nil {
 		_, err = a.sink.PostDigest(ctx, a.config.Load().Slack.Channel, d, "")
 	}

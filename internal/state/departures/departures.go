@@ -19,11 +19,13 @@ import (
 )
 
 const (
+	// The name of the bucket is part of the stored format.
+	bucket         = "exits"
 	slots, perSlot = 512, 8
 	maxUnsaved     = 2000
 	savesPerCall   = 50
 	// An ordinary deletion is kept only long enough to say that it was no eviction.
-	evictionLife, ordinaryLife = 7 * 24 * time.Hour, 6 * time.Hour
+	evictionTTL, ordinaryTTL = 7 * 24 * time.Hour, 6 * time.Hour
 )
 
 // Record is the answer that was worked out when a pod left. Its JSON form is stored.
@@ -36,7 +38,7 @@ type Record struct {
 }
 
 func (r Record) expired(now time.Time) bool {
-	return now.Sub(r.At) > evictionLife || !r.Eviction && now.Sub(r.At) > ordinaryLife
+	return now.Sub(r.At) > evictionTTL || !r.Eviction && now.Sub(r.At) > ordinaryTTL
 }
 
 // Log is safe for concurrent use, with one goroutine calling Save.
@@ -49,7 +51,7 @@ type Log struct {
 
 // New returns the log kept in s.
 func New(s store.Store, now func() time.Time) *Log {
-	return &Log{table: store.NewTable[[]Record](s, "exits"), now: now}
+	return &Log{table: store.NewTable[[]Record](s, bucket), now: now}
 }
 
 func slotOf(pod string) string { return strconv.Itoa(int(crc32.ChecksumIEEE([]byte(pod)) % slots)) }
@@ -72,7 +74,7 @@ func (l *Log) Save(ctx context.Context) error {
 	l.mu.Unlock()
 	for _, r := range batch {
 		now := l.now()
-		err := l.table.Update(ctx, slotOf(r.Report.Subject.Name), now.Add(evictionLife), func(slot *[]Record, _ bool) error {
+		err := l.table.Update(ctx, slotOf(r.Report.Subject.Name), now.Add(evictionTTL), func(slot *[]Record, _ bool) error {
 			*slot = put(*slot, r, now)
 			return nil
 		})

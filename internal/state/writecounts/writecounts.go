@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	// The name of the bucket is part of the stored format.
+	bucket      = "tallies"
 	sheetLength = time.Hour
 	// maxRows bounds a sheet. Past it, the least busy row gives way to a new one.
 	maxRows = 200
@@ -35,7 +37,7 @@ type Row struct {
 	// Entry is the ID of the whitelist entry that covered them, and EntryText what it said.
 	Entry     string `json:"entry,omitempty"`
 	EntryText string `json:"entryText,omitempty"`
-	// Noise tells that no rule called them benign.
+	// Noise is set if no rule classified them as benign.
 	Noise bool `json:"noise,omitempty"`
 }
 
@@ -53,7 +55,7 @@ type Counter struct {
 
 // New returns a counter that saves to s.
 func New(s store.Store) *Counter {
-	return &Counter{table: store.NewTable[Sheet](s, "tallies"), sheets: map[string]*Sheet{}}
+	return &Counter{table: store.NewTable[Sheet](s, bucket), sheets: map[string]*Sheet{}}
 }
 
 // Add counts one write, described by row.

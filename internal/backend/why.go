@@ -11,9 +11,9 @@ import (
 	"k8sdiag/kube"
 )
 
-// addFate completes an answer to why with what became of the object's incidents.
-func (d *Desk) addFate(ctx context.Context, r *diagnose.Report, visible func(string) bool) error {
-	live, err := d.Live(ctx)
+// addIncidents completes an answer to why with what became of the object's incidents.
+func (b *Backend) addIncidents(ctx context.Context, r *diagnose.Report, visible func(string) bool) error {
+	live, err := b.Live(ctx)
 	if err != nil {
 		return err
 	}
@@ -29,16 +29,16 @@ func (d *Desk) addFate(ctx context.Context, r *diagnose.Report, visible func(str
 		if in.VisibleTo(visible) {
 			what += " (" + in.Title() + ")"
 		}
-		section.Lines = append(section.Lines, what+": "+fate(in, d.Now()))
+		section.Lines = append(section.Lines, what+": "+deliveryStatus(in, b.Now()))
 	}
 	if section.Lines == nil {
-		section.Lines = []string{"None is open, or ended in the last " + words.Duration(d.Config().ReopenWithin) + "."}
+		section.Lines = []string{"None is open, or ended in the last " + words.Duration(b.Config().ReopenWithin) + "."}
 	}
 	r.Sections = append(r.Sections, section)
 	return nil
 }
 
-func fate(in *incident.Incident, now time.Time) (text string) {
+func deliveryStatus(in *incident.Incident, now time.Time) (text string) {
 	switch {
 	case in.Quiet:
 		text = "not posted, because its rule sends it to the digest"

@@ -32,32 +32,32 @@ type Cluster struct {
 	Rest *rest.Config
 }
 
-// Desk implements bot.Backend.
-type Desk struct {
+// Backend implements bot.Backend.
+type Backend struct {
 	Clusters []Cluster
 	Config   func() *config.Config
 	// Book returns the leader's incidents, or nil on a replica that does not lead.
-	Book    func() *incident.Book
-	Archive *incident.Archive
-	Ledger  *decisions.Ledger
-	Tally   *writecounts.Counter
-	Exits   *departures.Log
-	Now     func() time.Time
-	OnPanic func(cluster string, err error)
+	Book        func() *incident.Book
+	Archive     *incident.Archive
+	Ledger      *decisions.Ledger
+	WriteCounts *writecounts.Counter
+	Departures  *departures.Log
+	Now         func() time.Time
+	OnPanic     func(cluster string, err error)
 }
 
 // Live lists the incidents that are open or may reopen, with people's latest decisions, which the leader may not have applied yet.
-func (d *Desk) Live(ctx context.Context) (all []*incident.Incident, err error) {
-	if book := d.Book(); book != nil {
+func (b *Backend) Live(ctx context.Context) (all []*incident.Incident, err error) {
+	if book := b.Book(); book != nil {
 		all = book.Copies()
-	} else if all, err = d.Archive.Live(ctx); err != nil {
+	} else if all, err = b.Archive.Live(ctx); err != nil {
 		return nil, err
 	}
-	inForce := d.Ledger.Silences()
+	inForce := b.Ledger.Silences()
 	for _, in := range all {
 		if in.Open() {
-			in.Silence = in.MutedBy(inForce, d.Now())
-			if ack, ok := d.Ledger.Ack(in.ID); ok {
+			in.Silence = in.MutedBy(inForce, b.Now())
+			if ack, ok := b.Ledger.Ack(in.ID); ok {
 				in.Ack = ack
 			}
 		}
@@ -65,15 +65,15 @@ func (d *Desk) Live(ctx context.Context) (all []*incident.Incident, err error) {
 	return all, nil
 }
 
-func (d *Desk) find(ctx context.Context, id string) (*incident.Incident, error) {
-	live, err := d.Live(ctx)
+func (b *Backend) find(ctx context.Context, id string) (*incident.Incident, error) {
+	live, err := b.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if i := slices.IndexFunc(live, func(in *incident.Incident) bool { return in.ID == id }); i >= 0 {
 		return live[i], nil
 	}
-	in, err := d.Archive.Get(ctx, id)
+	in, err := b.Archive.Get(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, bot.ErrGone
 	}
@@ -81,8 +81,8 @@ func (d *Desk) find(ctx context.Context, id string) (*incident.Incident, error) 
 }
 
 // Incident returns an incident's present state.
-func (d *Desk) Incident(ctx context.Context, id string) (bot.Alert, error) {
-	in, err := d.find(ctx, id)
+func (b *Backend) Incident(ctx context.Context, id string) (bot.Alert, error) {
+	in, err := b.find(ctx, id)
 	if err != nil {
 		return bot.Alert{}, err
 	}
@@ -90,8 +90,8 @@ func (d *Desk) Incident(ctx context.Context, id string) (bot.Alert, error) {
 }
 
 // IncidentAt returns the incident whose thread that is.
-func (d *Desk) IncidentAt(ctx context.Context, thread bot.MessageRef) (bot.Alert, error) {
-	for _, list := range []func(context.Context) ([]*incident.Incident, error){d.Live, d.Archive.History} {
+func (b *Backend) IncidentAt(ctx context.Context, thread bot.MessageRef) (bot.Alert, error) {
+	for _, list := range []func(context.Context) ([]*incident.Incident, error){b.Live, b.Archive.History} {
 		all, err := list(ctx)
 		if err != nil {
 			return bot.Alert{}, err
@@ -104,59 +104,59 @@ func (d *Desk) IncidentAt(ctx context.Context, thread bot.MessageRef) (bot.Alert
 }
 
 // Incidents lists the open incidents that the caller may learn of, worst first.
-func (d *Desk) Incidents(ctx context.Context, by bot.Caller) ([]bot.Alert, error) {
-	live, err := d.Live(ctx)
+func (b *Backend) Incidents(ctx context.Context, by bot.Caller) ([]bot.Alert, error) {
+	live, err := b.Live(ctx)
 	slices.SortFunc(live, incident.Worse)
 	var alerts []bot.Alert
 	for _, in := range live {
 		if in.Open() && !in.Quiet && in.VisibleTo(access.Visible(by.Namespaces)) {
-			alerts = append(alerts, d.alertFor(by, in))
+			alerts = append(alerts, b.alertFor(by, in))
 		}
 	}
 	return alerts, err
 }
 
 // alertFor leaves out the cause where it was worded for readers who see more than the caller.
-func (d *Desk) alertFor(by bot.Caller, in *incident.Incident) bot.Alert {
+func (b *Backend) alertFor(by bot.Caller, in *incident.Incident) bot.Alert {
 	alert := in.Alert()
-	if by.Namespaces != nil && !slices.Equal(by.Namespaces, d.Config().Access.Audience(in.Channel())) {
+	if by.Namespaces != nil && !slices.Equal(by.Namespaces, b.Config().Access.Audience(in.Channel())) {
 		alert.Cause = "Cause: " + string(in.Lead().Code) + "."
 	}
 	return alert
 }
 
 // Acknowledge gives an incident to the caller, unless somebody has it.
-func (d *Desk) Acknowledge(ctx context.Context, by bot.Caller, id string) (bot.Alert, error) {
-	in, err := d.find(ctx, id)
+func (b *Backend) Acknowledge(ctx context.Context, by bot.Caller, id string) (bot.Alert, error) {
+	in, err := b.find(ctx, id)
 	if err == nil {
-		err = d.Ledger.Acknowledge(ctx, in, by.User)
+		err = b.Ledger.Acknowledge(ctx, in, by.User)
 	}
 	if err != nil {
 		return bot.Alert{}, err
 	}
-	in.Ack, _ = d.Ledger.Ack(id)
-	return d.alertFor(by, in), nil
+	in.Ack, _ = b.Ledger.Ack(id)
+	return b.alertFor(by, in), nil
 }
 
 // Unacknowledge frees an incident.
-func (d *Desk) Unacknowledge(ctx context.Context, _ bot.Caller, id string) error {
-	in, err := d.find(ctx, id)
+func (b *Backend) Unacknowledge(ctx context.Context, _ bot.Caller, id string) error {
+	in, err := b.find(ctx, id)
 	if err != nil {
 		return err
 	}
-	return d.Ledger.Acknowledge(ctx, in, "")
+	return b.Ledger.Acknowledge(ctx, in, "")
 }
 
 // Sources returns what digests are made from.
-func (d *Desk) Sources() digest.Sources {
-	return digest.Sources{Live: d.Live, Archive: d.Archive, Tally: d.Tally, Ledger: d.Ledger}
+func (b *Backend) Sources() digest.Sources {
+	return digest.Sources{Live: b.Live, Archive: b.Archive, WriteCounts: b.WriteCounts, Ledger: b.Ledger}
 }
 
 // Digest sums up the last period, in the time zone of the first schedule.
-func (d *Desk) Digest(ctx context.Context, by bot.Caller, period time.Duration) (bot.Digest, error) {
-	now := d.Now().UTC()
-	if scheduled := d.Config().Digests; len(scheduled) > 0 {
+func (b *Backend) Digest(ctx context.Context, by bot.Caller, period time.Duration) (bot.Digest, error) {
+	now := b.Now().UTC()
+	if scheduled := b.Config().Digests; len(scheduled) > 0 {
 		now = now.In(scheduled[0].Schedule.Location())
 	}
-	return d.Sources().Build(ctx, digest.Scope{From: now.Add(-period), To: now, Visible: access.Visible(by.Namespaces)})
+	return b.Sources().Build(ctx, digest.Scope{From: now.Add(-period), To: now, Visible: access.Visible(by.Namespaces)})
 }
