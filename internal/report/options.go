@@ -1,6 +1,12 @@
 package report
 
-import "k8sdiag/kube"
+import (
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/kube"
+)
 
 // Options say what an answer may show. The zero value shows everything.
 type Options struct {
@@ -31,4 +37,58 @@ func (o Options) Value(v string) string {
 		return "<hidden>"
 	}
 	return v
+}
+
+// Pair shows a label: "pool=gpu".
+func (o Options) Pair(key, value string) string {
+	if value == "" {
+		return key + `=""`
+	}
+	return key + "=" + o.Value(value)
+}
+
+// Label shows a node's value for a key: "pool=gpu", or "no label pool".
+func (o Options) Label(n *kube.Node, key string) string {
+	if value, ok := n.Labels[key]; ok {
+		return o.Pair(key, value)
+	}
+	return "no label " + key
+}
+
+// Taint shows a taint as kubectl takes it: "pool=gpu:NoSchedule".
+func (o Options) Taint(taint *corev1.Taint) string {
+	text := taint.Key
+	if taint.Value != "" {
+		text += "=" + o.Value(taint.Value)
+	} else if taint.Effect == "" {
+		return text
+	}
+	return text + ":" + string(taint.Effect)
+}
+
+// Toleration shows a toleration in the form of the taint that it matches.
+func (o Options) Toleration(toleration *corev1.Toleration) string {
+	text := toleration.Key
+	switch toleration.Operator {
+	case corev1.TolerationOpExists:
+	case "", corev1.TolerationOpEqual:
+		text = o.Pair(text, toleration.Value)
+	default:
+		text += " " + string(toleration.Operator) + " " + o.Value(toleration.Value)
+	}
+	if toleration.Effect != "" {
+		text += ":" + string(toleration.Effect)
+	}
+	return text
+}
+
+// quotedValue matches a taint as schedulers and autoscalers write it.
+var quotedValue = regexp.MustCompile(`(\{[^{}:]+: )[^{}]+\}`)
+
+// Quote is Excerpt for a message that may hold the values of taints.
+func (o Options) Quote(message string) string {
+	if o.HideValues {
+		message = quotedValue.ReplaceAllString(message, "$1"+o.Value("any")+"}")
+	}
+	return Excerpt(message, 420)
 }

@@ -1,0 +1,281 @@
+package containers
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// probeSymptom is how a probe fails.
+type probeSymptom int
+
+var probeStatusCode = regexp.MustCompile(`statuscode: (\d+)`)
+
+func symptomOf(message string) probeSymptom {
+	text := strings.ToLower(message)
+	if m := probeStatusCode.FindStringSubmatch(text); m != nil {
+		if m[1][0] == '4' && m[1] != "429" && m[1] != "408" && m[1] != "425" {
+			return symptomMisconfigured
+		}
+		return symptomUnhealthy
+	}
+	switch {
+	case inspect.MentionsAny(text, "executable file not found", "command not found", ": not found", "oci runtime exec failed", "http response to https", "malformed http response", "unimplemented", "does not implement"):
+		return symptomMisconfigured
+	// A gRPC probe reports a refused connection as a timeout, in these words.
+	case inspect.MentionsAny(text, "refused", "failed to connect", "starting", "loading", "initializing", "not running", "can't connect", "cannot connect", "could not connect", "no response", "rejecting connections"):
+		return symptomNotUp
+	case inspect.MentionsAny(text, "deadline exceeded", "deadlineexceeded", "timeout", "timed out", "did not complete within"):
+		return symptomTimeout
+	}
+	return symptomUnhealthy
+}
+
+// failures lists the events of one probe's failures.
+func (r *containerRun) failures(kind probeKind) []*kube.Event {
+	return slices.DeleteFunc(slices.Clone(r.events), func(e *kube.Event) bool {
+		// A probe that meets a container on its way out says nothing about the program.
+		return e.Reason != "Unhealthy" || !strings.Contains(strings.ToLower(e.Message), string(kind)+" probe ") ||
+			inspect.MentionsAny(e.Message, "container is in CONTAINER_EXITED", "container not running", "stopped container", "stopped state", "container not found")
+	})
+}
+
+// failure picks the event that stands for a probe's failures: the most frequent
+// of the recent ones. The last alone is often the refusal of a dying container.
+func (r *containerRun) failure(kind probeKind) (*kube.Event, probeSymptom) {
+	events := r.failures(kind)
+	newest := inspect.NewestEvent(events, func(*kube.Event) bool { return true })
+	if newest == nil {
+		return nil, symptomUnseen
+	}
+	weights := map[probeSymptom]int32{}
+	for _, e := range events {
+		if newest.Last.Sub(e.Last) < 15*time.Minute {
+			weights[symptomOf(e.Message)] += e.Count
+		}
+	}
+	symptom := symptomOf(newest.Message)
+	for other := symptomNotUp; other <= symptomUnhealthy; other++ {
+		if weights[other] > weights[symptom] {
+			symptom = other
+		}
+	}
+	// A program that answers at all did start: the refusals are those of its first seconds.
+	if symptom == symptomNotUp && weights[symptomMisconfigured] > 0 {
+		symptom = symptomMisconfigured
+	}
+	return inspect.NewestEvent(events, func(e *kube.Event) bool { return symptomOf(e.Message) == symptom }), symptom
+}
+
+// failingProbe explains a probe's failures; effect is a clause on what they lead to.
+func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence, effect string) *report.Explanation {
+	event, symptom := r.failure(p.kind)
+	name := fmt.Sprintf("the %s probe of %s", p.kind, r.title())
+	if symptom == symptomTimeout {
+		return r.slowAnswer(p, event, confidence, name, effect)
+	}
+	e := report.Explain(report.CodeProbeFailing, confidence, name+" fails", "%s (%s) fails, %s.", report.Capitalize(name), p.action(), effect)
+	e.Cite(event)
+	switch {
+	case symptom == symptomUnseen:
+		e.Say("No event says how it fails.")
+	case symptom == symptomMisconfigured && p.HTTPGet != nil:
+		if m := probeStatusCode.FindStringSubmatch(event.Message); m != nil {
+			e.Brief += " with HTTP " + m[1]
+			e.Say("The program is up and answers %s, so the probe's path, scheme or credentials are wrong; more time will not help.", m[1])
+		} else {
+			e.Say("Probe and program disagree on HTTP or HTTPS.")
+		}
+		e.Advise(fmt.Sprintf("Point the %s at a path and scheme that the program answers with 200 to 399, without a login.", p.kind.field()))
+	case symptom == symptomMisconfigured:
+		e.Say("The probe itself cannot work: the image lacks its command, or the program its health service.")
+		e.Advise(fmt.Sprintf("Give the %s a check that this image supports.", p.kind.field()))
+	case symptom == symptomNotUp && r.undeclaredPort(p):
+		r.blamePort(&e, p)
+	case symptom == symptomNotUp && p.Exec == nil:
+		e.Say("Nothing accepts its connection: the program is not listening on that port, or only on 127.0.0.1, while the kubelet probes the pod's IP.")
+	case p.kind == livenessProbe:
+		e.Say("The program reports itself unhealthy. If that check covers a dependency such as a database, a restart cannot help, and it belongs in the readinessProbe.")
+	default:
+		e.Say("The program reports itself unhealthy, often because something that it depends on is.")
+	}
+	e.Advise("Read what the program logged.", r.logsCommand())
+	return &e
+}
+
+func (r *containerRun) slowAnswer(p *timedProbe, event *kube.Event, confidence report.Confidence, name, effect string) *report.Explanation {
+	e := report.Explain(report.CodeProbeTimeout, confidence, fmt.Sprintf("%s gets no answer within %ds", name, p.TimeoutSeconds),
+		"%s (%s) gets no answer within its timeoutSeconds of %d, %s.", report.Capitalize(name), p.action(), p.TimeoutSeconds, effect)
+	e.Cite(event)
+	r.noteThrottling(&e)
+	const generous = 10
+	switch {
+	case strings.Contains(event.Message, "dial tcp") && !strings.Contains(event.Message, "awaiting headers"):
+		e.Say("Not even the connection is accepted, so the program may be swamped, or the kubelet's traffic dropped on its way to the pod.")
+	case p.TimeoutSeconds >= generous:
+		e.Say("That is long already: the program probably hangs or is overloaded.")
+		e.Advise("Read what the program logged.", r.logsCommand())
+	}
+	longer := max(5, 2*p.TimeoutSeconds)
+	r.change(&e, fmt.Sprintf("Raise timeoutSeconds to %d, and keep the check cheap. It will not help a program that hangs.", longer), func(site patch.Container) string {
+		return site.Command(r.o, patch.SetNumber(p.kind.field()+"/timeoutSeconds", longer))
+	})
+	return &e
+}
+
+func (r *containerRun) noteThrottling(e *report.Explanation) {
+	if limit, ok := r.spec.Resources.Limits[corev1.ResourceCPU]; ok && limit.MilliValue() < 1000 {
+		e.Note("its CPU limit is %s, and throttling may slow it", &limit)
+	}
+}
+
+func (r *containerRun) blamePort(e *report.Explanation, p *timedProbe) {
+	e.Confidence = report.Inferred
+	e.Brief += fmt.Sprintf(" on port %d, which the container does not declare", r.portNumber(p))
+	e.Say("Port %d refuses the connection, and the container declares %s instead: the probe probably has the wrong port.", r.portNumber(p), r.declaredPorts())
+	r.advisePort(e, p)
+}
+
+func (r *containerRun) declaredPorts() string {
+	var ports []string
+	for _, port := range r.spec.Ports {
+		ports = append(ports, strings.TrimSuffix(fmt.Sprintf("%d (%s)", port.ContainerPort, port.Name), " ()"))
+	}
+	if len(ports) == 0 {
+		return "no port"
+	}
+	return words.List(ports, 4)
+}
+
+func (r *containerRun) advisePort(e *report.Explanation, p *timedProbe) {
+	if len(r.spec.Ports) != 1 {
+		e.Advise(fmt.Sprintf("Give the %s the number of the port on which the program listens.", p.kind.field()))
+		return
+	}
+	number := r.spec.Ports[0].ContainerPort
+	r.change(e, fmt.Sprintf("Probe port %d.", number), func(site patch.Container) string {
+		var steps []patch.Op
+		wrong, _ := p.port()
+		for _, kind := range []probeKind{startupProbe, livenessProbe, readinessProbe} {
+			if other := r.probe(kind); other != nil {
+				if port, ok := other.port(); ok && port == wrong {
+					steps = append(steps, patch.Op{Op: "replace", Path: other.portPath(), Value: json.RawMessage(fmt.Sprint(number))})
+				}
+			}
+		}
+		return site.Command(r.o, steps...)
+	})
+}
+
+// brokenProbe finds a named port that does not resolve. The kubelet then discards the probe's result, so it neither passes nor kills.
+func (r *containerRun) brokenProbe() *report.Explanation {
+	for _, kind := range []probeKind{startupProbe, readinessProbe, livenessProbe} {
+		p := r.probe(kind)
+		if p == nil || r.status.RunningSince.IsZero() {
+			continue
+		}
+		if port, _ := p.port(); port.Type == intstr.String && r.portNumber(p) == 0 {
+			effect := "the container never becomes ready"
+			if kind == livenessProbe {
+				effect = "nothing checks that the container is alive"
+			}
+			e := report.Explain(report.CodeProbeFailing, report.Confirmed, fmt.Sprintf("the %s probe names the port %q, which %s does not have", kind, port.StrVal, r.title()),
+				"The %s of %s names the port %q, but the container declares %s. The probe cannot run, so %s.", kind.field(), r.title(), port.StrVal, r.declaredPorts(), effect)
+			event, _ := r.failure(kind)
+			e.Cite(event)
+			r.advisePort(&e, p)
+			return &e
+		}
+	}
+	return nil
+}
+
+// unready explains a running container that has had its time to become ready.
+func (r *containerRun) unready() *report.Explanation {
+	if r.status.Ready || r.status.RunningSince.IsZero() || !r.pod.Deleting.IsZero() {
+		return nil
+	}
+	if p := r.probe(startupProbe); p != nil && !r.status.Started {
+		if _, symptom := r.failure(startupProbe); symptom != symptomMisconfigured && r.uptime() <= p.latestHanging()+r.grace(p) {
+			return nil
+		}
+		return r.failingProbe(p, report.Confirmed, "so the container does not count as started, and is killed at "+p.windowText())
+	}
+	p := r.probe(readinessProbe)
+	if p == nil {
+		return nil
+	}
+	_, latest := p.window()
+	if _, symptom := r.failure(readinessProbe); (symptom == symptomUnseen || symptom == symptomNotUp) && r.uptime() <= latest {
+		return nil
+	}
+	return r.failingProbe(p, report.Confirmed, "so the pod is unready and gets no traffic; a readiness probe restarts nothing")
+}
+
+const (
+	symptomUnseen probeSymptom = iota
+	// symptomNotUp is a program that does not listen yet, or says that it is starting.
+	symptomNotUp
+	symptomTimeout
+	// symptomMisconfigured is a probe that no amount of waiting will satisfy.
+	symptomMisconfigured
+	symptomUnhealthy
+)
+
+// undeclaredPort reports a probe aimed at a port that the pod does not declare, while this container declares others.
+func (r *containerRun) undeclaredPort(p *timedProbe) bool {
+	number := r.portNumber(p)
+	if number == 0 || len(r.spec.Ports) == 0 {
+		return false
+	}
+	for _, c := range slices.Concat(r.pod.Spec.InitContainers, r.pod.Spec.Containers) {
+		if slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == number }) {
+			return false
+		}
+	}
+	// A health port often goes undeclared. It is innocent if it works in a replica, or if a declared port refuses too.
+	if twin, _ := r.healthyReplica(); twin != nil {
+		return false
+	}
+	other := r.probe(readinessProbe)
+	if event, symptom := r.failure(readinessProbe); other != nil && r.portNumber(other) != number && symptom == symptomNotUp {
+		own, _ := r.failure(p.kind)
+		return own != nil && event.Count < own.Count
+	}
+	return true
+}
+
+// intermittent explains a container that is ready now, and whose probes have lately failed well after its start.
+func (r *containerRun) intermittent() *report.Explanation {
+	for _, kind := range []probeKind{livenessProbe, readinessProbe} {
+		p := r.probe(kind)
+		event, _ := r.failure(kind)
+		if p == nil || event == nil || !r.status.Ready || event.Count < p.FailureThreshold || r.s.Now.Sub(event.Last) > 15*time.Minute {
+			continue
+		}
+		// Failures from the start until the pod became ready are only its start.
+		starting := event.First.Before(r.status.RunningSince.Add(p.latestHanging())) && !event.Last.After(r.pod.Conditions.Get("Ready").Since) &&
+			event.Last.Sub(event.First) <= inspect.Seconds(int64(event.Count)*int64(max(p.PeriodSeconds, p.TimeoutSeconds)))
+		if starting || event.Last.Before(r.status.RunningSince) {
+			continue
+		}
+		effect := "takes the pod out of its Services"
+		if kind == livenessProbe {
+			effect = "restarts the container"
+		}
+		return r.failingProbe(p, report.Confirmed, fmt.Sprintf("now and then; failing %s in a row %s", words.Count(int(p.FailureThreshold), "time"), effect))
+	}
+	return nil
+}

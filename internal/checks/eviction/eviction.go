@@ -1,0 +1,246 @@
+// Package eviction says who removed a pod and why, and what becomes of the pods of a lost node.
+package eviction
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// Exit says why a pod left.
+type Exit struct {
+	Report report.Report
+	// Actor is who removed the pod, or empty if that is not known.
+	Actor string
+	// Planned marks upkeep: a drain, an autoscaler's consolidation, a descheduler.
+	Planned bool
+	// Eviction is false for a rollout, a plain delete, a pod that had finished, and when nothing is known.
+	Eviction bool
+}
+
+// Evicted says who removed a pod, and why. The pod may be present, gone, or
+// replaced by another of the same name. The error is a *ChoiceError, for a pod
+// of which nothing is known.
+func Evicted(ctx context.Context, s *kube.Snapshot, namespace, name string, o report.Options) (report.Report, error) {
+	ref := kube.Ref{Kind: kube.KindPod, Namespace: namespace, Name: name}
+	if !o.Sees(namespace) {
+		return report.Report{}, &report.ChoiceError{Problem: fmt.Sprintf("namespace %s is not visible here", namespace)}
+	}
+	present := s.Pod(namespace, name)
+	earlier, departed := s.Departure(namespace, name)
+	if present != nil && departed && earlier.Pod.UID == present.UID {
+		earlier.Pod = present
+		return newDepartureCase(ctx, s, earlier, o).answer(), nil
+	}
+	if present != nil && inspect.Leaving(present) {
+		return newDepartureCase(ctx, s, departureOfPresent(s, present), o).answer(), nil
+	}
+	if !departed {
+		earlier, departed = departureFromTraces(s, ref, present)
+	}
+	switch {
+	case present == nil && !departed:
+		return report.Report{}, unknownPod(ctx, s, ref)
+	case present == nil:
+		return newDepartureCase(ctx, s, earlier, o).answer(), nil
+	}
+	now := newDepartureCase(ctx, s, departureOfPresent(s, present), o).answer()
+	if !departed {
+		return now, nil
+	}
+	// A StatefulSet reuses names, and the question is about the pod that went away, unless its successor has trouble of its own.
+	before := newDepartureCase(ctx, s, earlier, o).answer()
+	if now.Cause().Code == report.CodeNotEvicted {
+		return before, nil
+	}
+	cause := before.Cause()
+	cause.Message = "An earlier pod of this name left at " + report.Instant(earlier.At) + ". " + cause.Message
+	now.Findings = append(now.Findings, cause)
+	return now, nil
+}
+
+// Departed classifies a departure. The events and audit entries that name the
+// actor may arrive a moment after it, so it is best asked a few seconds later.
+func Departed(ctx context.Context, s *kube.Snapshot, d kube.Departure, o report.Options) Exit {
+	c := newDepartureCase(ctx, s, d, o)
+	cause := c.cause()
+	return Exit{Report: c.report(cause), Actor: cause.actor, Planned: cause.planned, Eviction: cause.eviction}
+}
+
+// cause asks each source in turn, from proof down to circumstance.
+func (c *departureCase) cause() departureCause {
+	sources := []func() *departureCause{c.byKubelet, c.finishedFirst, c.byCondition, c.stillHere, c.byAudit, c.byEvents, c.byCircumstance}
+	for _, source := range sources {
+		if cause := source(); cause != nil {
+			return *cause
+		}
+	}
+	return c.unexplained()
+}
+
+func (c *departureCase) answer() report.Report { return c.report(c.cause()) }
+
+func (c *departureCase) report(cause departureCause) report.Report {
+	subject := report.PodAndOwner(c.Pod.Ref(), c.Workload)
+	opening := subject + " " + verbOf(cause.Code)
+	left := cause.Code != report.CodeNotEvicted && cause.Code != report.CodeOOMKilled
+	switch {
+	case !left || c.At.IsZero():
+	case c.Pod.Finished() && c.At.Equal(inspect.Later(c.Pod.Created, c.Pod.Started)) && cause.Code != report.CodeAdmissionRejected:
+		// Old kubelets wipe an evicted pod's status, all but its start.
+		opening += " some time after " + report.Instant(c.At)
+	default:
+		opening += " at " + report.Instant(c.At)
+	}
+	r := cause.Report(c.s, c.Pod.Ref(), opening)
+	if left {
+		report.AddLines(&r, "Since then", c.aftermath(cause))
+	}
+	report.AdmitGaps(&r, c.s, kube.KindEvent, kube.KindNode)
+	if cause.Code == report.CodeEvictionAPI && cause.actor == "" || cause.Code == report.CodeUnknown || cause.Code == report.CodeOrdinaryDelete && cause.actor == "" {
+		r.NotChecked = append(r.NotChecked, "the caller: only the API server's audit log records it")
+	}
+	return r
+}
+
+// aftermath says what became of the pod and of its work.
+func (c *departureCase) aftermath(cause departureCause) []string {
+	var lines []string
+	p := c.Pod
+	switch node := c.s.Node(p.NodeName); {
+	case c.Gone:
+	case !p.Deleting.IsZero() && node != nil && inspect.Unreachable(node):
+		lines = append(lines, fmt.Sprintf("The pod stays Terminating until %s returns or is deleted, and may still be running there.", node.Name))
+	case p.Deleting.IsZero() && p.Finished():
+		lines = append(lines, "The pod remains as a record and holds no resources. To remove it: "+c.o.Kubectl(p.Namespace, "delete", "pod", p.Name))
+	}
+	if namesake := c.s.Pod(p.Namespace, p.Name); namesake != nil && c.Gone {
+		return append(lines, "A new pod has the same name: "+replacementState(c.ctx, c.s, []*kube.Pod{namesake}, cause.eviction, c.o)+".")
+	}
+	switch {
+	case p.Owner == nil && c.seen && !inspect.Static(p):
+		lines = append(lines, "No controller owns the pod, so nothing will recreate it.")
+	case !cause.eviction || p.Owner == nil:
+	case p.Owner.Kind == kube.KindStatefulSet && !c.Gone:
+		lines = append(lines, "Its StatefulSet creates no replacement until this pod is gone.")
+	case p.Owner.Kind == kube.KindDaemonSet:
+	default:
+		if fresh := replacementsSince(c.s, []kube.Ref{inspect.Controller(p.Meta)}, c.At, p.UID); len(fresh) > 0 {
+			lines = append(lines, "Replacement: "+replacementState(c.ctx, c.s, fresh, true, c.o)+".")
+		}
+	}
+	return lines
+}
+
+// replacementsSince returns the owners' live pods that were created from a moment on.
+func replacementsSince(s *kube.Snapshot, owners []kube.Ref, since time.Time, notUID string) []*kube.Pod {
+	var fresh []*kube.Pod
+	for _, owner := range owners {
+		for _, p := range s.PodsOf(owner) {
+			if !inspect.Leaving(p) && (notUID == "" || p.UID != notUID) && !p.Created.Before(since.Add(-inspect.ClockSkew)) {
+				fresh = append(fresh, p)
+			}
+		}
+	}
+	slices.SortFunc(fresh, func(a, b *kube.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return fresh
+}
+
+// replacementState says where pods went, and with why, what keeps the others waiting.
+func replacementState(ctx context.Context, s *kube.Snapshot, pods []*kube.Pod, why bool, o report.Options) string {
+	var ready, unready, parts []string
+	var waiting []*kube.Pod
+	for _, p := range pods {
+		switch {
+		case p.NodeName == "":
+			waiting = append(waiting, p)
+		case p.Ready():
+			ready = append(ready, p.NodeName)
+		default:
+			unready = append(unready, p.NodeName)
+		}
+	}
+	who := func(n int) string {
+		if len(pods) == 1 {
+			return pods[0].Name + " is"
+		}
+		return fmt.Sprint(n)
+	}
+	if len(ready) > 0 {
+		parts = append(parts, who(len(ready))+" ready on "+words.List(report.Distinct(ready), 3))
+	}
+	if len(unready) > 0 {
+		parts = append(parts, who(len(unready))+" not ready yet on "+words.List(report.Distinct(unready), 3))
+	}
+	if len(waiting) > 0 {
+		part := who(len(waiting)) + " Pending"
+		if why {
+			part += ": " + report.Excerpt(scheduling.Pending(ctx, s, waiting[0], o).Cause().Message, 220)
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// departureCause is what one kind of evidence concludes about a departure.
+type departureCause struct {
+	report.Explanation
+	actor             string
+	planned, eviction bool
+}
+
+// ByKubelet explains a pod that its kubelet evicted or refused. For any other it returns false.
+func ByKubelet(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) (report.Report, bool) {
+	if !p.Finished() || kubeletCause(p.Reason, p.Message) == "" {
+		return report.Report{}, false
+	}
+	return newDepartureCase(ctx, s, departureOfPresent(s, p), o).answer(), true
+}
+
+func verbOf(code report.Code) string {
+	switch code {
+	case report.CodeNotEvicted, report.CodeOOMKilled:
+		return "was not evicted"
+	case report.CodeOrdinaryDelete:
+		return "was deleted, not evicted,"
+	case report.CodeUnknown:
+		return "left"
+	case report.CodeAdmissionRejected:
+		return "was refused"
+	case report.CodePreemption:
+		return "was preempted"
+	case report.CodeNodeShutdown, report.CodeNodeDeleted:
+		return "was lost"
+	}
+	return "was evicted"
+}
+
+// unknownPod offers the pods of the namespace that did leave.
+func unknownPod(ctx context.Context, s *kube.Snapshot, ref kube.Ref) error {
+	err := &report.ChoiceError{Problem: fmt.Sprintf("nothing is known of pod %s/%s: it does not exist, and no event tells of it (events last about an hour)", ref.Namespace, ref.Name)}
+	var alike, others []string
+	for _, d := range slices.Backward(slices.Concat(PastEvictions(ctx, s), s.Departures(0))) {
+		target := d.Pod.Namespace + "/" + d.Pod.Name
+		switch {
+		case d.Pod.Namespace != ref.Namespace:
+		case strings.HasPrefix(d.Pod.Name, ref.Name) || strings.HasPrefix(ref.Name, d.Workload.Name+"-"):
+			alike = append(alike, target)
+		default:
+			others = append(others, target)
+		}
+	}
+	for _, target := range append(alike, others...) {
+		if choice := (report.Choice{Cluster: s.Cluster, Target: target}); len(err.Choices) < 5 && !slices.Contains(err.Choices, choice) {
+			err.Choices = append(err.Choices, choice)
+		}
+	}
+	return err
+}

@@ -1,0 +1,80 @@
+// Package inspect reads a snapshot in the ways that several checks need: an object's
+// events, a pod's owners, a node's taints. It judges nothing.
+package inspect
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"k8sdiag/kube"
+)
+
+const (
+	// ClockSkew allows for timestamps that are cut to the second and set by different clocks.
+	ClockSkew = 2 * time.Second
+	// EventLag is how long after a deletion its event or audit entry may be dated.
+	EventLag = time.Minute
+)
+
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func MentionsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// NewestEvent returns the matching event that happened last, or nil.
+func NewestEvent(events []*kube.Event, match func(*kube.Event) bool) *kube.Event {
+	var newest *kube.Event
+	for _, e := range events {
+		if match(e) && (newest == nil || !e.Last.Before(newest.Last)) {
+			newest = e
+		}
+	}
+	return newest
+}
+
+func ReasonIs(reasons ...string) func(*kube.Event) bool {
+	return func(e *kube.Event) bool { return slices.Contains(reasons, e.Reason) }
+}
+
+// Events leaves out the events of earlier objects of the same name.
+func Events(s *kube.Snapshot, ref kube.Ref, uid string) []*kube.Event {
+	return slices.DeleteFunc(slices.Clone(s.Events(ref)), func(e *kube.Event) bool {
+		return e.AboutUID != "" && uid != "" && e.AboutUID != uid
+	})
+}
+
+func NodeEvents(s *kube.Snapshot, name string) []*kube.Event {
+	return s.Events(kube.Ref{Kind: kube.KindNode, Name: name})
+}
+
+// PodEvents returns a pod's events with one of the reasons, oldest first.
+func PodEvents(s *kube.Snapshot, p *kube.Pod, reasons ...string) []*kube.Event {
+	return slices.DeleteFunc(Events(s, p.Ref(), p.UID), func(e *kube.Event) bool { return !slices.Contains(reasons, e.Reason) })
+}
+
+// LastEvent returns the last of PodEvents, or nil.
+func LastEvent(s *kube.Snapshot, p *kube.Pod, reasons ...string) *kube.Event {
+	if events := PodEvents(s, p, reasons...); len(events) > 0 {
+		return events[len(events)-1]
+	}
+	return nil
+}
+
+func OneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func Seconds[N int32 | int64](n N) time.Duration {
+	const century = 100 * 365 * 24 * 3600 // keeps a huge value from overflowing
+	return time.Duration(min(max(int64(n), 0), century)) * time.Second
+}

@@ -1,0 +1,135 @@
+package inspect
+
+import (
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"k8sdiag/kube"
+)
+
+func ContainerNamed(spec *kube.PodSpec, name string) *corev1.Container {
+	for _, list := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
+		for i := range list {
+			if list[i].Name == name {
+				return &list[i]
+			}
+		}
+	}
+	return nil
+}
+
+func BudgetSelects(b *policyv1.PodDisruptionBudget, p *kube.Pod) bool {
+	return Selects(b.Spec.Selector, p.Labels)
+}
+
+func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(set))
+}
+
+func Budgets(s *kube.Snapshot, p *kube.Pod) []*policyv1.PodDisruptionBudget {
+	return slices.DeleteFunc(slices.Clone(s.Budgets(p.Namespace)), func(b *policyv1.PodDisruptionBudget) bool { return !BudgetSelects(b, p) })
+}
+
+func DeletionStart(p *kube.Pod) time.Time {
+	if p.Deleting.IsZero() {
+		return time.Time{}
+	}
+	return p.Deleting.Add(-p.DeletionGrace)
+}
+
+func Leaving(p *kube.Pod) bool { return !p.Deleting.IsZero() || p.Finished() }
+
+func Static(p *kube.Pod) bool {
+	return p.Owner != nil && p.Owner.Kind == kube.KindNode || p.Annotations["kubernetes.io/config.mirror"] != ""
+}
+
+// BelongsToNode reports a pod that exists for its node, and is not missed when the node goes.
+func BelongsToNode(p *kube.Pod) bool {
+	return Static(p) || p.Owner != nil && p.Owner.Kind == kube.KindDaemonSet
+}
+
+func Restarts(p *kube.Pod) int {
+	n := 0
+	for _, status := range slices.Concat(p.InitContainers, p.Containers) {
+		n += int(status.Restarts)
+	}
+	return n
+}
+
+// Controllers end a pod's name with five random characters, and a StatefulSet with the ordinal.
+var (
+	GeneratedName = regexp.MustCompile(`^(.+)-[a-z0-9]{5}$`)
+	OrdinalName   = regexp.MustCompile(`^(.+)-(\d+)$`)
+)
+
+// ClaimName returns the claim behind a volume, or "".
+func ClaimName(p *kube.Pod, v *corev1.Volume) string {
+	switch {
+	case v.PersistentVolumeClaim != nil:
+		return v.PersistentVolumeClaim.ClaimName
+	case v.Ephemeral != nil:
+		return p.Name + "-" + v.Name
+	}
+	return ""
+}
+
+// Containers yields a spec's containers, init containers first, each with its JSON path.
+func Containers(spec *corev1.PodSpec) iter.Seq2[string, *corev1.Container] {
+	return func(yield func(string, *corev1.Container) bool) {
+		for i := range spec.InitContainers {
+			if !yield(fmt.Sprint("/initContainers/", i), &spec.InitContainers[i]) {
+				return
+			}
+		}
+		for i := range spec.Containers {
+			if !yield(fmt.Sprint("/containers/", i), &spec.Containers[i]) {
+				return
+			}
+		}
+	}
+}
+
+func Sidecar(c *corev1.Container) bool {
+	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
+
+func ContainerAt(spec *corev1.PodSpec, name string) (path string, _ *corev1.Container) {
+	for path, c := range Containers(spec) {
+		if c.Name == name {
+			return path, c
+		}
+	}
+	return "", nil
+}
+
+func ServiceSelects(service *corev1.Service, p *kube.Pod) bool {
+	for key, value := range service.Spec.Selector {
+		if got, ok := p.Labels[key]; !ok || got != value {
+			return false
+		}
+	}
+	return len(service.Spec.Selector) > 0
+}
+
+func LivePods(pods []*kube.Pod) []*kube.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), Leaving)
+}
+
+func Ordinal(pod string) (int, bool) {
+	m := OrdinalName.FindStringSubmatch(pod)
+	if m == nil {
+		return 0, false
+	}
+	n, err := strconv.Atoi(m[2])
+	return n, err == nil
+}

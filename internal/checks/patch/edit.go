@@ -1,0 +1,104 @@
+// Package patch turns a change of a pod's spec into the kubectl commands that make it
+// in the right object: the pod, its template, or a Job that must be created again.
+package patch
+
+import (
+	"encoding/json"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/report"
+	"k8sdiag/kube"
+)
+
+// Costs say how far an edit departs from what the pod's author meant. The cheapest fix leads.
+const (
+	CostTypo      = 1
+	CostModest    = 4
+	CostLoosens   = 8
+	CostOverrides = 14
+	CostIntrudes  = 20
+	CostDrastic   = 40
+)
+
+// Edit is one change to the pod's spec, to the node being tried, or to a claim.
+type Edit struct {
+	// What is an imperative clause, and caution a sentence on what the change gives up.
+	What, Caution string
+	Cost          int
+
+	// Spec makes the change and returns the patch for it, or nil if the spec has nothing to change.
+	// It is applied to the pod and to its template, which may differ.
+	Spec func(*corev1.PodSpec) []Op
+	// Live tells that the API allows the change on an existing pod, and podOnly that the template needs none.
+	Live, PodOnly bool
+	// PerTerm tells that a plan may need it several times, in the same words.
+	PerTerm bool
+
+	// Node changes a shallow copy of the node, and claim stands in for the claim of its name.
+	Node     func(*kube.Node)
+	Claim    *corev1.PersistentVolumeClaim
+	Commands []string
+	// Assumes is what must also happen, which the analysis cannot check.
+	Assumes string
+}
+
+// Op is one operation of a JSON patch. Its paths start at a pod spec.
+type Op struct {
+	Op    string          `json:"op"`
+	From  string          `json:"from,omitempty"`
+	Path  string          `json:"path"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+func JSON[T any](value T) json.RawMessage {
+	// API types always encode.
+	encoded, _ := json.Marshal(value)
+	return encoded
+}
+
+func Add[T any](path string, value T) []Op {
+	return []Op{{Op: "add", Path: path, Value: JSON(value)}}
+}
+
+func Remove(path string) []Op { return []Op{{Op: "remove", Path: path}} }
+
+// Append adds to a list. The API refuses to append to one that is absent.
+func Append[T any](path string, list *[]T, item T) []Op {
+	if *list = append(*list, item); len(*list) == 1 {
+		return Add(path, *list)
+	}
+	return Add(path+"/-", item)
+}
+
+// Escape makes a map key one step of a JSON pointer.
+func Escape(key string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
+}
+
+// under moves operations to where the spec lies in its object.
+func under(base string, ops []Op) []Op {
+	moved := make([]Op, len(ops))
+	for i, op := range ops {
+		if op.Path = base + op.Path; op.From != "" {
+			op.From = base + op.From
+		}
+		moved[i] = op
+	}
+	return moved
+}
+
+func Command(o report.Options, ref kube.Ref, ops []Op, flags ...string) string {
+	args := []string{"patch", strings.ToLower(string(ref.Kind)), ref.Name, "--type=json", "-p", string(JSON(ops))}
+	return o.Kubectl(ref.Namespace, append(args, flags...)...)
+}
+
+// recreate changes what is immutable. If the patch fails, nothing is deleted.
+func Recreate(o report.Options, ref kube.Ref, ops []Op) string {
+	return Command(o, ref, ops, "--dry-run=client", "-o", "json") + " | " + o.Kubectl(ref.Namespace, "replace", "--force", "-f", "-")
+}
+
+func DeletePod(o report.Options, p *kube.Pod) string {
+	return o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false", "--ignore-not-found")
+}

@@ -1,0 +1,131 @@
+package patch
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/kube"
+)
+
+// Replaces reports whether a change of the target's template leads to a new pod.
+func (t Target) Replaces() bool {
+	return slices.Contains([]kube.Kind{kube.KindDeployment, kube.KindReplicaSet, kube.KindStatefulSet, kube.KindDaemonSet}, t.Ref.Kind)
+}
+
+// NextLabels returns the labels of a pod of the next revision, which matchLabelKeys may read.
+func (t Target) NextLabels(labels map[string]string) map[string]string {
+	labels = maps.Clone(labels)
+	for _, key := range []string{DeploymentHash, appsv1.ControllerRevisionHashLabelKey} {
+		if _, ok := labels[key]; ok && t.Ref.Kind != kube.KindReplicaSet {
+			labels[key] = "(next revision)"
+		}
+	}
+	return labels
+}
+
+// Successor returns the pod that the current template would give, with what admission and the controller add to p.
+func (t Target) Successor(p *kube.Pod, old *corev1.PodSpec) *kube.Pod {
+	spec := t.Template.DeepCopy()
+	spec.Priority, spec.Overhead = old.Priority, old.Overhead
+	for _, toleration := range old.Tolerations {
+		if inspect.InjectedToleration(p, toleration) {
+			spec.Tolerations = append(spec.Tolerations, toleration)
+		}
+	}
+	for _, c := range old.Containers {
+		if _, declared := inspect.ContainerAt(spec, c.Name); declared == nil {
+			spec.Containers = append(spec.Containers, c)
+		}
+	}
+	if set := t.Workload.StatefulSet; set != nil {
+		for _, v := range old.Volumes {
+			if slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(c corev1.PersistentVolumeClaim) bool { return c.Name == v.Name }) {
+				spec.Volumes = append(spec.Volumes, v)
+			}
+		}
+	}
+	if t.Ref.Kind == kube.KindDaemonSet && old.Affinity != nil {
+		if spec.Affinity == nil {
+			spec.Affinity = &corev1.Affinity{}
+		}
+		spec.Affinity.NodeAffinity = old.Affinity.NodeAffinity
+	}
+	next := *p
+	next.Spec, next.Labels = kube.NewPodSpec(spec), t.NextLabels(p.Labels)
+	if next.Labels != nil {
+		maps.Copy(next.Labels, t.Workload.Template.Labels)
+	}
+	return &next
+}
+
+const DeploymentHash = appsv1.DefaultDeploymentUniqueLabelKey
+
+// Target is the object in which a pod's spec is changed.
+type Target struct {
+	Pod *kube.Pod
+	// Ref is the highest owner that holds the pod's template, or the pod. top may be an operator's resource above it.
+	Ref, Top kube.Ref
+	// Workload is nil for a bare pod, and for an owner that was not read.
+	Workload *kube.Workload
+	// job is the pod's own Job, which a change of its CronJob does not reach.
+	job      *kube.Workload
+	Template *corev1.PodSpec
+	// Stale tells that the pod is from an older template than the target's.
+	Stale bool
+}
+
+func TargetOf(s *kube.Snapshot, p *kube.Pod) Target {
+	top := s.TopOwner(p)
+	t := Target{Pod: p, Ref: top, Top: top, Template: &p.Spec.PodSpec}
+	chain := inspect.Owners(s, p)
+	if len(chain) > 0 && chain[0].Kind == kube.KindJob {
+		t.job = chain[0]
+	}
+	switch {
+	case top.Kind == kube.KindPod:
+	case len(chain) == 0:
+		t.Template = p.Spec.DeepCopy()
+		t.Template.Tolerations = inspect.OwnTolerations(p)
+	default:
+		last := chain[len(chain)-1]
+		t.Template = &last.Template.Spec.PodSpec
+		// Whatever owns a ReplicaSet replaces it rather than editing it.
+		if last.Kind != kube.KindReplicaSet || last.Owner == nil {
+			t.Ref, t.Workload = last.Ref(), last
+		}
+		if t.job != nil {
+			t.Template = &t.job.Template.Spec.PodSpec
+		} else {
+			t.Stale = t.Workload != nil && inspect.Outdated(s, p, chain[0])
+		}
+	}
+	return t
+}
+
+// revertWarning says what would undo a patch of the target, or "".
+func (t Target) revertWarning() string {
+	meta := t.Pod.Meta
+	if t.Workload != nil {
+		meta = t.Workload.Meta
+	}
+	const source = ": make the same change in its source."
+	switch labels, annotations := meta.Labels, meta.Annotations; {
+	case t.Top != t.Ref:
+		return t.Top.String() + " owns it, and its operator may revert a patch: make the same change there."
+	case annotations["argocd.argoproj.io/tracking-id"] != "" || labels["argocd.argoproj.io/instance"] != "":
+		return "Argo CD manages it, and reverts a patch at its next sync" + source
+	case labels["kustomize.toolkit.fluxcd.io/name"] != "" || annotations["fluxcd.io/sync-checksum"] != "":
+		return "Flux manages it, and reverts a patch when it next reconciles" + source
+	case labels["helm.toolkit.fluxcd.io/name"] != "":
+		return "Flux manages it as HelmRelease " + labels["helm.toolkit.fluxcd.io/name"] + ", and may revert a patch" + source
+	case annotations["meta.helm.sh/release-name"] != "":
+		return "Helm manages it as release " + annotations["meta.helm.sh/release-name"] + ", and the next upgrade may revert a patch: make the same change in its values."
+	case labels["app.kubernetes.io/managed-by"] == "Helm" || labels["heritage"] == "Helm":
+		return "Helm manages it, and the next upgrade may revert a patch: make the same change in its values."
+	}
+	return ""
+}

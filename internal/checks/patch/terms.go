@@ -1,0 +1,27 @@
+package patch
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	Required  = "/requiredDuringSchedulingIgnoredDuringExecution"
+	Preferred = "/preferredDuringSchedulingIgnoredDuringExecution"
+)
+
+// PodTerms is a spec's pod affinity or anti-affinity.
+type PodTerms struct {
+	Path      string
+	Required  *[]corev1.PodAffinityTerm
+	Preferred *[]corev1.WeightedPodAffinityTerm
+}
+
+func TermsOf(spec *corev1.PodSpec, anti bool) (PodTerms, bool) {
+	switch a := spec.Affinity; {
+	case a != nil && anti && a.PodAntiAffinity != nil:
+		return PodTerms{"/affinity/podAntiAffinity", &a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution}, true
+	case a != nil && !anti && a.PodAffinity != nil:
+		return PodTerms{"/affinity/podAffinity", &a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution}, true
+	}
+	return PodTerms{}, false
+}

@@ -1,0 +1,138 @@
+package scheduling
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/startup"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// explainBlocked tells of a pod that fits nowhere, and returns the end of the summary.
+func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) string {
+	closest := &nodeGroup{}
+	if len(survey.groups) > 0 {
+		closest = survey.groups[0]
+	}
+	failures := slices.Concat(t.podWide, closest.failures)
+	shown := failures[:min(len(failures), maxBlockers)]
+	var lines, details []string
+	for _, f := range shown {
+		finding := report.Finding{Code: f.reason().code, Message: f.describe(t, closest.node), Confidence: report.Confirmed}
+		if f.reason() == reasonScheduler {
+			finding.Confidence = report.Inferred
+		}
+		r.Findings = append(r.Findings, finding)
+		lines = append(lines, "✗ "+finding.Message+t.hiddenNote(f, verdict))
+		if d, ok := f.(detailer); ok {
+			details = append(details, d.details(t, closest.node)...)
+		}
+	}
+	if more := len(failures) - len(shown); more > 0 {
+		lines = append(lines, fmt.Sprintf("✗ and %d more", more))
+	}
+	if len(failures) == 1 {
+		lines = nil
+	}
+	details = append(details, startup.Warnings(t.subject)...)
+	for i, line := range details {
+		if !slices.Contains(details[:i], line) && i < maxDetails {
+			lines = append(lines, line)
+		}
+	}
+
+	cause := r.Findings[0].Message
+	title := "Evidence"
+	if len(closest.failures) > 0 {
+		title = fmt.Sprintf("Closest: %s, with %s", closest.label(), words.Count(len(failures), "blocker"))
+		if len(closest.names) > 1 {
+			title += " each"
+		}
+	}
+	if len(t.podWide) == 0 {
+		if rollout := t.makeRoom(patch.TargetOf(t.s, t.subject), closest.node, false); rollout != nil {
+			r.Findings[0].Message += "; " + rollout.deadlock()
+		}
+		cause = t.nowhere(closest) + r.Findings[0].Message
+	}
+	if len(failures) > 1 {
+		cause += fmt.Sprintf(" (the first of %d blockers)", len(failures))
+	}
+	if len(lines) > 0 {
+		r.Sections = append(r.Sections, report.Section{Title: title, Lines: lines})
+	}
+	if others := t.otherGroups(survey); len(others) > 0 {
+		r.Sections = append(r.Sections, report.Section{Title: "Other nodes", Lines: others})
+	}
+	r.Fixes = append(r.Fixes, t.fixesAndAdvice(survey, failures, closest.node)...)
+	return cause
+}
+
+func (t *trial) nowhere(closest *nodeGroup) string {
+	switch {
+	case len(t.nodes) == 1:
+		return "on the only node, " + closest.node.Name + ", "
+	case len(closest.names) == len(t.nodes):
+		return fmt.Sprintf("none of %d nodes fits; on %s and the rest alike, ", len(t.nodes), closest.node.Name)
+	}
+	return fmt.Sprintf("none of %d nodes fits; on the closest, %s, ", len(t.nodes), closest.node.Name)
+}
+
+// label names the nodes, starting with the one that the text describes.
+func (g *nodeGroup) label() string {
+	rest := slices.DeleteFunc(slices.Clone(g.names), func(name string) bool { return name == g.node.Name })
+	return words.List(append([]string{g.node.Name}, rest...), 3)
+}
+
+func (t *trial) otherGroups(survey *nodeSurvey) []string {
+	var lines []string
+	left := 0
+	for i, g := range survey.groups {
+		if i == 0 {
+			continue
+		}
+		if i > maxGroups {
+			left += len(g.names)
+			continue
+		}
+		failures := g.failures
+		if _, pinned := failures[0].(pinnedElsewhere); pinned {
+			failures = failures[:1]
+		}
+		var clauses []string
+		for _, f := range failures[:min(len(failures), 2)] {
+			clauses = append(clauses, f.describe(t, g.node))
+		}
+		if more := len(failures) - len(clauses); more > 0 {
+			clauses = append(clauses, fmt.Sprintf("and %d more", more))
+		}
+		lines = append(lines, words.Clip(g.label()+": "+strings.Join(clauses, "; "), 400))
+	}
+	if left > 0 {
+		lines = append(lines, fmt.Sprintf("%s further off; -o json lists every node", words.Count(left, "more node")))
+	}
+	return lines
+}
+
+// fixesAndAdvice adds a next step where the closest node has no fix, or only one that gives something up.
+func (t *trial) fixesAndAdvice(survey *nodeSurvey, failures []failure, closest *kube.Node) []report.Fix {
+	fixes := t.fixes(survey.candidates(t.s))
+	for _, f := range failures {
+		hopeless := closest == nil || len(f.remedies(t, closest)) == 0
+		if advice, ok := t.advice(f, closest); ok && (hopeless || len(fixes) == 0 || f.reason() == reasonScheduler) {
+			return append(fixes, advice)
+		}
+	}
+	return fixes
+}
+
+// Limits that keep an answer on one screen.
+const (
+	maxBlockers = 6
+	maxDetails  = 6
+	maxGroups   = 4
+)

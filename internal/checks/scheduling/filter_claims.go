@@ -1,0 +1,227 @@
+package scheduling
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// checkClaims notes the claims that rule out every node, and returns the others.
+func (t *trial) checkClaims() []podClaim {
+	var claims []podClaim
+	seen := map[string]bool{"": true}
+	for i := range t.pod.Spec.Volumes {
+		v := &t.pod.Spec.Volumes[i]
+		name := inspect.ClaimName(t.pod, v)
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		claim := t.whatIf.claims[name]
+		if claim == nil {
+			claim = t.s.Claim(t.pod.Namespace, name)
+		}
+		if claim == nil {
+			t.missingClaim(name, v)
+		} else if usable, ok := t.checkClaim(claim); ok {
+			claims = append(claims, usable)
+		}
+	}
+	// The scheduler reports an unusable claim before an unbound one.
+	slices.SortStableFunc(t.podWide, func(a, b failure) int {
+		return inspect.OneIf(a.reason() == reasonUnbound) - inspect.OneIf(b.reason() == reasonUnbound)
+	})
+	return claims
+}
+
+func (t *trial) missingClaim(name string, v *corev1.Volume) {
+	f := unusableClaim{why: reasonClaim, name: name}
+	switch {
+	case !t.s.Listed(kube.KindClaim) && !t.schedulerSays(`persistentvolumeclaim "`+name+`" not found`):
+		t.notChecked("PersistentVolumeClaim "+name, kube.KindClaim)
+		return
+	case v.Ephemeral != nil:
+		f.problem = "has not been created yet for the ephemeral volume " + v.Name
+	default:
+		f.problem = "does not exist in namespace " + t.pod.Namespace + " (volume " + v.Name + " names it as claimName)"
+		var names []string
+		for _, other := range t.s.Claims(t.pod.Namespace) {
+			names = append(names, other.Name)
+		}
+		namespaces := slices.Clip(t.s.PodNamespaces())
+		for _, namespace := range t.s.Namespaces() {
+			namespaces = append(namespaces, namespace.Name)
+		}
+		for _, other := range append(namespaces, corev1.NamespaceDefault) {
+			if t.s.Claim(other, name) != nil && t.o.Sees(other) {
+				f.evidence = []string{"Namespace " + other + " has a claim of that name, but a pod can use only those of its own namespace."}
+			}
+		}
+		if f.meant, _ = probablyMeant(name, names, isTypo); f.meant != "" {
+			f.problem += "; probably " + f.meant + " was meant"
+		} else if slices.Sort(names); len(names) > 0 {
+			f.evidence = append(f.evidence, "Claims in the namespace: "+words.List(names, 5)+".")
+		}
+	}
+	t.podWide = append(t.podWide, f)
+}
+
+func (t *trial) checkClaim(claim *corev1.PersistentVolumeClaim) (podClaim, bool) {
+	fail := func(why reason, problem string) (podClaim, bool) {
+		t.podWide = append(t.podWide, unusableClaim{why: why, name: claim.Name, problem: problem})
+		return podClaim{}, false
+	}
+	className := volumehelpers.GetPersistentVolumeClaimClass(claim)
+	class := t.s.StorageClass(className)
+	switch volume := claim.Spec.VolumeName; {
+	case claim.Status.Phase == corev1.ClaimLost:
+		return fail(reasonClaim, "is Lost: its PersistentVolume "+volume+" no longer exists")
+	case claim.DeletionTimestamp != nil:
+		return fail(reasonClaim, "is being deleted (Terminating), so no new pod may use it")
+	case volume != "" && (claim.Status.Phase == corev1.ClaimBound || claim.Annotations[volumehelpers.AnnBindCompleted] != ""):
+		bound := podClaim{PersistentVolumeClaim: claim, volume: t.s.Volume(volume)}
+		if bound.volume == nil && t.s.Listed(kube.KindVolume) {
+			return fail(reasonVolumeGone, "is bound to PersistentVolume "+volume+", which does not exist")
+		} else if bound.volume == nil {
+			t.notChecked("Where PersistentVolume "+volume+" can be used", kube.KindVolume)
+		}
+		return bound, true
+	case volume == "" && waitsForConsumer(class):
+		return podClaim{PersistentVolumeClaim: claim, delayed: class}, true
+	case t.whatIf.claims[claim.Name] != nil:
+		// A claim that a fix has made is taken to be provisioned; that fix says so.
+		return podClaim{}, false
+	case volume == "" && className != "" && class == nil && !t.s.Listed(kube.KindStorageClass) && !t.schedulerSays("unbound immediate"):
+		t.notChecked("Whether claim "+claim.Name+" waits for its first consumer", kube.KindStorageClass)
+		return podClaim{}, false
+	}
+	t.podWide = append(t.podWide, t.unboundClaim(claim, className, class))
+	return podClaim{}, false
+}
+
+// awaitedClaim returns a claim of the pod that is being provisioned for the node already chosen, or nil.
+func (t *trial) awaitedClaim() *corev1.PersistentVolumeClaim {
+	for i := range t.pod.Spec.Volumes {
+		claim := t.s.Claim(t.pod.Namespace, inspect.ClaimName(t.pod, &t.pod.Spec.Volumes[i]))
+		if claim != nil && claim.Spec.VolumeName == "" && claim.Annotations[selectedNode] != "" {
+			return claim
+		}
+	}
+	return nil
+}
+
+// unboundClaim works out why a claim that should have been bound at once is not.
+func (t *trial) unboundClaim(claim *corev1.PersistentVolumeClaim, className string, class *storagev1.StorageClass) unusableClaim {
+	f := unusableClaim{why: reasonUnbound, name: claim.Name, claim: claim}
+	event := t.claimEvent(claim)
+	var classes []string
+	for _, c := range t.s.StorageClasses() {
+		classes = append(classes, c.Name)
+	}
+	slices.Sort(classes)
+	switch {
+	case claim.Spec.VolumeName != "":
+		f.problem = "is not bound: it names PersistentVolume " + claim.Spec.VolumeName
+		if v := t.s.Volume(claim.Spec.VolumeName); v != nil {
+			f.problem += ", which " + t.volumeMismatch(claim, v)
+		} else if t.s.Covers(kube.KindVolume) {
+			f.problem += ", which does not exist"
+		}
+	case className == "":
+		f.problem, f.classless = "is not bound: it has no storageClassName, so nothing provisions a volume for it", true
+		if claim.Spec.StorageClassName == nil && t.s.Covers(kube.KindStorageClass) && t.defaultClass() == nil {
+			f.problem = "is not bound: it has no storageClassName and the cluster has no default StorageClass"
+		}
+	case class == nil && (t.s.Listed(kube.KindStorageClass) || event != nil && strings.Contains(event.Message, `"`+className+`" not found`)):
+		f.problem, f.classless, event = "is not bound: it asks for StorageClass "+className+", which does not exist", true, nil
+	case class == nil:
+		f.problem = "is not bound (StorageClass " + className + ")"
+	case provisions(class):
+		f.problem = "is not bound: the provisioner " + class.Provisioner + " of StorageClass " + className + " has made no volume for it"
+		if event == nil || event.Reason == "ExternalProvisioning" {
+			f.problem += ", and may not be running"
+		}
+	default:
+		f.problem = "is not bound: StorageClass " + className + " provisions nothing, and no PersistentVolume matches"
+	}
+	if f.classless && len(classes) > 0 {
+		f.problem += "; the cluster has " + words.List(classes, 4)
+	}
+	if claim.Spec.VolumeName == "" && (class == nil || !provisions(class)) {
+		f.evidence = t.volumeCandidates(claim, nil)
+	}
+	if event != nil {
+		f.evidence = append(f.evidence, fmt.Sprintf("The claim's last event, %s: %s", event.Reason, t.o.Quote(event.Message)))
+	}
+	return f
+}
+
+// claimEvent returns the claim's newest warning or, failing that, its newest event.
+func (c *cluster) claimEvent(claim *corev1.PersistentVolumeClaim) (last *kube.Event) {
+	for _, e := range c.s.Events(kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}) {
+		if (e.AboutUID == "" || e.AboutUID == string(claim.UID)) && (last == nil || e.Type == corev1.EventTypeWarning || last.Type != corev1.EventTypeWarning) {
+			last = e
+		}
+	}
+	return last
+}
+
+func (c *cluster) defaultClass() *storagev1.StorageClass {
+	for _, class := range c.s.StorageClasses() {
+		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
+			return class
+		}
+	}
+	return nil
+}
+
+func (f unusableClaim) reason() reason { return f.why }
+
+func (f unusableClaim) alike() string { return "claim " + f.name }
+
+func (unusableClaim) distance() int { return 0 }
+
+func (f unusableClaim) details(*trial, *kube.Node) []string { return f.evidence }
+
+func (f unusableClaim) describe(*trial, *kube.Node) string {
+	return "PersistentVolumeClaim " + f.name + " " + f.problem
+}
+
+// podClaim is a claim of the pod that is bound, or waits for the pod's node to be chosen.
+type podClaim struct {
+	*corev1.PersistentVolumeClaim
+	// volume is nil if the claim is not bound, or its volume is not in the snapshot.
+	volume *corev1.PersistentVolume
+	// delayed is the class of a claim that waits for its first consumer.
+	delayed *storagev1.StorageClass
+}
+
+const selectedNode = volumehelpers.AnnSelectedNode
+
+func waitsForConsumer(class *storagev1.StorageClass) bool {
+	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+func provisions(class *storagev1.StorageClass) bool {
+	return class.Provisioner != "" && class.Provisioner != volumehelpers.NotSupportedProvisioner
+}
+
+// unusableClaim is a claim that keeps the pod off every node.
+type unusableClaim struct {
+	why           reason
+	name, problem string
+	evidence      []string
+	// meant is an existing claim that a missing one is a slip for.
+	meant string
+	// claim is set if it is unbound, and classless if that is for want of a class.
+	claim     *corev1.PersistentVolumeClaim
+	classless bool
+}

@@ -1,0 +1,116 @@
+package scheduling
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+func (t *trial) checkGates() {
+	var gates []string
+	for _, g := range t.pod.Spec.SchedulingGates {
+		gates = append(gates, g.Name)
+	}
+	if len(gates) > 0 {
+		t.podWide = append(t.podWide, gated{gates})
+	}
+}
+
+func (gated) reason() reason { return reasonGate }
+
+func (gated) alike() string { return "gate" }
+
+func (gated) distance() int { return 0 }
+
+func (f gated) describe(*trial, *kube.Node) string {
+	text := fmt.Sprintf("spec.schedulingGates holds %s, so the scheduler does not consider the pod until whoever set the gate removes it", words.List(f.gates, 4))
+	if strings.Contains(strings.Join(f.gates, " "), "kueue.x-k8s.io/") {
+		text += "; Kueue does so once its queue admits the workload"
+	}
+	return text
+}
+
+func (f gated) remedies(*trial, *kube.Node) []patch.Edit {
+	return []patch.Edit{{
+		What:    "remove the scheduling gate " + words.List(f.gates, 4),
+		Caution: "That skips whatever the gate waits for, so ask its owner first.",
+		Cost:    patch.CostModest, Live: true, PodOnly: true,
+		Spec: func(spec *corev1.PodSpec) []patch.Op {
+			if len(spec.SchedulingGates) == 0 {
+				return nil
+			}
+			spec.SchedulingGates = nil
+			return patch.Remove("/schedulingGates")
+		},
+	}}
+}
+
+func (t *trial) checkSchedulerName() {
+	name := t.pod.Spec.SchedulerName
+	if name == "" || name == corev1.DefaultSchedulerName || t.subject.NodeName != "" || len(t.subject.Spec.SchedulingGates) > 0 || t.schedulerLooked() {
+		return
+	}
+	if !t.schedulerAlive(name) {
+		t.podWide = append(t.podWide, schedulerMissing{name})
+	}
+}
+
+// schedulerLooked reports whether any scheduler has left a trace on the subject.
+func (c *cluster) schedulerLooked() bool {
+	return c.subject.Conditions.Get("PodScheduled").Status != "" || inspect.LastEvent(c.s, c.subject, "FailedScheduling") != nil
+}
+
+// schedulerAlive reports whether the scheduler has handled a pod made after the subject.
+func (c *cluster) schedulerAlive(name string) bool {
+	for p := range c.s.Pods() {
+		if p.Spec.SchedulerName == name && p.Created.After(c.subject.Created) && len(p.Spec.SchedulingGates) == 0 &&
+			p.Conditions.Get("PodScheduled").Status != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func (schedulerMissing) reason() reason { return reasonScheduler }
+
+func (schedulerMissing) alike() string { return "scheduler" }
+
+func (schedulerMissing) distance() int { return 0 }
+
+func (f schedulerMissing) describe(*trial, *kube.Node) string {
+	text := fmt.Sprintf("spec.schedulerName is %s, and no scheduler of that name has looked at the pod: it has no PodScheduled condition and no scheduling event", f.name)
+	if isTypo(f.name, corev1.DefaultSchedulerName) || f.name == "default" || f.name == "kube-scheduler" {
+		return text + "; the built-in one is called default-scheduler"
+	}
+	return text + ", so that scheduler is not installed or not running"
+}
+
+func (f schedulerMissing) remedies(*trial, *kube.Node) []patch.Edit {
+	return []patch.Edit{{
+		What: "use default-scheduler instead of " + f.name,
+		Cost: patch.CostModest,
+		Spec: func(spec *corev1.PodSpec) []patch.Op {
+			if spec.SchedulerName != f.name {
+				return nil
+			}
+			spec.SchedulerName = corev1.DefaultSchedulerName
+			return patch.Add("/schedulerName", spec.SchedulerName)
+		},
+	}}
+}
+
+// gated is a pod that the scheduler does not look at yet.
+type gated struct {
+	gates []string
+}
+
+// schedulerMissing is a pod that names a scheduler of which there is no sign.
+type schedulerMissing struct {
+	name string
+}

@@ -1,0 +1,190 @@
+package scheduling
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+func (t *trial) selectorFilter() filter {
+	if len(t.wanted.selector)+len(t.wanted.terms) == 0 {
+		return nil
+	}
+	pins, pinned := pinnedNodes(&t.pod.Spec.PodSpec)
+	return func(n *kube.Node, _ podDelta, out []failure) []failure {
+		for _, wish := range t.wanted.unmet(n) {
+			if wish.field && pinned && !slices.Contains(pins, n.Name) {
+				continue
+			}
+			f := unmatched{wish: wish}
+			if key, ok := t.wanted.meant(n, wish); ok {
+				f.meant = key
+			}
+			if wish.Key != corev1.LabelHostname {
+				f.has = n.Labels[wish.Key]
+			}
+			out = append(out, f)
+		}
+		return out
+	}
+}
+
+func (unmatched) reason() reason { return reasonSelector }
+
+func (f unmatched) alike() string { return f.wish.text + " " + f.meant + " " + f.has }
+
+func (f unmatched) distance() int {
+	if f.meant != "" {
+		return distanceTypo
+	}
+	return distanceUnwanted
+}
+
+func (wish *requirement) source() string {
+	if wish.term < 0 {
+		return "nodeSelector"
+	}
+	return "nodeAffinity"
+}
+
+func (f unmatched) describe(t *trial, n *kube.Node) string {
+	text := f.wish.source() + " requires " + f.wish.text
+	switch {
+	case f.wish.field || f.wish.Key == "":
+		return text
+	case f.meant != "":
+		return text + ", which no node has; " + n.Name + " has " + t.o.Label(n, f.meant) + ", probably what was meant"
+	case f.wish.met == 0:
+		return text + ", which no node meets; " + n.Name + " has " + t.o.Label(n, f.wish.Key)
+	}
+	return text + ", but " + n.Name + " has " + t.o.Label(n, f.wish.Key)
+}
+
+func (f unmatched) details(t *trial, _ *kube.Node) []string {
+	var lines []string
+	values := map[string]bool{}
+	for _, n := range t.nodes {
+		if value, ok := n.Labels[f.wish.Key]; ok {
+			values[value] = true
+		}
+	}
+	if len(values) > 1 && f.wish.met == 0 && !t.o.HideValues {
+		lines = append(lines, fmt.Sprintf("Nodes have these values of %s: %s.", f.wish.Key, t.values(slices.Sorted(maps.Keys(values)))))
+	}
+	if f.wish.term >= 0 && len(t.wanted.terms) > 1 {
+		lines = append(lines, fmt.Sprintf("One of %d nodeSelectorTerms must match; term %d comes closest.", len(t.wanted.terms), f.wish.term+1))
+	}
+	if f.wish.met > 0 && f.meant == "" {
+		lines = append(lines, fmt.Sprintf("%s is met by %s, but all of the pod's requirements must hold on one node.", f.wish.text, words.Count(f.wish.met, "node")))
+	}
+	return lines
+}
+
+func (t *trial) onlyControlPlaneMatches() bool {
+	if t.controlPlaneOnly == nil {
+		only := !slices.ContainsFunc(t.nodes, func(n *kube.Node) bool {
+			return len(t.wanted.unmet(n)) == 0 && !slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return inspect.ControlPlaneKey(taint.Key) })
+		})
+		t.controlPlaneOnly = &only
+	}
+	return *t.controlPlaneOnly
+}
+
+// labelKeys returns the keys of all nodes' labels, in order.
+func (c *cluster) labelKeys() []string {
+	if c.keys == nil {
+		keys := map[string]bool{}
+		for _, n := range c.s.Nodes() {
+			for key := range n.Labels {
+				keys[key] = true
+			}
+		}
+		c.keys = slices.Sorted(maps.Keys(keys))
+	}
+	return c.keys
+}
+
+func (t *trial) pinFilter() filter {
+	pins, pinned := pinnedNodes(&t.pod.Spec.PodSpec)
+	f := pinnedElsewhere{to: pins}
+	if name := t.pod.Spec.NodeName; name != "" {
+		f = pinnedElsewhere{[]string{name}, true}
+	} else if !pinned {
+		return nil
+	}
+	return func(n *kube.Node, _ podDelta, out []failure) []failure {
+		if slices.Contains(f.to, n.Name) {
+			return out
+		}
+		return append(out, f)
+	}
+}
+
+func (f pinnedElsewhere) reason() reason {
+	if f.direct {
+		return reasonNodeName
+	}
+	return reasonPinned
+}
+
+func (pinnedElsewhere) alike() string { return "pinned" }
+
+func (pinnedElsewhere) distance() int { return distancePinned }
+
+func (pinnedElsewhere) remedies(*trial, *kube.Node) []patch.Edit { return nil }
+
+func (f pinnedElsewhere) describe(t *trial, _ *kube.Node) string {
+	text := "nodeAffinity ties the pod by name to " + words.List(f.to, 3)
+	if f.direct {
+		text = "nodeName ties the pod to " + f.to[0]
+	}
+	if len(f.to) == 1 && t.s.Node(f.to[0]) == nil {
+		text += ", which does not exist"
+	}
+	return text
+}
+
+// unmatched is one wish of the pod that a node does not meet.
+type unmatched struct {
+	wish *requirement
+	// meant is the key of the node's label that the wish is a slip for, if any.
+	meant string
+	// has is the node's value, where it tells nodes apart.
+	has string
+}
+
+func wantsDevice(p *kube.Pod, n *kube.Node) bool {
+	for name, amount := range p.Spec.Requests.Scalar {
+		if amount > 0 && n.Allocatable.Scalar[name] > 0 && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// pinnedNodes returns the only nodes that a pod may use, if each of its terms names some.
+func pinnedNodes(spec *corev1.PodSpec) (names []string, pinned bool) {
+	terms := nodeTerms(spec)
+	for _, term := range terms {
+		i := slices.IndexFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool { return r.Operator == corev1.NodeSelectorOpIn })
+		if i < 0 {
+			return nil, false
+		}
+		names = append(names, term.MatchFields[i].Values...)
+	}
+	return names, len(terms) > 0
+}
+
+// pinnedElsewhere is a node other than the one that the pod is tied to by name.
+type pinnedElsewhere struct {
+	to     []string
+	direct bool
+}

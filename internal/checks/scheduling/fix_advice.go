@@ -1,0 +1,58 @@
+package scheduling
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/report"
+	"k8sdiag/kube"
+)
+
+// advice is the next step for a failure that no edit of ours clears. It is never checked.
+func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
+	say := func(text string, commands ...string) (report.Fix, bool) {
+		return report.Fix{Description: text, Commands: append([]string{}, commands...)}, true
+	}
+	namespace := t.subject.Namespace
+	switch f := failure.(type) {
+	case tainted:
+		if state := inspect.TaintState(f.taint.Key); state != "" {
+			return say("Repair or replace "+n.Name+": "+state+". Do not tolerate this taint; it goes when the node recovers.", t.o.Kubectl("", "describe", "node", n.Name))
+		}
+		if inspect.ControlPlaneKey(f.taint.Key) {
+			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
+		}
+	case insufficient:
+		switch {
+		case f.name == corev1.ResourcePods:
+			return say("Add a node, remove pods from "+n.Name+", or raise its kubelet's maxPods if the pod network has the addresses.", t.o.Kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
+		case f.allocatable == 0:
+			return say(fmt.Sprintf("Add a node that offers %s, or get the nodes that have it to advertise it.", f.name))
+		}
+		return say(fmt.Sprintf("Add a node with %s %s allocatable, or free that much on one.", f.name, amountText(f.name, f.want)))
+	case unusableClaim:
+		if f.claim == nil && t.s.Claim(namespace, f.name) == nil {
+			return say("Create PersistentVolumeClaim "+f.name+" in namespace "+namespace+", or name an existing one.", t.o.Kubectl(namespace, "get", "pvc"))
+		}
+		return say("Get claim "+f.name+" bound: give it a class that provisions, or a PersistentVolume that matches it.", t.o.Kubectl(namespace, "describe", "pvc", f.name))
+	case *delayedClaim:
+		return say("Provide a PersistentVolume for claim "+f.Name+" on a node that the pod may use.", t.o.Kubectl(namespace, "describe", "pvc", f.Name))
+	case *volumeUnreachable:
+		return say("Bring back or add a node with " + f.needs + ": the volume cannot move. Deleting claim " + f.claim + " would free the pod, but loses its data.")
+	case volumeInUse:
+		return say("Stop " + t.podName(f.holder) + " first, or give this pod a volume of its own.")
+	case attachLimit:
+		return say("Add a node, or move a pod with a volume of " + f.driver + " off " + n.Name + ".")
+	case antiAffinityConflict, repelled:
+		return say("Add a node in another topology domain, or run fewer of the pods that exclude each other.")
+	case portTaken:
+		return say(fmt.Sprintf("Use another port than %d, stop %s, or add a node.", f.port.HostPort, t.podName(f.holder)))
+	case deviceUnavailable:
+		return say("Check the pod's claims, and the devices that the drivers publish.", t.o.Kubectl(namespace, "get", "resourceclaims,resourceclaimtemplates,deviceclasses,resourceslices"))
+	case schedulerMissing:
+		return say("Install or restart the scheduler " + f.name + ", if the pod needs it.")
+	}
+	return report.Fix{}, false
+}

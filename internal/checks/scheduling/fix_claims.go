@@ -1,0 +1,66 @@
+package scheduling
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"k8sdiag/internal/checks/patch"
+	"k8sdiag/kube"
+)
+
+func (f unusableClaim) remedies(t *trial, _ *kube.Node) []patch.Edit {
+	switch {
+	case f.meant != "":
+		return []patch.Edit{{What: "correct claimName " + f.name + " to " + f.meant, Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+			for i, v := range spec.Volumes {
+				if source := v.PersistentVolumeClaim; source != nil && source.ClaimName == f.name {
+					source.ClaimName = f.meant
+					ops = append(ops, patch.Add(fmt.Sprintf("/volumes/%d/persistentVolumeClaim/claimName", i), f.meant)...)
+				}
+			}
+			return ops
+		}}}
+	case f.classless:
+		if class, cost := t.classFor(f.claim); class != nil {
+			return []patch.Edit{t.reclass(f.claim, class, cost)}
+		}
+	}
+	return nil
+}
+
+// classFor picks the class that a claim without a usable one probably wants.
+func (t *trial) classFor(claim *corev1.PersistentVolumeClaim) (_ *storagev1.StorageClass, cost int) {
+	classes := t.s.StorageClasses()
+	for _, class := range classes {
+		if isTypo(volumehelpers.GetPersistentVolumeClaimClass(claim), class.Name) {
+			return class, patch.CostTypo
+		}
+	}
+	// An empty name asks for a volume made by hand, and the old annotation outranks the field.
+	if name := claim.Spec.StorageClassName; name != nil && *name == "" || claim.Annotations[corev1.BetaStorageClassAnnotation] != "" {
+		return nil, 0
+	}
+	if len(classes) == 1 {
+		return classes[0], patch.CostModest
+	}
+	return t.defaultClass(), patch.CostModest
+}
+
+func (t *trial) reclass(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, cost int) patch.Edit {
+	ref := kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}
+	edit := patch.Edit{
+		What:     "create claim " + claim.Name + " again with StorageClass " + class.Name,
+		Caution:  "A claim's class cannot be edited; this one was never bound, so it holds no data.",
+		Cost:     cost,
+		Claim:    claim.DeepCopy(),
+		Commands: []string{patch.Recreate(t.o, ref, patch.Add("/spec/storageClassName", class.Name))},
+	}
+	edit.Claim.Spec.StorageClassName = &class.Name
+	if !waitsForConsumer(class) {
+		edit.Assumes = "It then depends on that class supplying a volume."
+	}
+	return edit
+}

@@ -1,0 +1,106 @@
+// Package scheduling says why a pod has no node. The files filter_* model the scheduler's
+// filters, and fix_* search for the cheapest change with which the pod fits.
+// Other checks use the model through Fitting, Blockers and MatchNode.
+package scheduling
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8sdiag/internal/checks/startup"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// Pending says why a pod does not run: all that keeps it off each node or, once
+// it has a node, what keeps its containers from starting.
+func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
+	if p.NodeName != "" || p.Finished() {
+		return startup.Explain(s, p, o)
+	}
+	r := report.ForPod(s, p)
+	t := newCluster(ctx, s, p, o).try(p, overrides{})
+	survey := t.survey(&r)
+	if ctx.Err() != nil {
+		return r
+	}
+	verdict := t.verdict()
+	unexplained := survey.unexplained(verdict)
+	t.admitPartialView(unexplained)
+
+	var cause string
+	switch {
+	case len(t.podWide) == 0 && t.onlySchedulerKnows(survey, unexplained):
+		cause = t.relayScheduler(&r, unexplained)
+	case len(t.podWide) == 0 && len(t.nodes) == 0:
+		cause = t.explainNoNodes(&r)
+	case len(survey.fitting) > 0:
+		cause = t.explainFit(&r, survey, verdict)
+	default:
+		cause = t.explainBlocked(&r, survey, verdict)
+	}
+	r.Summary = fmt.Sprintf("%s has been Pending%s: %s.", report.PodAndOwner(p.Ref(), s.TopOwner(p)), report.PodAge(s, p), cause)
+	if !p.Deleting.IsZero() {
+		r.Summary = fmt.Sprintf("%s is being deleted, and never got a node: %s.", report.PodAndOwner(p.Ref(), s.TopOwner(p)), cause)
+	}
+	t.addSchedulerSection(&r, survey, verdict, unexplained)
+	t.addProgress(&r)
+	r.NotChecked = slices.Concat(r.NotChecked, t.unchecked, t.remarks)
+	return r
+}
+
+// admitPartialView notes the pods that were not read, which may fill any node.
+func (t *trial) admitPartialView(unexplained []reasonCount) {
+	const what = "The requests, ports and anti-affinity of pods in other namespaces: "
+	switch {
+	case !t.s.Covers(kube.KindNode):
+		t.notChecked("Which nodes the pod fits", kube.KindNode)
+	case !t.s.AllNamespaces():
+		t.unchecked = append(t.unchecked, what+"only some namespaces are read")
+	case t.s.Live || len(t.s.PodNamespaces()) > 1:
+	case slices.ContainsFunc(unexplained, func(c reasonCount) bool { return c.reason.dependsOnPods() }):
+		t.unchecked = append(t.unchecked, what+"the dump has only one namespace; take it with -A")
+	}
+}
+
+func (t *trial) explainNoNodes(r *report.Report) string {
+	if !t.s.Covers(kube.KindNode) && !t.schedulerSays(reasonNoNodes.text) {
+		cause := "the scheduler has given no reason, and " + t.s.Gap(kube.KindNode)
+		r.Findings = []report.Finding{{Code: report.CodeUnknown, Message: cause, Confidence: report.Unknown}}
+		return cause
+	}
+	const cause = "the cluster has no nodes"
+	r.Findings = []report.Finding{{Code: report.CodeNoNodes, Message: cause, Confidence: report.Confirmed}}
+	r.Fixes = []report.Fix{{Description: "Add a node, or find out why none has registered.", Commands: []string{t.o.Kubectl("", "get", "nodes")}}}
+	return cause
+}
+
+func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) string {
+	cause := fmt.Sprintf("it fits %d of %s (%s)", len(survey.fitting), words.Count(len(t.nodes), "node"), words.List(survey.fitting, 3))
+	confidence := report.Confirmed
+	if len(t.unchecked) > 0 {
+		cause, confidence = cause+" as far as could be checked", report.Inferred
+	}
+	switch waiting := t.awaitedClaim(); {
+	case waiting != nil:
+		cause = fmt.Sprintf("node %s is chosen, and the scheduler waits for a volume to be provisioned for PersistentVolumeClaim %s", waiting.Annotations[selectedNode], waiting.Name)
+		if e := t.claimEvent(waiting); e != nil {
+			cause += " (" + e.Reason + ": " + t.o.Quote(e.Message) + ")"
+		}
+		r.Findings = []report.Finding{{Code: report.CodeVolume, Message: cause, Confidence: report.Confirmed}}
+		r.Fixes = []report.Fix{{Description: "Check that the provisioner of its class runs, and read its errors.", Commands: []string{t.o.Kubectl(waiting.Namespace, "describe", "pvc", waiting.Name)}}}
+		return cause
+	case verdict.text != "":
+		cause, confidence = cause+" now, although the scheduler found no room at its last try; it tries again within five minutes", report.Inferred
+	case !t.schedulerLooked() && t.s.Now.Sub(t.subject.Created).Minutes() >= 1:
+		cause, confidence = cause+", but no scheduler has looked at it, so the scheduler may be down or far behind", report.Inferred
+		r.Fixes = []report.Fix{{Description: "Check that the scheduler renews its lease.", Commands: []string{t.o.Kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml")}}}
+	default:
+		cause += ", and should be scheduled any moment"
+	}
+	r.Findings = []report.Finding{{Code: report.CodeFits, Message: cause, Confidence: confidence}}
+	report.AddLines(r, "Once it has a node", startup.Warnings(t.subject))
+	return cause
+}

@@ -1,0 +1,92 @@
+package workload
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// podsAtFault is the answer when the controller has done its part.
+func (c *workloadCase) podsAtFault(trouble []probes.Trouble) report.Explanation {
+	e := report.Explanation{Finding: trouble[0].Finding(), Brief: trouble[0].Brief()}
+	c.addTrouble(&e, trouble)
+	e.Also = e.Also[1:]
+	return e
+}
+
+// addTrouble hangs the pods' causes, evidence and fixes under a controller's finding.
+func (c *workloadCase) addTrouble(e *report.Explanation, trouble []probes.Trouble) {
+	for _, t := range trouble {
+		e.Also = append(e.Also, t.Finding())
+		e.Fixes = append(e.Fixes, t.FirstFix()...)
+	}
+	if len(trouble) == 0 {
+		return
+	}
+	t := trouble[0]
+	c.progress = t.Report.Progress
+	for _, section := range t.Report.Sections[:min(len(t.Report.Sections), 2)] {
+		c.show(t.Pods[0].Name+": "+section.Title, report.FirstLines(section.Lines, 5, "line"))
+	}
+}
+
+// overdue reports a pod that should have been gone a while ago.
+func overdue(s *kube.Snapshot, p *kube.Pod) bool {
+	return !p.Deleting.IsZero() && s.Now.Sub(p.Deleting) > time.Minute
+}
+
+// unreadySince is when a pod last stopped being ready, or was created.
+func unreadySince(p *kube.Pod) time.Time {
+	return inspect.Later(p.Created, p.Conditions.Get("Ready").Since)
+}
+
+// settled is the answer for a controller with nothing of its own to report.
+func (c *workloadCase) settled(pods []*kube.Pod, wanted int) report.Explanation {
+	live := inspect.LivePods(pods)
+	trouble := probes.Troubles(c.ctx, c.s, live, c.o)
+	strays := c.orphans()
+	var e report.Explanation
+	switch ready := len(slices.DeleteFunc(slices.Clone(live), func(p *kube.Pod) bool { return !p.Ready() })); {
+	case len(trouble) > 0:
+		e = c.podsAtFault(trouble)
+	case len(strays) > 0:
+		e, strays = orphanExplanation(c.s, strays[0], formerOwner(c.s, strays[0]), c.o), strays[1:]
+	case wanted == 0:
+		e = report.Explain(report.CodeHealthy, report.Confirmed, "it is scaled to zero", "The %s asks for no pods.", c.ref.Kind)
+	case ready < wanted && c.s.Listed(kube.KindPod):
+		e = report.Explain(report.CodeHealthy, report.Inferred, "the others are on their way", "The %s wants %s, and none that exists shows a fault.", c.ref.Kind, words.Count(wanted, "pod"))
+	default:
+		e = report.Explain(report.CodeHealthy, report.Confirmed, "nothing is wrong", "The %s is where its spec wants it.", c.ref.Kind)
+	}
+	for _, p := range strays[:min(len(strays), 2)] {
+		e.Also = append(e.Also, orphanExplanation(c.s, p, formerOwner(c.s, p), c.o).Finding)
+	}
+	if failed := len(slices.DeleteFunc(slices.Clone(pods), func(p *kube.Pod) bool { return p.Phase != corev1.PodFailed })); failed > 0 {
+		e.Note("it keeps the record of %s; `evicted` says why one failed", words.Count(failed, "failed pod"))
+	}
+	if overlap := c.overlap(); overlap != nil {
+		e.Also = append(e.Also, overlap.Finding)
+	}
+	return e
+}
+
+// stuckTerminating says why a deleted pod is still there.
+func (c *workloadCase) stuckTerminating(e *report.Explanation, p *kube.Pod) {
+	e.Say("Pod %s has been Terminating since %s.", p.Name, report.Instant(inspect.DeletionStart(p)))
+	if n := c.s.Node(p.NodeName); n != nil && !n.Ready() {
+		e.Say("Its node %s is NotReady, and no kubelet confirms that it has stopped.", n.Name)
+		e.Advise("Bring "+n.Name+" back. Only if the machine is surely off (else two copies may run), release the pod by force.",
+			c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))
+		return
+	}
+	e.Cite(inspect.NewestEvent(inspect.Events(c.s, p.Ref(), p.UID), inspect.ReasonIs("FailedKillPod", "FailedPreStopHook")))
+	e.Advise("See whether a finalizer holds the pod; if none does, its kubelet cannot stop it or unmount its volumes.",
+		c.o.Kubectl(p.Namespace, "get", "pod", p.Name, "-o", "jsonpath={.metadata.finalizers}"))
+}

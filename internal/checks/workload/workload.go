@@ -1,0 +1,175 @@
+// Package workload says why a controller is not where its spec wants it.
+package workload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// Workload says why a controller is not where it should be, following its owner
+// chain down to the pods. For a pod it says what manages it.
+func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	if !o.Sees(ref.Namespace) {
+		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The workload's namespace is not visible here.")
+		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+	}
+	if p := s.Pod(ref.Namespace, ref.Name); p != nil && ref.Kind == kube.KindPod {
+		if top := s.TopOwner(p); top != ref {
+			return Workload(ctx, s, top, o)
+		}
+		return ownerlessPod(ctx, s, p, o)
+	}
+	c := &workloadCase{ctx: ctx, s: s, o: o, ref: ref, w: s.Workload(ref)}
+	var e report.Explanation
+	switch w := c.w; {
+	case w == nil:
+		e = c.unseenController()
+	case w.Deployment != nil:
+		e = c.deployment()
+	case w.ReplicaSet != nil:
+		e = c.replicaSet()
+	case w.StatefulSet != nil:
+		e = c.statefulSet()
+	case w.DaemonSet != nil:
+		e = c.daemonSet()
+	case w.Job != nil:
+		e = c.job(w)
+	default:
+		e = c.cronJob()
+	}
+	if s.Covers(kube.KindPod) || e.Code != report.CodeHealthy {
+		c.noteUnobserved(&e)
+	} else {
+		e.Confidence = report.Inferred
+	}
+	r := e.Report(s, ref, ref.String()+" "+c.state)
+	r.Sections, r.Progress = append(r.Sections, c.sections...), c.progress
+	report.AdmitGaps(&r, s, append(c.needs, kube.KindPod, kube.KindEvent)...)
+	return r
+}
+
+// workloadCase is one question about a controller, and the parts of the answer beside its cause.
+type workloadCase struct {
+	ctx context.Context
+	s   *kube.Snapshot
+	o   report.Options
+	ref kube.Ref
+	w   *kube.Workload
+
+	// state follows the workload's name in the summary.
+	state    string
+	sections []report.Section
+	progress string
+	needs    []kube.Kind
+}
+
+func (c *workloadCase) show(title string, lines []string) {
+	if len(lines) > 0 {
+		c.sections = append(c.sections, report.Section{Title: title, Lines: lines})
+	}
+}
+
+func (c *workloadCase) patch(args ...string) string {
+	return c.o.Kubectl(c.ref.Namespace, append([]string{"patch", report.KubectlTarget(c.ref)}, args...)...)
+}
+
+func (c *workloadCase) rollout(verb string, args ...string) string {
+	return c.o.Kubectl(c.ref.Namespace, append([]string{"rollout", verb, report.KubectlTarget(c.ref)}, args...)...)
+}
+
+// unseenController answers from the pods alone, for a custom controller or one that was not read.
+func (c *workloadCase) unseenController() report.Explanation {
+	pods := inspect.PodsUnder(c.s, c.ref)
+	c.state = "was not read"
+	if trouble := probes.Troubles(c.ctx, c.s, pods, c.o); len(trouble) > 0 {
+		return c.podsAtFault(trouble)
+	}
+	return report.Explain(report.CodeUnknown, report.Unknown, "its pods show no fault", "The %s itself was not read, and none of its %d pods shows a fault.", c.ref.Kind, len(pods))
+}
+
+func (c *workloadCase) noteUnobserved(e *report.Explanation) {
+	if c.w == nil {
+		return
+	}
+	observed := c.w.Generation
+	switch w := c.w; {
+	case w.Deployment != nil:
+		observed = w.Deployment.Status.ObservedGeneration
+	case w.StatefulSet != nil:
+		observed = w.StatefulSet.Status.ObservedGeneration
+	case w.DaemonSet != nil:
+		observed = w.DaemonSet.Status.ObservedGeneration
+	}
+	if observed < c.w.Generation {
+		e.Note("the controller has acted on generation %d, not yet on %d; if that lasts, check kube-controller-manager", observed, c.w.Generation)
+	}
+}
+
+// StuckWorkload is a workload that needs somebody's attention.
+type StuckWorkload struct {
+	Ref   kube.Ref
+	Since time.Time
+}
+
+// StuckWorkloads finds the top-level workloads, and orphaned pods, for which
+// Workload has a finding of the controller's own. A rollout that moves is none,
+// and neither is a workload whose only trouble is that of its pods.
+func StuckWorkloads(ctx context.Context, s *kube.Snapshot) []StuckWorkload {
+	var stuck []StuckWorkload
+	for w := range s.Workloads() {
+		if ctx.Err() != nil {
+			break
+		}
+		if !w.Deleting.IsZero() || w.Owner != nil && s.Workload(inspect.Controller(w.Meta)) != nil {
+			continue
+		}
+		if since := stuckSince(s, w); !since.IsZero() {
+			stuck = append(stuck, StuckWorkload{w.Ref(), since})
+		}
+	}
+	for p := range s.Pods() {
+		if ctx.Err() != nil {
+			break
+		}
+		if p.Owner == nil && !inspect.Leaving(p) && formerOwner(s, p) != nil {
+			stuck = append(stuck, StuckWorkload{p.Ref(), p.Created})
+		}
+	}
+	slices.SortStableFunc(stuck, func(a, b StuckWorkload) int { return a.Since.Compare(b.Since) })
+	return stuck
+}
+
+// stuckSince is zero for a workload that is not stuck.
+func stuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
+	switch {
+	case w.Deployment != nil:
+		return deploymentStuckSince(s, w)
+	case w.StatefulSet != nil:
+		return statefulSetStuckSince(s, w)
+	case w.DaemonSet != nil:
+		return daemonSetStuckSince(s, w)
+	case w.Job != nil:
+		return jobStuckSince(s, w)
+	case w.CronJob != nil:
+		return cronJobStuckSince(s, w)
+	}
+	return refusalOf(s, w).since
+}
+
+func readyOf(ready int32, wanted int) string {
+	if int(ready) > wanted {
+		return fmt.Sprintf("wants %s, and has %d ready", words.Count(wanted, "pod"), ready)
+	}
+	return fmt.Sprintf("has %d of %d pods ready", ready, wanted)
+}
+
+// stallTimeout is how long a rollout with no deadline of its own may stand still. It is a Deployment's default.
+const stallTimeout = 10 * time.Minute

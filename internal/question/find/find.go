@@ -1,0 +1,240 @@
+// Package find finds the object that a person means by a name, a prefix or a pasted row.
+package find
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/suggest"
+	"k8sdiag/kube"
+)
+
+const (
+	maxChoices      = 12
+	maxNearestNames = 3
+)
+
+// FindPod finds the pod that a person means by NAME, a prefix, NAMESPACE/NAME,
+// pod/NAME, deploy/NAME or a row of `kubectl get pods`. An empty namespace means
+// any. Among the pods of a workload or a prefix, those for which prefer is true
+// come first; prefer may be nil. Several matches, or none, give a *ChoiceError.
+func FindPod(ctx context.Context, s *kube.Snapshot, target, namespace string, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
+	readings, err := readTarget(target, namespace)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range readings {
+		if p := s.Pod(r.Namespace, r.Name); p != nil && cmp.Or(r.Kind, kube.KindPod) == kube.KindPod && o.Sees(p.Namespace) {
+			return p, nil
+		}
+	}
+	if len(readings) > 1 && slices.Contains(s.PodNamespaces(), readings[1].Namespace) && o.Sees(readings[1].Namespace) {
+		if p, err := findPod(ctx, s, readings[1], prefer, o); err == nil {
+			return p, nil
+		}
+	}
+	return findPod(ctx, s, readings[0], prefer, o)
+}
+
+func findPod(ctx context.Context, s *kube.Snapshot, want kube.Ref, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
+	if want.Kind == kube.KindNode {
+		return nil, fmt.Errorf("%s is a node, and this question is about a pod", want.Name)
+	}
+	if cmp.Or(want.Kind, kube.KindPod) != kube.KindPod {
+		return findReplica(ctx, s, want, prefer, o)
+	}
+	var preferred func(kube.Ref) bool
+	if prefer != nil {
+		preferred = func(ref kube.Ref) bool { return prefer(s.Pod(ref.Namespace, ref.Name)) }
+	}
+	ref, err := among(ctx, s, refsOf(s.Pods()), want, "pod", preferred, o)
+	return s.Pod(ref.Namespace, ref.Name), err
+}
+
+// findReplica picks one pod of a workload, as `kubectl logs` does.
+func findReplica(ctx context.Context, s *kube.Snapshot, want kube.Ref, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
+	candidates := refsOf(s.Workloads())
+	if !s.Covers(want.Kind) {
+		owners := map[kube.Ref]bool{}
+		candidates = func(yield func(kube.Ref) bool) {
+			for p := range s.Pods() {
+				if owner := s.TopOwner(p); !owners[owner] {
+					if owners[owner] = true; !yield(owner) {
+						return
+					}
+				}
+			}
+		}
+		candidates = slices.Values(slices.Collect(candidates))
+	}
+	owner, err := among(ctx, s, candidates, want, string(want.Kind), nil, o)
+	if err != nil {
+		return nil, err
+	}
+	rank := func(p *kube.Pod) int {
+		return 2*inspect.OneIf(prefer != nil && prefer(p)) + inspect.OneIf(!p.Finished() && p.Deleting.IsZero())
+	}
+	var best *kube.Pod
+	direct := s.PodsOf(owner)
+	for p := range s.PodsIn(owner.Namespace) {
+		if s.TopOwner(p) != owner && !slices.Contains(direct, p) {
+			continue
+		}
+		if best == nil || cmp.Or(rank(p)-rank(best), p.Created.Compare(best.Created)) > 0 {
+			best = p
+		}
+	}
+	if best == nil {
+		return nil, fmt.Errorf("%s has no pods; `workload %s` says why", owner, report.Target(owner))
+	}
+	return best, nil
+}
+
+// FindNode finds a node by its name, a prefix, node/NAME or a row of `kubectl get nodes`.
+func FindNode(ctx context.Context, s *kube.Snapshot, target string) (*kube.Node, error) {
+	readings, err := readTarget(target, "")
+	if err != nil {
+		return nil, err
+	}
+	want := readings[0]
+	if want.Namespace != "" || cmp.Or(want.Kind, kube.KindNode) != kube.KindNode {
+		return nil, fmt.Errorf("%q does not name a node: give NAME or node/NAME", strings.TrimSpace(target))
+	}
+	if !s.Covers(kube.KindNode) {
+		return nil, fmt.Errorf("cannot find node %s: %s", want.Name, s.Gap(kube.KindNode))
+	}
+	ref, err := among(ctx, s, refsOf(slices.Values(s.Nodes())), want, "node", nil, report.Options{})
+	return s.Node(ref.Name), err
+}
+
+// FindWorkload finds a controller by KIND/NAME, NAMESPACE/KIND/NAME, a name or a
+// prefix. A pod stands for its top-level owner, which may be the pod itself.
+func FindWorkload(ctx context.Context, s *kube.Snapshot, target, namespace string, o report.Options) (kube.Ref, error) {
+	readings, err := readTarget(target, namespace)
+	if err != nil {
+		return kube.Ref{}, err
+	}
+	ref, err := findWorkload(ctx, s, readings[0], o)
+	if err != nil && len(readings) > 1 {
+		if ref, err := findWorkload(ctx, s, readings[1], o); err == nil {
+			return ref, nil
+		}
+	}
+	return ref, err
+}
+
+func findWorkload(ctx context.Context, s *kube.Snapshot, want kube.Ref, o report.Options) (kube.Ref, error) {
+	ofPod := func() (kube.Ref, error) {
+		p, err := findPod(ctx, s, want, nil, o)
+		if err != nil {
+			return kube.Ref{}, err
+		}
+		if owner := s.TopOwner(p); s.Workload(owner) != nil {
+			return owner, nil
+		}
+		return p.Ref(), nil
+	}
+	switch {
+	case want.Kind == kube.KindPod:
+		return ofPod()
+	case want.Kind == kube.KindNode:
+		return kube.Ref{}, fmt.Errorf("%s is a node, not a workload", want.Name)
+	case want.Kind != "" && !s.Covers(want.Kind):
+		return kube.Ref{}, fmt.Errorf("cannot find %s %s: %s", want.Kind, want.Name, s.Gap(want.Kind))
+	}
+	topLevel := func(ref kube.Ref) bool { return s.Workload(ref).Owner == nil }
+	ref, err := among(ctx, s, refsOf(s.Workloads()), want, cmp.Or(string(want.Kind), "workload"), topLevel, o)
+	if err != nil && want.Kind == "" {
+		if p, _ := findPod(ctx, s, want, nil, o); p != nil && p.Name == want.Name {
+			return ofPod()
+		}
+	}
+	return ref, err
+}
+
+func refsOf[T interface{ Ref() kube.Ref }](objects iter.Seq[T]) iter.Seq[kube.Ref] {
+	return func(yield func(kube.Ref) bool) {
+		for object := range objects {
+			if !yield(object.Ref()) {
+				return
+			}
+		}
+	}
+}
+
+// among returns the one candidate with the wanted name or, failing that, prefix.
+func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref], want kube.Ref, noun string, prefer func(kube.Ref) bool, o report.Options) (kube.Ref, error) {
+	var exact, prefixed, elsewhere, others []kube.Ref
+	for ref := range candidates {
+		if ctx.Err() != nil {
+			return kube.Ref{}, ctx.Err()
+		}
+		switch here := want.Namespace == "" || ref.Namespace == want.Namespace; {
+		case want.Kind != "" && ref.Kind != want.Kind, !o.Sees(ref.Namespace):
+		case here && ref.Name == want.Name:
+			exact = append(exact, ref)
+		case here && strings.HasPrefix(ref.Name, want.Name):
+			prefixed = append(prefixed, ref)
+		case strings.HasPrefix(ref.Name, want.Name):
+			elsewhere = append(elsewhere, ref)
+		case here:
+			others = append(others, ref)
+		}
+	}
+	matches := exact
+	if len(matches) == 0 {
+		matches = prefixed
+		if prefer != nil && slices.ContainsFunc(matches, prefer) {
+			matches = slices.DeleteFunc(matches, func(ref kube.Ref) bool { return !prefer(ref) })
+		}
+	}
+	if len(matches) == 1 {
+		return matches[0], nil
+	}
+	problem := fmt.Sprintf("%q matches %d %ss", want.Name, len(matches), noun)
+	if len(matches) == 0 {
+		problem, matches = fmt.Sprintf("there is no %s %q", noun, want.Name), elsewhere
+		if want.Namespace != "" {
+			problem += " in namespace " + want.Namespace
+		}
+		if want.Namespace != "" && !s.ReadsNamespace(want.Namespace) {
+			problem = "namespace " + want.Namespace + " is not among those that are read"
+		}
+	}
+	if len(matches) == 0 {
+		matches = nearestNames(want.Name, others)
+	}
+	choice := &report.ChoiceError{Problem: problem}
+	for _, ref := range matches[:min(len(matches), maxChoices)] {
+		choice.Choices = append(choice.Choices, report.Choice{Cluster: s.Cluster, Target: report.Target(ref)})
+	}
+	return kube.Ref{}, choice
+}
+
+// nearestNames compares only the start of each name, since a pod's ends in random letters.
+func nearestNames(typed string, refs []kube.Ref) []kube.Ref {
+	typed = typed[:min(len(typed), 40)]
+	distances := map[string]int{}
+	distance := func(ref kube.Ref) int {
+		start := ref.Name[:min(len(ref.Name), len(typed)+1)]
+		d, ok := distances[start]
+		if !ok {
+			d = suggest.Distance(typed, start)
+			distances[start] = d
+		}
+		return d
+	}
+	var nearest []kube.Ref
+	for _, ref := range refs {
+		at, _ := slices.BinarySearchFunc(nearest, distance(ref)+1, func(r kube.Ref, d int) int { return distance(r) - d })
+		nearest = slices.Insert(nearest, at, ref)
+		nearest = nearest[:min(len(nearest), maxNearestNames)]
+	}
+	return nearest
+}

@@ -1,0 +1,89 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8sdiag/kube"
+)
+
+func (e *Explanation) Say(format string, args ...any) {
+	e.Message += " " + fmt.Sprintf(format, args...)
+}
+
+func (e *Explanation) Note(format string, args ...any) {
+	// A reason or a message at the end may be empty.
+	e.Evidence = append(e.Evidence, strings.TrimRight(fmt.Sprintf(format, args...), ",: "))
+}
+
+func (e *Explanation) Cite(event *kube.Event) {
+	if event == nil {
+		return
+	}
+	times := ""
+	if event.Count > 1 {
+		times = fmt.Sprintf(" (%d times)", event.Count)
+	}
+	e.Note("event %s%s: %s", event.Reason, times, Excerpt(event.Message, 260))
+}
+
+func (e *Explanation) Advise(description string, commands ...string) *Explanation {
+	e.Fixes = append(e.Fixes, Fix{Description: description, Commands: append([]string{}, commands...)})
+	return e
+}
+
+// MaxFixes is how many fixes fit one screen.
+const MaxFixes = 3
+
+// Explanation is one cause, with all that a report says about it.
+type Explanation struct {
+	Finding
+	// Brief ends the report's summary.
+	Brief string
+	// Also are lesser findings, or the other readings of the evidence.
+	Also     []Finding
+	Evidence []string
+	Fixes    []Fix
+}
+
+func Explain(code Code, confidence Confidence, brief, format string, args ...any) Explanation {
+	return Explanation{Finding: Finding{Code: code, Confidence: confidence, Message: fmt.Sprintf(format, args...)}, Brief: brief}
+}
+
+// Quote adds a message of Kubernetes, if there is one, to the evidence.
+func (e *Explanation) Quote(o Options, source, message string) *Explanation {
+	if message != "" {
+		e.Evidence = append(e.Evidence, source+": "+o.Quote(message))
+	}
+	return e
+}
+
+// Report makes the explanation an answer; opening is the summary up to its cause.
+func (e *Explanation) Report(s *kube.Snapshot, about kube.Ref, opening string) Report {
+	r := New(s, about)
+	r.Summary, r.Findings, r.Fixes = opening+": "+e.Brief+".", append([]Finding{e.Finding}, e.Also...), append(r.Fixes, e.Fixes...)
+	AddLines(&r, "Evidence", e.Evidence)
+	return r
+}
+
+// Because starts a confirmed explanation whose message is a clause, which ends the summary as it is.
+func Because(code Code, format string, args ...any) *Explanation {
+	return &Explanation{Finding: Finding{Code: code, Message: fmt.Sprintf(format, args...), Confidence: Confirmed}}
+}
+
+// AddCauses adds as many of them as fit one screen.
+func AddCauses(r *Report, faults []*Explanation) {
+	var evidence []string
+	for _, f := range faults[:min(len(faults), 4)] {
+		r.Findings, evidence = append(r.Findings, f.Finding), append(evidence, f.Evidence...)
+		for _, fix := range f.Fixes {
+			if len(r.Fixes) < MaxFixes && !slices.ContainsFunc(r.Fixes, func(had Fix) bool { return had.Description == fix.Description }) {
+				r.Fixes = append(r.Fixes, fix)
+			}
+		}
+	}
+	if len(evidence) > 0 {
+		r.Sections = append(r.Sections, Section{Title: "Evidence", Lines: slices.Compact(evidence)})
+	}
+}

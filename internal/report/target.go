@@ -1,0 +1,39 @@
+package report
+
+import (
+	"strings"
+
+	"k8sdiag/kube"
+)
+
+// KubectlTarget gives "deployment/web".
+func KubectlTarget(ref kube.Ref) string { return strings.ToLower(string(ref.Kind)) + "/" + ref.Name }
+
+// kindsByName maps the names that kubectl takes to kinds.
+var kindsByName = func() map[string]kube.Kind {
+	kinds := map[string]kube.Kind{}
+	for kind, short := range map[kube.Kind]string{
+		kube.KindPod: "po", kube.KindNode: "no", kube.KindDeployment: "deploy", kube.KindReplicaSet: "rs",
+		kube.KindStatefulSet: "sts", kube.KindDaemonSet: "ds", kube.KindJob: "job", kube.KindCronJob: "cj",
+	} {
+		name := strings.ToLower(string(kind))
+		kinds[short], kinds[name], kinds[name+"s"] = kind, kind, kind
+	}
+	return kinds
+}()
+
+func KindNamed(word string) kube.Kind {
+	name, _, _ := strings.Cut(word, ".")
+	return kindsByName[name]
+}
+
+// Target writes a reference so that readTarget gives it back.
+func Target(ref kube.Ref) string {
+	switch {
+	case ref.Namespace == "":
+		return ref.Name
+	case ref.Kind == kube.KindPod && KindNamed(ref.Namespace) == "":
+		return ref.Namespace + "/" + ref.Name
+	}
+	return ref.Namespace + "/" + strings.ToLower(string(ref.Kind)) + "/" + ref.Name
+}

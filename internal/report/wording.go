@@ -1,0 +1,74 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+func Caller(w kube.Writer) string {
+	if w.Via != "" {
+		return fmt.Sprintf("%s (impersonated by %s)", w.Name, w.Via)
+	}
+	return w.Name
+}
+
+// Excerpt makes a message of Kubernetes part of a line of ours.
+func Excerpt(message string, limit int) string {
+	return words.Clip(strings.TrimRight(strings.Join(strings.Fields(message), " "), "."), limit)
+}
+
+// Instant writes a time that stays true however late it is read.
+func Instant(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05 UTC") }
+
+// FirstLines keeps limit lines, and counts the rest in one more.
+func FirstLines(lines []string, limit int, noun string) []string {
+	if len(lines) <= limit+1 {
+		return lines
+	}
+	return append(lines[:limit:limit], fmt.Sprintf("and %d more %ss", len(lines)-limit, noun))
+}
+
+func Distinct(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// PodAndOwner gives "shop/web-1 (Deployment web)".
+func PodAndOwner(pod, owner kube.Ref) string {
+	name := pod.Namespace + "/" + pod.Name
+	if owner.Kind == kube.KindPod || owner.Name == "" {
+		return name
+	}
+	return fmt.Sprintf("%s (%s %s)", name, owner.Kind, owner.Name)
+}
+
+// PodAge gives " for 5m", or nothing if the pod's age is not known.
+func PodAge(s *kube.Snapshot, p *kube.Pod) string {
+	if p.Created.IsZero() || s.Now.Sub(p.Created) < time.Second {
+		return ""
+	}
+	return " for " + words.Duration(s.Now.Sub(p.Created))
+}
+
+func WithNotes(text string, notes []string) string {
+	for _, note := range notes {
+		if !strings.Contains(text, note) {
+			text += " " + note
+		}
+	}
+	return text
+}
+
+// Sentence makes a sentence of a clause that starts with an ordinary word.
+func Sentence(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	return strings.ToUpper(clause[:1]) + strings.TrimSuffix(clause[1:], ".") + "."
+}
+
+func Capitalize(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
