@@ -105,7 +105,7 @@ func TestTheManualListsWhatTheCodeHas(t *testing.T) {
 	}
 	_, classes, _ := strings.Cut(pages["docs/findings/writes.md"], "| Class |")
 	for what, lists := range map[string][2][]string{
-		"finding codes": {captured(`Code = "(.*)"`, readFile(t, "diagnose/codes.go")), captured("(?m)^### `(.*)`", findings)},
+		"finding codes": {captured(`Code = "(.*)"`, readFile(t, "internal/report/codes.go")), captured("(?m)^### `(.*)`", findings)},
 		"metrics":       {slices.Sorted(slices.Values(metrics.New().Names())), captured("`(k8sdiag_\\w+)`", pages["docs/operations.md"])},
 		"commands":      {slices.Sorted(slices.Values(append(commands, "completion"))), captured("(?m)^\\| `([a-z]+)", strings.Split(pages["docs/commands.md"], "\n## ")[0])},
 		"write classes": {captured(`WriteClass = "(.*)"`, readFile(t, "kube/history.go")), captured("`([a-z-]+)`", strings.Split(classes, "\n## ")[0])},
