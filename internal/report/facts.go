@@ -16,7 +16,7 @@ type Facts struct {
 	// Gaps has one entry for each line of NotChecked, in the same order.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// ProgressInSummary is set if the summary already has the text of Progress.
-	ProgressInSummary bool `json:"progressInSummary,omitempty"`
+	ProgressInSummary bool `json:"progressInSummary,omitzero"`
 	// WithAge lists the messages and lines of evidence that hold an age, and so change with the clock.
 	WithAge []string `json:"withAge,omitempty"`
 }
@@ -40,12 +40,12 @@ const (
 // Impact is the damage in numbers. A check leaves at zero what it does not count.
 type Impact struct {
 	// Ready and Desired count the pods of the subject's workload.
-	Ready   int `json:"ready,omitempty"`
-	Desired int `json:"desired,omitempty"`
+	Ready   int `json:"ready,omitzero"`
+	Desired int `json:"desired,omitzero"`
 	// Pods and Nodes count those that the problem affects.
-	Pods     int `json:"pods,omitempty"`
-	Nodes    int `json:"nodes,omitempty"`
-	Restarts int `json:"restarts,omitempty"`
+	Pods     int `json:"pods,omitzero"`
+	Nodes    int `json:"nodes,omitzero"`
+	Restarts int `json:"restarts,omitzero"`
 }
 
 // Gap is something that a check needed and could not see.
