@@ -7,65 +7,42 @@ import (
 	"slices"
 
 	"github.com/slack-go/slack"
+
+	"k8sdiag/internal/notify"
 )
 
 // metadataType marks our posts. A dot in it would make Slack drop the metadata.
 const metadataType = "k8sdiag_post"
 
-// PostAlert posts an incident's channel message. Like every post it carries
-// key, by which Find knows it again.
-func (c *Client) PostAlert(ctx context.Context, channel string, a Alert, key string) (MessageRef, error) {
-	return c.post(ctx, MessageRef{Channel: channel}, alertMessage(a), key)
+// Post sends any kind of message to the channel of parent or, if parent has a timestamp, to that thread.
+func (c *Client) Post(ctx context.Context, parent MessageRef, m notify.Message, key string) (MessageRef, error) {
+	return c.post(ctx, parent, c.render(ctx, m), key)
 }
 
-// UpdateAlert edits an incident's channel message.
-func (c *Client) UpdateAlert(ctx context.Context, ref MessageRef, a Alert) error {
-	return c.update(ctx, ref, alertMessage(a))
+// Update edits what Post posted.
+func (c *Client) Update(ctx context.Context, ref MessageRef, m notify.Message) error {
+	return c.simplifying(c.render(ctx, m), func(m message) error {
+		return c.call(ctx, updateMessage, "", func() error {
+			_, _, _, err := c.api.UpdateMessageContext(ctx, ref.Channel, ref.TS, m.options()...)
+			return err
+		})
+	})
 }
 
-// PostDetails posts an incident's evidence and commands in its thread.
-func (c *Client) PostDetails(ctx context.Context, parent MessageRef, a Alert, key string) (MessageRef, error) {
-	return c.post(ctx, parent, detailsMessage(a), key)
-}
-
-// UpdateDetails edits what PostDetails posted.
-func (c *Client) UpdateDetails(ctx context.Context, ref MessageRef, a Alert) error {
-	return c.update(ctx, ref, detailsMessage(a))
-}
-
-// Reply posts in a thread. Unlike an edit, it notifies the thread's followers.
-func (c *Client) Reply(ctx context.Context, parent MessageRef, n Notice, key string) (MessageRef, error) {
-	return c.post(ctx, parent, noticeMessage(n), key)
-}
-
-// PostNotice posts plain text in a channel.
-func (c *Client) PostNotice(ctx context.Context, channel, text, key string) (MessageRef, error) {
-	return c.post(ctx, MessageRef{Channel: channel}, noticeMessage(Notice{Text: text}), key)
-}
-
-// PostOverflow posts the summary of incidents that have no thread of their own.
-func (c *Client) PostOverflow(ctx context.Context, channel string, o Overflow, key string) (MessageRef, error) {
-	return c.post(ctx, MessageRef{Channel: channel}, overflowMessage(o), key)
-}
-
-// UpdateOverflow edits what PostOverflow posted.
-func (c *Client) UpdateOverflow(ctx context.Context, ref MessageRef, o Overflow) error {
-	return c.update(ctx, ref, overflowMessage(o))
-}
-
-// PostOverflowPage lists up to OverflowPageSize incidents in a summary's thread.
-func (c *Client) PostOverflowPage(ctx context.Context, parent MessageRef, page []Alert, key string) (MessageRef, error) {
-	return c.post(ctx, parent, overflowPage(page), key)
-}
-
-// UpdateOverflowPage edits what PostOverflowPage posted.
-func (c *Client) UpdateOverflowPage(ctx context.Context, ref MessageRef, page []Alert) error {
-	return c.update(ctx, ref, overflowPage(page))
-}
-
-// PostDigest posts a digest.
-func (c *Client) PostDigest(ctx context.Context, channel string, d Digest, key string) (MessageRef, error) {
-	return c.post(ctx, MessageRef{Channel: channel}, digestMessage(d, c.linker(ctx)), key)
+func (c *Client) render(ctx context.Context, m notify.Message) message {
+	switch m := m.(type) {
+	case Alert:
+		return alertMessage(m)
+	case notify.Details:
+		return detailsMessage(Alert(m))
+	case Overflow:
+		return overflowMessage(m)
+	case notify.OverflowPage:
+		return overflowPage(m)
+	case Digest:
+		return digestMessage(m, c.linker(ctx))
+	}
+	return noticeMessage(m.(Notice))
 }
 
 // post sends m to a channel, or to the thread of parent if that has a timestamp.
@@ -119,15 +96,6 @@ func (c *Client) missedThread(ctx context.Context, parent MessageRef, echo slack
 	}
 	_, err := c.permalink(ctx, parent)
 	return failureOf(err).Class == MessageGone
-}
-
-func (c *Client) update(ctx context.Context, ref MessageRef, m message) error {
-	return c.simplifying(m, func(m message) error {
-		return c.call(ctx, updateMessage, "", func() error {
-			_, _, _, err := c.api.UpdateMessageContext(ctx, ref.Channel, ref.TS, m.options()...)
-			return err
-		})
-	})
 }
 
 // simplifying sends m and, while Slack refuses its form, m without its chart, then its text alone.

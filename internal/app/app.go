@@ -14,12 +14,11 @@ import (
 	"time"
 
 	"k8sdiag/bot"
-	"k8sdiag/internal/alerting/delivery"
-	"k8sdiag/internal/alerting/digest"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/metrics"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/internal/state/decisions"
 	"k8sdiag/internal/state/departures"
@@ -44,11 +43,6 @@ type Options struct {
 	DialSlack func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
-type sink interface {
-	delivery.Sink
-	digest.Sink
-}
-
 // App is one replica.
 type App struct {
 	options Options
@@ -56,7 +50,7 @@ type App struct {
 	started time.Time
 	metrics *metrics.Set
 	backend *backend.Backend
-	sink    sink
+	sink    notify.Sink
 	// slack is nil without a token.
 	slack *bot.Bot
 	// term is nil until this replica first leads.

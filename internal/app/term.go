@@ -26,7 +26,7 @@ type term struct {
 	leading func() bool
 	book    *incident.Book
 	engines []*engine.Engine
-	courier *delivery.Courier
+	courier *delivery.Dispatcher
 	digests *digest.Scheduler
 	stop    func()
 }
@@ -83,9 +83,12 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 
 	r := &term{app: a, leading: leading, book: book}
 	r.courier = delivery.New(delivery.Options{
-		Sink: a.sink, Book: book, Archive: d.Archive, Config: d.Config, Metrics: a.metrics, Log: o.Log,
+		Book: book, Archive: d.Archive, Config: d.Config, Metrics: a.metrics, Log: o.Log,
 		Now: o.Now, Started: a.started, Leading: leading,
-		Foreign: func(ref bot.MessageRef) bool { return a.slack != nil && ref.Channel == terminal.ChannelID },
+		Receivers: []delivery.Receiver{{
+			Name: incident.Chat, Sink: a.sink,
+			Foreign: func(ref bot.MessageRef) bool { return a.slack != nil && ref.Channel == terminal.ChannelID },
+		}},
 	})
 	r.digests = &digest.Scheduler{Sources: d.Sources(), Sink: a.sink, Store: o.Store, Config: d.Config, Now: o.Now, Leading: leading, Log: o.Log}
 	for _, c := range o.Clusters {
@@ -119,7 +122,7 @@ func (r *term) start(ctx context.Context) {
 		running.Go(func() { e.Run(ctx, r.leading) })
 	}
 	running.Go(func() { r.courier.Run(ctx) })
-	running.Go(func() { every(ctx, time.Second, func() { r.digests.Step(ctx) }) })
+	running.Go(func() { r.digests.Run(ctx) })
 	running.Go(func() {
 		for {
 			select {
@@ -185,7 +188,7 @@ func (a *App) Step(ctx context.Context) (err error) {
 func (a *App) PostDigest(ctx context.Context) error {
 	d, err := a.backend.Digest(ctx, bot.Caller{}, a.options.Now().Sub(a.started)+time.Second)
 	if err == nil {
-		_, err = a.sink.PostDigest(ctx, a.config.Load().Slack.Channel, d, "")
+		_, err = a.sink.Post(ctx, bot.MessageRef{Channel: a.config.Load().Slack.Channel}, d, "")
 	}
 	return err
 }

@@ -71,7 +71,7 @@ type Question struct {
 	For  time.Duration
 }
 
-// Notice is a plain reply in a thread.
+// Notice is plain text: a reply in a thread, or an announcement in a channel.
 type Notice struct {
 	Text string
 	// Mention is the ID of a user group to notify.

@@ -3,6 +3,8 @@ package notify
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 )
@@ -46,4 +48,31 @@ type DeliveryError struct {
 
 func (e *DeliveryError) Error() string {
 	return strings.TrimSpace(cmp.Or(e.Receiver, "slack")+" "+e.Method) + ": " + e.Code
+}
+
+// FailureOf says how a call failed. A panic counts as Payload, and an error of another type as OutcomeUnknown.
+func FailureOf(err error) DeliveryError {
+	if failure, ok := errors.AsType[*DeliveryError](err); ok {
+		return *failure
+	}
+	switch {
+	case err == nil:
+		return DeliveryError{}
+	case errors.Is(err, ErrPanic):
+		return DeliveryError{Class: Payload}
+	}
+	return DeliveryError{Class: OutcomeUnknown}
+}
+
+// ErrPanic marks a panic while a message was made or sent.
+var ErrPanic = errors.New("panic")
+
+// CatchPanic returns the error of send, or ErrPanic with the stack, so that a bug costs one message and not the process.
+func CatchPanic(send func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v\n%s", ErrPanic, cause, debug.Stack())
+		}
+	}()
+	return send()
 }

@@ -16,84 +16,87 @@ const (
 	maxInSummary   = 2000
 )
 
-// admit gives each incident that is due a thread of its own or, past its channel's
-// budget, a place in a summary. It returns a job that only wakes the courier for the next one due.
-func (c *Courier) admit(pages *incident.Pages, now time.Time) (wake []job) {
-	storm := c.Config().Storm
-	waiting, spent := map[string][]*incident.Incident{}, map[string]int{}
-	for _, in := range pages.Incidents {
-		c.readmit(pages, in, now)
-		switch t := in.Thread; {
+// admit gives each incident that is due a thread of its own or, past its channel's budget, a place in a summary.
+// For each that is not due yet it returns a job without work, which only wakes the loop in time.
+func (w *worker) admit(tx *incident.Pages, now time.Time) (wake []job) {
+	waiting, used := map[string][]*incident.Incident{}, map[string]int{}
+	for _, in := range tx.Incidents {
+		w.readmit(tx, in, now)
+		switch t, channel := w.thread(in), w.channel(in); {
 		case !t.Admitted.IsZero():
-			if t.Summary == "" && now.Sub(t.Admitted) < storm.Window {
-				spent[channelOf(in)]++
+			if t.Summary == "" && now.Sub(t.Admitted) < w.Config().Storm.Window {
+				used[channel]++
 			}
 		case in.Owed() && in.Due.After(now):
 			wake = append(wake, job{due: in.Due})
 		case in.Owed():
-			waiting[channelOf(in)] = append(waiting[channelOf(in)], in)
+			waiting[channel] = append(waiting[channel], in)
 		}
 	}
 	for channel, due := range waiting {
-		slices.SortFunc(due, incident.Worse)
-		summary := c.joinable(pages, channel, now)
-		crowded := spent[channel]+len(due) > storm.Threads || summary != nil
-		for _, in := range due {
-			budget, onStart := storm.Threads, in.Since.Before(c.Started)
-			if onStart && crowded {
-				budget = min(budget, threadsOnStart)
-			}
-			if in.Lead().Severity == rules.Critical {
-				budget += criticalReserve
-			}
-			in.Thread.Admitted = now
-			pages.Noted(in)
-			if spent[channel] < budget {
-				spent[channel]++
-				continue
-			}
-			if summary == nil || len(summary.Incidents) >= maxInSummary {
-				summary = &incident.Summary{ID: "s" + digestOf(in.ID+now.String()), Channel: channel, Created: now, FirstStart: true}
-				pages.Summaries[summary.ID] = summary
-			}
-			if !slices.Contains(summary.Incidents, in.ID) {
-				summary.Incidents = append(summary.Incidents, in.ID)
-			}
-			summary.FirstStart = summary.FirstStart && onStart
-			in.Thread.Summary = summary.ID
-			if summary.Message.Posted.IsZero() {
-				in.Thread.Told = toldOf(in, now)
-			}
-			pages.NotedSummary(summary)
-		}
+		w.admitTo(tx, channel, due, used[channel], now)
 	}
 	return wake
 }
 
-// readmit starts afresh with an open incident that nobody would otherwise notice:
-// it came back in an old summary, or its thread is where this sink cannot reach.
-func (c *Courier) readmit(pages *incident.Pages, in *incident.Incident, now time.Time) {
-	t := in.Thread
-	if !in.Open() || t.Admitted.IsZero() || c.busy[in.ID] {
-		return
-	}
-	again := in.Posted() && c.Foreign(t.Message.Ref)
-	if t.Summary != "" {
-		s := pages.Summaries[t.Summary]
-		again = s == nil || !s.Message.Posted.IsZero() && c.Foreign(s.Message.Ref) ||
-			in.Opened.After(t.Admitted) && now.Sub(s.Created) >= c.Config().Storm.Window
-	}
-	if again {
-		in.Thread = incident.Thread{Channel: t.Channel, Generation: t.Generation + 1}
-		pages.Noted(in)
+// admitTo spends what is left of a channel's budget on the worst incidents, and lists the others in a summary.
+func (w *worker) admitTo(tx *incident.Pages, channel string, due []*incident.Incident, used int, now time.Time) {
+	slices.SortFunc(due, incident.Worse)
+	threads, summary := w.Config().Storm.Threads, w.openSummary(tx, channel, now)
+	crowded := used+len(due) > threads || summary != nil
+	for _, in := range due {
+		t, budget, onStart := w.thread(in), threads, in.Since.Before(w.Started)
+		if onStart && crowded {
+			budget = min(budget, threadsOnStart)
+		}
+		if in.Lead().Severity == rules.Critical {
+			budget += criticalReserve
+		}
+		t.Admitted = now
+		tx.Noted(in)
+		if used < budget {
+			used++
+			continue
+		}
+		if summary == nil || len(summary.Incidents) >= maxInSummary {
+			summary = &incident.Summary{ID: "s" + hash(w.Name+in.ID+now.String()), Receiver: w.Name, Channel: channel, Created: now, FirstStart: true}
+			tx.Summaries[summary.ID] = summary
+		}
+		if !slices.Contains(summary.Incidents, in.ID) {
+			summary.Incidents = append(summary.Incidents, in.ID)
+		}
+		summary.FirstStart = summary.FirstStart && onStart
+		t.Summary = summary.ID
+		if !summary.Message.Sent() {
+			t.Notified = statusOf(in, t.Notified, now)
+		}
+		tx.NotedSummary(summary)
 	}
 }
 
-// joinable returns the channel's summary that still takes incidents, or nil.
-func (c *Courier) joinable(pages *incident.Pages, channel string, now time.Time) *incident.Summary {
-	for _, s := range pages.Summaries {
-		unposted := s.Message.Posted.IsZero()
-		if s.Channel == channel && len(s.Incidents) < maxInSummary && (unposted || now.Sub(s.Created) < c.Config().Storm.Window && !c.Foreign(s.Message.Ref)) {
+// readmit starts afresh with an open incident that nobody would otherwise notice:
+// it reopened in an old summary, or its message is where this sink cannot reach.
+func (w *worker) readmit(tx *incident.Pages, in *incident.Incident, now time.Time) {
+	t := w.thread(in)
+	if !in.Open() || t.Admitted.IsZero() || w.busy[in.ID] {
+		return
+	}
+	again := w.unreachable(t.Message)
+	if t.Summary != "" {
+		s := tx.Summaries[t.Summary]
+		again = s == nil || w.unreachable(s.Message) || in.Opened.After(t.Admitted) && now.Sub(s.Created) >= w.Config().Storm.Window
+	}
+	if again {
+		*t = incident.Thread{Channel: t.Channel, Generation: t.Generation + 1}
+		tx.Noted(in)
+	}
+}
+
+// openSummary returns the channel's summary that still takes incidents, or nil.
+func (w *worker) openSummary(tx *incident.Pages, channel string, now time.Time) *incident.Summary {
+	for _, s := range tx.Summaries {
+		recent := !s.Message.Sent() || now.Sub(s.Created) < w.Config().Storm.Window
+		if s.Receiver == w.Name && s.Channel == channel && len(s.Incidents) < maxInSummary && recent && !w.unreachable(s.Message) {
 			return s
 		}
 	}

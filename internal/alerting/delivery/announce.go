@@ -4,33 +4,36 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
 )
 
 const maxAnnouncements = 20
 
-// Announce tells the default channel of a fault in the bot's own setup. Such news is not stored: the log has it too.
-func (c *Courier) Announce(text string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.announcements) < maxAnnouncements && !slices.Contains(c.announcements, text) {
-		c.announcements = append(c.announcements, text)
+// Announce posts a fault in the bot's own setup in the chat's default channel. It is not stored: the log has it too.
+func (d *Dispatcher) Announce(text string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.announcements) < maxAnnouncements && !slices.Contains(d.announcements, text) {
+		d.announcements = append(d.announcements, text)
 	}
 }
 
-func (c *Courier) announcementJobs(now time.Time) []job {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.announcements) == 0 {
+func (w *worker) announcementJobs(now time.Time) []job {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.Name != incident.Chat || len(w.announcements) == 0 {
 		return nil
 	}
-	text, channel := c.announcements[0], c.Config().Slack.Channel
-	return []job{{urgency: notice, channel: channel, subject: "announcement", due: now, run: func(ctx context.Context) error {
-		if _, err := c.Sink.PostNotice(ctx, channel, text, ""); err != nil {
+	text, channel := w.announcements[0], w.Config().Slack.Channel
+	return []job{{kind: replyPost, channel: channel, subject: "announcement", due: now, run: func(ctx context.Context) error {
+		if _, err := w.Sink.Post(ctx, notify.MessageRef{Channel: channel}, notify.Notice{Text: text}, ""); err != nil {
 			return err
 		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.announcements = c.announcements[1:]
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.announcements = w.announcements[1:]
 		return nil
 	}}}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8sdiag/internal/alerting/incident"
@@ -14,86 +15,97 @@ import (
 	"k8sdiag/rules"
 )
 
-// plan lists all that Slack has yet to be told, due or not.
-func (c *Courier) plan(pages *incident.Pages, now time.Time) []job {
-	jobs := c.admit(pages, now)
+// plan lists all that the receiver has yet to be sent, due or not.
+func (w *worker) plan(tx *incident.Pages, now time.Time) []job {
+	jobs := w.admit(tx, now)
 	undelivered := 0
-	for _, in := range pages.Incidents {
-		jobs = append(jobs, c.threadJobs(pages, in, now)...)
-		summary := pages.Summaries[in.Thread.Summary]
-		if in.Owed() && !in.Due.After(now) && !in.Posted() && (summary == nil || summary.Message.Posted.IsZero()) {
+	for _, in := range tx.Incidents {
+		jobs = append(jobs, w.threadJobs(tx, in, now)...)
+		// Every loop sets the one gauge, so each counts for all receivers.
+		if in.Owed() && !in.Due.After(now) && slices.ContainsFunc(w.workers, func(other *worker) bool { return !other.shows(tx, in) }) {
 			undelivered++
 		}
 	}
-	for _, s := range pages.Summaries {
-		jobs = append(jobs, c.summaryJobs(pages, s, now)...)
+	for _, s := range tx.Summaries {
+		jobs = append(jobs, w.summaryJobs(tx, s, now)...)
 	}
-	c.Metrics.Undelivered.Set(float64(undelivered))
+	w.Metrics.Undelivered.Set(float64(undelivered))
 	return jobs
 }
 
-func channelOf(in *incident.Incident) string { return cmp.Or(in.Thread.Channel, in.Channel()) }
+func (w *worker) thread(in *incident.Incident) *incident.Thread { return in.ThreadOf(w.Name) }
 
-func (c *Courier) threadJobs(pages *incident.Pages, in *incident.Incident, now time.Time) []job {
-	var jobs []job
-	id, t := in.ID, &in.Thread
-	add := func(u urgency, due time.Time, run func(context.Context, string) error) {
+func (w *worker) channel(in *incident.Incident) string {
+	return cmp.Or(w.thread(in).Channel, in.Channel())
+}
+
+func (w *worker) unreachable(p incident.Post) bool {
+	return p.Sent() && w.Foreign != nil && w.Foreign(p.Ref)
+}
+
+// shows reports whether the incident has been posted, by itself or in a summary.
+func (w *worker) shows(tx *incident.Pages, in *incident.Incident) bool {
+	t := w.thread(in)
+	s := tx.Summaries[t.Summary]
+	return t.Message.Sent() || s != nil && s.Message.Sent()
+}
+
+func (w *worker) threadJobs(tx *incident.Pages, in *incident.Incident, now time.Time) (jobs []job) {
+	id, t := in.ID, w.thread(in)
+	add := func(kind jobKind, due time.Time, send func(context.Context, *incident.Incident) error) {
 		jobs = append(jobs, job{
-			urgency: u, channel: channelOf(in), subject: id, edit: u == stateEdit || u == contentEdit,
-			severity: rules.SeverityRank(in.Lead().Severity), due: due,
-			run: func(ctx context.Context) error { return c.recoverThread(id, u, run(ctx, id)) },
+			kind: kind, channel: w.channel(in), subject: id, severity: rules.SeverityRank(in.Lead().Severity), due: due,
+			run: func(ctx context.Context) error {
+				if current := w.copyOf(id); current != nil {
+					return w.repairThread(id, kind, send(ctx, current))
+				}
+				return nil
+			},
 		})
 	}
 	switch {
-	case t.Admitted.IsZero(), in.Posted() && c.Foreign(t.Message.Ref):
+	case t.Admitted.IsZero(), w.unreachable(t.Message):
 		return nil
 	case t.Summary != "":
-		if s := pages.Summaries[t.Summary]; s != nil && !s.Message.Posted.IsZero() && !c.Foreign(s.Message.Ref) && (t.Notice != nil || alarming(in)) {
-			add(notice, now, c.postNotice)
+		if s := tx.Summaries[t.Summary]; s != nil && s.Message.Sent() && !w.unreachable(s.Message) && (t.PendingReply != nil || newlyCritical(in, t.Notified)) {
+			add(replyPost, now, w.postReply)
 		}
 		return jobs
-	case !in.Posted():
+	case !t.Message.Sent():
 		if in.Owed() || !t.Message.Tried.IsZero() {
-			add(firstPost, in.Due, c.postAlert)
+			add(firstPost, in.Due, w.postAlert)
 		}
 		return jobs
 	}
 
 	if t.Message.Revision != in.Revision {
-		if t.Message.State != stateOf(in) {
-			add(stateEdit, now, c.editAlert)
+		if t.Message.State != stateHash(in) {
+			add(stateEdit, now, w.editAlert)
 		} else {
-			add(contentEdit, nextEdit(t.Message, in.Opened), c.editAlert)
+			add(contentEdit, nextEdit(t.Message, in.Opened), w.editAlert)
 		}
 	}
-	if t.Details.Posted.IsZero() {
+	if !t.Details.Sent() {
 		// The evidence comes first in a thread.
-		add(details, t.Message.Posted, c.postDetails)
+		add(detailsPost, t.Message.Posted, w.postDetails)
 		return jobs
 	}
 	if t.Details.Revision != in.Revision {
-		add(contentEdit, nextEdit(t.Details, in.Opened), c.editDetails)
+		add(contentEdit, nextEdit(t.Details, in.Opened), w.editDetails)
 	}
-	switch news := newsOf(in, c.Config().GroupWait); {
-	case t.Notice != nil:
-		add(notice, now, c.postNotice)
-	case news.text != "":
-		add(notice, news.due, c.postNotice)
-	case news.silent:
-		t.Told = news.tells
-		pages.Noted(in)
+	// If the wording panics here, it does so again in postReply, which logs it and backs off.
+	var r reply
+	panicked := notify.CatchPanic(func() error { r = replyFor(in, t.Notified, w.Config().GroupWait); return nil })
+	switch {
+	case t.PendingReply != nil || panicked != nil:
+		add(replyPost, now, w.postReply)
+	case r.text != "":
+		add(replyPost, r.due, w.postReply)
+	case r.silent:
+		t.Notified = r.status
+		tx.Noted(in)
 	}
 	return jobs
-}
-
-// stateOf is what must show at once when it changes. The rest is content, which can wait.
-func stateOf(in *incident.Incident) string {
-	lead := in.Lead()
-	state := fmt.Sprint(lead.Key, lead.Severity, in.Opened.UnixMilli(), in.Open(), in.Ack.By, in.Stale.IsZero(), lead.Whitelisted != nil)
-	if in.Silence != nil {
-		state += fmt.Sprint(in.Silence.ID, in.Silence.End.Unix())
-	}
-	return digestOf(state)
 }
 
 // nextEdit spaces edits more widely as an incident ages, so that one that changes all day costs few calls.
@@ -101,17 +113,27 @@ func nextEdit(p incident.Post, opened time.Time) time.Time {
 	return p.Edited.Add(min(max(p.Edited.Sub(opened)/10, 3*time.Second), 5*time.Minute))
 }
 
-func headContent(a notify.Alert) string {
+// stateHash covers what must show at once when it changes. The rest is content, which can wait.
+func stateHash(in *incident.Incident) string {
+	lead := in.Lead()
+	state := fmt.Sprint(lead.Key, lead.Severity, in.Opened.UnixMilli(), in.Open(), in.Ack.By, in.Stale.IsZero(), lead.Whitelisted != nil)
+	if in.Silence != nil {
+		state += fmt.Sprint(in.Silence.ID, in.Silence.End.Unix())
+	}
+	return hash(state)
+}
+
+// alertHash leaves out what the channel message does not show.
+func alertHash(a notify.Alert) string {
 	a.Report.Summary, a.Report.Findings, a.Report.Sections, a.Report.Fixes, a.Report.NotChecked = "", nil, nil, nil, nil
-	a.Logs, a.Message, a.Labels, a.Scope, a.Question.Target = nil, notify.MessageRef{}, nil, nil, ""
-	return digestOf(a)
+	a.Logs, a.Message, a.Labels, a.Scope = nil, notify.MessageRef{}, nil, nil
+	a.Question = notify.Question{Topic: a.Question.Topic, Cluster: a.Question.Cluster}
+	return hash(a)
 }
 
-func detailsContent(a notify.Alert) string {
-	return digestOf(notify.Alert{Report: a.Report, Logs: a.Logs})
-}
+func detailsHash(a notify.Alert) string { return hash(notify.Alert{Report: a.Report, Logs: a.Logs}) }
 
-func digestOf[T any](v T) string {
+func hash[T any](v T) string {
 	encoded, _ := json.Marshal(v) // only plain structs are passed
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])

@@ -2,8 +2,6 @@ package delivery
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/notify"
@@ -13,195 +11,109 @@ import (
 // forbids editing old messages, every edit would otherwise be a new message.
 const lastGeneration = 3
 
-// edit changes the live incident, if it is still there.
-func (c *Courier) edit(id string, change func(*incident.Incident)) {
-	c.Book.Edit(func(pages *incident.Pages) {
-		if in := pages.Incidents[id]; in != nil {
-			change(in)
-			pages.Noted(in)
-		}
-	})
-}
-
-func (c *Courier) read(id string) (in *incident.Incident) {
-	c.Book.Edit(func(pages *incident.Pages) {
-		if live := pages.Incidents[id]; live != nil {
+// copyOf returns an incident that can be read without the book's lock, or nil if it is closed.
+func (w *worker) copyOf(id string) (in *incident.Incident) {
+	w.Book.Edit(func(tx *incident.Pages) {
+		if live := tx.Incidents[id]; live != nil {
 			in = live.Clone()
 		}
 	})
 	return in
 }
 
-func postKey(id string, generation int, what string) string {
-	return fmt.Sprintf("%s/%d/%s", id, generation, what)
-}
-
-// posting is one message to be posted exactly once.
-type posting struct {
-	subject, key string
-	// in is the channel and, for a reply, the parent's timestamp.
-	in     notify.MessageRef
-	before incident.Post
-	// record stores the message's state. send is nil if the message is no longer wanted.
-	record func(incident.Post)
-	send   func() (sent incident.Post, err error)
-}
-
-// postOnce adopts the message if an earlier try got through, and else sends it.
-func (c *Courier) postOnce(ctx context.Context, p posting) error {
-	if !p.before.Tried.IsZero() {
-		ref, found, err := c.Sink.Find(ctx, p.in.Channel, p.in.TS, p.key, p.before.Tried)
-		if err != nil {
-			return err
+// editThread changes the receiver's state on the live incident, unless that is closed.
+func (w *worker) editThread(id string, change func(*incident.Incident, *incident.Thread)) {
+	w.Book.Edit(func(tx *incident.Pages) {
+		if in := tx.Incidents[id]; in != nil {
+			change(in, w.thread(in))
+			tx.Noted(in)
 		}
-		if found {
-			// What it shows is not known, so it is edited next.
-			p.record(incident.Post{Ref: ref, Posted: c.Now(), Revision: -1})
-			return nil
-		}
-	}
-	if p.send == nil {
-		p.record(incident.Post{})
-		return nil
-	}
-	tried := incident.Post{Tried: p.before.Tried}
-	if tried.Tried.IsZero() {
-		tried.Tried = c.Now()
-	}
-	p.record(tried)
-	err := c.save(ctx, p.subject)
-	var sent incident.Post
-	if err == nil {
-		sent, err = p.send()
-	}
-	switch {
-	case err == nil:
-		sent.Posted, sent.Edited = c.Now(), c.Now()
-		p.record(sent)
-		// Without the history scope, only this keeps a crash from repeating the post.
-		return c.save(ctx, p.subject)
-	case !mayHaveArrived(err):
-		p.record(p.before)
-	}
-	return err
+	})
 }
 
-func (c *Courier) postAlert(ctx context.Context, id string) error {
-	in := c.read(id)
-	if in == nil {
-		return nil
+func (w *worker) alertMessage(in *incident.Incident) outgoing {
+	alert := in.AlertFor(w.Name)
+	return outgoing{
+		message: alert, before: w.thread(in).Message,
+		after: incident.Post{Revision: in.Revision, State: stateHash(in), Content: alertHash(alert)},
+		record: func(p incident.Post) {
+			w.editThread(in.ID, func(_ *incident.Incident, t *incident.Thread) { t.Message = p })
+		},
 	}
-	p := posting{subject: id, key: postKey(id, in.Thread.Generation, "alert"), in: notify.MessageRef{Channel: channelOf(in)}, before: in.Thread.Message}
-	p.record = func(post incident.Post) {
-		c.edit(id, func(live *incident.Incident) {
-			// An adopted message tells what was true when it was tried.
-			if live.Thread.Message = post; !post.Tried.IsZero() && in.Thread.Message.Tried.IsZero() || !post.Edited.IsZero() {
-				live.Thread.Told = toldOf(in, c.Now())
+}
+
+func (w *worker) detailsMessage(in *incident.Incident) outgoing {
+	alert := in.AlertFor(w.Name)
+	return outgoing{
+		message: notify.Details(alert), before: w.thread(in).Details,
+		after: incident.Post{Revision: in.Revision, Content: detailsHash(alert)},
+		record: func(p incident.Post) {
+			w.editThread(in.ID, func(_ *incident.Incident, t *incident.Thread) { t.Details = p })
+		},
+	}
+}
+
+func (w *worker) postAlert(ctx context.Context, in *incident.Incident) error {
+	t, o := w.thread(in), w.alertMessage(in)
+	if !in.Owed() {
+		o.message = nil
+	}
+	o.record = func(p incident.Post) {
+		// An adopted message was not sent now, and shows the incident as of the first try.
+		firstTry, sentNow := !p.Tried.IsZero() && t.Message.Tried.IsZero(), !p.Edited.IsZero()
+		w.editThread(in.ID, func(_ *incident.Incident, live *incident.Thread) {
+			if live.Message = p; firstTry || sentNow {
+				live.Notified = statusOf(in, t.Notified, w.Now())
 			}
 		})
-	}
-	if in.Owed() {
-		p.send = func() (incident.Post, error) {
-			alert := in.Alert()
-			ref, err := c.Sink.PostAlert(ctx, p.in.Channel, alert, p.key)
-			if err == nil && in.Thread.Generation == 0 && len(in.Muted) == 0 {
-				c.Metrics.DeliveryLag.Observe(c.Now().Sub(in.Due).Seconds())
-			}
-			return incident.Post{Ref: ref, Revision: in.Revision, State: stateOf(in), Content: headContent(alert)}, err
+		if sentNow && t.Generation == 0 && len(in.Muted) == 0 {
+			w.Metrics.DeliveryLag.Observe(w.Now().Sub(in.Due).Seconds())
 		}
 	}
-	return c.postOnce(ctx, p)
+	return w.postOnce(ctx, in.ID, postKey(in.ID, t.Generation, "alert"), notify.MessageRef{Channel: w.channel(in)}, o)
 }
 
-func (c *Courier) postDetails(ctx context.Context, id string) error {
-	in := c.read(id)
-	if in == nil {
-		return nil
-	}
-	key := postKey(id, in.Thread.Generation, "details")
-	return c.postOnce(ctx, posting{
-		subject: id, key: key, in: in.Thread.Message.Ref, before: in.Thread.Details,
-		record: func(post incident.Post) { c.edit(id, func(live *incident.Incident) { live.Thread.Details = post }) },
-		send: func() (incident.Post, error) {
-			alert := in.Alert()
-			ref, err := c.Sink.PostDetails(ctx, in.Thread.Message.Ref, alert, key)
-			return incident.Post{Ref: ref, Revision: in.Revision, Content: detailsContent(alert)}, err
-		},
-	})
+func (w *worker) postDetails(ctx context.Context, in *incident.Incident) error {
+	t := w.thread(in)
+	return w.postOnce(ctx, in.ID, postKey(in.ID, t.Generation, "details"), t.Message.Ref, w.detailsMessage(in))
 }
 
-// refresh edits a message unless it shows the content already, and returns its new state.
-func (c *Courier) refresh(post incident.Post, revision int, state, content string, update func() error) (incident.Post, error) {
-	if content != post.Content {
-		if !c.Leading() {
-			return post, errNotLeading
-		}
-		if err := update(); err != nil {
-			return post, err
-		}
-	}
-	post.Revision, post.State, post.Content, post.Edited = revision, state, content, c.Now()
-	return post, nil
+func (w *worker) editAlert(ctx context.Context, in *incident.Incident) error {
+	return w.update(ctx, w.alertMessage(in))
 }
 
-func (c *Courier) editAlert(ctx context.Context, id string) error {
-	in := c.read(id)
-	if in == nil {
-		return nil
-	}
-	alert := in.Alert()
-	post, err := c.refresh(in.Thread.Message, in.Revision, stateOf(in), headContent(alert), func() error {
-		return c.Sink.UpdateAlert(ctx, in.Thread.Message.Ref, alert)
-	})
-	c.edit(id, func(live *incident.Incident) { live.Thread.Message = post })
-	return err
+func (w *worker) editDetails(ctx context.Context, in *incident.Incident) error {
+	return w.update(ctx, w.detailsMessage(in))
 }
 
-func (c *Courier) editDetails(ctx context.Context, id string) error {
-	in := c.read(id)
-	if in == nil {
-		return nil
-	}
-	alert := in.Alert()
-	post, err := c.refresh(in.Thread.Details, in.Revision, "", detailsContent(alert), func() error {
-		// Somebody who deleted the evidence did not want it back, and the thread is still there.
-		if err := c.Sink.UpdateDetails(ctx, in.Thread.Details.Ref, alert); failureOf(err).Class != notify.MessageGone {
-			return err
-		}
-		return nil
-	})
-	c.edit(id, func(live *incident.Incident) { live.Thread.Details = post })
-	return err
-}
-
-// recoverThread answers the failures that trying again cannot mend.
-func (c *Courier) recoverThread(id string, failed urgency, err error) error {
-	class, fallback := failureOf(err).Class, c.Config().Slack.Channel
+// repairThread handles the failures that trying again cannot mend, and returns the others.
+func (w *worker) repairThread(id string, failed jobKind, err error) error {
+	class, fallback := notify.FailureOf(err).Class, w.Config().Slack.Channel
 	if class != notify.MessageGone && class != notify.ChannelUnusable {
 		return err
 	}
-	c.edit(id, func(in *incident.Incident) {
-		switch t := &in.Thread; {
+	var channel, warning string
+	repaired := true
+	w.editThread(id, func(in *incident.Incident, t *incident.Thread) {
+		switch channel = w.channel(in); {
 		case t.Summary != "":
 			// The summary has to be posted anew, and then names it.
-			t.Notice, t.Told, err = nil, toldOf(in, c.Now()), nil
-		case class == notify.ChannelUnusable && channelOf(in) != fallback:
-			c.Log.Warn("cannot post in a channel; using the default one", "channel", channelOf(in), "error", err)
-			*t, err = incident.Thread{Channel: fallback, Generation: t.Generation + 1}, nil
+			t.PendingReply, t.Notified = nil, statusOf(in, t.Notified, w.Now())
+		case class == notify.ChannelUnusable && channel != fallback:
+			*t, warning = incident.Thread{Channel: fallback, Generation: t.Generation + 1}, "cannot post in a channel; using the default one"
 		case class == notify.ChannelUnusable || failed == firstPost:
+			repaired = false
 		case failed == contentEdit && t.Generation >= lastGeneration:
-			t.Message.Revision, t.Message.Edited, err = in.Revision, c.Now(), nil
+			t.Message.Revision, t.Message.Edited = in.Revision, w.Now()
 		default:
-			c.Log.Warn("an incident's message is gone; posting it anew", "incident", id, "error", err)
-			*t, err = incident.Thread{Channel: t.Channel, Admitted: t.Admitted, Generation: t.Generation + 1}, nil
+			*t, warning = incident.Thread{Channel: t.Channel, Admitted: t.Admitted, Generation: t.Generation + 1}, "an incident's message is gone; posting it anew"
 		}
 	})
-	return err
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+	if warning != "" {
+		w.log.Warn(warning, "incident", id, "channel", channel, "error", err)
 	}
-	return b
+	if repaired {
+		return nil
+	}
+	return err
 }

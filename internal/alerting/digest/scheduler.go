@@ -16,16 +16,10 @@ import (
 
 const retryAfter = 5 * time.Second
 
-// Sink is where digests go.
-type Sink interface {
-	PostDigest(ctx context.Context, channel string, d notify.Digest, key string) (notify.MessageRef, error)
-	Find(ctx context.Context, channel, threadTS, key string, since time.Time) (notify.MessageRef, bool, error)
-}
-
 // Scheduler posts each slot of each schedule once. It belongs to one goroutine, for one term of leadership.
 type Scheduler struct {
 	Sources
-	Sink    Sink
+	Sink    notify.Sink
 	Store   store.Store
 	Config  func() *config.Config
 	Now     func() time.Time
@@ -34,7 +28,7 @@ type Scheduler struct {
 
 	// known is the truth while this replica leads; the store has it for the next leader.
 	known   map[string]progress
-	notTill map[string]time.Time
+	retryAt map[string]time.Time
 }
 
 // progress is how far one schedule has been posted. Its JSON form is stored.
@@ -47,21 +41,28 @@ type progress struct {
 	Channel string    `json:"channel,omitempty"`
 }
 
+// Run posts the digests as they fall due, until ctx ends.
+func (s *Scheduler) Run(ctx context.Context) {
+	for tick := time.Tick(time.Second); ctx.Err() == nil; {
+		s.Step(ctx)
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+	}
+}
+
 // Step posts the digests that are due. Of several slots that were missed, it posts the last, for the whole time.
 func (s *Scheduler) Step(ctx context.Context) {
 	if s.known == nil {
-		s.known, s.notTill = map[string]progress{}, map[string]time.Time{}
+		s.known, s.retryAt = map[string]progress{}, map[string]time.Time{}
 	}
 	for _, d := range s.Config().Digests {
-		if s.Now().Before(s.notTill[d.Name]) || !s.Leading() {
+		if s.Now().Before(s.retryAt[d.Name]) || !s.Leading() {
 			continue
 		}
-		if err := s.step(ctx, d); err != nil && ctx.Err() == nil {
-			wait := retryAfter
-			if failure, ok := errors.AsType[*notify.DeliveryError](err); ok {
-				wait = max(wait, failure.RetryAfter)
-			}
-			s.notTill[d.Name] = s.Now().Add(wait)
+		if err := notify.CatchPanic(func() error { return s.step(ctx, d) }); err != nil && ctx.Err() == nil {
+			s.retryAt[d.Name] = s.Now().Add(max(retryAfter, notify.FailureOf(err).RetryAfter))
 			s.Log.Warn("cannot post a digest; will try again", "digest", d.Name, "error", err)
 		}
 	}
@@ -115,10 +116,10 @@ func (s *Scheduler) step(ctx context.Context, d config.Digest) error {
 		if err := save(progress{p.Last, slot, s.Now(), channel}); err != nil || !s.Leading() {
 			return err
 		}
-		if _, err = s.Sink.PostDigest(ctx, channel, digest, slotKey(d, slot)); err == nil {
+		if _, err = s.Sink.Post(ctx, notify.MessageRef{Channel: channel}, digest, slotKey(d, slot)); err == nil {
 			return save(progress{Last: slot})
 		}
-		if failure, ok := errors.AsType[*notify.DeliveryError](err); !ok || failure.Class != notify.ChannelUnusable {
+		if notify.FailureOf(err).Class != notify.ChannelUnusable {
 			break
 		}
 	}

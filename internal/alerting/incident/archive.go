@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,7 +33,8 @@ type Archive struct {
 	// saving orders writes, so that an older copy never overwrites a newer one.
 	saving  sync.Mutex
 	failing atomic.Bool
-	// mark and savedProgress belong to the one goroutine that calls Load and Save.
+	// mark is a random value that this leader stored: if it is gone or differs, the store lost data or had another writer.
+	// It and savedProgress belong to the one goroutine that calls Load and Save.
 	mark          string
 	savedProgress map[string]time.Time
 	blank         bool
@@ -63,6 +65,10 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 		return nil, fmt.Errorf("loading incidents: %w", err)
 	}
 	maps.DeleteFunc(incidents, func(_ string, in *Incident) bool { return in == nil || len(in.Parts) == 0 })
+	maps.DeleteFunc(summaries, func(_ string, s *Summary) bool { return s == nil })
+	for _, s := range summaries {
+		s.Receiver = cmp.Or(s.Receiver, Chat) // the first release had no other
+	}
 	b := NewBook()
 	b.pages.Incidents, b.pages.Summaries, b.pages.Progress = incidents, summaries, progress
 	a.mark, a.savedProgress = "", maps.Clone(progress)
@@ -181,7 +187,7 @@ func (a *Archive) Close(ctx context.Context, b *Book, incidents []*Incident, sum
 // shortForm keeps what digests and old messages need.
 func (in *Incident) shortForm() *Incident {
 	c := in.Clone()
-	c.Thread = Thread{Message: Post{Ref: in.Thread.Message.Ref}, Summary: in.Thread.Summary}
+	c.Thread, c.OtherThreads = Thread{Message: Post{Ref: in.Thread.Message.Ref}, Summary: in.Thread.Summary}, nil
 	c.Parts = slices.DeleteFunc(c.Parts, func(p *Part) bool { return p.Follows })
 	for _, p := range c.Parts {
 		p.Report, p.Logs, p.Seen, p.RuleMessage = nil, nil, nil, ""

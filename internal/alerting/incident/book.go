@@ -23,12 +23,12 @@ type Pages struct {
 	Progress map[string]time.Time
 
 	unsaved map[string]bool
-	news    bool
+	changed bool
 }
 
 // NewBook returns an empty book.
 func NewBook() *Book {
-	return &Book{changed: make(chan struct{}, 1), pages: Pages{
+	return &Book{changed: make(chan struct{}), pages: Pages{
 		Incidents: map[string]*Incident{}, Summaries: map[string]*Summary{},
 		Progress: map[string]time.Time{}, unsaved: map[string]bool{},
 	}}
@@ -39,17 +39,18 @@ func (b *Book) Edit(edit func(*Pages)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	edit(&b.pages)
-	if b.pages.news {
-		b.pages.news = false
-		select {
-		case b.changed <- struct{}{}:
-		default:
-		}
+	if b.pages.changed {
+		close(b.changed)
+		b.changed, b.pages.changed = make(chan struct{}), false
 	}
 }
 
-// Changed wakes the one goroutine that delivers.
-func (b *Book) Changed() <-chan struct{} { return b.changed }
+// Changed returns a channel that is closed at the next change that people might see.
+func (b *Book) Changed() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.changed
+}
 
 // Copies returns the incidents as they are now.
 func (b *Book) Copies() []*Incident {
@@ -66,7 +67,7 @@ func (b *Book) Copies() []*Incident {
 // Changed records a change that people might see.
 func (p *Pages) Changed(in *Incident) {
 	in.Revision++
-	p.news = true
+	p.changed = true
 	p.Noted(in)
 }
 

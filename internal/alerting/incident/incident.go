@@ -43,8 +43,10 @@ type Incident struct {
 	Ack   Ack               `json:"ack,omitzero"`
 
 	// Revision rises with every change that people might see.
-	Revision int    `json:"revision"`
-	Thread   Thread `json:"thread"`
+	Revision int `json:"revision"`
+	// Thread is the chat's delivery state, and OtherThreads that of the other receivers, by name.
+	Thread       Thread             `json:"thread"`
+	OtherThreads map[string]*Thread `json:"otherThreads,omitempty"`
 }
 
 // Ack says who has taken an incident. An empty By withdraws it.
@@ -197,6 +199,7 @@ func (in *Incident) MutedBy(inForce silences.Set, now time.Time) *silences.Silen
 // Clone returns a copy that stays as it is when the incident changes.
 func (in *Incident) Clone() *Incident {
 	c := *in
+	c.OtherThreads = cloneThreads(in.OtherThreads)
 	c.Parts = make([]*Part, len(in.Parts))
 	for i, p := range in.Parts {
 		part := *p

@@ -6,9 +6,13 @@ import (
 	"k8sdiag/internal/notify"
 )
 
-// Thread is how far Slack has been told of an incident.
+// Chat names the receiver in which people read and answer: Slack or, without it, the terminal.
+// There always is one. Its state is Incident.Thread.
+const Chat = "chat"
+
+// Thread is what one receiver has been sent of an incident.
 type Thread struct {
-	// Channel is set when the incident is told elsewhere than its route says.
+	// Channel is set when the incident is posted elsewhere than its route says.
 	Channel string `json:"channel,omitempty"`
 	// Admitted is when it was given a thread or a place in a summary, out of its channel's budget.
 	Admitted time.Time `json:"admitted,omitzero"`
@@ -17,16 +21,51 @@ type Thread struct {
 	Message    Post `json:"message,omitzero"`
 	Details    Post `json:"details,omitzero"`
 
-	// Told is the state that the thread's readers were last notified of.
-	Told    Told    `json:"told,omitzero"`
-	Notices int     `json:"notices,omitempty"`
-	Notice  *Notice `json:"notice,omitempty"`
+	// Notified is the incident as of the last post or reply. Edits do not count, since they notify nobody.
+	Notified Status `json:"told,omitzero"`
+	// Replies counts the replies after Details.
+	Replies      int           `json:"notices,omitempty"`
+	PendingReply *PendingReply `json:"notice,omitempty"`
 
 	// Summary is the ID of the summary that lists it in place of a thread.
 	Summary string `json:"summary,omitempty"`
 }
 
-// Post is one message.
+// ThreadOf returns a receiver's state, to read or to change.
+func (in *Incident) ThreadOf(receiver string) *Thread {
+	if receiver == Chat {
+		return &in.Thread
+	}
+	if in.OtherThreads == nil {
+		in.OtherThreads = map[string]*Thread{}
+	}
+	if in.OtherThreads[receiver] == nil {
+		in.OtherThreads[receiver] = &Thread{}
+	}
+	return in.OtherThreads[receiver]
+}
+
+func cloneThreads(threads map[string]*Thread) map[string]*Thread {
+	if threads == nil {
+		return nil
+	}
+	clone := make(map[string]*Thread, len(threads))
+	for receiver, t := range threads {
+		if t != nil {
+			clone[receiver] = new(*t)
+		}
+	}
+	return clone
+}
+
+// AlertFor is Alert with that receiver's note on where it is posted. Its Message stays the chat's, to link to.
+func (in *Incident) AlertFor(receiver string) notify.Alert {
+	view := *in
+	view.Thread.Channel = in.ThreadOf(receiver).Channel
+	return view.Alert()
+}
+
+// Post is the state of one message.
 type Post struct {
 	Ref notify.MessageRef `json:"ref,omitzero"`
 	// Tried is saved before a post is sent. With no Ref, it means that the post may
@@ -34,34 +73,40 @@ type Post struct {
 	Tried  time.Time `json:"tried,omitzero"`
 	Posted time.Time `json:"posted,omitzero"`
 	Edited time.Time `json:"edited,omitzero"`
-	// Revision, State and Content stand for what the message shows.
+	// Revision is the incident's when the message was last checked. State and Content are
+	// hashes of what it shows: a new State is edited in at once, and new Content can wait.
 	Revision int    `json:"revision,omitempty"`
 	State    string `json:"state,omitempty"`
 	Content  string `json:"content,omitempty"`
 }
 
-// Told is what of an incident's state calls for a reply when it changes.
-type Told struct {
+// Sent reports whether the message is known to have arrived.
+func (p Post) Sent() bool { return !p.Posted.IsZero() }
+
+// Status holds the facts of an incident that call for a reply when they change.
+type Status struct {
 	At time.Time `json:"at,omitzero"`
 	// Episode is when the incident opened or reopened.
 	Episode  time.Time `json:"episode,omitzero"`
 	Resolved bool      `json:"resolved,omitempty"`
 	Severity string    `json:"severity,omitempty"`
 	Muted    bool      `json:"muted,omitempty"`
-	Count    int       `json:"count,omitempty"`
-	Causes   []string  `json:"causes,omitempty"`
-	Parts    []string  `json:"parts,omitempty"`
+	// Count is the most pods or nodes so far in the episode, and Causes all of its codes so far.
+	Count  int      `json:"count,omitempty"`
+	Causes []string `json:"causes,omitempty"`
+	Parts  []string `json:"parts,omitempty"`
 }
 
-// Notice is a reply on its way, and the state that it tells of.
-type Notice struct {
-	Tells Told      `json:"tells"`
-	Tried time.Time `json:"tried"`
+// PendingReply is a reply that may have arrived. If it has, Status becomes the thread's Notified.
+type PendingReply struct {
+	Status Status    `json:"tells"`
+	Tried  time.Time `json:"tried"`
 }
 
-// Summary is one channel message for the incidents that got no thread of their own.
+// Summary is one receiver's channel message for the incidents that got no thread of their own.
 type Summary struct {
 	ID         string    `json:"id"`
+	Receiver   string    `json:"receiver"`
 	Channel    string    `json:"channel"`
 	FirstStart bool      `json:"firstStart,omitempty"`
 	Created    time.Time `json:"created"`

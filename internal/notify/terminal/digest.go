@@ -1,36 +1,32 @@
 package terminal
 
 import (
-	"context"
 	"strings"
 
 	"k8sdiag/internal/notify"
 	"k8sdiag/internal/text/words"
 )
 
-// PostDigest prints a digest.
-func (c *Channel) PostDigest(_ context.Context, _ string, d notify.Digest, key string) (notify.MessageRef, error) {
-	return c.print(key, func(p *page) {
-		const layout = "Jan 2 15:04"
-		p.line(bold, "%s %s, %s to %s", c.stamp(), strings.TrimSpace("Digest "+d.Name), d.From.Format(layout), d.To.Format(layout+" MST"))
-		p.margin = "  "
-		p.line(plain, "%s fired (%d in the period before), %d resolved, %d still open.", words.Count(d.Fired, "incident"), d.FiredBefore, d.Resolved, d.Open)
-		if d.MedianToResolve > 0 {
-			p.line(plain, "Median time to resolve: %s.", words.Duration(d.MedianToResolve))
-		}
-		p.causes("Incidents by cause", d.Causes)
-		p.causes("Not alerted, by rule", d.Quiet)
-		p.tallies("Noisiest nodes", "write", d.Nodes)
-		p.tallies("Noisiest writers", "write", d.Writers)
-		p.tallies("Silenced", "incident", d.Silenced)
-		p.tallies("Whitelisted", "write", d.Whitelisted)
-		for _, s := range d.Expiring {
-			p.line(plain, "Ends %s: silence %s", s.End.In(d.To.Location()).Format(layout), s.Matchers)
-		}
-		for _, s := range d.Suggestions {
-			p.line(plain, "Suggested whitelist entry, for %s: %s", words.Count(s.Writes, "write"), s.Entry)
-		}
-	})
+func (p *page) digest(stamp string, d notify.Digest) {
+	const layout = "Jan 2 15:04"
+	p.line(bold, "%s %s, %s to %s", stamp, strings.TrimSpace("Digest "+d.Name), d.From.Format(layout), d.To.Format(layout+" MST"))
+	p.margin = "  "
+	p.line(plain, "%s fired (%d in the period before), %d resolved, %d still open.", words.Count(d.Fired, "incident"), d.FiredBefore, d.Resolved, d.Open)
+	if d.MedianToResolve > 0 {
+		p.line(plain, "Median time to resolve: %s.", words.Duration(d.MedianToResolve))
+	}
+	p.causes("Incidents by cause", d.Causes)
+	p.causes("Not alerted, by rule", d.Quiet)
+	p.tallies("Noisiest nodes", "write", d.Nodes)
+	p.tallies("Noisiest writers", "write", d.Writers)
+	p.tallies("Silenced", "incident", d.Silenced)
+	p.tallies("Whitelisted", "write", d.Whitelisted)
+	for _, s := range d.Expiring {
+		p.line(plain, "Ends %s: silence %s", s.End.In(d.To.Location()).Format(layout), s.Matchers)
+	}
+	for _, s := range d.Suggestions {
+		p.line(plain, "Suggested whitelist entry, for %s: %s", words.Count(s.Writes, "write"), s.Entry)
+	}
 }
 
 func (p *page) causes(title string, causes []notify.CauseCount) {

@@ -1,0 +1,159 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8sdiag/diagnose"
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/notify"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/rules"
+)
+
+// reply is a change that a thread's readers must notice, which an edit would not make them.
+type reply struct {
+	text string
+	// mention notifies the route's group.
+	mention bool
+	due     time.Time
+	// status becomes the thread's Notified once the reply is posted or, if it is silent, at once and without a post.
+	status incident.Status
+	silent bool
+}
+
+// statusOf is the incident's present status. Within an episode it keeps the causes and the highest count of the last one.
+func statusOf(in *incident.Incident, last incident.Status, now time.Time) incident.Status {
+	lead := in.Lead()
+	status := incident.Status{At: now, Episode: in.Opened, Resolved: !in.Open(), Severity: lead.Severity, Count: affected(in)}
+	if last.Episode.Equal(in.Opened) {
+		status.Causes, status.Count = last.Causes, max(status.Count, last.Count)
+	}
+	if !slices.Contains(status.Causes, string(lead.Code)) {
+		status.Causes = append(slices.Clone(status.Causes), string(lead.Code))
+	}
+	for _, p := range in.Parts {
+		status.Parts = append(status.Parts, p.Key)
+	}
+	return status
+}
+
+// affected counts the pods or nodes that the leading rule fires on.
+func affected(in *incident.Incident) (n int) {
+	for _, p := range in.Peers() {
+		n += p.Count
+	}
+	return n
+}
+
+// replyFor compares an incident with what its readers were last notified of. The zero reply means no change.
+func replyFor(in *incident.Incident, last incident.Status, groupWait time.Duration) reply {
+	sameEpisode := last.Episode.Equal(in.Opened)
+	if !in.Open() && last.Resolved && sameEpisode && len(newParts(in, last)) == 0 {
+		return reply{}
+	}
+	lead := in.Lead()
+	r := reply{status: statusOf(in, last, last.At), due: in.Opened}
+	switch {
+	case in.Open() && in.Silence != nil:
+		r.status = last
+		r.status.Muted, r.silent = true, !last.Muted
+	case !in.Open() && (in.Silence != nil || lead.Whitelisted != nil):
+		r.silent = true
+	case !in.Open() && !last.Resolved:
+		r.text = strings.TrimSpace(fmt.Sprintf("✅ Resolved after %s: %s. %s", words.Duration(in.Resolved.Sub(in.Since)), in.Title(), lead.Ending))
+		r.status.Parts = last.Parts
+	case !in.Open() && !sameEpisode:
+		if r.silent = !in.Owed(); !r.silent {
+			r.text = "It happened again, and is over: " + in.Line()
+		}
+	case in.Open() && last.Resolved:
+		r.text, r.mention, r.due = "🔁 Back again: "+in.Line(), true, in.Due
+	case in.Open() && last.Muted:
+		r.text, r.mention = "🔔 The silence has ended, and the problem is still there: "+in.Line(), true
+	default:
+		r.text, r.mention, r.due = changeInEpisode(in, last)
+		r.due = latest(r.due, last.At).Add(groupWait)
+	}
+	return r
+}
+
+// changeInEpisode words what got worse, joined or changed its cause, and says since when.
+func changeInEpisode(in *incident.Incident, last incident.Status) (text string, mention bool, since time.Time) {
+	lead, added := in.Lead(), newParts(in, last)
+	count, ofWrites := affected(in), lead.Signal == rules.NodeUpdate || lead.Signal == rules.ObjectUpdate
+	switch {
+	case in.Open() && rules.SeverityRank(lead.Severity) > rules.SeverityRank(last.Severity):
+		return "⬆️ Worse, now " + lead.Severity + ": " + in.Line(), true, lead.Fired
+	case in.Open() && lead.Signal == rules.NodeNotReady && count > last.Count:
+		return "⬆️ Worse: " + in.Line(), true, time.Time{}
+	case len(added) > 0:
+		var lines []string
+		for _, p := range added[:min(len(added), 5)] {
+			lines = append(lines, p.Line())
+		}
+		return "Also: " + strings.Join(lines, "\n"), false, added[0].Fired
+	case !in.Open() || ofWrites:
+	case count >= max(2*last.Count, last.Count+3):
+		return fmt.Sprintf("⬆️ Worse, up from %d: %s", last.Count, in.Line()), false, time.Time{}
+	case !slices.Contains(last.Causes, string(lead.Code)) && !symptom(lead):
+		return "The cause has changed: " + in.Line(), false, time.Time{}
+	}
+	return "", false, time.Time{}
+}
+
+// newParts lists the parts that readers have not been notified of, and should be.
+func newParts(in *incident.Incident, last incident.Status) (added []*incident.Part) {
+	for _, p := range in.Parts {
+		if (p.Active() || p.Occurrence()) && !p.Quiet && !symptom(p) && !slices.Contains(last.Parts, p.Key) &&
+			(p.Signal != rules.NodeNotReady || p == in.Lead()) {
+			added = append(added, p)
+		}
+	}
+	return added
+}
+
+// symptom reports whether a part merely follows from pods that do not run.
+func symptom(p *incident.Part) bool {
+	return p.Signal == rules.PodUnready || p.Signal == rules.WorkloadProblem && p.Code == diagnose.CodeRolloutStuck
+}
+
+// newlyCritical reports whether an incident is too grave to be only edited into a summary that was posted earlier.
+func newlyCritical(in *incident.Incident, last incident.Status) bool {
+	return in.Open() && in.Owed() && in.Lead().Severity == rules.Critical && (last.Severity != rules.Critical || !last.Episode.Equal(in.Opened))
+}
+
+func (w *worker) postReply(ctx context.Context, in *incident.Incident) error {
+	t := w.thread(in)
+	parent, r := t.Message.Ref, replyFor(in, t.Notified, w.Config().GroupWait)
+	if t.Summary != "" {
+		r = reply{text: "🔴 " + in.Line(), mention: true, status: statusOf(in, t.Notified, w.Now())}
+		w.editSummary(t.Summary, func(s *incident.Summary) { parent = s.Message.Ref })
+	}
+	var o outgoing
+	if pending := t.PendingReply; pending != nil {
+		// It is only looked for. If it never arrived, the next plan replies with the present state instead.
+		o.before.Tried, r.status = pending.Tried, pending.Status
+	} else if r.text != "" {
+		notice := notify.Notice{Text: r.text}
+		if r.mention {
+			notice.Mention = in.Lead().Route.Mention
+		}
+		o.message = notice
+	}
+	o.record = func(p incident.Post) {
+		w.editThread(in.ID, func(_ *incident.Incident, live *incident.Thread) {
+			switch live.PendingReply = nil; {
+			case p.Sent():
+				live.Replies, live.Notified = live.Replies+1, r.status
+				live.Notified.At = p.Posted
+			case !p.Tried.IsZero():
+				live.PendingReply = &incident.PendingReply{Status: r.status, Tried: p.Tried}
+			}
+		})
+	}
+	return w.postOnce(ctx, in.ID, postKey(in.ID, t.Generation, fmt.Sprint("notice", t.Replies)), parent, o)
+}
