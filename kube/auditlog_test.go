@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -75,14 +76,38 @@ func FuzzAudit(f *testing.F) {
 	for i := 0; i+1 < len(lines); i += 12 {
 		f.Add(lines[i] + "\n" + lines[i+1])
 	}
+	f.Add(lines[0] + "\n" + lines[0] + "\n" + strings.Replace(lines[1], `"code":20`, `"code":40`, 1) + "\n" + lines[2][:200])
 	f.Fuzz(func(t *testing.T, text string) {
-		found, _ := verdicts(t, text)
-		for name, code := range found {
-			if code == "" {
-				t.Errorf("%q has no verdict", name)
+		read := func(text string) *kube.AuditLog {
+			log := kube.NewAuditLog()
+			_ = log.Read(t.Context(), kube.AuditFile{Name: "log", Reader: strings.NewReader(text)})
+			return log
+		}
+		log, objects, counted := read(text), 0, 0
+		for a := range log.Drain() {
+			objects, counted = objects+1, counted+a.Writes()
+		}
+		if counted != log.Writes || log.Writes+log.Duplicates+log.Started > log.Events || log.First.After(log.Last) && !log.Last.IsZero() {
+			t.Errorf("the objects have %d writes, of the log %+v", counted, log)
+		}
+
+		reports := diagnose.Audit(read(text), diagnose.Options{})
+		if len(reports) != objects {
+			t.Errorf("%d objects have %d reports", objects, len(reports))
+		}
+		for _, r := range reports {
+			if r.Subject.Name == "" || r.Summary == "" || len(r.Findings) == 0 {
+				t.Errorf("a report lacks its subject, summary or finding: %+v", r)
 			}
 		}
+
 		journal := kube.NewJournal()
 		_ = kube.ReadAuditEvents(strings.NewReader(`{"kind":"EventList","items":[`+strings.ReplaceAll(text, "\n", ",")+"]}"), journal.SawAudit)
+		// The first call brings forward the writes that are dated in the future.
+		journal.WritesAfter(0, start)
+		fed := journal.WritesAfter(0, start.Add(time.Hour))
+		if notable := journal.RecentWrites(); len(fed) < len(notable) {
+			t.Errorf("the journal keeps %d writes, and gave its reader %d", len(notable), len(fed))
+		}
 	})
 }

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"k8sdiag/internal/cluster/model"
-	clusterwatch "k8sdiag/internal/cluster/watch"
+	"k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/cluster/writes"
 )
 
@@ -24,7 +24,7 @@ type Cache struct {
 	synced  chan struct{}
 
 	// live is nil in a replay.
-	live *clusterwatch.Cluster
+	live *watch.Cluster
 
 	// mu guards the snapshot.
 	mu       sync.Mutex
@@ -90,41 +90,30 @@ func (c *Cache) wake() {
 
 // Apply handles one event just as if a watch had delivered it. An unstructured
 // object of a kind that the model lacks goes to the journal alone.
-func (c *Cache) Apply(eventType watch.EventType, obj runtime.Object) {
-	if eventType != watch.Added && eventType != watch.Modified && eventType != watch.Deleted {
+func (c *Cache) Apply(eventType apiwatch.EventType, obj runtime.Object) {
+	if eventType != apiwatch.Added && eventType != apiwatch.Modified && eventType != apiwatch.Deleted {
 		return
 	}
 	if kind, typed := model.Typed(obj); kind != nil {
-		c.apply(kind.Kind, sighting{object: typed, deleted: eventType == watch.Deleted, source: byWatch})
+		c.apply(kind.Kind, watch.Event{Object: typed, Deleted: eventType == apiwatch.Deleted, Source: watch.ByWatch})
 	} else if other, ok := obj.(*unstructured.Unstructured); ok && other.GetKind() != "Secret" {
-		c.applyOther(sighting{object: other, deleted: eventType == watch.Deleted}, eventType != watch.Added)
+		c.applyOther(watch.Event{Object: other, Deleted: eventType == apiwatch.Deleted}, eventType != apiwatch.Added)
 	}
 }
 
 // Seed adds an object as a first list would: it was there already, and is no news.
 func (c *Cache) Seed(obj runtime.Object) {
 	if kind, typed := model.Typed(obj); kind != nil {
-		c.apply(kind.Kind, sighting{object: typed, source: byFirstList})
+		c.apply(kind.Kind, watch.Event{Object: typed, Source: watch.ByFirstList})
 	}
 }
 
-// sighting is one state of an object, and how it reached us.
-type sighting struct {
-	object  apiObject
-	deleted bool
-	source  sightingSource
-}
-
-type sightingSource = clusterwatch.Source
-
-const byWatch, byFirstList, byRelist = clusterwatch.ByWatch, clusterwatch.ByFirstList, clusterwatch.ByRelist
-
-// verb is the journal's name for the sighting of an object that is known already, or is not.
-func (s sighting) verb(known bool) string {
+// journalVerb names an event of an object that is known already, or is not.
+func journalVerb(event watch.Event, known bool) string {
 	switch {
-	case s.deleted:
+	case event.Deleted:
 		return "delete"
-	case s.source == byFirstList || s.source == byRelist:
+	case event.Source == watch.ByFirstList || event.Source == watch.ByRelist:
 		// A list may show the sum of many writes, which must not pass for one.
 		return "list"
 	case known:
@@ -134,27 +123,27 @@ func (s sighting) verb(known bool) string {
 }
 
 // applyOther journals an object of a kind that the model lacks.
-func (c *Cache) applyOther(seen sighting, known bool) {
-	if obj, ok := seen.object.(*unstructured.Unstructured); ok {
-		writes.RecordObject(c.Journal(), c.now(), seen.verb(known), obj)
+func (c *Cache) applyOther(event watch.Event, known bool) {
+	if obj, ok := event.Object.(*unstructured.Unstructured); ok {
+		writes.RecordObject(c.Journal(), c.now(), journalVerb(event, known), obj)
 		c.wake()
 	}
 }
 
-func (c *Cache) apply(kind Kind, seen sighting) {
+func (c *Cache) apply(kind Kind, event watch.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.snapshot
 	var changed bool
-	switch obj := seen.object.(type) {
+	switch obj := event.Object.(type) {
 	case *corev1.Pod:
-		changed = c.applyPod(s.compactor.Pod(obj), seen)
-	case *clusterwatch.Pod:
-		changed = c.applyPod(s.compactor.PodWith(&obj.Pod, obj.Compact), seen)
+		changed = c.applyPod(s.compactor.Pod(obj), event)
+	case *watch.Pod:
+		changed = c.applyPod(s.compactor.PodWith(&obj.Pod, obj.Compact), event)
 	case *corev1.Node:
-		changed = c.applyNode(obj, seen)
+		changed = c.applyNode(obj, event)
 	default:
-		if seen.deleted {
+		if event.Deleted {
 			changed = s.remove(kind, keyOfObject(obj)) && kind != KindEvent
 		} else {
 			changed = s.put(obj)
@@ -166,48 +155,48 @@ func (c *Cache) apply(kind Kind, seen sighting) {
 	}
 }
 
-func (c *Cache) applyPod(pod *Pod, seen sighting) bool {
+func (c *Cache) applyPod(pod *Pod, event watch.Event) bool {
 	s, key := c.snapshot, keyOfObject(pod)
-	change := podChange{at: c.now(), old: s.pods.get(key), pod: pod, gone: seen.deleted, source: seen.source}
+	change := podChange{at: c.now(), old: s.pods.get(key), pod: pod, gone: event.Deleted, source: event.Source}
 	if change.old != nil && change.old.UID != change.pod.UID {
-		c.vanish(KindPod, key, seen.source)
+		c.removeMissing(KindPod, key, event.Source)
 		change.old = nil
 	}
-	if seen.deleted {
+	if event.Deleted {
 		s.remove(KindPod, key)
 	} else if !s.pods.update(s.generation, change.pod) {
 		return false
 	}
-	if seen.source != byFirstList {
+	if event.Source != watch.ByFirstList {
 		s.recordDeparture(change)
 	}
 	return true
 }
 
-func (c *Cache) applyNode(obj *corev1.Node, seen sighting) bool {
+func (c *Cache) applyNode(obj *corev1.Node, event watch.Event) bool {
 	s, at := c.snapshot, c.now()
 	old, node := s.Node(obj.Name), s.compactor.Node(obj)
 	if old != nil && old.UID != node.UID {
-		c.vanish(KindNode, keyOfObject(obj), seen.source)
+		c.removeMissing(KindNode, keyOfObject(obj), event.Source)
 		old = nil
 	}
-	verb := seen.verb(old != nil)
+	verb := journalVerb(event, old != nil)
 	writes.RecordNode(s.Journal, at, verb, obj)
-	if seen.deleted {
+	if event.Deleted {
 		s.remove(KindNode, keyOfObject(obj))
 		s.nodeHistory.recordDeletion(s.generation, at, node)
 		return true
 	}
-	s.recordNode(at, old, node, seen.source.Late())
+	s.recordNode(at, old, node, event.Source.Late())
 	// A write that leaves the heartbeat alone is news for the journal, even where the model has no field for it.
 	return s.putNode(node) || verb == "update" && node.Heartbeat.Equal(old.Heartbeat)
 }
 
-// vanish removes an object whose deletion was not seen. The caller holds the lock.
-func (c *Cache) vanish(kind Kind, key objectKey, source sightingSource) {
+// removeMissing removes an object whose deletion was not seen. The caller holds the lock.
+func (c *Cache) removeMissing(kind Kind, key objectKey, source watch.Source) {
 	s, at := c.snapshot, c.now()
-	if pod := s.pods.get(key); kind == KindPod && pod != nil && source != byFirstList {
-		s.recordDeparture(podChange{at: at, old: pod, pod: pod, gone: true, source: byRelist})
+	if pod := s.pods.get(key); kind == KindPod && pod != nil && source != watch.ByFirstList {
+		s.recordDeparture(podChange{at: at, old: pod, pod: pod, gone: true, source: watch.ByRelist})
 	}
 	if node := s.nodes.Get(key.amongNodes); kind == KindNode && node != nil {
 		s.nodeHistory.recordDeletion(s.generation, at, node)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/cluster/cow"
+	"k8sdiag/internal/cluster/watch"
 )
 
 const (
@@ -101,7 +102,7 @@ type podChange struct {
 	// old is nil for a pod not seen before.
 	old, pod *Pod
 	gone     bool
-	source   sightingSource
+	source   watch.Source
 }
 
 func (s *Snapshot) recordDeparture(change podChange) {
@@ -116,7 +117,7 @@ func (s *Snapshot) recordDeparture(change podChange) {
 		return
 	}
 	e := &departureEntry{
-		Departure:   Departure{At: change.at, Pod: pod, Before: change.old, Workload: s.TopOwner(pod), Gone: change.gone, Missed: change.source == byRelist},
+		Departure:   Departure{At: change.at, Pod: pod, Before: change.old, Workload: s.TopOwner(pod), Gone: change.gone, Missed: change.source == watch.ByRelist},
 		beforeStart: change.old != nil && leaving(change.old),
 	}
 	if e.beforeStart {

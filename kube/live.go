@@ -76,11 +76,11 @@ func (c *Cache) PreviousLogs(ctx context.Context, namespace, pod, container stri
 type cacheSink struct{ c *Cache }
 
 func (s cacheSink) Apply(kind Kind, e watch.Event) {
-	s.c.apply(kind, sighting{e.Object, e.Deleted, e.Source})
+	s.c.apply(kind, e)
 }
 
 func (s cacheSink) ApplyOther(e watch.Event, known bool) {
-	s.c.applyOther(sighting{e.Object, e.Deleted, e.Source}, known)
+	s.c.applyOther(e, known)
 }
 
 func (s cacheSink) Keys(kind Kind, namespace string) sets.Set[watch.Key] {
@@ -96,7 +96,7 @@ func (s cacheSink) Keys(kind Kind, namespace string) sets.Set[watch.Key] {
 func (s cacheSink) Vanish(kind Kind, key watch.Key, source watch.Source) {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()
-	s.c.vanish(kind, objectKey{key.Namespace, key.Name}, source)
+	s.c.removeMissing(kind, objectKey{key.Namespace, key.Name}, source)
 	s.c.wake()
 }
 

@@ -46,8 +46,6 @@ type (
 	Event = model.Event
 	// State is a controller's spec and status.
 	State[Spec, Status any] = model.State[Spec, Status]
-
-	apiObject = model.APIObject
 )
 
 // The kinds that a Snapshot can cover.

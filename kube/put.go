@@ -31,7 +31,7 @@ func (s *Snapshot) Delete(obj runtime.Object) {
 }
 
 // put reports whether anything but a heartbeat changed.
-func (s *Snapshot) put(obj apiObject) bool {
+func (s *Snapshot) put(obj model.APIObject) bool {
 	c := &s.compactor
 	switch obj := obj.(type) {
 	case *corev1.Pod:
