@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"k8sdiag/internal/alerting/detect"
-	"k8sdiag/kube"
 )
 
 // Handler serves /healthz, /readyz, /metrics and, in HTTP mode, /slack.
@@ -23,13 +22,11 @@ func (a *App) Handler() http.Handler {
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		measuring.Lock()
 		for _, c := range a.options.Clusters {
-			c.Cache.View(func(s *kube.Snapshot) {
-				age := 0.0
-				if since := detect.StaleSince(s, a.started); !since.IsZero() {
-					age = s.Now.Sub(since).Seconds()
-				}
-				a.metrics.CacheAge.WithLabelValues(c.Name).Set(age)
-			})
+			s, age := c.Cache.Snapshot(), 0.0
+			if since := detect.StaleSince(s, a.started); !since.IsZero() {
+				age = s.Now.Sub(since).Seconds()
+			}
+			a.metrics.CacheAge.WithLabelValues(c.Name).Set(age)
 			// A follower reads no writes, and so loses none.
 			dropped := c.Cache.Journal().Dropped()
 			if a.book() != nil {

@@ -45,7 +45,7 @@ func (b *Backend) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]dia
 			watching.Go(func() { a.reports, a.err = b.reconcile(ctx, c, q, asked) })
 			continue
 		}
-		c.Cache.View(func(s *kube.Snapshot) { a.reports, a.err = question.Ask(ctx, s, asked) })
+		a.reports, a.err = question.Ask(ctx, c.Cache.Snapshot(), asked)
 		if q.Topic == question.Evicted {
 			b.recall(ctx, a, asked)
 		}
@@ -169,14 +169,12 @@ func (b *Backend) reconcile(ctx context.Context, c Cluster, q bot.Question, aske
 	}
 	watch := kube.ObserveOptions{Target: q.Target, Namespace: strings.ToLower(q.Namespace), Also: q.Also, For: q.For, Cluster: c.Name, Namespaces: b.Config().Namespaces}
 	if visible := asked.Options.Visible; visible != nil {
-		var allowed []string
-		c.Cache.View(func(s *kube.Snapshot) {
-			allowed = slices.Clone(s.PodNamespaces())
-			for _, namespace := range s.Namespaces() {
-				allowed = append(allowed, namespace.Name)
-			}
-			allowed = slices.DeleteFunc(allowed, func(name string) bool { return !visible(name) || !s.ReadsNamespace(name) })
-		})
+		s := c.Cache.Snapshot()
+		allowed := slices.Clone(s.PodNamespaces())
+		for _, namespace := range s.Namespaces() {
+			allowed = append(allowed, namespace.Name)
+		}
+		allowed = slices.DeleteFunc(allowed, func(name string) bool { return !visible(name) || !s.ReadsNamespace(name) })
 		if slices.Sort(allowed); len(allowed) == 0 {
 			return nil, errors.New("no namespace is visible here")
 		}

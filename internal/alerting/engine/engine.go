@@ -133,20 +133,17 @@ func (e *Engine) Step(ctx context.Context) time.Time {
 		synced = true
 	default:
 	}
-	var p *pass
-	e.Cache.View(func(s *kube.Snapshot) {
-		p = e.newPass(s, cfg, synced)
-		p.findConditions(ctx, unreachable)
-		if synced {
-			p.findEvictions(ctx)
-			p.findWrites(ctx)
-		}
-		p.outages = p.explainOutages(ctx)
-		// A pass that was cut short has missed problems, and would resolve them.
-		if ctx.Err() == nil {
-			e.Book.Edit(p.apply)
-		}
-	})
+	p := e.newPass(e.Cache.Snapshot(), cfg, synced)
+	p.findConditions(ctx, unreachable)
+	if synced {
+		p.findEvictions(ctx)
+		p.findWrites(ctx)
+	}
+	p.outages = p.explainOutages(ctx)
+	// A pass that was cut short has missed problems, and would resolve them.
+	if ctx.Err() == nil {
+		e.Book.Edit(p.apply)
+	}
 	return p.next
 }
 
