@@ -57,7 +57,7 @@ func TestCasesFromPublicReports(t *testing.T) {
 			if err := kube.ReadDump(s, dump.Name(), dump); err != nil {
 				t.Fatal(err)
 			}
-			reports, err := question.Ask(s, question.Question{Topic: c.Topic, Target: c.Target})
+			reports, err := question.Ask(t.Context(), s, question.Question{Topic: c.Topic, Target: c.Target})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -80,7 +80,11 @@ func StuckWorkloads(s *kube.Snapshot) []StuckWorkload {
 
 // Node says who writes a Node, what changes, and whether it matters.
 func Node(s *kube.Snapshot, name string, o Options) (Report, error) {
-	return node.Node(context.Background(), s, name, o)
+	n, err := find.NodeEvenIfDeleted(context.Background(), s, find.Target{Text: name})
+	if err != nil {
+		return Report{}, err
+	}
+	return node.Node(context.Background(), s, n, o), nil
 }
 
 // Outage explains nodes that are not ready, as one event, and what becomes of their pods.
@@ -113,20 +117,20 @@ func Audit(log *kube.AuditLog, o Options) []Report {
 // any. Pods for which prefer, which may be nil, is true come first. Several
 // matches, or none, give a *ChoiceError.
 func FindPod(s *kube.Snapshot, target, namespace string, prefer func(*kube.Pod) bool, o Options) (*kube.Pod, error) {
-	return find.FindPod(context.Background(), s, target, namespace, prefer, o)
+	return find.Pod(context.Background(), s, find.Target{Text: target, Namespace: namespace}, prefer, o)
 }
 
 // FindEvicted is FindPod for a pod that may be gone.
 func FindEvicted(s *kube.Snapshot, target, namespace string, o Options) (kube.Ref, error) {
-	return find.FindEvicted(context.Background(), s, target, namespace, o)
+	return find.Evicted(context.Background(), s, find.Target{Text: target, Namespace: namespace}, o)
 }
 
 // FindNode finds a node by its name, a prefix, node/NAME or a row of `kubectl get nodes`.
 func FindNode(s *kube.Snapshot, target string) (*kube.Node, error) {
-	return find.FindNode(context.Background(), s, target)
+	return find.Node(context.Background(), s, find.Target{Text: target})
 }
 
 // FindWorkload finds a controller by KIND/NAME, NAMESPACE/KIND/NAME, a name or a prefix. A pod stands for its owner.
 func FindWorkload(s *kube.Snapshot, target, namespace string, o Options) (kube.Ref, error) {
-	return find.FindWorkload(context.Background(), s, target, namespace, o)
+	return find.Workload(context.Background(), s, find.Target{Text: target, Namespace: namespace}, o)
 }

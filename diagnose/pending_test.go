@@ -63,7 +63,7 @@ func TestPlacement(t *testing.T) {
 		return `spec: {nodeName: n1, ` + spec + `}, status: {phase: Running, conditions: [{type: PodScheduled, status: "True", lastTransitionTime: T-30m}]}`
 	}
 	scheduled := []string{event("Scheduled", "Successfully assigned shop/web to n1")}
-	play(t, question.Placement, []scene{
+	play(t, "placement", []scene{
 		{name: "nothing odd", pod: on(""), more: scheduled, want: diagnose.CodeAsIntended},
 		{name: "a blanket toleration", pod: on("tolerations: [{operator: Exists}]"), n1: tainted("dedicated", "NoSchedule"), want: diagnose.CodeBroadToleration},
 		{name: "a soft taint", pod: on(""), n1: tainted("dedicated", "PreferNoSchedule"), want: diagnose.CodeSoftTaint},

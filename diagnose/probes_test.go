@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"k8sdiag/diagnose"
-	"k8sdiag/internal/question"
 )
 
 // looping is a pod whose container last ran from started until 60 s ago.
@@ -28,7 +27,7 @@ func TestProbes(t *testing.T) {
 	liveness, killed := probe("liveness", "80", 30), event("Killing", "Container main failed liveness probe, will be restarted")
 	refused := event("Unhealthy", "Liveness probe failed: dial tcp 10.0.0.5:80: connect: connection refused")
 	service := "apiVersion: v1, kind: Service, metadata: {name: storefront, namespace: shop}, spec: {selector: {app: web}}"
-	play(t, question.Probes, []scene{
+	play(t, "probes", []scene{
 		{name: "healthy", pod: running, want: diagnose.CodeHealthy},
 		{name: "a slow starter", pod: looping(liveness, 137, "Error", "T-120s"), more: []string{killed, refused}, want: diagnose.CodeSlowStart, says: []string{"startupProbe", "50s"}},
 		{name: "a slow starter on 1.17", version: "1.17", pod: looping(liveness, 137, "Error", "T-120s"), more: []string{killed, refused}, want: diagnose.CodeSlowStart, says: []string{"drops a startupProbe"}},

@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strings"
@@ -105,7 +106,7 @@ func play(t *testing.T, topic string, scenes []scene) {
 	}
 	for _, sc := range scenes {
 		t.Run(sc.name, func(t *testing.T) {
-			reports, err := question.Ask(sc.snapshot(t), question.Question{Topic: topic, Target: target, Options: sc.options})
+			reports, err := question.Ask(context.Background(), sc.snapshot(t), question.Question{Topic: topic, Target: target, Options: sc.options})
 			if err != nil {
 				t.Fatal(err)
 			}

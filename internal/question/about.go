@@ -6,7 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/eviction"
+	"k8sdiag/internal/checks/node"
+	"k8sdiag/internal/checks/placement"
+	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/checks/workload"
+	"k8sdiag/internal/checks/writes"
+	"k8sdiag/internal/question/find"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -18,7 +25,7 @@ func pendingPods(context.Context, *kube.Snapshot) func(*kube.Pod) bool {
 }
 
 func misplacedPods(ctx context.Context, s *kube.Snapshot) func(*kube.Pod) bool {
-	misplaced := diagnose.Misplaced(s)
+	misplaced := placement.Misplaced(ctx, s)
 	return func(p *kube.Pod) bool { return slices.Contains(misplaced, p) }
 }
 
@@ -28,62 +35,50 @@ func troubledPods(context.Context, *kube.Snapshot) func(*kube.Pod) bool {
 	}
 }
 
-type podCheck func(*kube.Snapshot, *kube.Pod, diagnose.Options) diagnose.Report
+type podCheck func(context.Context, *kube.Snapshot, *kube.Pod, report.Options) report.Report
 
-func aboutPod(prefer preference, check podCheck) func(context.Context, *kube.Snapshot, Question) (diagnose.Report, error) {
-	return func(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, error) {
-		pod, err := diagnose.FindPod(s, q.Target, q.Namespace, prefer(ctx, s), q.Options)
+func aboutPod(prefer preference, check podCheck) func(context.Context, *kube.Snapshot, Question) (report.Report, error) {
+	return func(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+		pod, err := find.Pod(ctx, s, q.target(), prefer(ctx, s), q.Options)
 		if err != nil {
-			return diagnose.Report{}, err
+			return report.Report{}, err
 		}
-		return check(s, pod, q.Options), nil
+		return check(ctx, s, pod, q.Options), nil
 	}
 }
 
-func aboutEviction(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, error) {
-	ref, err := diagnose.FindEvicted(s, q.Target, q.Namespace, q.Options)
+func aboutEviction(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+	ref, err := find.Evicted(ctx, s, q.target(), q.Options)
 	if err != nil {
-		return diagnose.Report{}, err
+		return report.Report{}, err
 	}
-	return diagnose.Evicted(s, ref.Namespace, ref.Name, q.Options)
+	return eviction.Evicted(ctx, s, ref.Namespace, ref.Name, q.Options)
 }
 
-func aboutWorkload(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, error) {
-	ref, err := diagnose.FindWorkload(s, q.Target, q.Namespace, q.Options)
+func aboutWorkload(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+	ref, err := find.Workload(ctx, s, q.target(), q.Options)
 	if err != nil {
-		return diagnose.Report{}, err
+		return report.Report{}, err
 	}
-	return diagnose.Workload(s, ref, q.Options), nil
+	return workload.Workload(ctx, s, ref, q.Options), nil
 }
 
-func aboutNode(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, error) {
-	name, err := findNode(s, q)
+func aboutNode(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+	n, err := find.NodeEvenIfDeleted(ctx, s, q.target())
 	if err != nil {
-		return diagnose.Report{}, err
+		return report.Report{}, err
 	}
-	return diagnose.Node(s, name, q.Options)
+	return node.Node(ctx, s, n, q.Options), nil
 }
 
 // AboutObservation answers reconcile from the writes that were seen, also after the watch was interrupted.
-func AboutObservation(ctx context.Context, seen kube.Observation, q Question) diagnose.Report {
+func AboutObservation(ctx context.Context, seen kube.Observation, q Question) report.Report {
 	ctx = context.WithoutCancel(ctx)
-	return q.OnPanic.Report(seen.Cluster, seen.Target, func() diagnose.Report { return diagnose.Reconcile(seen, q.Options) })
-}
-
-// findNode also knows the nodes that were deleted lately.
-func findNode(s *kube.Snapshot, q Question) (string, error) {
-	if _, _, deleted := s.DeletedNode(q.Target); deleted {
-		return q.Target, nil
-	}
-	node, err := diagnose.FindNode(s, q.Target)
-	if err != nil {
-		return "", err
-	}
-	return node.Name, nil
+	return q.OnPanic.Report(seen.Cluster, seen.Target, func() report.Report { return writes.Reconcile(ctx, seen, q.Options) })
 }
 
 // pendingWorkloads explains the oldest pending pod of each workload, the longest waiting first.
-func pendingWorkloads(ctx context.Context, s *kube.Snapshot, q Question) (reports []diagnose.Report, err error) {
+func pendingWorkloads(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.Report, err error) {
 	if !s.Covers(kube.KindPod) {
 		return nil, errNoPods(s)
 	}
@@ -95,7 +90,7 @@ func pendingWorkloads(ctx context.Context, s *kube.Snapshot, q Question) (report
 			if seen[owner] = true; len(reports) == mostReports {
 				return append(reports, tooMany(s)), nil
 			}
-			reports = append(reports, q.OnPanic.Report(s.Cluster, pod.Ref(), func() diagnose.Report { return diagnose.Pending(s, pod, q.Options) }))
+			reports = append(reports, q.OnPanic.Report(s.Cluster, pod.Ref(), func() report.Report { return scheduling.Pending(ctx, s, pod, q.Options) }))
 		}
 	}
 	return reports, nil

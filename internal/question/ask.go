@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -22,7 +23,7 @@ type Question struct {
 	Object kube.Ref
 	// Namespace is empty for all.
 	Namespace string
-	Options   diagnose.Options
+	Options   report.Options
 	Rules     *rules.Set
 	Whitelist []silences.Entry
 	OnPanic   recovery.Handler
@@ -34,14 +35,18 @@ func (q Question) Lists() bool {
 	return t.list != nil && (t.about == nil || q.Target == "" && q.Object == kube.Ref{})
 }
 
+func (q Question) target() find.Target {
+	return find.Target{Text: q.Target, Namespace: q.Namespace, Object: q.Object}
+}
+
 func (q Question) includes(namespace string) bool {
 	return (q.Namespace == "" || q.Namespace == namespace) && (q.Options.Visible == nil || namespace != "" && q.Options.Visible(namespace))
 }
 
-// Ask answers from a snapshot. A *diagnose.ChoiceError offers other targets.
-func Ask(ctx context.Context, s *kube.Snapshot, q Question) (reports []diagnose.Report, err error) {
+// Ask answers from a snapshot. A *report.ChoiceError offers other targets.
+func Ask(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.Report, err error) {
 	if !q.OnPanic.Run(func() { reports, err = answer(ctx, s, q) }) {
-		reports = []diagnose.Report{recovery.Unexplained(s.Cluster, q.subject(s), recovery.Bug)}
+		reports = []report.Report{recovery.Unexplained(s.Cluster, q.subject(s), recovery.Bug)}
 	}
 	// A check that was stopped has seen only part of the cluster.
 	if ctx.Err() != nil {
@@ -63,7 +68,7 @@ func (q Question) subject(s *kube.Snapshot) kube.Ref {
 
 func clusterOf(s *kube.Snapshot) kube.Ref { return kube.Ref{Kind: "Cluster", Name: s.Cluster} }
 
-func answer(ctx context.Context, s *kube.Snapshot, q Question) (reports []diagnose.Report, err error) {
+func answer(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.Report, err error) {
 	topic, _ := Named(q.Topic)
 	switch {
 	case s.Live && !s.Covers(kube.KindPod):
@@ -76,11 +81,11 @@ func answer(ctx context.Context, s *kube.Snapshot, q Question) (reports []diagno
 			return nil, err
 		}
 	case topic.about != nil:
-		report, err := topic.about(ctx, s, q)
+		r, err := topic.about(ctx, s, q)
 		if err != nil {
 			return nil, dated(s, err)
 		}
-		reports = []diagnose.Report{report}
+		reports = []report.Report{r}
 	default:
 		return nil, fmt.Errorf("%q is not a question", q.Topic)
 	}
@@ -125,8 +130,8 @@ func dated(s *kube.Snapshot, err error) error {
 		return err
 	}
 	asOf := ", as of " + age + " ago, when the cluster was last followed"
-	if choice, ok := errors.AsType[*diagnose.ChoiceError](err); ok {
-		return &diagnose.ChoiceError{Problem: choice.Problem + asOf, Choices: choice.Choices}
+	if choice, ok := errors.AsType[*report.ChoiceError](err); ok {
+		return &report.ChoiceError{Problem: choice.Problem + asOf, Choices: choice.Choices}
 	}
 	return fmt.Errorf("%w%s", err, asOf)
 }

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -18,11 +19,11 @@ import (
 // mostReports bounds a list.
 const mostReports = 500
 
-func tooMany(s *kube.Snapshot) diagnose.Report {
+func tooMany(s *kube.Snapshot) report.Report {
 	text := fmt.Sprintf("There are more than these %d. Ask about one namespace to see the rest.", mostReports)
-	return diagnose.Report{
-		Subject: diagnose.Subject{Cluster: s.Cluster, Kind: "Cluster", Name: s.Cluster}, Summary: text,
-		Findings: []diagnose.Finding{{Code: diagnose.CodeUnknown, Message: text, Confidence: diagnose.Unknown, InSummary: true}},
+	return report.Report{
+		Subject: report.Subject{Cluster: s.Cluster, Kind: "Cluster", Name: s.Cluster}, Summary: text,
+		Findings: []report.Finding{{Code: report.CodeUnknown, Message: text, Confidence: report.Unknown, InSummary: true}},
 	}
 }
 
@@ -36,7 +37,7 @@ func signalsNow(ctx context.Context, s *kube.Snapshot, q Question, only func(det
 			continue
 		}
 		seen[d.Pod.Ref()] = true
-		if !only(detect.Eviction(s, d, diagnose.Exit{})) {
+		if !only(detect.Eviction(s, d, eviction.Exit{})) {
 			continue
 		}
 		if exit := detector.Departed(ctx, s, d, q.Options); exit.Eviction {
@@ -47,7 +48,7 @@ func signalsNow(ctx context.Context, s *kube.Snapshot, q Question, only func(det
 }
 
 // scan runs detection and the rules once. What has failed already is listed even if its rule would wait longer.
-func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []diagnose.Report, err error) {
+func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.Report, err error) {
 	if s.Live && !s.Fresh(kube.KindPod) {
 		// Finding nothing would read as good news.
 		return nil, errors.New("cannot tell what is wrong now: " + s.Gap(kube.KindPod))
@@ -78,7 +79,7 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []diagnose
 			continue
 		}
 		// A stuck rollout and the pods behind it are one problem. Pods are found first.
-		behindPods := p.Signal.Cause == string(diagnose.CodeRolloutStuck) && podsListed[p.About]
+		behindPods := p.Signal.Cause == string(report.CodeRolloutStuck) && podsListed[p.About]
 		if this := (subject{p.About, p.Signal.Cause}); !seen[this] && !behindPods {
 			seen[this], podsListed[p.About] = true, p.Occurrence == ""
 			found = append(found, finding{p, weight})

@@ -6,7 +6,10 @@ import (
 	"context"
 	"slices"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/placement"
+	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -33,8 +36,8 @@ type Topic struct {
 
 	// about answers for one object, and list when none is named. Reconcile has neither, since it watches
 	// the cluster for a while and needs no snapshot.
-	about func(context.Context, *kube.Snapshot, Question) (diagnose.Report, error)
-	list  func(context.Context, *kube.Snapshot, Question) ([]diagnose.Report, error)
+	about func(context.Context, *kube.Snapshot, Question) (report.Report, error)
+	list  func(context.Context, *kube.Snapshot, Question) ([]report.Report, error)
 }
 
 var (
@@ -47,12 +50,12 @@ var Topics = []Topic{{
 	Name: Pending, Argument: "[POD]", Example: "ml/gpu-app-7d9f4b5c6-x2abc", Completes: pods,
 	Short: "Say why a pod does not run; with no pod, list the pending workloads",
 	Asks:  "Why does it not run? Without a pod, lists what is pending.",
-	about: aboutPod(pendingPods, diagnose.Pending), list: pendingWorkloads,
+	about: aboutPod(pendingPods, scheduling.Pending), list: pendingWorkloads,
 }, {
 	Name: "placement", Argument: "POD", Example: "-n shop deploy/web", Completes: pods,
 	Short: "Say why a pod is on its node, and why a template change has not reached it",
 	Asks:  "Why is it on that node, and why did my template change not reach it?",
-	about: aboutPod(misplacedPods, diagnose.Placement),
+	about: aboutPod(misplacedPods, placement.Placement),
 }, {
 	Name: Evicted, Argument: "POD", Example: "shop/web-6d5f7c9b8-k2x4p", Completes: pods,
 	Short: "Say who removed a pod, and why; the pod may be gone",
@@ -62,7 +65,7 @@ var Topics = []Topic{{
 	Name: "probes", Argument: "POD", Example: "shop/db-0", Completes: pods,
 	Short: "Say why a pod restarts or stays unready",
 	Asks:  "Why does it restart or stay unready?",
-	about: aboutPod(troubledPods, diagnose.Probes),
+	about: aboutPod(troubledPods, probes.Probes),
 }, {
 	Name: Workload, Argument: "KIND/NAME", Example: "-n shop deploy/web", Completes: workloads,
 	Short: "Say why a controller is not where it should be",

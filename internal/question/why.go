@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -29,16 +30,16 @@ type outcome struct {
 }
 
 // why says what the rules make of an object's signals. Whether they were posted is for the running bot to add.
-func why(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, error) {
+func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
 	ref, err := findAnything(ctx, s, q)
 	if err != nil {
-		return diagnose.Report{}, err
+		return report.Report{}, err
 	}
 	_, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool { return p.About == ref })
 	if len(pass.Failed) > 0 {
 		return recovery.Unexplained(s.Cluster, ref, recovery.Bug), nil
 	}
-	r := diagnose.Report{Subject: diagnose.Subject{Cluster: s.Cluster, Kind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name}}
+	r := report.Report{Subject: report.Subject{Cluster: s.Cluster, Kind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name}}
 	listed := map[outcome]bool{}
 	add := func(p detect.Problem, entry string) {
 		decided := q.Rules.Classify(p.Signal)
@@ -61,7 +62,7 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, er
 		if this.writer != "" {
 			what += " by " + this.writer
 		}
-		r.Findings = append(r.Findings, diagnose.Finding{Code: diagnose.CodeRuleDecision, Message: "Signal " + what + ": " + text, Confidence: diagnose.Confirmed})
+		r.Findings = append(r.Findings, report.Finding{Code: report.CodeRuleDecision, Message: "Signal " + what + ": " + text, Confidence: report.Confirmed})
 	}
 	for _, p := range pass.Problems {
 		add(p, "")
@@ -74,7 +75,7 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, er
 		add(detect.Update(s, w), entry)
 	}
 	if len(r.Findings) == 0 {
-		r.Findings = []diagnose.Finding{{Code: diagnose.CodeRuleDecision, Message: "It gives no signal now, so no rule has anything to decide.", Confidence: diagnose.Confirmed}}
+		r.Findings = []report.Finding{{Code: report.CodeRuleDecision, Message: "It gives no signal now, so no rule has anything to decide.", Confidence: report.Confirmed}}
 	}
 	r.Summary, r.Findings[0].InSummary = ref.String()+". "+r.Findings[0].Message, true
 	return r, nil
@@ -82,24 +83,24 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (diagnose.Report, er
 
 // findAnything finds a node or a workload. A pod stands for its workload, as it does in incidents.
 func findAnything(ctx context.Context, s *kube.Snapshot, q Question) (kube.Ref, error) {
-	node, nodeErr := findNode(s, q)
-	if nodeErr == nil && strings.Contains(strings.ToLower(q.Target), node) {
-		return kube.Ref{Kind: kube.KindNode, Name: node}, nil
+	node, nodeErr := find.NodeEvenIfDeleted(ctx, s, q.target())
+	if nodeErr == nil && strings.Contains(strings.ToLower(q.Target), node.Name) {
+		return node.Ref(), nil
 	}
-	ref, err := diagnose.FindWorkload(s, q.Target, q.Namespace, q.Options)
+	ref, err := find.Workload(ctx, s, q.target(), q.Options)
 	if err == nil {
 		if pod := s.Pod(ref.Namespace, ref.Name); ref.Kind == kube.KindPod && pod != nil {
 			return s.TopOwner(pod), nil
 		}
 		return ref, nil
 	}
-	if pod, err := diagnose.FindEvicted(s, q.Target, q.Namespace, q.Options); err == nil {
+	if pod, err := find.Evicted(ctx, s, q.target(), q.Options); err == nil {
 		if d, ok := s.Departure(pod.Namespace, pod.Name); ok {
 			return d.Workload, nil
 		}
 	}
 	if nodeErr == nil {
-		return kube.Ref{Kind: kube.KindNode, Name: node}, nil
+		return node.Ref(), nil
 	}
 	for _, w := range s.Journal.RecentWrites() {
 		if target := strings.ToLower(q.Target); q.includes(w.Object.Namespace) && slices.Contains([]string{

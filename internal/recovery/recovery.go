@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -26,7 +26,7 @@ func (handle Handler) Run(work func()) (ok bool) {
 }
 
 // Report returns what check does or, if that panics, a report that says so.
-func (handle Handler) Report(cluster string, about kube.Ref, check func() diagnose.Report) (r diagnose.Report) {
+func (handle Handler) Report(cluster string, about kube.Ref, check func() report.Report) (r report.Report) {
 	if !handle.Run(func() { r = check() }) {
 		return Unexplained(cluster, about, Bug)
 	}
@@ -37,11 +37,11 @@ func (handle Handler) Report(cluster string, about kube.Ref, check func() diagno
 const Bug = "k8sdiag hit a bug, and its log has the details"
 
 // Unexplained is the report of a diagnosis that gave no result.
-func Unexplained(cluster string, about kube.Ref, reason string) diagnose.Report {
+func Unexplained(cluster string, about kube.Ref, reason string) report.Report {
 	text := strings.TrimSpace(about.String()) + " could not be explained: " + reason + "."
-	return diagnose.Report{
-		Subject:  diagnose.Subject{Cluster: cluster, Kind: string(about.Kind), Namespace: about.Namespace, Name: about.Name},
+	return report.Report{
+		Subject:  report.Subject{Cluster: cluster, Kind: string(about.Kind), Namespace: about.Namespace, Name: about.Name},
 		Summary:  text,
-		Findings: []diagnose.Finding{{Code: diagnose.CodeUnknown, Message: text, Confidence: diagnose.Unknown, InSummary: true}},
+		Findings: []report.Finding{{Code: report.CodeUnknown, Message: text, Confidence: report.Unknown, InSummary: true}},
 	}
 }

@@ -2,6 +2,12 @@ package report
 
 import "slices"
 
+// WithAge marks a line of r that holds an age, so that a thread is not edited each time the age grows. It returns the line.
+func WithAge(r *Report, line string) string {
+	r.Facts.WithAge = append(r.Facts.WithAge, line)
+	return line
+}
+
 // SameFacts reports whether two reports differ by no more than the passing of time.
 // The summary is left out: it only words the findings and the impact, often with an age.
 func SameFacts(a, b *Report) bool {

@@ -7,8 +7,8 @@ import (
 	"context"
 	"time"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -37,7 +37,7 @@ type Problem struct {
 	diagnose check
 }
 
-type check func(context.Context, *kube.Snapshot, diagnose.Options) diagnose.Report
+type check func(context.Context, *kube.Snapshot, report.Options) report.Report
 
 // Object is what shows the problem: for a pod's signal the pod, where About is its workload.
 func (p Problem) Object() kube.Ref {
@@ -70,7 +70,7 @@ type Detector struct {
 
 // Conditions looks for all that is wrong now. A problem is not diagnosed before
 // wait says that some rule could fire on it. If ctx ends, the result is incomplete.
-func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o diagnose.Options, wait func(signal string) time.Duration) Pass {
+func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Options, wait func(signal string) time.Duration) Pass {
 	found, failed := d.find(ctx, s, o)
 	pass := Pass{Blind: blindSpots(s, failed), Failed: failed}
 
@@ -90,12 +90,12 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o diagnose.
 			case !d.Exhaustive && !d.memo.affords(p.alike):
 				p.Undecided, pass.Unfinished = true, true
 			default:
-				report := d.Explain(ctx, s, p, "", o)
-				if harmless(report.Cause().Code) {
+				r := d.Explain(ctx, s, p, "", o)
+				if harmless(r.Cause().Code) {
 					continue
 				}
-				p.Signal.Cause, p.Signal.Confidence = string(report.Cause().Code), string(report.Cause().Confidence)
-				p.Signal.Pod.HelpOnWay = report.Progress != ""
+				p.Signal.Cause, p.Signal.Confidence = string(r.Cause().Code), string(r.Cause().Confidence)
+				p.Signal.Pod.HelpOnWay = r.Progress != ""
 			}
 		}
 		pass.Problems = append(pass.Problems, p)
@@ -103,8 +103,8 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o diagnose.
 	return pass
 }
 
-func harmless(code diagnose.Code) bool {
-	return code == diagnose.CodeHealthy || code == diagnose.CodeAsIntended
+func harmless(code report.Code) bool {
+	return code == report.CodeHealthy || code == report.CodeAsIntended
 }
 
 func target(ref kube.Ref) string {

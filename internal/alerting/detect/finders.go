@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/signals"
 	"k8sdiag/kube"
 )
@@ -31,7 +31,7 @@ var finders = []finder{
 type search struct {
 	*Detector
 	snapshot *kube.Snapshot
-	options  diagnose.Options
+	options  report.Options
 	losses   losses
 }
 
@@ -42,7 +42,7 @@ type findResult struct {
 }
 
 // find runs the finders, and names the signals of those that panicked.
-func (d *Detector) find(ctx context.Context, s *kube.Snapshot, o diagnose.Options) (problems []Problem, failed []string) {
+func (d *Detector) find(ctx context.Context, s *kube.Snapshot, o report.Options) (problems []Problem, failed []string) {
 	if d.results == nil {
 		d.results = make([]findResult, len(finders))
 	}

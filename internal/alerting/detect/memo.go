@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -30,7 +30,7 @@ type memo struct {
 }
 
 type memoEntry struct {
-	report     *diagnose.Report
+	report     *report.Report
 	made, used time.Time
 	tooSlow    bool
 }
@@ -62,7 +62,7 @@ func (m *memo) due(e *memoEntry) bool {
 
 // Explain diagnoses p for an audience, which names the options; "" is everybody.
 // The report has no list of nodes, and is shared: it must not be changed.
-func (d *Detector) Explain(ctx context.Context, s *kube.Snapshot, p Problem, audience string, o diagnose.Options) *diagnose.Report {
+func (d *Detector) Explain(ctx context.Context, s *kube.Snapshot, p Problem, audience string, o report.Options) *report.Report {
 	if p.alike == "" {
 		return d.diagnose(ctx, s, p, o).report
 	}
@@ -79,10 +79,10 @@ func (d *Detector) Explain(ctx context.Context, s *kube.Snapshot, p Problem, aud
 
 var errTooSlow = errors.New("its diagnosis took over " + words.Duration(diagnosisLimit))
 
-func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o diagnose.Options) *memoEntry {
+func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o report.Options) *memoEntry {
 	ctx, cancel := context.WithTimeoutCause(ctx, diagnosisLimit, errTooSlow)
 	defer cancel()
-	r := d.OnPanic.Report(s.Cluster, p.Object(), func() diagnose.Report { return p.diagnose(ctx, s, o) })
+	r := d.OnPanic.Report(s.Cluster, p.Object(), func() report.Report { return p.diagnose(ctx, s, o) })
 	// A check that was stopped has seen only some of the nodes, and may be wrong.
 	if ctx.Err() != nil {
 		r = recovery.Unexplained(s.Cluster, p.Object(), context.Cause(ctx).Error())

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -17,18 +17,18 @@ func problemWith(diagnose check) Problem {
 }
 
 // explainAt makes one pass, at so long after the first.
-func explainAt(ctx context.Context, d *Detector, p Problem, after time.Duration) *diagnose.Report {
+func explainAt(ctx context.Context, d *Detector, p Problem, after time.Duration) *report.Report {
 	s := kube.NewSnapshot("prod", time.Unix(1e9, 0).Add(after))
 	d.memo.begin(s)
-	return d.Explain(ctx, s, p, "", diagnose.Options{})
+	return d.Explain(ctx, s, p, "", report.Options{})
 }
 
 func TestAReportIsReusedForAWhile(t *testing.T) {
 	var d Detector
 	runs := 0
-	p := problemWith(func(context.Context, *kube.Snapshot, diagnose.Options) diagnose.Report {
+	p := problemWith(func(context.Context, *kube.Snapshot, report.Options) report.Report {
 		runs++
-		return diagnose.Report{}
+		return report.Report{}
 	})
 	for _, step := range []struct {
 		after time.Duration
@@ -44,13 +44,13 @@ func TestASlowDiagnosisIsStoppedAndSeldomTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var d Detector
 		runs := 0
-		p := problemWith(func(ctx context.Context, _ *kube.Snapshot, _ diagnose.Options) diagnose.Report {
+		p := problemWith(func(ctx context.Context, _ *kube.Snapshot, _ report.Options) report.Report {
 			runs++
 			<-ctx.Done()
-			return diagnose.Report{Findings: []diagnose.Finding{{Code: diagnose.CodeFits}}}
+			return report.Report{Findings: []report.Finding{{Code: report.CodeFits}}}
 		})
 		r := explainAt(t.Context(), &d, p, 0)
-		if want := "Pod shop/web-1 could not be explained: its diagnosis took over 10s."; r.Cause().Code != diagnose.CodeUnknown || r.Summary != want {
+		if want := "Pod shop/web-1 could not be explained: its diagnosis took over 10s."; r.Cause().Code != report.CodeUnknown || r.Summary != want {
 			t.Errorf("got %s: %q, want unknown: %q", r.Cause().Code, r.Summary, want)
 		}
 		explainAt(t.Context(), &d, p, time.Minute)
@@ -63,7 +63,7 @@ func TestASlowDiagnosisIsStoppedAndSeldomTriedAgain(t *testing.T) {
 func TestOnlyTheHandlerSeesAPanicsValue(t *testing.T) {
 	var handled error
 	d := Detector{OnPanic: func(err error) { handled = err }}
-	r := explainAt(t.Context(), &d, problemWith(func(context.Context, *kube.Snapshot, diagnose.Options) diagnose.Report { panic("hunter2") }), 0)
+	r := explainAt(t.Context(), &d, problemWith(func(context.Context, *kube.Snapshot, report.Options) report.Report { panic("hunter2") }), 0)
 	if handled == nil || !strings.Contains(handled.Error(), "hunter2") || !strings.Contains(handled.Error(), "memo_test.go") {
 		t.Errorf("the handler got %v, want the value and the stack", handled)
 	}

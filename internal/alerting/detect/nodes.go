@@ -9,7 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/node"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -19,39 +20,38 @@ var (
 	leavingTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 )
 
-func nodeProblems(_ context.Context, in search) (found []Problem) {
+func nodeProblems(ctx context.Context, in search) (found []Problem) {
 	s := in.snapshot
 	for _, n := range s.Nodes() {
-		flaps := diagnose.Flaps(s, n.Name, kube.FlapWindow)
+		flaps := node.Flaps(ctx, s, n.Name, kube.FlapWindow)
 		if !n.Ready() {
-			p := nodeProblem(s, n, rules.NodeNotReady, diagnose.CodeOutage, notReadySince(n))
-			p.diagnose = func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
-				return diagnose.Outage(s, []*kube.Node{n}, o)
+			p := nodeProblem(ctx, s, n, rules.NodeNotReady, report.CodeOutage, notReadySince(n))
+			p.diagnose = func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
+				return node.Outage(ctx, s, []*kube.Node{n}, o)
 			}
 			found = append(found, p)
 		}
 		if flaps >= 2 {
-			found = append(found, nodeProblem(s, n, rules.NodeFlapping, diagnose.CodeFlapping, firstFlap(s, n)))
+			found = append(found, nodeProblem(ctx, s, n, rules.NodeFlapping, report.CodeFlapping, firstFlap(s, n)))
 		}
 		if names, since := pressureOn(n); len(names) > 0 {
-			found = append(found, nodeProblem(s, n, rules.NodePressure, diagnose.CodePressure, since))
+			found = append(found, nodeProblem(ctx, s, n, rules.NodePressure, report.CodePressure, since))
 		}
 	}
 	return found
 }
 
-func nodeProblem(s *kube.Snapshot, n *kube.Node, signal string, code diagnose.Code, since time.Time) Problem {
-	facts := nodeFacts(s, n)
+func nodeProblem(ctx context.Context, s *kube.Snapshot, n *kube.Node, signal string, code report.Code, since time.Time) Problem {
+	facts := nodeFacts(ctx, s, n)
 	return Problem{
 		About: n.Ref(), Since: since, Target: n.Name, Evident: !facts.Joining,
 		Signal: rules.Signal{Kind: signal, Node: facts, Common: rules.Common{
 			ObjectKind: string(kube.KindNode), Name: n.Name, NodeName: n.Name, Labels: n.Labels,
-			Cause: string(code), Confidence: string(diagnose.Confirmed),
+			Cause: string(code), Confidence: string(report.Confirmed),
 		}},
 		alike: fmt.Sprint(signal, n.Name, n.Ready(), facts),
-		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
-			report, _ := diagnose.Node(s, n.Name, o) // fails only for a node that is not there
-			return report
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
+			return node.Node(ctx, s, cmp.Or(s.Node(n.Name), n), o)
 		},
 	}
 }
@@ -72,19 +72,19 @@ func Outage(s *kube.Snapshot, names []string) (Problem, bool) {
 		Signal: rules.Signal{Kind: rules.NodeNotReady, Common: rules.Common{ObjectKind: string(kube.KindNode), Name: down[0]}},
 		Target: down[0],
 		alike:  fmt.Sprint("outage", down),
-		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
-			return diagnose.Outage(s, nodes, o)
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
+			return node.Outage(ctx, s, nodes, o)
 		},
 	}, true
 }
 
-func nodeFacts(s *kube.Snapshot, n *kube.Node) rules.NodeFacts {
+func nodeFacts(ctx context.Context, s *kube.Snapshot, n *kube.Node) rules.NodeFacts {
 	names, _ := pressureOn(n)
 	return rules.NodeFacts{
 		Zone:     cmp.Or(n.Labels[corev1.LabelTopologyZone], n.Labels[corev1.LabelFailureDomainBetaZone]),
 		Silent:   n.Conditions.Get("Ready").Status == "Unknown",
 		Cordoned: n.Unschedulable, Leaving: leaving(n), Joining: joining(s, n),
-		Flaps: diagnose.Flaps(s, n.Name, kube.FlapWindow), Pressures: names, Pods: len(s.PodsOn(n.Name)),
+		Flaps: node.Flaps(ctx, s, n.Name, kube.FlapWindow), Pressures: names, Pods: len(s.PodsOn(n.Name)),
 	}
 }
 

@@ -6,45 +6,47 @@ import (
 	"fmt"
 	"slices"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/eviction"
+	"k8sdiag/internal/checks/writes"
 	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
 )
 
 // nodeCauses are the evictions that say more about the node than about the pod.
-var nodeCauses = []diagnose.Code{
-	diagnose.CodeTaintEviction, diagnose.CodeNodeDeleted, diagnose.CodeNodePressure,
-	diagnose.CodeNodeShutdown, diagnose.CodeAdmissionRejected,
+var nodeCauses = []report.Code{
+	report.CodeTaintEviction, report.CodeNodeDeleted, report.CodeNodePressure,
+	report.CodeNodeShutdown, report.CodeAdmissionRejected,
 }
 
 // Departed says why a pod left. If that fails it counts as an eviction, since it may have been one.
-func (d *Detector) Departed(ctx context.Context, s *kube.Snapshot, left kube.Departure, o diagnose.Options) (exit diagnose.Exit) {
-	if !d.OnPanic.Run(func() { exit = diagnose.Departed(s, left, o) }) {
-		return diagnose.Exit{Eviction: true, Report: recovery.Unexplained(s.Cluster, left.Pod.Ref(), recovery.Bug)}
+func (d *Detector) Departed(ctx context.Context, s *kube.Snapshot, left kube.Departure, o report.Options) (exit eviction.Exit) {
+	if !d.OnPanic.Run(func() { exit = eviction.Departed(ctx, s, left, o) }) {
+		return eviction.Exit{Eviction: true, Report: recovery.Unexplained(s.Cluster, left.Pod.Ref(), recovery.Bug)}
 	}
 	return exit
 }
 
 // PastEvictions lists the evictions that events and failed pods still show.
 func (d *Detector) PastEvictions(ctx context.Context, s *kube.Snapshot) (left []kube.Departure) {
-	d.OnPanic.Run(func() { left = diagnose.PastEvictions(s) })
+	d.OnPanic.Run(func() { left = eviction.PastEvictions(ctx, s) })
 	return left
 }
 
 // Eviction makes a problem of a departure that exit found to be one.
-func Eviction(s *kube.Snapshot, d kube.Departure, exit diagnose.Exit) Problem {
+func Eviction(s *kube.Snapshot, d kube.Departure, exit eviction.Exit) Problem {
 	cause := exit.Report.Cause()
 	p := Problem{
 		Signal: podSignal(rules.Eviction, d.Pod, d.Workload),
 		About:  d.Workload, Since: d.At, Target: target(d.Pod.Ref()), Evident: true,
 		Occurrence: cmp.Or(d.Pod.UID, target(d.Pod.Ref())),
-		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
 			if o.Visible == nil {
 				return exit.Report
 			}
-			return diagnose.Departed(s, d, o).Report
+			return eviction.Departed(ctx, s, d, o).Report
 		},
 	}
 	p.Signal.Cluster, p.Signal.Cause, p.Signal.Confidence = s.Cluster, string(cause.Code), string(cause.Confidence)
@@ -55,8 +57,8 @@ func Eviction(s *kube.Snapshot, d kube.Departure, exit diagnose.Exit) Problem {
 	return p
 }
 
-var writeCauses = map[kube.WriteClass]diagnose.Code{
-	kube.WriteNoOp: diagnose.CodeNoOpWrites, kube.WriteTimestampChurn: diagnose.CodeTimestampChurn, kube.WriteFight: diagnose.CodeWriterFight,
+var writeCauses = map[kube.WriteClass]report.Code{
+	kube.WriteNoOp: report.CodeNoOpWrites, kube.WriteTimestampChurn: report.CodeTimestampChurn, kube.WriteFight: report.CodeWriterFight,
 }
 
 // Update makes a problem of a write.
@@ -65,7 +67,7 @@ func Update(s *kube.Snapshot, w kube.Write) Problem {
 		Kind: rules.ObjectUpdate,
 		Common: rules.Common{
 			Cluster: s.Cluster, ObjectKind: string(w.Object.Kind), Namespace: w.Object.Namespace, Name: w.Object.Name,
-			Cause: string(cmp.Or(writeCauses[w.Class], diagnose.Code(w.Class))), Confidence: string(diagnose.Confirmed),
+			Cause: string(cmp.Or(writeCauses[w.Class], report.Code(w.Class))), Confidence: string(report.Confirmed),
 		},
 		Update: rules.UpdateFacts{
 			Class: string(w.Class), Paths: paths(w), Writer: w.Writer.Name,
@@ -84,8 +86,8 @@ func Update(s *kube.Snapshot, w kube.Write) Problem {
 		Occurrence: fmt.Sprint(w.Object.Name, w.ResourceVersion, w.At.UnixNano()),
 		// One report serves a writer's noise on all the objects of a kind.
 		alike: fmt.Sprint(signal.Kind, w.Object.Kind, w.Object.Namespace, w.Writer.Name, w.Class),
-		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
-			return diagnose.Noise(s, w.Object, w.Writer.Name, o)
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
+			return writes.Noise(ctx, s, w.Object, w.Writer.Name, o)
 		},
 	}
 }

@@ -9,7 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/placement"
+	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -27,7 +30,7 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 		var p Problem
 		switch c, looping := crashing(pod, s.Now); {
 		case looping:
-			p = podProblem(s, pod, rules.PodCrashing, diagnose.Probes)
+			p = podProblem(s, pod, rules.PodCrashing, probes.Probes)
 			// A loop has no timestamp of its own: each of them moves with every restart.
 			if p.Since = in.crashSince[pod.UID]; p.Since.IsZero() {
 				p.Since = loopStart(pod, c, s.Now)
@@ -38,7 +41,7 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 		case pod.Phase == corev1.PodPending:
 			p = pendingProblem(s, pod, in.losses)
 		case pod.Phase == corev1.PodRunning && !pod.Ready() && (pod.Owner == nil || pod.Owner.Kind != kube.KindJob):
-			p = podProblem(s, pod, rules.PodUnready, diagnose.Probes)
+			p = podProblem(s, pod, rules.PodUnready, probes.Probes)
 			p.Since = cmp.Or(pod.Conditions.Get("Ready").Since, pod.Created)
 		default:
 			continue
@@ -55,21 +58,23 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 }
 
 func misplacedPods(ctx context.Context, in search) (found []Problem) {
-	for _, pod := range diagnose.Misplaced(in.snapshot) {
-		p := podProblem(in.snapshot, pod, rules.PodMisplaced, diagnose.Placement)
+	for _, pod := range placement.Misplaced(ctx, in.snapshot) {
+		p := podProblem(in.snapshot, pod, rules.PodMisplaced, placement.Placement)
 		p.Since = pod.Created
 		found = append(found, p)
 	}
 	return found
 }
 
-func podProblem(s *kube.Snapshot, pod *kube.Pod, signal string, ask func(*kube.Snapshot, *kube.Pod, diagnose.Options) diagnose.Report) Problem {
+func podProblem(s *kube.Snapshot, pod *kube.Pod, signal string, ask func(context.Context, *kube.Snapshot, *kube.Pod, report.Options) report.Report) Problem {
 	owner := s.TopOwner(pod)
 	return Problem{
 		Signal: podSignal(signal, pod, owner), About: owner, Target: target(pod.Ref()),
 		// Replicas share their spec, so its address tells them from other revisions.
-		alike:    fmt.Sprintf("%s %s %p ", signal, owner, pod.Spec),
-		diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report { return ask(s, pod, o) },
+		alike: fmt.Sprintf("%s %s %p ", signal, owner, pod.Spec),
+		diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
+			return ask(ctx, s, pod, o)
+		},
 	}
 }
 
@@ -88,7 +93,7 @@ func podSignal(signal string, pod *kube.Pod, owner kube.Ref) rules.Signal {
 }
 
 func pendingProblem(s *kube.Snapshot, pod *kube.Pod, down losses) Problem {
-	p := podProblem(s, pod, rules.PodPending, diagnose.Pending)
+	p := podProblem(s, pod, rules.PodPending, scheduling.Pending)
 	scheduled := pod.Conditions.Get("PodScheduled")
 	if pod.NodeName == "" {
 		p.Since, p.Evident = pod.Created, scheduled.Reason == corev1.PodReasonUnschedulable

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -28,19 +28,19 @@ func Unreachable(s *kube.Snapshot, since time.Time, err error) Problem {
 	return Problem{
 		Signal: rules.Signal{Kind: rules.ClusterUnreachable, Common: rules.Common{
 			Cluster: s.Cluster, ObjectKind: "Cluster", Name: s.Cluster, Age: s.Now.Sub(since),
-			Cause: string(diagnose.CodeUnknown), Confidence: string(diagnose.Confirmed),
+			Cause: string(report.CodeUnknown), Confidence: string(report.Confirmed),
 		}},
 		About: kube.Ref{Kind: "Cluster", Name: s.Cluster}, Since: since,
-		diagnose: func(_ context.Context, s *kube.Snapshot, _ diagnose.Options) diagnose.Report {
+		diagnose: func(_ context.Context, s *kube.Snapshot, _ report.Options) report.Report {
 			cause := "The bot cannot watch the cluster: " + cmp.Or(s.Gap(kube.KindPod), s.Gap(kube.KindNode))
 			if err != nil {
 				cause = "The API server does not answer: " + err.Error()
 			}
-			return diagnose.Report{
-				Subject:  diagnose.Subject{Cluster: s.Cluster, Kind: "Cluster", Name: s.Cluster},
+			return report.Report{
+				Subject:  report.Subject{Cluster: s.Cluster, Kind: "Cluster", Name: s.Cluster},
 				Summary:  "Until the bot can follow the cluster again, it finds no new problems there and resolves none.",
-				Findings: []diagnose.Finding{{Code: diagnose.CodeUnknown, Message: cause, Confidence: diagnose.Confirmed}},
-				Fixes:    []diagnose.Fix{{Description: "Check the bot's access, kind by kind, where the bot runs.", Commands: []string{"k8sdiag doctor"}}},
+				Findings: []report.Finding{{Code: report.CodeUnknown, Message: cause, Confidence: report.Confirmed}},
+				Fixes:    []report.Fix{{Description: "Check the bot's access, kind by kind, where the bot runs.", Commands: []string{"k8sdiag doctor"}}},
 			}
 		},
 	}

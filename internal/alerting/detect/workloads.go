@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/workload"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -21,7 +22,7 @@ func Unseen(s *kube.Snapshot, about kube.Ref) bool {
 
 func stuckWorkloads(ctx context.Context, in search) (found []Problem) {
 	s := in.snapshot
-	for _, stuck := range diagnose.StuckWorkloads(s) {
+	for _, stuck := range workload.StuckWorkloads(ctx, s) {
 		ref := stuck.Ref
 		common := rules.Common{
 			ObjectKind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name,
@@ -36,8 +37,8 @@ func stuckWorkloads(ctx context.Context, in search) (found []Problem) {
 			About:  ref, Since: stuck.Since, Target: kindTarget(ref),
 			BecauseOf: in.losses.blame(ref, stuck.Since), Undecided: Unseen(s, ref) && s.Live,
 			alike: fmt.Sprint(rules.WorkloadProblem, ref, generation),
-			diagnose: func(ctx context.Context, s *kube.Snapshot, o diagnose.Options) diagnose.Report {
-				return diagnose.Workload(s, ref, o)
+			diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
+				return workload.Workload(ctx, s, ref, o)
 			},
 		})
 	}

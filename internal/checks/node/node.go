@@ -13,7 +13,6 @@ import (
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/checks/writes"
-	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -36,14 +35,8 @@ type nodeCase struct {
 }
 
 // Node says who writes a Node, what changes, and whether it matters. It also answers for a node that was seen deleted.
-func Node(ctx context.Context, s *kube.Snapshot, name string, o report.Options) (report.Report, error) {
-	n, deleted, _ := s.DeletedNode(name)
-	if n == nil {
-		var err error
-		if n, err = find.FindNode(ctx, s, name); err != nil {
-			return report.Report{}, err
-		}
-	}
+func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) report.Report {
+	_, deleted, _ := s.DeletedNode(n.Name)
 	c := nodeCase{ctx: ctx, s: s, o: o, node: n, ready: readinessOf(s, n), platform: platformOf(s.Version, n)}
 	c.a, _ = s.Journal.Activity(n.Ref(), s.Now.Add(-writes.Window))
 	c.a.Deleted = deleted
@@ -55,7 +48,7 @@ func Node(ctx context.Context, s *kube.Snapshot, name string, o report.Options) 
 		r.NotChecked = append(r.NotChecked, writes.WithoutAudit)
 	}
 	report.AdmitGaps(&r, s, kube.KindNode, kube.KindLease, kube.KindEvent)
-	return r, nil
+	return r
 }
 
 func (c *nodeCase) report() report.Report {
@@ -78,7 +71,7 @@ func (c *nodeCase) report() report.Report {
 		found = slices.Concat(waste, cordon)
 	}
 	r := writes.Verdict(c.s, c.a.Object, slices.Concat(found, c.unexplainedTaints(len(found)), []report.Explanation{c.steady()}))
-	report.AddLines(&r, "State", c.stateLines())
+	c.addState(&r)
 	report.AddLines(&r, "Writers", writers.Lines(c.o, &c.a))
 	if len(c.a.Groups) == 0 {
 		report.AddLines(&r, "Writers (hint: managedFields name programs, not users)", writers.ManagerLines(&c.a))
@@ -112,9 +105,9 @@ func (c *nodeCase) steady() report.Explanation {
 	return e
 }
 
-func (c *nodeCase) stateLines() []string {
+func (c *nodeCase) addState(r *report.Report) {
 	if c.node == nil || len(c.node.Conditions) == 0 {
-		return nil
+		return
 	}
 	ready := c.node.Conditions.Get("Ready")
 	lines := []string{"Ready is " + cmp.Or(ready.Status, "not reported")}
@@ -122,7 +115,7 @@ func (c *nodeCase) stateLines() []string {
 		lines[0] += " since " + report.Instant(ready.Since)
 	}
 	if renewed, ok := c.s.Lease(c.node.Name); ok {
-		lines = append(lines, fmt.Sprintf("Lease renewed %s ago (a kubelet renews it every 10s)", words.Duration(c.s.Now.Sub(renewed))))
+		lines = append(lines, report.WithAge(r, "Lease renewed "+words.Duration(c.s.Now.Sub(renewed))+" ago (a kubelet renews it every 10s)"))
 	}
 	var taints []string
 	for _, t := range c.node.Taints {
@@ -131,7 +124,7 @@ func (c *nodeCase) stateLines() []string {
 	if len(taints) > 0 {
 		lines = append(lines, "Taints: "+words.List(taints, 4))
 	}
-	return lines
+	report.AddLines(r, "State", lines)
 }
 
 func (c *nodeCase) timeline() []string {

@@ -34,7 +34,8 @@ func (t *trial) addProgress(r *report.Report) {
 	case e.Reason != "TriggeredScaleUp" && e.Reason != "Nominated":
 		r.Sections = append(r.Sections, report.Section{Title: "Autoscaler", Lines: []string{who + " is adding no node for it" + said + "."}})
 	case age > scaleUpTimeout:
-		r.Sections = append(r.Sections, report.Section{Title: "Autoscaler", Lines: []string{fmt.Sprintf("%s asked for a node %s ago, and none that fits has come%s.", who, words.Duration(age), said)}})
+		line := fmt.Sprintf("%s asked for a node %s ago, and none that fits has come%s.", who, words.Duration(age), said)
+		report.AddLines(r, "Autoscaler", []string{report.WithAge(r, line)})
 	case r.Progress == "":
 		r.Progress = who + " is adding a node" + said + "."
 	}

@@ -12,9 +12,9 @@ import (
 	"k8sdiag/kube"
 )
 
-// FindEvicted is FindPod for a pod that may be gone. A workload or a prefix stands for the pod of it that left last.
-func FindEvicted(ctx context.Context, s *kube.Snapshot, target, namespace string, o report.Options) (kube.Ref, error) {
-	readings, err := readTarget(target, namespace)
+// Evicted is Pod for a pod that may be gone. A workload or a prefix stands for the pod of it that left last.
+func Evicted(ctx context.Context, s *kube.Snapshot, target Target, o report.Options) (kube.Ref, error) {
+	readings, err := target.readings()
 	if err != nil {
 		return kube.Ref{}, err
 	}
@@ -30,11 +30,11 @@ func FindEvicted(ctx context.Context, s *kube.Snapshot, target, namespace string
 	left := slices.Concat(eviction.PastEvictions(ctx, s), s.Departures(0))
 	slices.SortStableFunc(left, func(a, b kube.Departure) int { return b.At.Compare(a.At) })
 	if cmp.Or(want.Kind, kube.KindPod) != kube.KindPod {
-		owner, err := FindWorkload(ctx, s, target, namespace, o)
+		owner, err := Workload(ctx, s, target, o)
 		if i := slices.IndexFunc(left, func(d kube.Departure) bool { return err == nil && d.Workload == owner }); i >= 0 {
 			return left[i].Pod.Ref(), nil
 		}
-		p, err := FindPod(ctx, s, target, namespace, inspect.Leaving, o)
+		p, err := Pod(ctx, s, target, inspect.Leaving, o)
 		if err != nil {
 			return kube.Ref{}, err
 		}

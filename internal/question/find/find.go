@@ -20,12 +20,12 @@ const (
 	maxNearestNames = 3
 )
 
-// FindPod finds the pod that a person means by NAME, a prefix, NAMESPACE/NAME,
+// Pod finds the pod that a person means by NAME, a prefix, NAMESPACE/NAME,
 // pod/NAME, deploy/NAME or a row of `kubectl get pods`. An empty namespace means
 // any. Among the pods of a workload or a prefix, those for which prefer is true
 // come first; prefer may be nil. Several matches, or none, give a *ChoiceError.
-func FindPod(ctx context.Context, s *kube.Snapshot, target, namespace string, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
-	readings, err := readTarget(target, namespace)
+func Pod(ctx context.Context, s *kube.Snapshot, target Target, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
+	readings, err := target.readings()
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func FindPod(ctx context.Context, s *kube.Snapshot, target, namespace string, pr
 	return findPod(ctx, s, readings[0], prefer, o)
 }
 
-func findPod(ctx context.Context, s *kube.Snapshot, want kube.Ref, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
+func findPod(ctx context.Context, s *kube.Snapshot, want reading, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
 	if want.Kind == kube.KindNode {
 		return nil, fmt.Errorf("%s is a node, and this question is about a pod", want.Name)
 	}
@@ -58,7 +58,7 @@ func findPod(ctx context.Context, s *kube.Snapshot, want kube.Ref, prefer func(*
 }
 
 // findReplica picks one pod of a workload, as `kubectl logs` does.
-func findReplica(ctx context.Context, s *kube.Snapshot, want kube.Ref, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
+func findReplica(ctx context.Context, s *kube.Snapshot, want reading, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
 	candidates := refsOf(s.Workloads())
 	if !s.Covers(want.Kind) {
 		owners := map[kube.Ref]bool{}
@@ -96,15 +96,16 @@ func findReplica(ctx context.Context, s *kube.Snapshot, want kube.Ref, prefer fu
 	return best, nil
 }
 
-// FindNode finds a node by its name, a prefix, node/NAME or a row of `kubectl get nodes`.
-func FindNode(ctx context.Context, s *kube.Snapshot, target string) (*kube.Node, error) {
-	readings, err := readTarget(target, "")
+// Node finds a node by its name, a prefix, node/NAME or a row of `kubectl get nodes`.
+func Node(ctx context.Context, s *kube.Snapshot, target Target) (*kube.Node, error) {
+	target.Namespace = ""
+	readings, err := target.readings()
 	if err != nil {
 		return nil, err
 	}
 	want := readings[0]
 	if want.Namespace != "" || cmp.Or(want.Kind, kube.KindNode) != kube.KindNode {
-		return nil, fmt.Errorf("%q does not name a node: give NAME or node/NAME", strings.TrimSpace(target))
+		return nil, fmt.Errorf("%q does not name a node: give NAME or node/NAME", strings.TrimSpace(target.Text))
 	}
 	if !s.Covers(kube.KindNode) {
 		return nil, fmt.Errorf("cannot find node %s: %s", want.Name, s.Gap(kube.KindNode))
@@ -113,10 +114,22 @@ func FindNode(ctx context.Context, s *kube.Snapshot, target string) (*kube.Node,
 	return s.Node(ref.Name), err
 }
 
-// FindWorkload finds a controller by KIND/NAME, NAMESPACE/KIND/NAME, a name or a
+// NodeEvenIfDeleted is Node, and also finds by its whole name a node that was seen deleted.
+func NodeEvenIfDeleted(ctx context.Context, s *kube.Snapshot, target Target) (*kube.Node, error) {
+	name := target.Text
+	if target.Object.Kind == kube.KindNode {
+		name = target.Object.Name
+	}
+	if n, _, deleted := s.DeletedNode(name); deleted {
+		return n, nil
+	}
+	return Node(ctx, s, target)
+}
+
+// Workload finds a controller by KIND/NAME, NAMESPACE/KIND/NAME, a name or a
 // prefix. A pod stands for its top-level owner, which may be the pod itself.
-func FindWorkload(ctx context.Context, s *kube.Snapshot, target, namespace string, o report.Options) (kube.Ref, error) {
-	readings, err := readTarget(target, namespace)
+func Workload(ctx context.Context, s *kube.Snapshot, target Target, o report.Options) (kube.Ref, error) {
+	readings, err := target.readings()
 	if err != nil {
 		return kube.Ref{}, err
 	}
@@ -129,7 +142,7 @@ func FindWorkload(ctx context.Context, s *kube.Snapshot, target, namespace strin
 	return ref, err
 }
 
-func findWorkload(ctx context.Context, s *kube.Snapshot, want kube.Ref, o report.Options) (kube.Ref, error) {
+func findWorkload(ctx context.Context, s *kube.Snapshot, want reading, o report.Options) (kube.Ref, error) {
 	ofPod := func() (kube.Ref, error) {
 		p, err := findPod(ctx, s, want, nil, o)
 		if err != nil {
@@ -169,8 +182,8 @@ func refsOf[T interface{ Ref() kube.Ref }](objects iter.Seq[T]) iter.Seq[kube.Re
 }
 
 // among returns the one candidate with the wanted name or, failing that, prefix.
-func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref], want kube.Ref, noun string, prefer func(kube.Ref) bool, o report.Options) (kube.Ref, error) {
-	var exact, prefixed, elsewhere, others []kube.Ref
+func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref], want reading, noun string, prefer func(kube.Ref) bool, o report.Options) (kube.Ref, error) {
+	var exact, prefixed, similar, others []kube.Ref
 	for ref := range candidates {
 		if ctx.Err() != nil {
 			return kube.Ref{}, ctx.Err()
@@ -179,10 +192,10 @@ func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref],
 		case want.Kind != "" && ref.Kind != want.Kind, !o.Sees(ref.Namespace):
 		case here && ref.Name == want.Name:
 			exact = append(exact, ref)
-		case here && strings.HasPrefix(ref.Name, want.Name):
+		case here && !want.exact && strings.HasPrefix(ref.Name, want.Name):
 			prefixed = append(prefixed, ref)
 		case strings.HasPrefix(ref.Name, want.Name):
-			elsewhere = append(elsewhere, ref)
+			similar = append(similar, ref)
 		case here:
 			others = append(others, ref)
 		}
@@ -199,7 +212,7 @@ func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref],
 	}
 	problem := fmt.Sprintf("%q matches %d %ss", want.Name, len(matches), noun)
 	if len(matches) == 0 {
-		problem, matches = fmt.Sprintf("there is no %s %q", noun, want.Name), elsewhere
+		problem, matches = fmt.Sprintf("there is no %s %q", noun, want.Name), similar
 		if want.Namespace != "" {
 			problem += " in namespace " + want.Namespace
 		}

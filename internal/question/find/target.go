@@ -17,6 +17,31 @@ const maxTargetBytes = 2048
 // statusCell matches the first cell after the name in a row of kubectl get: "0/1", "3", or a node's status.
 var statusCell = regexp.MustCompile(`^(\d+/\d+|\d+|(not)?ready(,\w+)?|running|complete|failed|suspended|\*.*)$`)
 
+// Target is what to find.
+type Target struct {
+	// Text is what a person typed. An empty Namespace means any.
+	Text, Namespace string
+	// Object, if set, is used instead. Only that very object matches, and none with a similar name.
+	Object kube.Ref
+}
+
+// reading is one thing that a target may mean.
+type reading struct {
+	kube.Ref
+	exact bool
+}
+
+func (t Target) readings() (all []reading, err error) {
+	if t.Object != (kube.Ref{}) {
+		return []reading{{t.Object, true}}, nil
+	}
+	refs, err := readTarget(t.Text, t.Namespace)
+	for _, ref := range refs {
+		all = append(all, reading{Ref: ref})
+	}
+	return all, err
+}
+
 // readTarget returns what a target may mean, the likelier first: "jobs/x" is
 // a pod in the namespace jobs, or a Job. Empty fields are left open.
 func readTarget(target, namespace string) ([]kube.Ref, error) {
