@@ -14,7 +14,7 @@ var layers = []string{
 	"access schedule state/store metrics",
 	"cluster/model cluster/rawjson cluster/cow",
 	"cluster/writes cluster/dump cluster/watch cluster/kubeconfig",
-	"cluster/audit",
+	"cluster/audit cluster/observe testenv/apistandin",
 	"text/yamlfile signals kube silences state/leader",
 	"report",
 	"checks/inspect",

@@ -19,7 +19,7 @@ import (
 )
 
 func (g *globals) restConfig() (*rest.Config, error) {
-	cfg, _, _, err := kube.LoadConfig(g.kubeconfig, g.context)
+	cfg, _, _, err := g.connection.load(g.kubeconfig, g.context)
 	return cfg, err
 }
 
@@ -34,7 +34,7 @@ func (g *globals) snapshot(cmd *cobra.Command, cfg *config.Config) (*kube.Snapsh
 		}
 		return s, nil
 	}
-	client, contextName, defaultNamespace, err := kube.LoadConfig(g.kubeconfig, g.context)
+	client, contextName, defaultNamespace, err := g.connection.load(g.kubeconfig, g.context)
 	if err != nil {
 		return nil, err
 	}
@@ -77,10 +77,12 @@ func (g *globals) clusters(cfg *config.Config, log *slog.Logger) ([]backend.Clus
 		wanted = []config.Cluster{{Context: g.context}}
 	} else if g.context != "" {
 		return nil, errors.New("--context and the config key clusters both say what to watch; keep one")
+	} else if flag := g.connection.oneClusterFlag(); flag != "" {
+		return nil, fmt.Errorf("--%s is for one cluster, and cannot be used with the config key clusters", flag)
 	}
 	var clusters []backend.Cluster
 	for _, c := range wanted {
-		client, contextName, _, err := kube.LoadConfig(cmp.Or(c.Kubeconfig, g.kubeconfig), c.Context)
+		client, contextName, _, err := g.connection.load(cmp.Or(c.Kubeconfig, g.kubeconfig), c.Context)
 		if err != nil && c.Name != "" {
 			err = fmt.Errorf("cluster %s: %w", c.Name, err)
 		}

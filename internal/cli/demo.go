@@ -38,7 +38,7 @@ func newDemoCommand(g *globals) *cobra.Command {
 			// A demo never touches the real store, the real Slack or the bot's ports.
 			o := app.Options{Config: g.withFlags(cfg), Store: store.NewMemory(), Out: cmd.OutOrStdout(), Now: time.Now, Unpaced: true,
 				Log: newLogger(cmd.ErrOrStderr(), config.Log{Level: "warn"})}
-			f.live = f.live || g.kubeconfig != "" || g.context != ""
+			f.live = f.live || g.kubeconfig != "" || g.context != "" || g.connection.oneClusterFlag() != ""
 			switch {
 			case f.live && !f.web:
 				return errors.New("to see your own cluster's alerts in the terminal, use run without a Slack token; in a browser, add --web")

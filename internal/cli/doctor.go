@@ -22,8 +22,6 @@ import (
 	"k8sdiag/kube"
 )
 
-const doctorTimeout = 20 * time.Second
-
 // checkResult is one line of doctor's output. Its JSON form is a promise.
 type checkResult struct {
 	Name string `json:"name"`
@@ -112,8 +110,6 @@ func (g *globals) examine(ctx context.Context) []bot.Check {
 }
 
 func checkCluster(ctx context.Context, c backend.Cluster, namespaces []string) (checks []bot.Check) {
-	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
-	defer cancel()
 	name := strings.TrimSpace("Cluster " + c.Name)
 	var readable []string
 	for _, a := range kube.CheckAccess(ctx, c.Rest, namespaces) {

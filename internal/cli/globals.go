@@ -10,6 +10,7 @@ import (
 // globals are the flags that commands share. They follow kubectl's.
 type globals struct {
 	kubeconfig, context string
+	connection          connectionFlags
 	namespace           string
 	allNamespaces       bool
 	files               []string
@@ -22,7 +23,8 @@ func (g *globals) register(root *cobra.Command) {
 	g.output = textOutput
 	flags := root.PersistentFlags()
 	flags.StringVar(&g.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's service account)")
-	flags.StringVar(&g.context, "context", "", "kubeconfig context")
+	flags.StringVar(&g.context, "context", "", "kubeconfig context (for --as, --server and kubectl's other flags, see help options)")
+	g.connection.register(root)
 	flags.StringVarP(&g.namespace, "namespace", "n", "", "namespace (default: all)")
 	flags.BoolVarP(&g.allNamespaces, "all-namespaces", "A", false, "look in all namespaces, whatever -n says")
 	flags.StringArrayVarP(&g.files, "filename", "f", nil, "read the output of kubectl get -o yaml|json instead of a cluster; repeatable; - is standard input")

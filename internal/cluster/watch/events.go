@@ -3,6 +3,7 @@ package watch
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -29,10 +32,10 @@ type eventDecoder struct {
 	// fail is told why the watch ended, unless that was regular.
 	fail func(error)
 
-	// streaming is set for a streaming list, and last is then its closing bookmark.
-	streaming bool
-	repeated  bool
-	last      model.APIObject
+	// onItem is set for a streaming list, and takes its items. last is its closing bookmark.
+	onItem func(model.APIObject)
+	last   model.APIObject
+	ended  bool
 
 	frames   streaming.Decoder
 	protobuf bool
@@ -41,28 +44,38 @@ type eventDecoder struct {
 func (d *eventDecoder) Close() { _ = d.body.Close() }
 
 func (d *eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
-	// A streaming list ends at its bookmark, so that a short watch follows. The bookmark
-	// is repeated, because a Reflector gives up on a watch that ends at once without an event.
-	if d.last != nil {
-		if d.repeated = !d.repeated; d.repeated {
-			return apiwatch.Bookmark, d.last, nil
-		}
-		return "", nil, io.EOF
+	if d.onItem != nil {
+		return d.decodeList()
 	}
 	eventType, obj, err := d.next()
-	switch {
-	case err == nil:
-		if d.streaming && eventType == apiwatch.Bookmark && obj.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true" {
-			d.last = obj
-		}
+	if err == nil {
 		return eventType, obj, nil
-	case d.streaming:
-		d.fail(err)
-		return apiwatch.Error, &metav1.Status{}, nil // the Reflector falls back to a list
-	case !errors.Is(err, io.EOF):
+	}
+	if !errors.Is(err, io.EOF) {
 		d.fail(err)
 	}
 	return "", nil, io.EOF
+}
+
+// decodeList shows the Reflector only how a streaming list ends, and then closes it, so that a short watch
+// follows. The bookmark is repeated, because a Reflector gives up on a watch that closes without an event.
+func (d *eventDecoder) decodeList() (apiwatch.EventType, runtime.Object, error) {
+	if d.ended {
+		return "", nil, io.EOF
+	}
+	for d.ended = d.last != nil; d.last == nil; {
+		switch eventType, obj, err := d.next(); {
+		case err == nil && eventType == apiwatch.Added:
+			d.onItem(obj)
+		case err != nil || eventType != apiwatch.Bookmark:
+			d.fail(cmp.Or(err, errors.New("a streaming list went on to changes before it had ended")))
+			d.ended = true
+			return apiwatch.Error, &metav1.Status{}, nil // the Reflector falls back to a list
+		case obj.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
+			d.last = obj
+		}
+	}
+	return apiwatch.Bookmark, d.last, nil
 }
 
 func (d *eventDecoder) next() (apiwatch.EventType, model.APIObject, error) {
@@ -97,13 +110,23 @@ func (d *eventDecoder) readFrame(event *metav1.WatchEvent) error {
 			return err
 		}
 		// A protobuf frame starts with the high byte of its length.
-		mediaType := runtime.ContentTypeJSON
 		if d.protobuf = start[0] <= 1; d.protobuf {
-			mediaType = runtime.ContentTypeProtobuf
+			d.frames = streaming.NewDecoder(protobuf.LengthDelimitedFramer.NewFrameReader(io.NopCloser(r)), protobufEvents{})
+		} else {
+			format, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeJSON)
+			d.frames = streaming.NewDecoder(format.StreamSerializer.NewFrameReader(io.NopCloser(r)), format.StreamSerializer)
 		}
-		format, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
-		d.frames = streaming.NewDecoder(format.StreamSerializer.NewFrameReader(io.NopCloser(r)), format.StreamSerializer)
 	}
 	_, _, err := d.frames.Decode(nil, event)
 	return err
+}
+
+// protobufEvents decodes a WatchEvent without the copy of its object that client-go makes. See BenchmarkStream.
+type protobufEvents struct{}
+
+func (protobufEvents) Decode(frame []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	const fieldOfType, fieldOfObject, fieldOfRaw = 1, 2, 1
+	event := into.(*metav1.WatchEvent)
+	event.Type, event.Object.Raw = string(protobufField(frame, fieldOfType)), protobufField(protobufField(frame, fieldOfObject), fieldOfRaw)
+	return event, nil, nil
 }

@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync/atomic"
 	"time"
 
@@ -78,6 +77,7 @@ func (f *follower) reflect(ctx context.Context, server model.Version) (err error
 		f.current.Store(true)
 		f.cluster.markCurrent(f)
 	}
+	var missing sets.Set[Key]
 	var catchingUp *time.Timer
 	done := make(chan struct{})
 	r := reflection{
@@ -85,14 +85,19 @@ func (f *follower) reflect(ctx context.Context, server model.Version) (err error
 		// Servers before 1.19 take the request for an ordinary watch and never end the list. None before 1.27 can honour it.
 		stream: f.kind != nil && !f.cannotStream && server.AtLeast(1, 27),
 		// After the first, a list must not come from a cache that may be behind what was seen already.
-		cached: !f.listed,
-		onItem: func(obj model.APIObject) { f.deliver(Event{Object: obj, Source: source}) },
+		cached:    !f.listed,
+		onListing: func() { missing = f.held() },
+		onItem: func(obj model.APIObject) {
+			missing.Delete(keyOf(obj))
+			f.deliver(Event{Object: obj, Source: source})
+		},
 		onStreamFailed: func(err error) {
 			streamFailed = true
 			f.cluster.log.Debug("listing in pages, because streaming failed", "kind", f.String(), "error", err)
 		},
-		onListed: func(items []any) {
-			f.removeAllBut(items, source)
+		onListed: func() {
+			f.remove(missing, source)
+			missing = nil // or it would be kept for as long as the watch runs
 			f.listed, f.cannotStream = true, f.cannotStream || streamFailed
 			f.cluster.markListed(f)
 		},
@@ -134,15 +139,15 @@ func (f *follower) deliver(event Event) {
 	f.cluster.sink.ApplyOther(event, known)
 }
 
-// removeAllBut removes the objects that a whole list lacks, whose deletion was not seen.
-func (f *follower) removeAllBut(items []any, source Source) {
-	missing := maps.Clone(f.others)
-	if f.kind != nil {
-		missing = f.cluster.sink.Keys(f.kind.Kind, f.namespace)
+func (f *follower) held() sets.Set[Key] {
+	if f.kind == nil {
+		return f.others.Clone()
 	}
-	for _, item := range items {
-		missing.Delete(Key(*item.(*listItem)))
-	}
+	return f.cluster.sink.Keys(f.kind.Kind, f.namespace)
+}
+
+// remove takes out the objects that a whole list lacked, whose deletion was not seen.
+func (f *follower) remove(missing sets.Set[Key], source Source) {
 	for key := range missing {
 		if f.kind != nil {
 			f.cluster.sink.Vanish(f.kind.Kind, key, source)

@@ -20,7 +20,6 @@ const (
 	protobufPrefix                    = "k8s\x00"
 	fieldOfEnvelope                   = 2
 	fieldOfListMeta, fieldOfListItems = 1, 2
-	maxItemBytes                      = 16 << 20
 )
 
 var errBadProtobuf = errors.New("the API server's reply is not valid protobuf")
@@ -79,8 +78,8 @@ func readProtobufList(r *bufio.Reader, each func(encoded) error) (meta metav1.Li
 		if err != nil {
 			return meta, err
 		}
-		if size > maxItemBytes {
-			return meta, errors.New("one object is larger than the limit of 16 MiB")
+		if size > model.MaxObjectBytes {
+			return meta, model.ErrObjectTooLarge
 		}
 		buffer = slices.Grow(buffer[:0], size)[:size]
 		switch _, err = io.ReadFull(r, buffer); {

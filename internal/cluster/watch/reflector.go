@@ -7,10 +7,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -26,20 +24,14 @@ const watchLength = 40 * time.Second
 // errShortWatch marks a watch that the server ended at once. It can be resumed.
 var errShortWatch = errors.New("the server ends each watch at once")
 
-// Key names an object within its kind. It is all that a Reflector gets to hold of a list's item.
-type Key struct{ Namespace, Name string }
-
-func keyOf(obj metav1.Object) Key { return Key{obj.GetNamespace(), obj.GetName()} }
-
-type listItem Key
-
-func (*listItem) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (i *listItem) DeepCopyObject() runtime.Object { return new(*i) }
-
 // reflection is one run of a Reflector, of which it is both the source and the store. The Reflector
 // streams or pages, falls back from one to the other, tracks the resource version and renews the watch.
-// The run ends at the first failure: left alone, a Reflector would only log it, and then list anew
-// where resuming replays each write that was missed.
+//
+// The items of a list go past it, to onItem. It would hold them until the list ends, and even with a
+// transform that leaves only their names, that raised peak memory by an eighth on 30,000 pods.
+//
+// The run ends at the first failure. Left alone, a Reflector would only log it, and
+// then list anew where resuming replays each write that was missed.
 type reflection struct {
 	*collection
 	// from is the resource version at which to resume. If it is empty, a list comes first.
@@ -47,11 +39,12 @@ type reflection struct {
 	// stream allows a streaming list, and cached a plain one from the server's cache, which may lag.
 	stream, cached bool
 
-	onItem         func(model.APIObject)
-	onListed       func(items []any)
-	onStreamFailed func(error)
-	onWatching     func()
-	onEvent        func(apiwatch.EventType, model.APIObject)
+	// onListing is called before a list's first item, and again if the list starts over.
+	onListing, onListed func()
+	onItem              func(model.APIObject)
+	onStreamFailed      func(error)
+	onWatching          func()
+	onEvent             func(apiwatch.EventType, model.APIObject)
 
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -71,32 +64,27 @@ func (r *reflection) run(ctx context.Context) (resourceVersion string, err error
 // IsWatchListSemanticsUnSupported is asked by the Reflector.
 func (r *reflection) IsWatchListSemanticsUnSupported() bool { return !r.stream || r.from != "" }
 
-// reduce delivers an item of a list at once, and leaves the Reflector only its name.
-func (r *reflection) reduce(obj model.APIObject) *listItem {
-	r.onItem(obj)
-	return new(listItem(keyOf(obj)))
-}
-
-func (r *reflection) Transformer() cache.TransformFunc {
-	return func(obj any) (any, error) { return r.reduce(obj.(model.APIObject)), nil }
-}
-
 func (r *reflection) List(options metav1.ListOptions) (_ runtime.Object, err error) {
-	list := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: r.from}}
+	list := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: r.from}}
 	if r.from != "" {
 		return list, nil
 	}
 	if options.TimeoutSeconds = ListOptions().TimeoutSeconds; !r.cached {
 		options.ResourceVersion = ""
 	}
-	list.ListMeta, err = r.page(r.ctx, options, func(obj model.APIObject) { list.Items = append(list.Items, r.reduce(obj)) })
+	if options.Continue == "" {
+		r.onListing()
+	}
+	list.ListMeta, err = r.page(r.ctx, options, r.onItem)
 	return list, err
 }
 
 func (r *reflection) Watch(options metav1.ListOptions) (apiwatch.Interface, error) {
-	events := &eventDecoder{collection: r.collection, fail: r.fail, streaming: options.SendInitialEvents != nil}
-	if options.Watch = true; events.streaming {
-		events.fail = r.failStream
+	events := &eventDecoder{collection: r.collection, fail: r.fail}
+	streaming := options.SendInitialEvents != nil
+	if options.Watch = true; streaming {
+		r.onListing()
+		events.onItem, events.fail = r.onItem, r.failStream
 	} else {
 		options.TimeoutSeconds = new(int64(wait.Jitter(watchLength, 0.5).Seconds()))
 	}
@@ -105,7 +93,7 @@ func (r *reflection) Watch(options metav1.ListOptions) (apiwatch.Interface, erro
 		events.fail(err)
 		return nil, errors.New(err.Error()) // the Reflector would retry some, and not wake for cancellation
 	}
-	if !events.streaming {
+	if !streaming {
 		r.onWatching()
 	}
 	return apiwatch.NewStreamWatcherWithLogger(klog.Logger{}, events, nil), nil
@@ -120,9 +108,9 @@ func (r *reflection) failStream(err error) {
 	}
 }
 
-func (r *reflection) Replace(items []any, _ string) error {
+func (r *reflection) Replace([]any, string) error {
 	if r.from == "" {
-		r.onListed(items)
+		r.onListed()
 	}
 	return nil
 }

@@ -21,6 +21,11 @@ type Sink interface {
 	SetHealth(Health)
 }
 
+// Key names an object within its kind.
+type Key struct{ Namespace, Name string }
+
+func keyOf(obj model.APIObject) Key { return Key{obj.GetNamespace(), obj.GetName()} }
+
 // Event is one state of an object, and how it arrived.
 type Event struct {
 	Object  model.APIObject

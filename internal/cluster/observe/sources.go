@@ -1,4 +1,4 @@
-package kube
+package observe
 
 import (
 	"cmp"
@@ -19,15 +19,15 @@ import (
 )
 
 const (
-	// observeSetup bounds finding the objects, before the clock of the observation starts.
-	observeSetup = 90 * time.Second
+	// setupTimeout bounds finding the objects, before the clock of the observation starts.
+	setupTimeout = 90 * time.Second
 	// maxBaselines is how many objects of one kind are fetched beforehand; the first write to another has no diff.
 	maxBaselines = 300
 	maxAlso      = 32
 )
 
-// observeSource is one kind in one namespace, or in all.
-type observeSource struct {
+// source is one kind in one namespace, or in all.
+type source struct {
 	kind      watch.Resource
 	namespace string
 	// also holds the names that were asked for; "" stands for all.
@@ -36,8 +36,8 @@ type observeSource struct {
 	version  string
 }
 
-func prepareObserver(ctx context.Context, connection *watch.Client, o ObserveOptions) (*observer, []*observeSource, error) {
-	if _, err := parseObserveTarget(o.Target, true); err != nil {
+func prepare(ctx context.Context, connection *watch.Client, o Options) (*observer, []*source, error) {
+	if _, err := parseTarget(o.Target, true); err != nil {
 		return nil, nil, err
 	}
 	kinds, undiscovered, err := connection.Resources(ctx)
@@ -45,14 +45,14 @@ func prepareObserver(ctx context.Context, connection *watch.Client, o ObserveOpt
 		return nil, nil, fmt.Errorf("asking the API server for its kinds: %w", err)
 	}
 	// The limit starts only now, since the first request may have waited for a login.
-	ctx, cancel := context.WithTimeout(watch.WithoutClientLogs(ctx), observeSetup)
+	ctx, cancel := context.WithTimeout(watch.WithoutClientLogs(ctx), setupTimeout)
 	defer cancel()
-	client := &observeClient{connection, kinds}
+	client := &finder{connection, kinds}
 	kind, target, err := client.findTarget(ctx, o)
 	if err != nil {
 		return nil, nil, err
 	}
-	ob := &observer{observeClient: client, target: target.GetUID(), objects: map[Ref]*observed{}, result: observationOf(o.Cluster, target)}
+	ob := &observer{finder: client, target: target.GetUID(), objects: map[model.Ref]*observed{}, result: observationOf(o.Cluster, target)}
 	for group := range undiscovered {
 		ob.gap("the kinds of %s: its API did not answer", group)
 	}
@@ -64,9 +64,9 @@ func prepareObserver(ctx context.Context, connection *watch.Client, o ObserveOpt
 	for _, asked := range []bool{false, true} {
 		var lists errgroup.Group
 		lists.SetLimit(8)
-		for _, source := range sources {
-			if asked == (source.isTarget || source.also != nil) {
-				lists.Go(func() error { return ob.list(ctx, source) })
+		for _, s := range sources {
+			if asked == (s.isTarget || s.also != nil) {
+				lists.Go(func() error { return ob.list(ctx, s) })
 			}
 		}
 		if err := lists.Wait(); err != nil {
@@ -74,39 +74,39 @@ func prepareObserver(ctx context.Context, connection *watch.Client, o ObserveOpt
 		}
 	}
 	ob.saw("list", target, RelationSelf)
-	return ob, slices.DeleteFunc(sources, func(s *observeSource) bool { return s.version == "" }), nil
+	return ob, slices.DeleteFunc(sources, func(s *source) bool { return s.version == "" }), nil
 }
 
 func observationOf(cluster string, target *unstructured.Unstructured) Observation {
 	observed, _, _ := unstructured.NestedInt64(target.Object, "status", "observedGeneration")
 	return Observation{
-		Cluster: cluster, Target: Ref{Kind: Kind(target.GetKind()), Namespace: target.GetNamespace(), Name: target.GetName()},
+		Cluster: cluster, Target: model.Ref{Kind: model.Kind(target.GetKind()), Namespace: target.GetNamespace(), Name: target.GetName()},
 		Created: target.GetCreationTimestamp().UTC(), Generation: target.GetGeneration(), ObservedGeneration: observed,
 	}
 }
 
 // sources lists every kind that the target could own, and those asked for.
-func (ob *observer) sources(o ObserveOptions, targetKind watch.Resource) ([]*observeSource, error) {
-	var sources []*observeSource
-	source := func(k watch.Resource, namespace string) *observeSource {
-		i := slices.IndexFunc(sources, func(s *observeSource) bool {
+func (ob *observer) sources(o Options, targetKind watch.Resource) ([]*source, error) {
+	var sources []*source
+	sourceOf := func(k watch.Resource, namespace string) *source {
+		i := slices.IndexFunc(sources, func(s *source) bool {
 			return s.kind.GroupResource() == k.GroupResource() && s.namespace == namespace
 		})
 		if i < 0 {
-			i, sources = len(sources), append(sources, &observeSource{kind: k, namespace: namespace})
+			i, sources = len(sources), append(sources, &source{kind: k, namespace: namespace})
 		}
 		return sources[i]
 	}
 	home := ob.result.Target.Namespace
-	source(targetKind, home).isTarget = true
+	sourceOf(targetKind, home).isTarget = true
 	for _, k := range ob.kinds {
 		// A namespaced object owns nothing cluster-wide, and the group extensions only repeats others.
-		if !k.Preferred || k.Secret() || k.Kind == KindEvent || k.Group == "extensions" || home != "" && !k.Namespaced {
+		if !k.Preferred || k.Secret() || k.Kind == model.KindEvent || k.Group == "extensions" || home != "" && !k.Namespaced {
 			continue
 		}
 		scopes, _ := o.scopes(k, home)
 		for _, namespace := range scopes {
-			source(k, namespace)
+			sourceOf(k, namespace)
 		}
 	}
 	also := strings.FieldsFunc(strings.Join(o.Also, ","), func(r rune) bool { return r == ',' || r == ' ' })
@@ -114,7 +114,7 @@ func (ob *observer) sources(o ObserveOptions, targetKind watch.Resource) ([]*obs
 		return nil, fmt.Errorf("%d more kinds to watch are over the limit of %d", len(also), maxAlso)
 	}
 	for _, text := range also {
-		t, err := parseObserveTarget(text, false)
+		t, err := parseTarget(text, false)
 		if err != nil {
 			return nil, err
 		}
@@ -128,7 +128,7 @@ func (ob *observer) sources(o ObserveOptions, targetKind watch.Resource) ([]*obs
 		}
 		for _, namespace := range scopes {
 			if !k.Secret() {
-				s := source(k, namespace)
+				s := sourceOf(k, namespace)
 				s.also = append(s.also, t.name)
 			}
 		}
@@ -137,7 +137,7 @@ func (ob *observer) sources(o ObserveOptions, targetKind watch.Resource) ([]*obs
 }
 
 // relation returns "" for an object that is none of the target's business, and tells if it is a peer's.
-func (ob *observer) relation(s *observeSource, object metav1.Object) (relation Relation, ofPeer bool) {
+func (ob *observer) relation(s *source, object metav1.Object) (relation Relation, ofPeer bool) {
 	target := ob.result.Target
 	if s.isTarget && object.GetName() == target.Name {
 		return RelationSelf, false
@@ -147,7 +147,7 @@ func (ob *observer) relation(s *observeSource, object metav1.Object) (relation R
 		if owner.UID == ob.target {
 			return RelationOwned, false
 		}
-		ofPeer = ofPeer || Kind(owner.Kind) == target.Kind
+		ofPeer = ofPeer || model.Kind(owner.Kind) == target.Kind
 	}
 	if slices.Contains(s.also, "") || slices.Contains(s.also, object.GetName()) {
 		return RelationAlso, false
@@ -156,7 +156,7 @@ func (ob *observer) relation(s *observeSource, object metav1.Object) (relation R
 }
 
 // list reads a kind's metadata, fetches the related objects as baselines, and notes where the watch starts.
-func (ob *observer) list(ctx context.Context, s *observeSource) error {
+func (ob *observer) list(ctx context.Context, s *source) error {
 	options, fetched := watch.ListOptions(), 0
 	for {
 		page, err := ob.Metadata.Resource(s.kind.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
@@ -188,7 +188,7 @@ func (ob *observer) list(ctx context.Context, s *observeSource) error {
 	}
 }
 
-func (ob *observer) missed(s *observeSource, err error) {
+func (ob *observer) missed(s *source, err error) {
 	if !apierrors.IsForbidden(err) {
 		ob.gap("%s: %v", s.kind.GroupResource(), err)
 		return
@@ -201,7 +201,7 @@ func (ob *observer) missed(s *observeSource, err error) {
 var watchVerbs = map[apiwatch.EventType]string{apiwatch.Added: "create", apiwatch.Modified: "update", apiwatch.Deleted: "delete"}
 
 // watch follows a source until ctx ends.
-func (ob *observer) watch(ctx context.Context, s *observeSource) {
+func (ob *observer) watch(ctx context.Context, s *source) {
 	err := ob.Watch(ctx, s.kind, s.namespace, s.version, func(eventType apiwatch.EventType, obj model.APIObject) {
 		if relation, ofPeer := ob.relation(s, obj); relation != "" {
 			ob.saw(watchVerbs[eventType], obj.(*unstructured.Unstructured), relation)

@@ -1,4 +1,4 @@
-package kube
+package observe
 
 import (
 	"context"
@@ -11,16 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/text/suggest"
 )
 
-type observeClient struct {
+// finder resolves the kinds and names that a user typed.
+type finder struct {
 	*watch.Client
 	kinds []watch.Resource
 }
 
-func (c *observeClient) kindNamed(word string) (watch.Resource, error) {
+func (c *finder) kindNamed(word string) (watch.Resource, error) {
 	var known []string
 	for _, k := range c.kinds {
 		if k.HasName(word) {
@@ -38,27 +40,27 @@ func (c *observeClient) kindNamed(word string) (watch.Resource, error) {
 	return watch.Resource{}, err
 }
 
-// observeTarget is KIND, KIND/NAME or NAMESPACE/KIND/NAME, taken apart.
-type observeTarget struct{ namespace, kind, name string }
+// targetName is KIND, KIND/NAME or NAMESPACE/KIND/NAME, taken apart.
+type targetName struct{ namespace, kind, name string }
 
-func parseObserveTarget(text string, needsName bool) (observeTarget, error) {
+func parseTarget(text string, needsName bool) (targetName, error) {
 	parts := strings.Split(strings.TrimSpace(text), "/")
 	switch n := len(parts); {
 	case slices.Contains(parts, "") || n > 3 || len(text) > 1024 || n == 1 && needsName:
-		return observeTarget{}, fmt.Errorf("%.80q is not KIND/NAME or NAMESPACE/KIND/NAME, such as deployment/web", text)
+		return targetName{}, fmt.Errorf("%.80q is not KIND/NAME or NAMESPACE/KIND/NAME, such as deployment/web", text)
 	case n == 3:
-		return observeTarget{strings.ToLower(parts[0]), strings.ToLower(parts[1]), parts[2]}, nil
+		return targetName{strings.ToLower(parts[0]), strings.ToLower(parts[1]), parts[2]}, nil
 	case n == 2:
-		return observeTarget{"", strings.ToLower(parts[0]), parts[1]}, nil
+		return targetName{"", strings.ToLower(parts[0]), parts[1]}, nil
 	}
-	return observeTarget{kind: strings.ToLower(parts[0])}, nil
+	return targetName{kind: strings.ToLower(parts[0])}, nil
 }
 
 // scopes returns the namespaces in which to read a kind; "" stands for all, or for none.
-func (o ObserveOptions) scopes(k watch.Resource, namespace string) ([]string, error) {
+func (o Options) scopes(k watch.Resource, namespace string) ([]string, error) {
 	confined := len(o.Namespaces) > 0
 	switch {
-	case !k.Namespaced && confined && k.Kind != KindNode:
+	case !k.Namespaced && confined && k.Kind != model.KindNode:
 		return nil, fmt.Errorf("%s is cluster-wide, and only some namespaces may be read here", k.Kind)
 	case !k.Namespaced:
 		return []string{""}, nil
@@ -70,8 +72,8 @@ func (o ObserveOptions) scopes(k watch.Resource, namespace string) ([]string, er
 	return []string{namespace}, nil
 }
 
-func (c *observeClient) findTarget(ctx context.Context, o ObserveOptions) (watch.Resource, *unstructured.Unstructured, error) {
-	t, err := parseObserveTarget(o.Target, true)
+func (c *finder) findTarget(ctx context.Context, o Options) (watch.Resource, *unstructured.Unstructured, error) {
+	t, err := parseTarget(o.Target, true)
 	if err != nil {
 		return watch.Resource{}, nil, err
 	}
@@ -112,7 +114,7 @@ func (c *observeClient) findTarget(ctx context.Context, o ObserveOptions) (watch
 	return k, &found[0], nil
 }
 
-func (c *observeClient) objectsNamed(ctx context.Context, k watch.Resource, scopes []string, name string) ([]unstructured.Unstructured, error) {
+func (c *finder) objectsNamed(ctx context.Context, k watch.Resource, scopes []string, name string) ([]unstructured.Unstructured, error) {
 	var found []unstructured.Unstructured
 	// Only a few kinds allow capitals, so a name that has them is most likely mistyped.
 	for _, name := range slices.Compact([]string{name, strings.ToLower(name)}) {
@@ -132,8 +134,8 @@ func (c *observeClient) objectsNamed(ctx context.Context, k watch.Resource, scop
 	return found, nil
 }
 
-func (c *observeClient) notFound(ctx context.Context, k watch.Resource, namespace, name string) error {
-	err := fmt.Errorf("there is no %s", Ref{Kind: k.Kind, Namespace: namespace, Name: name})
+func (c *finder) notFound(ctx context.Context, k watch.Resource, namespace, name string) error {
+	err := fmt.Errorf("there is no %s", model.Ref{Kind: k.Kind, Namespace: namespace, Name: name})
 	list, listErr := c.Metadata.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, watch.ListOptions())
 	if listErr != nil {
 		return err

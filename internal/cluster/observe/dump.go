@@ -1,4 +1,4 @@
-package kube
+package observe
 
 import (
 	"errors"
@@ -25,10 +25,10 @@ var shortKindNames = map[string]string{
 	"svc": "service", "cm": "configmap", "ing": "ingress", "pvc": "persistentvolumeclaim", "pv": "persistentvolume",
 }
 
-// ObserveDump gives what one moment shows of the target in kubectl's YAML or JSON
+// FromDump gives what one moment shows of the target in kubectl's YAML or JSON
 // output: its generations and its field managers. It reports false if the target is not there.
-func ObserveDump(r io.Reader, o ObserveOptions) (Observation, bool, error) {
-	t, err := parseObserveTarget(o.Target, true)
+func FromDump(r io.Reader, o Options) (Observation, bool, error) {
+	t, err := parseTarget(o.Target, true)
 	if err != nil {
 		return Observation{}, false, err
 	}
@@ -77,7 +77,7 @@ func ObserveDump(r io.Reader, o ObserveOptions) (Observation, bool, error) {
 	case found[0].GetNamespace() != found[len(found)-1].GetNamespace():
 		return Observation{}, false, fmt.Errorf("several namespaces have a %s %s: name one with -n", found[0].GetKind(), t.name)
 	}
-	ob := observer{objects: map[Ref]*observed{}, result: observationOf(o.Cluster, found[0])}
+	ob := observer{objects: map[model.Ref]*observed{}, result: observationOf(o.Cluster, found[0])}
 	ob.saw("list", found[0], RelationSelf)
 	return ob.finish(time.Time{}, 0), true, nil
 }
