@@ -19,7 +19,7 @@ type series struct {
 	expires time.Time
 }
 
-// Add records an occurrence, and tells whether the key has now had the rule's Count within its Window.
+// Add records an occurrence, and reports whether the key has now had the rule's Count within its Window.
 func (c *Counter) Add(rule *Rule, key string, at time.Time) (reached bool) {
 	if rule.Count <= 1 {
 		return true

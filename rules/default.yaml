@@ -76,7 +76,7 @@ rules:
     when: class == "heartbeat"
     verdict: benign
 
-  # Where these matter, a signal of its own tells of them.
+  # Where these matter, they have a signal of their own.
   - id: node-routine
     signal: node-update
     when: class in ["registration", "pod-cidr", "cloud", "images", "volumes", "ready-transition", "pressure-transition", "taint", "cordon", "deletion"]

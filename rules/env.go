@@ -48,7 +48,7 @@ func Kinds() []string {
 	return names
 }
 
-// IsOccurrence tells a kind of signal that happens once from a condition, which holds for a time.
+// IsOccurrence is true for a kind of signal that happens once, and false for a condition, which holds for a time.
 func IsOccurrence(kind string) bool { return signals.Named(kind).Occurrence != 0 }
 
 func environment(s Signal) any {

@@ -22,7 +22,7 @@ type File struct {
 	// Name is how errors refer to the file.
 	Name string
 	Data []byte
-	// Shared tells that the file's other keys are somebody else's to check.
+	// Shared is set if the caller checks the file's other keys.
 	Shared bool
 }
 

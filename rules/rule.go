@@ -70,7 +70,7 @@ func (r *Rule) Wait(s Signal) time.Duration {
 	return r.For
 }
 
-// Due tells whether the signal's condition has held for long enough.
+// Due reports whether the signal's condition has held for long enough.
 func (r *Rule) Due(s Signal) bool { return max(s.Age, 0) >= r.Wait(s) }
 
 // Labels returns the signal's values for the rule's GroupBy keys. Signals with equal labels share an incident.
@@ -112,7 +112,7 @@ type Set struct {
 type Decision struct {
 	// Rule is the first that matched, or nil.
 	Rule *Rule
-	// Errors tells of rules that failed before it. Nobody knows what those would
+	// Errors lists the rules that failed before it. Nobody knows what those would
 	// have decided, so Rule is then never benign, and a nil Rule means unknown.
 	Errors []error
 }

@@ -58,7 +58,7 @@ func (s *Signal) MatchLabels() map[string]string {
 	return labels
 }
 
-// Common is what every signal tells. What does not apply is empty.
+// Common is what every signal has. What does not apply is empty.
 type Common struct {
 	Cluster    string `expr:"cluster" doc:"The cluster's display name."`
 	ObjectKind string `expr:"kind" doc:"The object's kind, such as Pod, Node or Deployment."`

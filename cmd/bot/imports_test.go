@@ -21,7 +21,7 @@ var layers = []string{
 	"checks/patch checks/writers",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers", "checks/eviction",
-	"checks/probes", "checks/drain checks/workload checks/node", "checks/auditlog question/find",
+	"checks/probes", "checks/drain checks/workload checks/node", "checks/* question/find",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
 	"notify recovery testenv/slackgolden",
 	"config alerting/detect state/departures testenv/lab demo/preview",

@@ -103,9 +103,14 @@ func TestTheManualListsWhatTheCodeHas(t *testing.T) {
 	for _, cmd := range newRoot().Commands() {
 		commands = append(commands, cmd.Name())
 	}
+	codes := readFile(t, "internal/report/codes.go")
+	checks, _ := filepath.Glob("internal/checks/*/*.go")
+	for _, path := range checks {
+		codes += readFile(t, path)
+	}
 	_, classes, _ := strings.Cut(pages["docs/findings/writes.md"], "| Class |")
 	for what, lists := range map[string][2][]string{
-		"finding codes": {captured(`Code = "(.*)"`, readFile(t, "internal/report/codes.go")), captured("(?m)^### `(.*)`", findings)},
+		"finding codes": {captured(`Code = "(.*)"`, codes), captured("(?m)^### `(.*)`", findings)},
 		"metrics":       {slices.Sorted(slices.Values(metrics.New().Names())), captured("`(k8sdiag_\\w+)`", pages["docs/operations.md"])},
 		"commands":      {slices.Sorted(slices.Values(append(commands, "completion"))), captured("(?m)^\\| `([a-z]+)", strings.Split(pages["docs/commands.md"], "\n## ")[0])},
 		"write classes": {captured(`WriteClass = "(.*)"`, readFile(t, "internal/cluster/writes/write.go")), captured("`([a-z-]+)`", strings.Split(classes, "\n## ")[0])},

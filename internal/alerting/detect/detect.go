@@ -51,13 +51,13 @@ type Pass struct {
 	// Blind holds the signals that could not be looked for. Failed lists those for which a bug is the reason.
 	Blind  map[string]bool
 	Failed []string
-	// Unfinished tells that diagnoses were put off, to keep the pass short.
+	// Unfinished is set if diagnoses were put off, to keep the pass short.
 	Unfinished bool
 }
 
 // Detector finds conditions. It remembers diagnoses between passes, and serves one goroutine.
 type Detector struct {
-	// Exhaustive diagnoses every problem at once, however young or many.
+	// Exhaustive diagnoses every problem at once, however young, many or slow.
 	Exhaustive bool
 	// Only, if set, picks the problems to diagnose and return.
 	Only    func(Problem) bool

@@ -80,8 +80,11 @@ func (d *Detector) Explain(ctx context.Context, s *kube.Snapshot, p Problem, aud
 var errTooSlow = errors.New("its diagnosis took over " + words.Duration(diagnosisLimit))
 
 func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o report.Options) *memoEntry {
-	ctx, cancel := context.WithTimeoutCause(ctx, diagnosisLimit, errTooSlow)
-	defer cancel()
+	if !d.Exhaustive {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, diagnosisLimit, errTooSlow)
+		defer cancel()
+	}
 	r := d.OnPanic.Report(s.Cluster, p.Object(), func() report.Report { return p.diagnose(ctx, s, o) })
 	// A check that was stopped has seen only some of the nodes, and may be wrong.
 	if ctx.Err() != nil {

@@ -93,7 +93,7 @@ func leaving(n *kube.Node) bool {
 		slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return slices.Contains(leavingTaints, t.Key) })
 }
 
-// joining tells a node that has never been ready: its condition is as it registered.
+// joining reports whether a node has never been ready: its condition is unchanged since it registered.
 func joining(s *kube.Snapshot, n *kube.Node) bool {
 	ready := n.Conditions.Get("Ready")
 	return ready.Status == "" || ready.Reason == "NodeStatusNeverUpdated" ||

@@ -1,5 +1,5 @@
 // Package incident is the life of a problem: which firing rules share a thread,
-// when it opens, resolves and reopens, and how far Slack has been told.
+// when it opens, resolves and reopens, and what has been delivered.
 //
 // The JSON form of its types is stored. Add fields; never rename one.
 package incident
@@ -70,7 +70,7 @@ type Part struct {
 	Labels silences.Labels `json:"labels,omitempty"`
 	Route  Route           `json:"route"`
 
-	// BecauseOf is the node whose trouble caused it. A part that Follows is told in
+	// BecauseOf is the node whose trouble caused it. A part that Follows appears in
 	// that node's thread, and neither holds it open nor counts for its silence.
 	BecauseOf string `json:"becauseOf,omitempty"`
 	Follows   bool   `json:"follows,omitempty"`
@@ -97,7 +97,7 @@ type Part struct {
 	Whitelisted *silences.Entry `json:"whitelisted,omitempty"`
 }
 
-// Explanation is what a part tells people.
+// Explanation is the cause, evidence and fixes of a part.
 type Explanation struct {
 	Code  diagnose.Code `json:"code"`
 	Cause string        `json:"cause"`
@@ -111,7 +111,7 @@ type Explanation struct {
 	Logs   []string         `json:"logs,omitempty"`
 }
 
-// Route is where a part is told.
+// Route is where a part is posted.
 type Route struct {
 	Channel string `json:"channel"`
 	Mention string `json:"mention,omitempty"`
@@ -127,7 +127,7 @@ func (p *Part) Active() bool { return p.Ended.IsZero() }
 // Kind is the declaration of the part's signal.
 func (p *Part) Kind() signals.Kind { return signals.Named(p.Signal) }
 
-// Occurrence tells things that happen once from conditions that hold.
+// Occurrence is true for something that happened once, and false for a condition that holds.
 func (p *Part) Occurrence() bool { return p.Kind().Occurrence != 0 }
 
 func (p *Part) ofNode() bool { return p.Kind().NodeHealth }
@@ -150,7 +150,7 @@ func (in *Incident) Own() []*Part {
 	return own
 }
 
-// Lead returns the part that the channel message tells of.
+// Lead returns the part that gives the channel message its title and cause.
 func (in *Incident) Lead() *Part {
 	if own := in.Own(); len(own) > 0 {
 		return own[0]

@@ -210,7 +210,7 @@ func (t *Tracker) newID(part *Part) string {
 	return hex.EncodeToString(sum[:6])
 }
 
-// Evidence tells what became of the parts that did not fire in a pass.
+// Evidence says what became of the parts that did not fire in a pass.
 type Evidence interface {
 	// MayHold reports whether the condition is, or for all we know may be, still there.
 	MayHold(*Part) bool
