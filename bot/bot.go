@@ -21,7 +21,7 @@ type Bot struct {
 	access  func() Access
 
 	// Work is split into lanes so that a flood of questions cannot hold up a silence.
-	changes, questions, watches, apologies *lane
+	changes, questions, watches, busyReplies *lane
 
 	events       recentEvents
 	groups       expiring[[]string]
@@ -43,7 +43,7 @@ func New(client *Client, backend Backend, access func() Access) *Bot {
 	work, stopWork := context.WithCancel(context.Background())
 	return &Bot{
 		client: client, backend: backend, access: access,
-		changes: newLane(16, 128), questions: newLane(4, 64), watches: newLane(4, 0), apologies: newLane(2, 8),
+		changes: newLane(16, 128), questions: newLane(4, 64), watches: newLane(4, 0), busyReplies: newLane(2, 8),
 		work: work, stopWork: stopWork,
 	}
 }

@@ -130,9 +130,9 @@ func (x *exchange) silenceIncident(ctx context.Context, id string, length time.D
 		return answer{}, err
 	}
 	if resolved(a) {
-		told := alreadyResolved(a, "nothing was silenced")
-		told.parts = append(told.parts, partOf(0, row(plain("To keep it quiet if it returns:", 100), button(actionSilenceForm, "Silence…", a.ID))))
-		return told, nil
+		result := alreadyResolved(a, "nothing was silenced")
+		result.parts = append(result.parts, partOf(0, row(plain("To keep it quiet if it returns:", 100), button(actionSilenceForm, "Silence…", a.ID))))
+		return result, nil
 	}
 	return x.silence(ctx, a.Scope, length, "")
 }
@@ -175,9 +175,9 @@ func (x *exchange) evidence(ctx context.Context, a Alert) []part {
 	if a.Question.Topic == "" || a.Question.Topic == question.Reconcile {
 		return nil
 	}
-	told, err := x.ask(ctx, a.Question)
+	result, err := x.ask(ctx, a.Question)
 	if err != nil {
 		return []part{partOf(0, footnote("No evidence can be shown here: "+err.Error()))}
 	}
-	return told.parts
+	return result.parts
 }

@@ -116,6 +116,6 @@ func (b *Bot) receiveInteraction(p interactionPayload, ack func(body any)) {
 	l, do := b.route(p.Actions[0])
 	if from := p.origin(); !b.startExchange(l, from, do) {
 		// A click's ack cannot carry a message, and a silence that was not set must not pass unnoticed.
-		b.start(b.apologies, func(ctx context.Context) { b.exchange(from).reply(ctx, say(busy)) })
+		b.start(b.busyReplies, func(ctx context.Context) { b.exchange(from).reply(ctx, say(busy)) })
 	}
 }

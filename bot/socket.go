@@ -13,9 +13,18 @@ import (
 	"github.com/gorilla/websocket"
 )
 
-// slack-go's Socket Mode client is not used: it reconnects without pause after
-// a disconnect frame, reads frames of any size, and drops the old connection
-// before it has a new one, so that clicks in between are lost.
+// slack-go's socketmode (v0.36.0) is not used, because it loses clicks. Slack renews
+// a connection every few hours and warns ahead. The library hangs up at the warning,
+// before it has a new connection, and hides the frame from its caller. Slack promises
+// to retry only events. Here the old connection goes on serving while the new one opens.
+//
+// TestSocketModeBesideTheLibrary runs both against a scripted server that takes 200 ms
+// to open a connection. A wrapper could mend the last two rows, but not the first.
+//
+//	                                                 ours  socketmode
+//	clicks lost in a renewal, of 20 in 0.9 s            0           4
+//	connections in a minute with Socket Mode off        7         300
+//	tries again after invalid_auth                    yes          no
 
 const (
 	firstBackoff   = 500 * time.Millisecond

@@ -26,7 +26,6 @@ type fixture struct {
 	bot      *Bot
 	backend  *memoryBackend
 	access   Access
-	url      string
 	ann, bob slackstandin.User
 	golden   *slackgolden.Recorder
 
@@ -53,8 +52,7 @@ func newFixture(t *testing.T) *fixture {
 	})
 	f.bot = New(f.client, f.backend, func() Access { return f.access })
 	endpoint := httptest.NewServer(f.bot.Handler())
-	f.url = endpoint.URL
-	server.SetRequestURLs(f.url)
+	server.SetRequestURLs(endpoint.URL)
 	t.Cleanup(func() {
 		_ = f.bot.Run(t.Context()) // the context has ended, so it only waits for the work in hand
 		endpoint.Close()
