@@ -12,7 +12,7 @@ import (
 var layers = []string{
 	"testenv/memnet text/words text/suggest text/textfile text/duration",
 	"access schedule state/store metrics",
-	"cluster/model cluster/rawjson cluster/cow",
+	"testenv/faultystore cluster/model cluster/rawjson cluster/cow",
 	"cluster/writes cluster/dump cluster/watch cluster/kubeconfig",
 	"cluster/audit cluster/observe testenv/apistandin",
 	"text/yamlfile signals kube silences state/leader",
