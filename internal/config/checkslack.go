@@ -47,7 +47,7 @@ func (c checker) checkDelivery() {
 		}
 		d.Channel = cmp.Or(d.Channel, c.Slack.Channel)
 		c.checkMatchers(&d.Match)
-		// Slots are claimed by name, so the default name must not change when digests are reordered.
+		// A digest's progress is stored under its name, so the default name must not change when digests are reordered.
 		d.Name = cmp.Or(d.Name, "digest-"+shortHash(d.Schedule, d.Channel, d.Match))
 		if names[d.Name] && d.Schedule.String() != "" {
 			f.Errorf(d, "an earlier digest is the same, or has the same name")

@@ -24,7 +24,7 @@ func Load(path string) (*Config, error) {
 	return c, err
 }
 
-// load also tells what it read when that was wrong, so that a watcher knows when to try again.
+// load returns what it read even if that is invalid, so that a watcher knows when to try again.
 func load(path string) (*Config, source, error) {
 	if path == "" {
 		return loadText("", nil)
@@ -74,7 +74,7 @@ func loadText(path string, data []byte) (*Config, source, error) {
 // RuleSources returns the config file and its rule files, as they were read.
 func (c *Config) RuleSources() []rules.File { return slices.Clone(c.source.files) }
 
-// ReadRuleFiles reads what a pattern names, but for files already read. Only a pattern with wildcards may name nothing.
+// ReadRuleFiles reads what a pattern names, except files already read. Only a pattern with wildcards may name nothing.
 func ReadRuleFiles(pattern string, already []rules.File) ([]rules.File, error) {
 	paths := []string{pattern}
 	if _, err := os.Stat(pattern); err != nil && strings.ContainsAny(pattern, "*?[") {

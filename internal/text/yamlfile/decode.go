@@ -12,7 +12,7 @@ import (
 	"k8sdiag/internal/text/suggest"
 )
 
-// maxSteps bounds what aliases can expand to.
+// maxSteps bounds what aliases can expand to. yaml.v3's own limit does not apply to a tree of nodes.
 const maxSteps = 1_000_000
 
 // Hook makes f decode every value of type T with parse.
@@ -121,7 +121,8 @@ func (f *File) fillMapping(at place, into reflect.Value) {
 
 type pair struct{ key, value *yaml.Node }
 
-// pairs lists a mapping's keys, and after them those that << merges in.
+// pairs lists a mapping's keys, and after them those that << merges in. yaml.v3 can merge
+// too, but drops the keys' positions, and gives up on a mapping at its first repeated key.
 func (f *File) pairs(at place, depth int) []pair {
 	const maxMergeDepth = 20
 	var all []pair

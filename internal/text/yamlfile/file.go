@@ -1,5 +1,12 @@
 // Package yamlfile reads YAML that people write, strictly. It remembers where
 // each value stood, and gathers every problem with its file, line and column.
+//
+// yaml.v3 does the parsing. Its own strict decoding (KnownFields) is not used, because:
+//   - its errors have a line, but no column, key path or suggestion, and they name Go types;
+//   - it forgets where a value stood, so a later check could not point at it;
+//   - it reads "channel: #alerts" as no value, keeps curly quotes, and reads 1.5 as 1 and 010 as 8, all without a word;
+//   - it refuses "2d" for a duration, and one value for a list of one;
+//   - a yaml.Node cannot be decoded strictly, and a rule must be: it is laid over the default that has its id.
 package yamlfile
 
 import (

@@ -15,7 +15,7 @@ import (
 
 const maxShown = 50
 
-// place is where a value stands. path reads like "routes[1].channel".
+// place is a value's position in the file. path reads like "routes[1].channel".
 type place struct {
 	node *yaml.Node
 	path string
@@ -28,7 +28,7 @@ type problem struct {
 	text         string
 }
 
-// Given tells whether the file set what target points to, even if wrongly.
+// Given reports whether the file set what target points to, even if wrongly.
 func (f *File) Given(target any) bool {
 	_, ok := f.places[target]
 	return ok

@@ -88,7 +88,7 @@ func describe(n *yaml.Node) string {
 
 var curlyQuoted = regexp.MustCompile(`^[“„‘”].*[”“’]$`)
 
-// misread catches values that YAML reads otherwise than their writer meant.
+// misread catches values that YAML reads differently from what their author meant.
 func (f *File) misread(n *yaml.Node) error {
 	if n.Kind != yaml.ScalarNode {
 		return nil
