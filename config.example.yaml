@@ -16,14 +16,14 @@ log:
   level: info   # debug, info, warn or error
   format: text  # or json
 
-# How long a new incident gathers members before its first post.
+# How long a new incident waits for related pods and nodes before its first post.
 groupWait: 15s
 # A problem that returns within this time reopens its thread.
 reopenWithin: 30m
 
 # With none, the kubeconfig's current context is watched, or the cluster that the bot runs in.
 clusters:
-#  - name: 上海           # shown in messages, and taken by cluster=
+#  - name: 上海           # shown in messages, and matched by cluster=
 #    context: prod-sh
 #    kubeconfig: ~/.kube/config
 
@@ -51,7 +51,7 @@ rules:
 #    severity: critical
 #    for: 30s
 
-# More files of rules. Paths start at this file's folder.
+# More files of rules. Paths are relative to this file's folder.
 ruleFiles:
 #  - rules/*.yaml
 
@@ -62,10 +62,10 @@ routes:
 #    mention: S0123456789   # the ID of a user group or a user
 #    runbook: https://wiki.example.com/payments
 
-# Where no route names a channel, this annotation of the namespace may.
+# If no route names a channel, this annotation on the incident's namespace can name one.
 channelAnnotation: k8sdiag.io/channel
 
-# Each channel's budget of new threads. The rest share one summary.
+# How many new threads a channel gets within the window. Further incidents share one summary.
 storm:
   threads: 8
   window: 10m
@@ -74,11 +74,11 @@ storm:
 digests:
   - name: daily
     schedule: "0 9 * * *"
-    skipEmpty: true  # false unless given
+    skipEmpty: true  # false in a digest that leaves it out
 #    channel: "#k8s-digest"
 #    match: namespace=shop
 
-# Silences that recur.
+# Maintenance windows: silences that recur.
 maintenance:
 #  - name: patching
 #    schedule: "CRON_TZ=Europe/Berlin 0 2 * * 6"
@@ -95,7 +95,7 @@ whitelist:
 #    cluster: 上海     # leave out for every cluster
 #    reason: the CMDB's sync
 
-# What is not listed is open to all.
+# Who may change silences and the whitelist, and which namespaces a channel sees. What is left out is open to all.
 access:
 #  silence:
 #    users: [U0123456789]
