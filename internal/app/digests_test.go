@@ -21,7 +21,7 @@ digests:
 		w.pass(2 * time.Hour)
 		first := w.channel("ops", `Mar 5 16:00 CST.*3 incidents fired \(3 more.*2 resolved, 1 still open.*6m40s`)[0]
 		w.says(first.PlainText(), "taint: 2", "shop/web", "n2 (prod): 30 writes", "agent: 30 writes", "workload=cart", "Silences that end soon", "Suggested whitelist entry")
-		w.channel("shop", "0 incidents fired")
+		w.channel("shop", `\b0 incidents fired`)
 		w.slack.OpenForm(ann, first, "whitelist_suggested")
 		w.slack.Submit(ann, nil)
 		w.chatter(10*time.Second, "n2")

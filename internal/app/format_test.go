@@ -8,11 +8,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/demo/slackstandin"
 	"k8sdiag/internal/state/store"
 )
 
@@ -45,7 +47,10 @@ func fillStore(t *testing.T, s store.Store) {
 func checkFormat1Records(t *testing.T, s store.Store) {
 	archive := incident.NewArchive(s)
 	for _, bucket := range []string{"incidents", "history"} {
-		records, _ := s.List(t.Context(), bucket)
+		records, err := s.List(t.Context(), bucket)
+		if len(records) == 0 {
+			t.Errorf("there are no records in %s (%v)", bucket, err)
+		}
 		for _, record := range records {
 			in, err := archive.Get(t.Context(), record.Key)
 			if err != nil {
@@ -66,10 +71,15 @@ func checkFormat1Answers(t *testing.T, s store.Store) {
 	w.store = s
 	w.deploy("shop", "web", 3, unschedulable)
 	w.clock.Store(new(dawn.Add(75 * time.Minute)))
+	thread := must(incident.NewArchive(s).Get(t.Context(), "0baaefb0864c")).Thread.Message.Ref
 	w.start()
+	if !slices.ContainsFunc(w.slack.Calls("chat.update"), func(c slackstandin.Call) bool { return c.Args["ts"] == thread.TS }) {
+		t.Errorf("the stored thread %v was not continued", thread)
+	}
 	w.says(w.slack.Ask("silences"), "workload=web", bob)
 	w.says(w.slack.Ask("whitelist"), "inventory", "5 hits")
-	w.says(w.slack.Ask("why deploy/web"), "posted", "muted by silence")
+	// This workspace is new, so that edit found no message, and the silence holds back another.
+	w.says(w.slack.Ask("why deploy/web"), "incident 0baaefb0864c", "not posted; muted by silence 2ece389b")
 	w.says(w.slack.Ask("ack 0baaefb0864c"), ann, "already", "shop/web")
 	w.says(w.slack.Ask("digest"), "5 incidents fired", "shop/closed", "bank/overflow")
 	w.says(w.slack.Ask("evicted bank/batch-rs-0036"), "reempt")

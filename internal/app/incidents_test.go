@@ -57,6 +57,7 @@ func TestWhatPassesQuicklyIsNotPosted(t *testing.T) {
 		w.scaleToZero("web")
 		w.pass(4 * time.Hour)
 		w.channel(alerts)
+		w.broken("lasting") // a bot that had stopped would have been as quiet
 	})
 }
 
@@ -175,7 +176,8 @@ func TestWhitelistingNoise(t *testing.T) {
 		alert = w.only("Whitelisted by.*inventory")
 		w.thread(alert)
 		w.says(w.slack.Ask("whitelist"), "60 hits")
-		w.says(w.slack.Ask("why n2"), "whitelist entry")
+		undo, _ := alert.Control("undo_whitelist")
+		w.says(w.slack.Ask("why n2"), "whitelist entry "+undo.Value)
 
 		w.setReady("n1", corev1.ConditionUnknown)
 		w.pass(time.Minute)

@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -31,7 +32,7 @@ func TestSilenceAndAcknowledge(t *testing.T) {
 		w.start()
 		w.only("Acknowledged by.*UANN.*Silenced by.*Undo silence")
 		w.says(w.slack.Ask("silences"), "1 silence in force", "workload=web")
-		w.says(w.slack.Ask("why deploy/web"), "rule pod-pending", "posted", "muted by silence")
+		w.says(w.slack.Ask("why deploy/web"), "rule pod-pending", "): posted ", "muted by silence")
 
 		w.deploy("shop", "web", 30, unschedulable)
 		w.pass(59 * time.Minute)
@@ -78,8 +79,9 @@ func TestTheSilenceForm(t *testing.T) {
 
 func TestASilenceMadeAheadHoldsBackTheFirstPost(t *testing.T) {
 	inWorld(t, `maintenance: [{name: patching, schedule: "0 6 * * *", duration: 30m, match: node=n1}]`, func(w *world) {
-		w.says(w.slack.Ask("silence 1h"), "!Silenced")
-		w.says(w.slack.Ask(`silence 1h namespace=~".*"`), "!Silenced")
+		w.says(w.slack.Ask("silence 1h"), "needs a duration and at least one matcher")
+		w.says(w.slack.Ask(`silence 1h namespace=~".*"`), "would match everything, or nearly")
+		w.says(w.slack.Ask("silences"), "1 silence in force", "node=n1")
 		w.says(w.slack.Ask(slackstandin.AsTyped(`silence 10m workload=~"we.*" moving house`)), "Silenced by", "moving house")
 		w.deploy("shop", "web", 1, unschedulable)
 		w.setReady("n1", corev1.ConditionUnknown)
@@ -105,7 +107,7 @@ func TestAskingInSlack(t *testing.T) {
 		}
 		for typed, want := range map[string]string{
 			"pendnig web": "Did you mean pending?", "pending wbe": "shop/" + pod, "pending web": "matches 3 pods", "help": "unsilence ID",
-			"node n1": "n1", "incidents": "1 open incident", "evicted " + pod: "not", "unsilence nope": "No silence nope", "scan -n shpo": "no namespace shpo",
+			"node n1": "Node n1 is in its normal control loop", "incidents": "1 open incident", "evicted " + pod: "was not evicted: it has never been on a node", "unsilence nope": "No silence nope", "scan -n shpo": "no namespace shpo",
 		} {
 			w.says(w.slack.Ask(typed), want)
 		}
@@ -155,10 +157,14 @@ func TestRoutingAndAccess(t *testing.T) {
 
 		w.says(w.slack.Click(bob, other, "silence_1h"), "not allowed")
 		w.says(w.slack.Click("UCAT", other, "silence_1h"), "Silenced by")
-		for _, command := range []string{
-			"pending deploy/web", "pending", "scan", "node n1", "incidents", "silences", "digest", "why n1", "pending l", "evicted t", "workload deploy/v", "probes x",
+		// A refusal names no secret either, so each command must also give its answer.
+		for command, answer := range map[string]string{
+			"pending deploy/web": "has been Pending", "pending": "has been Pending", "scan": "has been Pending",
+			"node n1": "has a real problem", "why n1": "rule node-not-ready alerts", "incidents": "1 open incident",
+			"silences": "No silences are in force", "digest": "1 incident fired", "pending l": `there is no pod "l"`,
+			"evicted t": `there is no pod "t"`, "workload deploy/v": `there is no Deployment "v"`, "probes x": `there is no pod "x"`,
 		} {
-			w.says(w.askIn("shop", command), secrets...)
+			w.says(w.askIn("shop", command), append(secrets, answer)...)
 		}
 		w.says(w.askIn("shop", "silence 1h namespace=bank"), "must name one of its namespaces")
 		w.says(w.askIn("shop", "silence 1h rule=pod-pending"), "must name one of its namespaces")
@@ -166,12 +172,7 @@ func TestRoutingAndAccess(t *testing.T) {
 
 		w.slack.OpenForm(ann, alert, "silence_custom")
 		w.bot.Reload(w.load("access: {silence: {users: [UBOB]}}"))
-		if err := w.slack.User(ann).Submit(nil); err == nil {
-			w.slack.Await("a refusal", func() bool {
-				view, _ := w.slack.User(ann).Modal()
-				return strings.Contains(view.PlainText()+w.slack.Transcript(), "not allowed to change")
-			})
-		}
+		w.says(fmt.Sprint(w.slack.User(ann).Submit(nil)), "not allowed to change silences")
 		w.says(w.slack.Ask("silences"), "2 silences")
 	})
 }

@@ -229,9 +229,11 @@ func (w *world) channelID(name string) string {
 	return ""
 }
 
-func (w *world) metrics() string {
+func (w *world) metrics() string { return metricsOf(w.bot) }
+
+func metricsOf(replica *app.App) string {
 	recorder := httptest.NewRecorder()
-	w.bot.Handler().ServeHTTP(recorder, httptest.NewRequest("GET", "/metrics", nil))
+	replica.Handler().ServeHTTP(recorder, httptest.NewRequest("GET", "/metrics", nil))
 	return recorder.Body.String()
 }
 

@@ -75,7 +75,7 @@ func (b *Backend) clustersFor(name string) ([]Cluster, error) {
 	return nil, fmt.Errorf("there is no cluster %q; I watch %s", name, strings.Join(names, ", "))
 }
 
-// joined lists the answers of all clusters. One that could not answer is named, so that silence is not taken for health.
+// joined lists the answers of all clusters. One that could not answer is named, so that it does not pass for healthy.
 func joined(answers []found) (reports []diagnose.Report, err error) {
 	if !slices.ContainsFunc(answers, func(a found) bool { return a.err == nil }) {
 		return nil, answers[0].err

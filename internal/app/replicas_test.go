@@ -1,0 +1,103 @@
+package app_test
+
+import (
+	"testing"
+	"time"
+
+	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/faultystore"
+)
+
+func TestAFollowerAnswersAndTakesOverAfterACleanStop(t *testing.T) {
+	inWorld(t, `digests: [{schedule: "0 7 * * *", channel: "#ops"}]`, func(w *world) {
+		follower, stopFollower := w.startReplica(w.store)
+		defer stopFollower()
+		alert := w.broken("web")
+		w.says(metricsOf(follower), "k8sdiag_leader 0")
+		// The stand-in gives each request to the next replica in turn.
+		w.says(w.slack.Click(ann, alert, "acknowledge"), "Acknowledged by")
+		w.says(w.slack.Click(bob, alert, "acknowledge"), "already acknowledged")
+		for range 2 {
+			w.says(w.slack.Ask("incidents"), "1 open incident", "shop/web")
+		}
+		w.pass(time.Hour)
+
+		w.stop()
+		w.pass(time.Second)
+		w.says(metricsOf(follower), "k8sdiag_leader 1")
+		w.fix("web")
+		w.pass(time.Minute)
+		w.thread(w.only("Resolved.*shop/web"), "Resolved")
+		w.channel("ops", "1 incident fired")
+	})
+}
+
+func TestALeaderThatWasCutOffFromTheStoreStepsDown(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, "", "prod")
+		shared, connection := w.store, faultystore.New(w.store)
+		w.store = connection
+		w.start()
+		second, stopSecond := w.startReplica(shared)
+		defer stopSecond()
+		w.broken("web")
+
+		connection.Down.Store(true)
+		w.pass(5 * time.Second)
+		w.says(metricsOf(second), "k8sdiag_leader 0")
+		w.pass(10 * time.Second)
+		w.says(metricsOf(second), "k8sdiag_leader 1")
+		connection.Down.Store(false)
+		w.pass(2 * time.Second)
+		w.says(w.metrics(), "k8sdiag_leader 0")
+		w.broken("cart")
+
+		// Its next term starts from the store, and not from what it remembers.
+		stopSecond()
+		w.pass(2 * time.Second)
+		w.fix("cart")
+		w.pass(time.Minute)
+		w.channel(alerts, `^\[warning.*shop/web`, "Resolved.*shop/cart")
+	})
+}
+
+func TestAlertsGoOnWhileTheStoreIsDownAndWhatItLostIsWrittenBack(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, "", "prod")
+		s := faultystore.New(w.store)
+		w.store = s
+		w.start()
+		w.says(w.slack.Ask("silence 1d workload=muted"), "Silenced by")
+		w.broken("before")
+
+		s.Down.Store(true)
+		w.deploy("shop", "muted", 1, unschedulable)
+		during := w.broken("during")
+		w.says(w.slack.Click(ann, during, "silence_1h"), "not saved")
+		w.says(w.metrics(), "k8sdiag_store_errors_total", "!k8sdiag_store_errors_total 0")
+		w.must(faultystore.Wipe(t.Context(), s.Store))
+		s.Down.Store(false)
+		w.pass(20 * time.Second)
+
+		w.start()
+		w.fix("during")
+		w.pass(time.Minute)
+		w.channel(alerts, `^\[warning.*shop/before`, "Resolved.*shop/during")
+		w.says(w.slack.Ask("silences"), "1 silence in force", "workload=muted")
+	})
+}
+
+func TestAPostUnderWayAtShutdownIsSavedForTheNextLeader(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.slack.SetScopes("chat:write", "commands") // so that the post cannot be found in the channel's history
+		w.deploy("shop", "web", 1, unschedulable)
+		w.pass(3 * time.Minute)
+		held := w.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", Times: 1, HoldReply: true})
+		w.pass(15 * time.Second)
+		w.only("shop/web")
+		time.AfterFunc(time.Second, held.Heal)
+		w.start()
+		w.pass(time.Minute)
+		w.thread(w.only("shop/web"))
+	})
+}
