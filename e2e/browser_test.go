@@ -151,7 +151,7 @@ func TestThePreviewInABrowser(t *testing.T) {
 	b.sees("#messages article:last-of-type", "only visible to you", "Timeline")
 	b.screenshot("answer")
 	b.click("", `[data-channel="home"]`)
-	b.sees("#messages", "new pool")
+	b.sees("#messages", "Silences (1)", "new pool")
 	b.screenshot("home")
 	if images := b.eval("String(document.images.length)"); images != "0" {
 		t.Errorf("typed text became %s images", images)

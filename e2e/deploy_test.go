@@ -90,7 +90,7 @@ func TestInstallationsWorkWithTheirOwnRights(t *testing.T) {
 				t.Errorf("%s answers:\n%s", namespace, answer)
 			}
 			for _, question := range []string{"scan", "node gpu-1", "workload ml/deployment/trainer", "placement ml/trainer", "probes ml/trainer"} {
-				slack.Ask(question)
+				says(t, slack.Ask(question), "[Share]") // which no error has
 			}
 		}
 

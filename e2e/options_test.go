@@ -63,7 +63,7 @@ func TestWhatIsOffByDefault(t *testing.T) {
 	s.must(errorOf(maps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "state"}, Data: map[string]string{"key": "hunter2"}}, create)))
 	says(t, s.slack.Ask("reconcile cm/state for=5s"), "Watching")
 	lab.Eventually(t, "an alert and an answer about the writes", func() error {
-		s.must(errorOf(maps.Patch(t.Context(), "state", types.MergePatchType, fmt.Appendf(nil, `{"data":{"synced":%q}}`, time.Now().Format(time.RFC3339Nano)), metav1.PatchOptions{})))
+		s.must(errorOf(maps.Patch(t.Context(), "state", types.MergePatchType, fmt.Appendf(nil, `{"data":{"synced":"hunter2 %s"}}`, time.Now().Format(time.RFC3339Nano)), metav1.PatchOptions{})))
 		if len(lab.Matching(s.slack.User("UASKER").Ephemerals(), `syncer.*data\[synced\]`)) == 0 {
 			return errors.New("no answer yet")
 		}

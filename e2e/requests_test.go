@@ -105,7 +105,7 @@ func badRequests(t *testing.T, c *lab.Cluster, namespace string) {
 	flood.Wait()
 	awaitMetric(t, follower, 500, "k8sdiag_dropped_total")
 	for _, bot := range s.bots {
-		if memory, err := bot.Metric("process_resident_memory_bytes"); err != nil || memory > 250<<20 {
+		if memory, err := bot.Metric("process_resident_memory_bytes"); err != nil || memory == 0 || memory > 250<<20 {
 			t.Errorf("%.0f MiB after the flood (%v)", memory/(1<<20), err)
 		} else {
 			t.Logf("%.0f MiB after 1,000 commands and 100,000 audit events", memory/(1<<20))
