@@ -19,6 +19,8 @@ type memoryBackend struct {
 	entries  []EntryUse
 	digest   Digest
 	failure  error
+	// delay is how long it takes to read an incident.
+	delay time.Duration
 	// ask answers questions. asked and callers list what it got.
 	ask     func(context.Context, Question) ([]diagnose.Report, error)
 	asked   []Question
@@ -51,6 +53,7 @@ func (b *memoryBackend) alert(wanted func(Alert) bool, change func(*Alert)) (Ale
 func withID(id string) func(Alert) bool { return func(a Alert) bool { return a.ID == id } }
 
 func (b *memoryBackend) Incident(_ context.Context, id string) (Alert, error) {
+	time.Sleep(b.delay)
 	return b.alert(withID(id), func(*Alert) {})
 }
 

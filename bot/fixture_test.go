@@ -3,13 +3,15 @@ package bot
 import (
 	"context"
 	"fmt"
-	"net/http/httptest"
+	"net/http"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/demo/slackstandin"
+	"k8sdiag/internal/testenv/memnet"
 	"k8sdiag/internal/testenv/slackgolden"
 	"k8sdiag/silences"
 )
@@ -34,7 +36,8 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	server, err := slackstandin.Start(slackstandin.Options{NoRateLimits: true, AckDeadline: time.Minute, Now: func() time.Time { return noon }})
+	network := new(memnet.Network)
+	server, err := slackstandin.Start(slackstandin.Options{NoRateLimits: true, Network: network, Now: func() time.Time { return noon }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +46,7 @@ func newFixture(t *testing.T) *fixture {
 		return []diagnose.Report{pendingReport("web")}, nil
 	}
 	f.client = NewClient(Options{
-		BotToken: slackstandin.BotToken, SigningSecret: slackstandin.SigningSecret, APIURL: server.APIURL(), Unpaced: true,
+		BotToken: slackstandin.BotToken, SigningSecret: slackstandin.SigningSecret, APIURL: server.APIURL(), Unpaced: true, Dial: network.Dial,
 		OnDrop: func(what string) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
@@ -51,8 +54,9 @@ func newFixture(t *testing.T) *fixture {
 		},
 	})
 	f.bot = New(f.client, f.backend, func() Access { return f.access })
-	endpoint := httptest.NewServer(f.bot.Handler())
-	server.SetRequestURLs(endpoint.URL)
+	listener, endpoint := network.Listen(), &http.Server{Handler: f.bot.Handler(), ReadHeaderTimeout: time.Minute}
+	go func() { _ = endpoint.Serve(listener) }() // it ends through Close
+	server.SetRequestURLs("http://" + listener.Addr().String())
 	t.Cleanup(func() {
 		_ = f.bot.Run(t.Context()) // the context has ended, so it only waits for the work in hand
 		endpoint.Close()
@@ -64,11 +68,17 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-// newGolden is a fixture whose messages are compared with testdata/slack/NAME.txt.
-func newGolden(t *testing.T, name string) *fixture {
-	f := newFixture(t)
-	f.golden = slackgolden.Record(t, f.slack, name)
-	return f
+// withBot runs a test in a bubble, where Slack's deadlines do not depend on the machine's load.
+func withBot(t *testing.T, test func(*fixture)) {
+	synctest.Test(t, func(t *testing.T) { test(newFixture(t)) })
+}
+
+// withGolden also compares all messages with testdata/slack/NAME.txt.
+func withGolden(t *testing.T, name string, test func(*fixture)) {
+	withBot(t, func(f *fixture) {
+		f.golden = slackgolden.Record(f.T, f.slack, name)
+		test(f)
+	})
 }
 
 // did waits until the bot has served an action, and records the result.
