@@ -97,12 +97,12 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.courier.Announce,
 		}))
 	}
-	book.Edit(func(pages *incident.Pages) {
-		for _, in := range pages.Incidents {
+	book.Edit(func(tx *incident.Tx) {
+		for _, in := range tx.Incidents {
 			switch {
 			case !in.Open():
 			case !slices.ContainsFunc(o.Clusters, func(c backend.Cluster) bool { return c.Name == in.Cluster }):
-				pages.End(in, "Its cluster is no longer watched under this name. The problem may still be there.", o.Now())
+				tx.End(in, "Its cluster is no longer watched under this name. The problem may still be there.", o.Now())
 			case !in.Quiet:
 				o.Log.Info("an incident is still open", "incident", in.ID, "cluster", in.Cluster, "title", in.Title())
 			}

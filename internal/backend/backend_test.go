@@ -85,10 +85,10 @@ func pendingIncident(namespace, channel string) *incident.Incident {
 // save stores incidents as a leader does.
 func (f follower) save(incidents ...*incident.Incident) {
 	book := incident.NewBook()
-	book.Edit(func(p *incident.Pages) {
+	book.Edit(func(p *incident.Tx) {
 		for _, in := range incidents {
 			p.Incidents[in.ID] = in
-			p.Noted(in)
+			p.MarkUnsaved(in)
 		}
 	})
 	f.must(f.Archive.Save(f.t.Context(), book, func() bool { return true }))

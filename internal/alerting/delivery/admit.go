@@ -18,7 +18,7 @@ const (
 
 // admit gives each incident that is due a thread of its own or, past its channel's budget, a place in a summary.
 // For each that is not due yet it returns a job without work, which only wakes the loop in time.
-func (w *worker) admit(tx *incident.Pages, now time.Time) (wake []job) {
+func (w *worker) admit(tx *incident.Tx, now time.Time) (wake []job) {
 	waiting, used := map[string][]*incident.Incident{}, map[string]int{}
 	for _, in := range tx.Incidents {
 		w.readmit(tx, in, now)
@@ -40,7 +40,7 @@ func (w *worker) admit(tx *incident.Pages, now time.Time) (wake []job) {
 }
 
 // admitTo spends what is left of a channel's budget on the worst incidents, and lists the others in a summary.
-func (w *worker) admitTo(tx *incident.Pages, channel string, due []*incident.Incident, used int, now time.Time) {
+func (w *worker) admitTo(tx *incident.Tx, channel string, due []*incident.Incident, used int, now time.Time) {
 	slices.SortFunc(due, incident.Worse)
 	threads, summary := w.Config().Storm.Threads, w.openSummary(tx, channel, now)
 	crowded := used+len(due) > threads || summary != nil
@@ -53,7 +53,7 @@ func (w *worker) admitTo(tx *incident.Pages, channel string, due []*incident.Inc
 			budget += criticalReserve
 		}
 		t.Admitted = now
-		tx.Noted(in)
+		tx.MarkUnsaved(in)
 		if used < budget {
 			used++
 			continue
@@ -70,13 +70,13 @@ func (w *worker) admitTo(tx *incident.Pages, channel string, due []*incident.Inc
 		if !summary.Message.Sent() {
 			t.Notified = statusOf(in, t.Notified, now)
 		}
-		tx.NotedSummary(summary)
+		tx.MarkSummaryUnsaved(summary)
 	}
 }
 
 // readmit starts afresh with an open incident that nobody would otherwise notice:
 // it reopened in an old summary, or its message is where this sink cannot reach.
-func (w *worker) readmit(tx *incident.Pages, in *incident.Incident, now time.Time) {
+func (w *worker) readmit(tx *incident.Tx, in *incident.Incident, now time.Time) {
 	t := w.thread(in)
 	if !in.Open() || t.Admitted.IsZero() || w.busy[in.ID] {
 		return
@@ -88,12 +88,12 @@ func (w *worker) readmit(tx *incident.Pages, in *incident.Incident, now time.Tim
 	}
 	if again {
 		*t = incident.Thread{Channel: t.Channel, Generation: t.Generation + 1}
-		tx.Noted(in)
+		tx.MarkUnsaved(in)
 	}
 }
 
 // openSummary returns the channel's summary that still takes incidents, or nil.
-func (w *worker) openSummary(tx *incident.Pages, channel string, now time.Time) *incident.Summary {
+func (w *worker) openSummary(tx *incident.Tx, channel string, now time.Time) *incident.Summary {
 	for _, s := range tx.Summaries {
 		recent := !s.Message.Sent() || now.Sub(s.Created) < w.Config().Storm.Window
 		if s.Receiver == w.Name && s.Channel == channel && len(s.Incidents) < maxInSummary && recent && !w.unreachable(s.Message) {

@@ -18,7 +18,7 @@ func (d *Dispatcher) CloseSettled(ctx context.Context) error {
 	over := func(in *incident.Incident) bool { return !in.Open() && now.Sub(in.Resolved) > linger }
 	var incidents []*incident.Incident
 	var summaries []string
-	d.Book.Edit(func(tx *incident.Pages) {
+	d.Book.Edit(func(tx *incident.Tx) {
 		stillListed := map[string]bool{}
 		for id, s := range tx.Summaries {
 			members, _ := listed(tx, s, head)

@@ -116,7 +116,7 @@ func TestAPanicCostsOnlyItsMessage(t *testing.T) {
 		f.got(f.chat, thread("a")...)
 		f.pass(time.Minute)
 		// A title needs a subject, so wording anything about this incident now panics, in planning too.
-		f.Book.Edit(func(tx *incident.Pages) { tx.Incidents["a"].Parts[0].About = nil })
+		f.Book.Edit(func(tx *incident.Tx) { tx.Incidents["a"].Parts[0].About = nil })
 		f.resolve("a")
 		f.metric(`k8sdiag_dropped_total{what="panic"} 2`)
 		f.open("b")
@@ -227,7 +227,7 @@ func TestRecordsOfTheFirstReleaseGoOnInTheirThreads(t *testing.T) {
 		}
 
 		var open, stored []string
-		f.Book.Edit(func(tx *incident.Pages) {
+		f.Book.Edit(func(tx *incident.Tx) {
 			for id, in := range tx.Incidents {
 				message := in.Thread.Message
 				if s := tx.Summaries[in.Thread.Summary]; s != nil {

@@ -186,7 +186,7 @@ func (*fixture) pass(d time.Duration) {
 // open opens incidents that are routed to #shop and due at once. No time passes.
 func (f *fixture) open(ids ...string) {
 	now := time.Now()
-	f.Book.Edit(func(tx *incident.Pages) {
+	f.Book.Edit(func(tx *incident.Tx) {
 		for _, id := range ids {
 			tx.Incidents[id] = &incident.Incident{ID: id, Created: now, Opened: now, Since: now, Due: now, Parts: []*incident.Part{{
 				Key: id, Rule: "pod-pending", Signal: rules.PodPending, Severity: rules.Warning, Count: 1, Route: incident.Route{Channel: "#shop"},
@@ -199,7 +199,7 @@ func (f *fixture) open(ids ...string) {
 }
 
 func (f *fixture) resolve(ids ...string) {
-	f.Book.Edit(func(tx *incident.Pages) {
+	f.Book.Edit(func(tx *incident.Tx) {
 		for _, id := range ids {
 			tx.End(tx.Incidents[id], "", time.Now())
 		}
@@ -231,7 +231,7 @@ func (f *fixture) stillLive(want int) {
 	f.Helper()
 	f.must(f.dispatcher.CloseSettled(f.Context()))
 	var got int
-	f.Book.Edit(func(tx *incident.Pages) { got = len(tx.Incidents) + len(tx.Summaries) })
+	f.Book.Edit(func(tx *incident.Tx) { got = len(tx.Incidents) + len(tx.Summaries) })
 	if got != want {
 		f.Errorf("%d incidents and summaries are live, want %d", got, want)
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // plan lists all that the receiver has yet to be sent, due or not.
-func (w *worker) plan(tx *incident.Pages, now time.Time) []job {
+func (w *worker) plan(tx *incident.Tx, now time.Time) []job {
 	jobs := w.admit(tx, now)
 	undelivered := 0
 	for _, in := range tx.Incidents {
@@ -44,13 +44,13 @@ func (w *worker) unreachable(p incident.Post) bool {
 }
 
 // shows reports whether the incident has been posted, by itself or in a summary.
-func (w *worker) shows(tx *incident.Pages, in *incident.Incident) bool {
+func (w *worker) shows(tx *incident.Tx, in *incident.Incident) bool {
 	t := w.thread(in)
 	s := tx.Summaries[t.Summary]
 	return t.Message.Sent() || s != nil && s.Message.Sent()
 }
 
-func (w *worker) threadJobs(tx *incident.Pages, in *incident.Incident, now time.Time) (jobs []job) {
+func (w *worker) threadJobs(tx *incident.Tx, in *incident.Incident, now time.Time) (jobs []job) {
 	id, t := in.ID, w.thread(in)
 	add := func(kind jobKind, due time.Time, send func(context.Context, *incident.Incident) error) {
 		jobs = append(jobs, job{
@@ -103,7 +103,7 @@ func (w *worker) threadJobs(tx *incident.Pages, in *incident.Incident, now time.
 		add(replyPost, r.due, w.postReply)
 	case r.silent:
 		t.Notified = r.status
-		tx.Noted(in)
+		tx.MarkUnsaved(in)
 	}
 	return jobs
 }

@@ -24,7 +24,7 @@ func postAt(s *incident.Summary, page int) *incident.Post {
 }
 
 // listed returns the incidents that one message of a summary shows, and a number that rises when any of them changes.
-func listed(tx *incident.Pages, s *incident.Summary, page int) (members []*incident.Incident, revision int) {
+func listed(tx *incident.Tx, s *incident.Summary, page int) (members []*incident.Incident, revision int) {
 	ids := s.Incidents
 	if page != head {
 		ids = ids[page*notify.OverflowPageSize : min(len(ids), (page+1)*notify.OverflowPageSize)]
@@ -51,7 +51,7 @@ func listState(members []*incident.Incident) string {
 	return fmt.Sprint(len(members), open, handled)
 }
 
-func (w *worker) summaryJobs(tx *incident.Pages, s *incident.Summary, now time.Time) (jobs []job) {
+func (w *worker) summaryJobs(tx *incident.Tx, s *incident.Summary, now time.Time) (jobs []job) {
 	if s.Receiver != w.Name || w.unreachable(s.Message) {
 		return nil
 	}
@@ -82,10 +82,10 @@ func (w *worker) summaryJobs(tx *incident.Pages, s *incident.Summary, now time.T
 }
 
 func (w *worker) editSummary(id string, change func(*incident.Summary)) {
-	w.Book.Edit(func(tx *incident.Pages) {
+	w.Book.Edit(func(tx *incident.Tx) {
 		if s := tx.Summaries[id]; s != nil {
 			change(s)
-			tx.NotedSummary(s)
+			tx.MarkSummaryUnsaved(s)
 		}
 	})
 }
@@ -97,7 +97,7 @@ func (w *worker) sendSummary(ctx context.Context, id string, page int) error {
 	o := outgoing{record: func(p incident.Post) {
 		w.editSummary(id, func(live *incident.Summary) { *postAt(live, page) = p })
 	}}
-	w.Book.Edit(func(tx *incident.Pages) {
+	w.Book.Edit(func(tx *incident.Tx) {
 		if live := tx.Summaries[id]; live != nil {
 			s, o.before = *live, *postAt(live, page)
 			members, o.after.Revision = listed(tx, live, page)

@@ -13,7 +13,7 @@ const lastGeneration = 3
 
 // copyOf returns an incident that can be read without the book's lock, or nil if it is closed.
 func (w *worker) copyOf(id string) (in *incident.Incident) {
-	w.Book.Edit(func(tx *incident.Pages) {
+	w.Book.Edit(func(tx *incident.Tx) {
 		if live := tx.Incidents[id]; live != nil {
 			in = live.Clone()
 		}
@@ -23,10 +23,10 @@ func (w *worker) copyOf(id string) (in *incident.Incident) {
 
 // editThread changes the receiver's state on the live incident, unless that is closed.
 func (w *worker) editThread(id string, change func(*incident.Incident, *incident.Thread)) {
-	w.Book.Edit(func(tx *incident.Pages) {
+	w.Book.Edit(func(tx *incident.Tx) {
 		if in := tx.Incidents[id]; in != nil {
 			change(in, w.thread(in))
-			tx.Noted(in)
+			tx.MarkUnsaved(in)
 		}
 	})
 }

@@ -110,7 +110,7 @@ func (w *worker) take() (start []job, next time.Time) {
 		return nil, next
 	}
 	jobs := w.announcementJobs(now)
-	w.Book.Edit(func(tx *incident.Pages) { jobs = append(jobs, w.plan(tx, now)...) })
+	w.Book.Edit(func(tx *incident.Tx) { jobs = append(jobs, w.plan(tx, now)...) })
 	slices.SortFunc(jobs, func(a, b job) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), b.severity-a.severity, a.due.Compare(b.due), cmp.Compare(a.subject, b.subject))
 	})

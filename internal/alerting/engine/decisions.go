@@ -14,7 +14,7 @@ import (
 const staleAfter = time.Minute
 
 // applyDecisions brings what people have decided, and the age of the data, to the incidents.
-func (p *pass) applyDecisions(pages *incident.Pages, live []*incident.Incident) {
+func (p *pass) applyDecisions(tx *incident.Tx, live []*incident.Incident) {
 	inForce := p.Ledger.Silences()
 	for _, in := range live {
 		changed := p.applyWhitelist(in)
@@ -26,7 +26,7 @@ func (p *pass) applyDecisions(pages *incident.Pages, live []*incident.Incident) 
 			}
 		}
 		if changed {
-			pages.Changed(in)
+			tx.Changed(in)
 		}
 	}
 }

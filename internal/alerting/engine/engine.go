@@ -74,7 +74,7 @@ func New(o Options) *Engine {
 	e := &Engine{Options: o, wake: make(chan struct{}, 1), failedSignals: map[string]bool{}, panicLog: rate.Sometimes{Interval: time.Minute}}
 	e.detector.OnPanic = e.panicked
 	e.Metrics.DiagnosisPanics.WithLabelValues(o.Cluster)
-	o.Book.Edit(func(p *incident.Pages) { e.feed.begin(p.Progress[o.Cluster], o.Now()) })
+	o.Book.Edit(func(p *incident.Tx) { e.feed.begin(p.Progress[o.Cluster], o.Now()) })
 	return e
 }
 

@@ -52,13 +52,13 @@ func (f *feed) begin(progress, now time.Time) {
 	}
 }
 
-func (f *feed) noteProgress(pages *incident.Pages, cluster string, now time.Time) {
+func (f *feed) noteProgress(tx *incident.Tx, cluster string, now time.Time) {
 	done := now.Add(-settle)
 	if !f.backlog.IsZero() && f.backlog.Before(done) {
 		done = f.backlog
 	}
-	if done.Sub(pages.Progress[cluster]) >= progressEvery {
-		pages.Progress[cluster] = done
+	if done.Sub(tx.Progress[cluster]) >= progressEvery {
+		tx.Progress[cluster] = done
 	}
 }
 

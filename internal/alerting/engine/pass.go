@@ -45,8 +45,8 @@ func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pas
 		routes: map[string]incident.Route{}, outageMessages: map[string]message{},
 		held: map[condition]bool{}, benign: map[condition]string{},
 	}
-	e.Book.Edit(func(pages *incident.Pages) {
-		for _, in := range pages.Incidents {
+	e.Book.Edit(func(tx *incident.Tx) {
+		for _, in := range tx.Incidents {
 			for _, part := range in.Parts {
 				if in.Cluster == e.Cluster && part.Active() && !part.Follows {
 					p.routes[part.Key] = part.Route
@@ -93,19 +93,19 @@ func (p *pass) timing() incident.Timing {
 	return incident.Timing{GroupWait: p.cfg.GroupWait, ReopenWithin: p.cfg.ReopenWithin}
 }
 
-func (p *pass) apply(pages *incident.Pages) {
-	tracker := pages.Track(p.Cluster, p.timing(), p.s.Now)
+func (p *pass) apply(tx *incident.Tx) {
+	tracker := tx.Track(p.Cluster, p.timing(), p.s.Now)
 	for _, part := range p.fired {
 		tracker.Fire(part)
 	}
 	// Muting comes before the end, and under the same lock as the opening, so that delivery never sees a silenced incident without its silence.
-	p.applyDecisions(pages, tracker.Live())
+	p.applyDecisions(tx, tracker.Live())
 	p.again(tracker.Finish(p))
 	for key, explanation := range p.outages {
 		tracker.Explain(key, explanation)
 	}
 	if p.synced && p.stale.IsZero() {
-		p.feed.noteProgress(pages, p.Cluster, p.s.Now)
+		p.feed.noteProgress(tx, p.Cluster, p.s.Now)
 	}
 
 	for _, in := range tracker.Opened {

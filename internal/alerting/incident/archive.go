@@ -70,7 +70,7 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 		s.Receiver = cmp.Or(s.Receiver, Chat) // the first release had no other
 	}
 	b := NewBook()
-	b.pages.Incidents, b.pages.Summaries, b.pages.Progress = incidents, summaries, progress
+	b.tx.Incidents, b.tx.Summaries, b.tx.Progress = incidents, summaries, progress
 	a.mark, a.savedProgress = "", maps.Clone(progress)
 	return b, err
 }
@@ -89,14 +89,14 @@ func (a *Archive) Save(ctx context.Context, b *Book, leading func() bool) (err e
 	lost := mark == "" || a.mark != "" && (mark != a.mark || a.failing.Load())
 	var ids []string
 	var progress map[string]time.Time
-	b.Edit(func(p *Pages) {
+	b.Edit(func(tx *Tx) {
 		if lost {
-			for _, id := range slices.Concat(slices.Collect(maps.Keys(p.Incidents)), slices.Collect(maps.Keys(p.Summaries))) {
-				p.unsaved[id] = true
+			for _, id := range slices.Concat(slices.Collect(maps.Keys(tx.Incidents)), slices.Collect(maps.Keys(tx.Summaries))) {
+				tx.unsaved[id] = true
 			}
 			a.savedProgress = nil
 		}
-		ids, progress = slices.Collect(maps.Keys(p.unsaved)), maps.Clone(p.Progress)
+		ids, progress = slices.Collect(maps.Keys(tx.unsaved)), maps.Clone(tx.Progress)
 	})
 	for _, id := range ids {
 		if !leading() {
@@ -140,11 +140,11 @@ func (a *Archive) saveOne(ctx context.Context, b *Book, id string) (err error) {
 	defer a.saving.Unlock()
 	var in *Incident
 	var summary *Summary
-	b.Edit(func(p *Pages) {
-		delete(p.unsaved, id)
-		if live := p.Incidents[id]; live != nil {
+	b.Edit(func(tx *Tx) {
+		delete(tx.unsaved, id)
+		if live := tx.Incidents[id]; live != nil {
 			in = live.Clone()
-		} else if live := p.Summaries[id]; live != nil {
+		} else if live := tx.Summaries[id]; live != nil {
 			c := *live
 			c.Pages = slices.Clone(c.Pages)
 			summary = &c
@@ -157,7 +157,7 @@ func (a *Archive) saveOne(ctx context.Context, b *Book, id string) (err error) {
 		err = a.summaries.Put(ctx, id, summary, time.Time{})
 	}
 	if err != nil {
-		b.Edit(func(p *Pages) { p.unsaved[id] = true })
+		b.Edit(func(tx *Tx) { tx.unsaved[id] = true })
 	}
 	return err
 }
@@ -170,7 +170,7 @@ func (a *Archive) Close(ctx context.Context, b *Book, incidents []*Incident, sum
 		if err := a.summaries.Delete(ctx, id); err != nil {
 			return err
 		}
-		b.Edit(func(p *Pages) { delete(p.Summaries, id) })
+		b.Edit(func(tx *Tx) { delete(tx.Summaries, id) })
 	}
 	for _, in := range incidents {
 		if err := a.history.Put(ctx, in.ID, in.shortForm(), in.Resolved.Add(Retention)); err != nil {
@@ -179,7 +179,7 @@ func (a *Archive) Close(ctx context.Context, b *Book, incidents []*Incident, sum
 		if err := a.live.Delete(ctx, in.ID); err != nil {
 			return err
 		}
-		b.Edit(func(p *Pages) { delete(p.Incidents, in.ID) })
+		b.Edit(func(tx *Tx) { delete(tx.Incidents, in.ID) })
 	}
 	return nil
 }

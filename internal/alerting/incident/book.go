@@ -11,12 +11,12 @@ import (
 // leads: alerts go on when the store is away. Archive writes it to the store.
 type Book struct {
 	mu      sync.Mutex
-	pages   Pages
+	tx      Tx
 	changed chan struct{}
 }
 
-// Pages is the content of a Book. It is valid inside Book.Edit only.
-type Pages struct {
+// Tx is the content of a Book while it is locked. It is valid inside Book.Edit only.
+type Tx struct {
 	Incidents map[string]*Incident
 	Summaries map[string]*Summary
 	// Progress is, by cluster, the time up to which occurrences have been taken in.
@@ -28,20 +28,20 @@ type Pages struct {
 
 // NewBook returns an empty book.
 func NewBook() *Book {
-	return &Book{changed: make(chan struct{}), pages: Pages{
+	return &Book{changed: make(chan struct{}), tx: Tx{
 		Incidents: map[string]*Incident{}, Summaries: map[string]*Summary{},
 		Progress: map[string]time.Time{}, unsaved: map[string]bool{},
 	}}
 }
 
 // Edit runs edit with the book locked. It must not block.
-func (b *Book) Edit(edit func(*Pages)) {
+func (b *Book) Edit(edit func(*Tx)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	edit(&b.pages)
-	if b.pages.changed {
+	edit(&b.tx)
+	if b.tx.changed {
 		close(b.changed)
-		b.changed, b.pages.changed = make(chan struct{}), false
+		b.changed, b.tx.changed = make(chan struct{}), false
 	}
 }
 
@@ -55,8 +55,8 @@ func (b *Book) Changed() <-chan struct{} {
 // Copies returns the incidents as they are now.
 func (b *Book) Copies() []*Incident {
 	var all []*Incident
-	b.Edit(func(p *Pages) {
-		for _, in := range p.Incidents {
+	b.Edit(func(tx *Tx) {
+		for _, in := range tx.Incidents {
 			all = append(all, in.Clone())
 		}
 	})
@@ -65,25 +65,25 @@ func (b *Book) Copies() []*Incident {
 }
 
 // Changed records a change that people might see.
-func (p *Pages) Changed(in *Incident) {
+func (tx *Tx) Changed(in *Incident) {
 	in.Revision++
-	p.changed = true
-	p.Noted(in)
+	tx.changed = true
+	tx.MarkUnsaved(in)
 }
 
 // End resolves an incident that no pass will look at again, and says why.
-func (p *Pages) End(in *Incident, ending string, now time.Time) {
+func (tx *Tx) End(in *Incident, ending string, now time.Time) {
 	for _, part := range in.Parts {
 		if part.Active() {
 			part.Ended, part.Ending = now, ending
 		}
 	}
 	in.Resolved = now
-	p.Changed(in)
+	tx.Changed(in)
 }
 
-// Noted records a change that only the store needs.
-func (p *Pages) Noted(in *Incident) { p.unsaved[in.ID] = true }
+// MarkUnsaved records a change that only the store needs.
+func (tx *Tx) MarkUnsaved(in *Incident) { tx.unsaved[in.ID] = true }
 
-// NotedSummary records a change to a summary.
-func (p *Pages) NotedSummary(s *Summary) { p.unsaved[s.ID] = true }
+// MarkSummaryUnsaved records a change to a summary.
+func (tx *Tx) MarkSummaryUnsaved(s *Summary) { tx.unsaved[s.ID] = true }

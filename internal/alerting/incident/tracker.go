@@ -30,7 +30,7 @@ type Timing struct {
 
 // Tracker applies one pass over one cluster to the book. It is valid inside Book.Edit only.
 type Tracker struct {
-	pages   *Pages
+	tx      *Tx
 	cluster string
 	timing  Timing
 	now     time.Time
@@ -48,9 +48,9 @@ type placed struct {
 }
 
 // Track begins a pass.
-func (p *Pages) Track(cluster string, timing Timing, now time.Time) *Tracker {
-	t := &Tracker{pages: p, cluster: cluster, timing: timing, now: now, byKey: map[string]placed{}, firing: map[*Part]bool{}}
-	for _, in := range p.Incidents {
+func (tx *Tx) Track(cluster string, timing Timing, now time.Time) *Tracker {
+	t := &Tracker{tx: tx, cluster: cluster, timing: timing, now: now, byKey: map[string]placed{}, firing: map[*Part]bool{}}
+	for _, in := range tx.Incidents {
 		if in.Cluster == cluster && (in.Open() || now.Sub(in.Resolved) < max(timing.ReopenWithin, Aftermath)) {
 			t.live = append(t.live, in)
 		}
@@ -81,7 +81,7 @@ func (t *Tracker) Fire(fresh Part) {
 	if known && at.part.Active() && at.part.Quiet == fresh.Quiet && (!at.part.Follows || t.hosts(at.incident, at.part.BecauseOf)) {
 		t.firing[at.part] = true
 		if at.part.absorb(fresh) {
-			t.pages.Changed(at.incident)
+			t.tx.Changed(at.incident)
 		}
 		return
 	}
@@ -89,7 +89,7 @@ func (t *Tracker) Fire(fresh Part) {
 	// A consequence that outlives its cause moves to a thread of its own.
 	if known && at.part.Follows && at.part.Active() && !fresh.Occurrence() {
 		at.incident.Parts = slices.DeleteFunc(at.incident.Parts, func(p *Part) bool { return p == at.part })
-		t.pages.Changed(at.incident)
+		t.tx.Changed(at.incident)
 	}
 	part := &fresh
 	part.Fired = t.now
@@ -102,21 +102,21 @@ func (t *Tracker) Fire(fresh Part) {
 	}
 	in.Parts = append(slices.DeleteFunc(in.Parts, func(p *Part) bool { return p.Key == part.Key }), part)
 	t.byKey[part.Key], t.firing[part] = placed{in, part}, true
-	t.pages.Changed(in)
+	t.tx.Changed(in)
 }
 
 // Explain gives the part with that key a new explanation.
 func (t *Tracker) Explain(key string, e Explanation) {
 	if at, ok := t.byKey[key]; ok && at.part.explain(e) {
-		t.pages.Changed(at.incident)
+		t.tx.Changed(at.incident)
 	}
 }
 
 // DryRunNodes returns copies of the incidents about nodes, as a pass that fires these parts would leave them.
 func (b *Book) DryRunNodes(cluster string, timing Timing, now time.Time, fired []Part, evidence Evidence) []*Incident {
-	copies := &NewBook().pages
-	b.Edit(func(pages *Pages) {
-		for id, in := range pages.Incidents {
+	copies := &NewBook().tx
+	b.Edit(func(tx *Tx) {
+		for id, in := range tx.Incidents {
 			if in.Cluster == cluster && slices.ContainsFunc(in.Parts, func(p *Part) bool { return p.ofNode() || p.Group["node"] != "" }) {
 				copies.Incidents[id] = in.Clone()
 			}
@@ -170,7 +170,7 @@ func (t *Tracker) threadFor(part *Part) *Incident {
 	switch {
 	case in == nil:
 		in = &Incident{ID: t.newID(part), Cluster: t.cluster, Quiet: part.Quiet, Created: t.now}
-		t.pages.Incidents[in.ID] = in
+		t.tx.Incidents[in.ID] = in
 		t.live = append(t.live, in)
 		t.Opened = append(t.Opened, in)
 		t.begin(in, part, t.now.Add(t.timing.GroupWait))
@@ -233,7 +233,7 @@ func (t *Tracker) Finish(evidence Evidence) (next time.Time) {
 					if !holds {
 						p.Lapsed = t.now
 					}
-					t.pages.Noted(in)
+					t.tx.MarkUnsaved(in)
 				}
 				if holds {
 					continue
@@ -242,14 +242,14 @@ func (t *Tracker) Finish(evidence Evidence) (next time.Time) {
 			switch end := p.Lapsed.Add(p.KeepFor); {
 			case !end.After(t.now):
 				p.Ended, p.Ending = t.now, evidence.Ending(p)
-				t.pages.Changed(in)
+				t.tx.Changed(in)
 			case next.IsZero() || end.Before(next):
 				next = end
 			}
 		}
 		if in.Open() && len(in.Own()) == 0 {
 			in.Resolved = t.now
-			t.pages.Changed(in)
+			t.tx.Changed(in)
 		}
 	}
 	return next
