@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// OtherChannels, as a channel's name, stands for every channel that is not listed.
+// OtherChannels is the name that stands for every channel that is not listed.
 const OtherChannels = "*"
 
 // Policy says who may do what. The zero value restricts nothing.
