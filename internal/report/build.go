@@ -4,21 +4,6 @@ import (
 	"k8sdiag/kube"
 )
 
-func AddLines(r *Report, title string, lines []string) {
-	if len(lines) > 0 {
-		r.Sections = append(r.Sections, Section{Title: title, Lines: lines})
-	}
-}
-
-// AdmitGaps lists those of the kinds that the snapshot lacks or holds stale.
-func AdmitGaps(r *Report, s *kube.Snapshot, kinds ...kube.Kind) {
-	for _, kind := range kinds {
-		if gap := s.Gap(kind); gap != "" {
-			r.NotChecked = append(r.NotChecked, gap)
-		}
-	}
-}
-
 // New returns an empty report about an object. Its lists print as [], not as null.
 func New(s *kube.Snapshot, about kube.Ref) Report {
 	return Report{
@@ -36,4 +21,19 @@ func ForPod(s *kube.Snapshot, p *kube.Pod) Report {
 		}
 	}
 	return r
+}
+
+func AddLines(r *Report, title string, lines []string) {
+	if len(lines) > 0 {
+		r.Sections = append(r.Sections, Section{Title: title, Lines: lines})
+	}
+}
+
+// AdmitGaps lists those of the kinds that the snapshot lacks or holds stale.
+func AdmitGaps(r *Report, s *kube.Snapshot, kinds ...kube.Kind) {
+	for _, kind := range kinds {
+		if gap := s.Gap(kind); gap != "" {
+			r.NotChecked = append(r.NotChecked, gap)
+		}
+	}
 }

@@ -8,6 +8,21 @@ import (
 	"k8sdiag/kube"
 )
 
+// Explanation is one cause, with all that a report says about it.
+type Explanation struct {
+	Finding
+	// Brief ends the report's summary.
+	Brief string
+	// Also are lesser findings, or the other readings of the evidence.
+	Also     []Finding
+	Evidence []string
+	Fixes    []Fix
+}
+
+func Explain(code Code, confidence Confidence, brief, format string, args ...any) Explanation {
+	return Explanation{Finding: Finding{Code: code, Confidence: confidence, Message: fmt.Sprintf(format, args...)}, Brief: brief}
+}
+
 func (e *Explanation) Say(format string, args ...any) {
 	e.Message += " " + fmt.Sprintf(format, args...)
 }
@@ -31,24 +46,6 @@ func (e *Explanation) Cite(event *kube.Event) {
 func (e *Explanation) Advise(description string, commands ...string) *Explanation {
 	e.Fixes = append(e.Fixes, Fix{Description: description, Commands: append([]string{}, commands...)})
 	return e
-}
-
-// MaxFixes is how many fixes fit one screen.
-const MaxFixes = 3
-
-// Explanation is one cause, with all that a report says about it.
-type Explanation struct {
-	Finding
-	// Brief ends the report's summary.
-	Brief string
-	// Also are lesser findings, or the other readings of the evidence.
-	Also     []Finding
-	Evidence []string
-	Fixes    []Fix
-}
-
-func Explain(code Code, confidence Confidence, brief, format string, args ...any) Explanation {
-	return Explanation{Finding: Finding{Code: code, Confidence: confidence, Message: fmt.Sprintf(format, args...)}, Brief: brief}
 }
 
 // Quote adds a message of Kubernetes, if there is one, to the evidence.
@@ -87,3 +84,6 @@ func AddCauses(r *Report, faults []*Explanation) {
 		r.Sections = append(r.Sections, Section{Title: "Evidence", Lines: slices.Compact(evidence)})
 	}
 }
+
+// MaxFixes is how many fixes fit one screen.
+const MaxFixes = 3

@@ -9,6 +9,17 @@ import (
 // KubectlTarget gives "deployment/web".
 func KubectlTarget(ref kube.Ref) string { return strings.ToLower(string(ref.Kind)) + "/" + ref.Name }
 
+// Target writes a reference so that readTarget gives it back.
+func Target(ref kube.Ref) string {
+	switch {
+	case ref.Namespace == "":
+		return ref.Name
+	case ref.Kind == kube.KindPod && KindNamed(ref.Namespace) == "":
+		return ref.Namespace + "/" + ref.Name
+	}
+	return ref.Namespace + "/" + strings.ToLower(string(ref.Kind)) + "/" + ref.Name
+}
+
 // kindsByName maps the names that kubectl takes to kinds.
 var kindsByName = func() map[string]kube.Kind {
 	kinds := map[string]kube.Kind{}
@@ -25,15 +36,4 @@ var kindsByName = func() map[string]kube.Kind {
 func KindNamed(word string) kube.Kind {
 	name, _, _ := strings.Cut(word, ".")
 	return kindsByName[name]
-}
-
-// Target writes a reference so that readTarget gives it back.
-func Target(ref kube.Ref) string {
-	switch {
-	case ref.Namespace == "":
-		return ref.Name
-	case ref.Kind == kube.KindPod && KindNamed(ref.Namespace) == "":
-		return ref.Namespace + "/" + ref.Name
-	}
-	return ref.Namespace + "/" + strings.ToLower(string(ref.Kind)) + "/" + ref.Name
 }

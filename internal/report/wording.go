@@ -10,13 +10,6 @@ import (
 	"k8sdiag/kube"
 )
 
-func Caller(w kube.Writer) string {
-	if w.Via != "" {
-		return fmt.Sprintf("%s (impersonated by %s)", w.Name, w.Via)
-	}
-	return w.Name
-}
-
 // Excerpt makes a message of Kubernetes part of a line of ours.
 func Excerpt(message string, limit int) string {
 	return words.Clip(strings.TrimRight(strings.Join(strings.Fields(message), " "), "."), limit)
@@ -54,14 +47,7 @@ func PodAge(s *kube.Snapshot, p *kube.Pod) string {
 	return " for " + words.Duration(s.Now.Sub(p.Created))
 }
 
-func WithNotes(text string, notes []string) string {
-	for _, note := range notes {
-		if !strings.Contains(text, note) {
-			text += " " + note
-		}
-	}
-	return text
-}
+func Capitalize(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // Sentence makes a sentence of a clause that starts with an ordinary word.
 func Sentence(clause string) string {
@@ -71,4 +57,18 @@ func Sentence(clause string) string {
 	return strings.ToUpper(clause[:1]) + strings.TrimSuffix(clause[1:], ".") + "."
 }
 
-func Capitalize(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+func WithNotes(text string, notes []string) string {
+	for _, note := range notes {
+		if !strings.Contains(text, note) {
+			text += " " + note
+		}
+	}
+	return text
+}
+
+func Caller(w kube.Writer) string {
+	if w.Via != "" {
+		return fmt.Sprintf("%s (impersonated by %s)", w.Name, w.Via)
+	}
+	return w.Name
+}

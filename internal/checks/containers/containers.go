@@ -17,6 +17,52 @@ import (
 	"k8sdiag/kube"
 )
 
+// Explain says why a pod's containers restart or stay unready.
+func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
+	runs := containerRuns(s, p, o)
+	culprit, e := worstRun(runs)
+	if culprit == nil && p.Phase == corev1.PodPending && p.Deleting.IsZero() {
+		return scheduling.Pending(ctx, s, p, o)
+	}
+	if n := s.Node(p.NodeName); n != nil && !n.Ready() && !p.Ready() && !p.Finished() && (culprit == nil || inspect.Unreachable(n)) {
+		culprit, e = nil, report.Explain(report.CodeOutage, report.Confirmed, "its node "+n.Name+" is NotReady",
+			"The pod is unready because its node %s is NotReady since %s; what its containers do now is not known.", n.Name, report.Instant(n.Conditions.Get("Ready").Since))
+		e.Advise("The fault is the node's: check its kubelet, its machine and its network.", o.Kubectl("", "describe", "node", n.Name))
+	} else if culprit == nil {
+		e = podWithoutFault(p, runs)
+	}
+	r := e.Report(s, p.Ref(), report.PodAndOwner(p.Ref(), s.TopOwner(p))+" "+podState(p))
+	for _, run := range runs {
+		if run == culprit || culprit == nil && len(r.Sections) < 3 {
+			report.AddLines(&r, "Probes of "+run.title()+", from its start", run.timeline())
+		}
+	}
+	report.AddLines(&r, "Traffic", serviceLoss(s, p))
+	report.AdmitGaps(&r, s, kube.KindEvent)
+	if !p.Ready() && !p.Finished() {
+		report.AdmitGaps(&r, s, kube.KindService)
+	}
+	return r
+}
+
+// WorstFault explains the container that is worst off, or returns nil if all are well.
+func WorstFault(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
+	if run, e := worstRun(containerRuns(s, p, o)); run != nil {
+		return &e
+	}
+	return nil
+}
+
+// OOMKilled explains the first container that the kernel ended for lack of memory, or returns nil.
+func OOMKilled(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
+	for _, run := range containerRuns(s, p, o) {
+		if e := run.outOfMemory(); e != nil {
+			return e
+		}
+	}
+	return nil
+}
+
 // worstRun picks the container to explain. Others often fail only because of it, and become lesser findings.
 func worstRun(runs []*containerRun) (*containerRun, report.Explanation) {
 	type verdict struct {
@@ -49,6 +95,20 @@ func worstRun(runs []*containerRun) (*containerRun, report.Explanation) {
 		lead.Also = append(lead.Also, v.Finding)
 	}
 	return lead.run, *lead.Explanation
+}
+
+func podState(p *kube.Pod) string {
+	state := "is not ready"
+	switch {
+	case p.Finished():
+		state = "has ended"
+	case p.Ready():
+		state = "is ready"
+	}
+	if n := inspect.Restarts(p); n > 0 {
+		state += ", after " + words.Count(n, "restart")
+	}
+	return state
 }
 
 // podWithoutFault explains a pod none of whose containers is in trouble.
@@ -114,64 +174,4 @@ func serviceLoss(s *kube.Snapshot, p *kube.Pod) []string {
 		lines = append(lines, fmt.Sprintf("While unready the pod is out of Service %s, %s.", service.Name, left))
 	}
 	return report.FirstLines(lines, 3, "Service")
-}
-
-// Explain says why a pod's containers restart or stay unready.
-func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
-	runs := containerRuns(s, p, o)
-	culprit, e := worstRun(runs)
-	if culprit == nil && p.Phase == corev1.PodPending && p.Deleting.IsZero() {
-		return scheduling.Pending(ctx, s, p, o)
-	}
-	if n := s.Node(p.NodeName); n != nil && !n.Ready() && !p.Ready() && !p.Finished() && (culprit == nil || inspect.Unreachable(n)) {
-		culprit, e = nil, report.Explain(report.CodeOutage, report.Confirmed, "its node "+n.Name+" is NotReady",
-			"The pod is unready because its node %s is NotReady since %s; what its containers do now is not known.", n.Name, report.Instant(n.Conditions.Get("Ready").Since))
-		e.Advise("The fault is the node's: check its kubelet, its machine and its network.", o.Kubectl("", "describe", "node", n.Name))
-	} else if culprit == nil {
-		e = podWithoutFault(p, runs)
-	}
-	r := e.Report(s, p.Ref(), report.PodAndOwner(p.Ref(), s.TopOwner(p))+" "+podState(p))
-	for _, run := range runs {
-		if run == culprit || culprit == nil && len(r.Sections) < 3 {
-			report.AddLines(&r, "Probes of "+run.title()+", from its start", run.timeline())
-		}
-	}
-	report.AddLines(&r, "Traffic", serviceLoss(s, p))
-	report.AdmitGaps(&r, s, kube.KindEvent)
-	if !p.Ready() && !p.Finished() {
-		report.AdmitGaps(&r, s, kube.KindService)
-	}
-	return r
-}
-
-// WorstFault explains the container that is worst off, or returns nil if all are well.
-func WorstFault(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
-	if run, e := worstRun(containerRuns(s, p, o)); run != nil {
-		return &e
-	}
-	return nil
-}
-
-// OOMKilled explains the first container that the kernel ended for lack of memory, or returns nil.
-func OOMKilled(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
-	for _, run := range containerRuns(s, p, o) {
-		if e := run.outOfMemory(); e != nil {
-			return e
-		}
-	}
-	return nil
-}
-
-func podState(p *kube.Pod) string {
-	state := "is not ready"
-	switch {
-	case p.Finished():
-		state = "has ended"
-	case p.Ready():
-		state = "is ready"
-	}
-	if n := inspect.Restarts(p); n > 0 {
-		state += ", after " + words.Count(n, "restart")
-	}
-	return state
 }

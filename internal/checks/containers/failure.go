@@ -21,6 +21,16 @@ import (
 // probeSymptom is how a probe fails.
 type probeSymptom int
 
+const (
+	symptomUnseen probeSymptom = iota
+	// symptomNotUp is a program that does not listen yet, or says that it is starting.
+	symptomNotUp
+	symptomTimeout
+	// symptomMisconfigured is a probe that no amount of waiting will satisfy.
+	symptomMisconfigured
+	symptomUnhealthy
+)
+
 var probeStatusCode = regexp.MustCompile(`statuscode: (\d+)`)
 
 func symptomOf(message string) probeSymptom {
@@ -141,6 +151,29 @@ func (r *containerRun) noteThrottling(e *report.Explanation) {
 	}
 }
 
+// undeclaredPort reports a probe aimed at a port that the pod does not declare, while this container declares others.
+func (r *containerRun) undeclaredPort(p *timedProbe) bool {
+	number := r.portNumber(p)
+	if number == 0 || len(r.spec.Ports) == 0 {
+		return false
+	}
+	for _, c := range slices.Concat(r.pod.Spec.InitContainers, r.pod.Spec.Containers) {
+		if slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == number }) {
+			return false
+		}
+	}
+	// A health port often goes undeclared. It is innocent if it works in a replica, or if a declared port refuses too.
+	if twin, _ := r.healthyReplica(); twin != nil {
+		return false
+	}
+	other := r.probe(readinessProbe)
+	if event, symptom := r.failure(readinessProbe); other != nil && r.portNumber(other) != number && symptom == symptomNotUp {
+		own, _ := r.failure(p.kind)
+		return own != nil && event.Count < own.Count
+	}
+	return true
+}
+
 func (r *containerRun) blamePort(e *report.Explanation, p *timedProbe) {
 	e.Confidence = report.Inferred
 	e.Brief += fmt.Sprintf(" on port %d, which the container does not declare", r.portNumber(p))
@@ -222,39 +255,6 @@ func (r *containerRun) unready() *report.Explanation {
 		return nil
 	}
 	return r.failingProbe(p, report.Confirmed, "so the pod is unready and gets no traffic; a readiness probe restarts nothing")
-}
-
-const (
-	symptomUnseen probeSymptom = iota
-	// symptomNotUp is a program that does not listen yet, or says that it is starting.
-	symptomNotUp
-	symptomTimeout
-	// symptomMisconfigured is a probe that no amount of waiting will satisfy.
-	symptomMisconfigured
-	symptomUnhealthy
-)
-
-// undeclaredPort reports a probe aimed at a port that the pod does not declare, while this container declares others.
-func (r *containerRun) undeclaredPort(p *timedProbe) bool {
-	number := r.portNumber(p)
-	if number == 0 || len(r.spec.Ports) == 0 {
-		return false
-	}
-	for _, c := range slices.Concat(r.pod.Spec.InitContainers, r.pod.Spec.Containers) {
-		if slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == number }) {
-			return false
-		}
-	}
-	// A health port often goes undeclared. It is innocent if it works in a replica, or if a declared port refuses too.
-	if twin, _ := r.healthyReplica(); twin != nil {
-		return false
-	}
-	other := r.probe(readinessProbe)
-	if event, symptom := r.failure(readinessProbe); other != nil && r.portNumber(other) != number && symptom == symptomNotUp {
-		own, _ := r.failure(p.kind)
-		return own != nil && event.Count < own.Count
-	}
-	return true
 }
 
 // intermittent explains a container that is ready now, and whose probes have lately failed well after its start.

@@ -44,6 +44,14 @@ func BlockedDrains(ctx context.Context, s *kube.Snapshot, o report.Options) []Bl
 	return blocked
 }
 
+// budgetHold is one budget with the pods that it holds on the node.
+type budgetHold struct {
+	budget *policyv1.PodDisruptionBudget
+	pods   []*kube.Pod
+	// rival is a second budget over the same pods, which makes every eviction fail.
+	rival *policyv1.PodDisruptionBudget
+}
+
 func blockedDrain(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) (BlockedDrain, bool) {
 	holds := map[string]*budgetHold{}
 	var refusal *kube.Removal
@@ -165,12 +173,4 @@ func budgetHolds(b *policyv1.PodDisruptionBudget, p *kube.Pod) bool {
 	policy := b.Spec.UnhealthyPodEvictionPolicy
 	met := b.Status.CurrentHealthy >= b.Status.DesiredHealthy && b.Status.DesiredHealthy > 0
 	return p.Ready() || !met && (policy == nil || *policy != policyv1.AlwaysAllow)
-}
-
-// budgetHold is one budget with the pods that it holds on the node.
-type budgetHold struct {
-	budget *policyv1.PodDisruptionBudget
-	pods   []*kube.Pod
-	// rival is a second budget over the same pods, which makes every eviction fail.
-	rival *policyv1.PodDisruptionBudget
 }

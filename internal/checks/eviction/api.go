@@ -11,6 +11,9 @@ import (
 	"k8sdiag/kube"
 )
 
+// evictionRetryWindow is how long a tool may retry an eviction after announcing it in an event.
+const evictionRetryWindow = 15 * time.Minute
+
 const (
 	toolDescheduler = "the descheduler"
 	toolVPA         = "the Vertical Pod Autoscaler"
@@ -131,6 +134,3 @@ func (c *departureCase) adviseOnEviction(e *report.Explanation, tool string) {
 		e.Advise("No PodDisruptionBudget covers this workload. One would limit how many of its pods are evicted at a time.")
 	}
 }
-
-// evictionRetryWindow is how long a tool may retry an eviction after announcing it in an event.
-const evictionRetryWindow = 15 * time.Minute

@@ -11,6 +11,46 @@ import (
 	"k8sdiag/kube"
 )
 
+// departureCase gathers the evidence on one departure. A StatefulSet reuses names,
+// so it holds only what belongs to this pod and not to a namesake.
+type departureCase struct {
+	kube.Departure
+	ctx context.Context
+	s   *kube.Snapshot
+	o   report.Options
+	// seen is false for a pod that is known from its traces alone.
+	seen    bool
+	events  []*kube.Event
+	removal *kube.Removal
+}
+
+func newDepartureCase(ctx context.Context, s *kube.Snapshot, d kube.Departure, o report.Options) *departureCase {
+	c := &departureCase{Departure: d, ctx: ctx, s: s, o: o, seen: d.Pod.Phase != ""}
+	p := d.Pod
+	if present := s.Pod(p.Namespace, p.Name); present == nil || present.UID != p.UID {
+		c.Gone = true
+	} else if c.seen && !d.Gone {
+		c.Pod = present
+	}
+	if start := inspect.DeletionStart(c.Pod); !start.IsZero() && (c.At.IsZero() || start.Before(c.At)) {
+		c.At = start
+	}
+	if c.Node == nil {
+		c.Node = s.Node(p.NodeName)
+	}
+	for _, e := range inspect.Events(s, p.Ref(), p.UID) {
+		if e.AboutUID != "" && p.UID != "" || c.during(e.First, e.Last) {
+			c.events = append(c.events, e)
+		}
+	}
+	for _, r := range s.Journal.Removals(p.Ref()) {
+		if r.Code < 300 && c.during(r.At, r.At) && !removalByKubelet(r) && (c.removal == nil || r.At.Before(c.removal.At)) {
+			c.removal = &r
+		}
+	}
+	return c
+}
+
 // during tells whether something that carries only the pod's name happened to this pod.
 func (c *departureCase) during(first, last time.Time) bool {
 	p := c.Pod
@@ -83,44 +123,4 @@ func lastContainerEnd(p *kube.Pod) time.Time {
 		}
 	}
 	return end
-}
-
-// departureCase gathers the evidence on one departure. A StatefulSet reuses names,
-// so it holds only what belongs to this pod and not to a namesake.
-type departureCase struct {
-	kube.Departure
-	ctx context.Context
-	s   *kube.Snapshot
-	o   report.Options
-	// seen is false for a pod that is known from its traces alone.
-	seen    bool
-	events  []*kube.Event
-	removal *kube.Removal
-}
-
-func newDepartureCase(ctx context.Context, s *kube.Snapshot, d kube.Departure, o report.Options) *departureCase {
-	c := &departureCase{Departure: d, ctx: ctx, s: s, o: o, seen: d.Pod.Phase != ""}
-	p := d.Pod
-	if present := s.Pod(p.Namespace, p.Name); present == nil || present.UID != p.UID {
-		c.Gone = true
-	} else if c.seen && !d.Gone {
-		c.Pod = present
-	}
-	if start := inspect.DeletionStart(c.Pod); !start.IsZero() && (c.At.IsZero() || start.Before(c.At)) {
-		c.At = start
-	}
-	if c.Node == nil {
-		c.Node = s.Node(p.NodeName)
-	}
-	for _, e := range inspect.Events(s, p.Ref(), p.UID) {
-		if e.AboutUID != "" && p.UID != "" || c.during(e.First, e.Last) {
-			c.events = append(c.events, e)
-		}
-	}
-	for _, r := range s.Journal.Removals(p.Ref()) {
-		if r.Code < 300 && c.during(r.At, r.At) && !removalByKubelet(r) && (c.removal == nil || r.At.Before(c.removal.At)) {
-			c.removal = &r
-		}
-	}
-	return c
 }

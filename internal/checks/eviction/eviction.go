@@ -26,6 +26,13 @@ type Exit struct {
 	Eviction bool
 }
 
+// departureCause is what one kind of evidence concludes about a departure.
+type departureCause struct {
+	report.Explanation
+	actor             string
+	planned, eviction bool
+}
+
 // Evicted says who removed a pod, and why. The pod may be present, gone, or
 // replaced by another of the same name. The error is a *ChoiceError, for a pod
 // of which nothing is known.
@@ -75,6 +82,14 @@ func Departed(ctx context.Context, s *kube.Snapshot, d kube.Departure, o report.
 	return Exit{Report: c.report(cause), Actor: cause.actor, Planned: cause.planned, Eviction: cause.eviction}
 }
 
+// ByKubelet explains a pod that its kubelet evicted or refused. For any other it returns false.
+func ByKubelet(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) (report.Report, bool) {
+	if !p.Finished() || kubeletCause(p.Reason, p.Message) == "" {
+		return report.Report{}, false
+	}
+	return newDepartureCase(ctx, s, departureOfPresent(s, p), o).answer(), true
+}
+
 // cause asks each source in turn, from proof down to circumstance.
 func (c *departureCase) cause() departureCause {
 	sources := []func() *departureCause{c.byKubelet, c.finishedFirst, c.byCondition, c.stillHere, c.byAudit, c.byEvents, c.byCircumstance}
@@ -109,6 +124,24 @@ func (c *departureCase) report(cause departureCause) report.Report {
 		r.NotChecked = append(r.NotChecked, "the caller: only the API server's audit log records it")
 	}
 	return r
+}
+
+func verbOf(code report.Code) string {
+	switch code {
+	case report.CodeNotEvicted, report.CodeOOMKilled:
+		return "was not evicted"
+	case report.CodeOrdinaryDelete:
+		return "was deleted, not evicted,"
+	case report.CodeUnknown:
+		return "left"
+	case report.CodeAdmissionRejected:
+		return "was refused"
+	case report.CodePreemption:
+		return "was preempted"
+	case report.CodeNodeShutdown, report.CodeNodeDeleted:
+		return "was lost"
+	}
+	return "was evicted"
 }
 
 // aftermath says what became of the pod and of its work.
@@ -188,39 +221,6 @@ func replacementState(ctx context.Context, s *kube.Snapshot, pods []*kube.Pod, w
 		parts = append(parts, part)
 	}
 	return strings.Join(parts, "; ")
-}
-
-// departureCause is what one kind of evidence concludes about a departure.
-type departureCause struct {
-	report.Explanation
-	actor             string
-	planned, eviction bool
-}
-
-// ByKubelet explains a pod that its kubelet evicted or refused. For any other it returns false.
-func ByKubelet(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) (report.Report, bool) {
-	if !p.Finished() || kubeletCause(p.Reason, p.Message) == "" {
-		return report.Report{}, false
-	}
-	return newDepartureCase(ctx, s, departureOfPresent(s, p), o).answer(), true
-}
-
-func verbOf(code report.Code) string {
-	switch code {
-	case report.CodeNotEvicted, report.CodeOOMKilled:
-		return "was not evicted"
-	case report.CodeOrdinaryDelete:
-		return "was deleted, not evicted,"
-	case report.CodeUnknown:
-		return "left"
-	case report.CodeAdmissionRejected:
-		return "was refused"
-	case report.CodePreemption:
-		return "was preempted"
-	case report.CodeNodeShutdown, report.CodeNodeDeleted:
-		return "was lost"
-	}
-	return "was evicted"
 }
 
 // unknownPod offers the pods of the namespace that did leave.

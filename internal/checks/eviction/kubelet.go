@@ -25,6 +25,28 @@ var (
 	kubeletConditions = regexp.MustCompile(`The node (?:had condition|was low on resource): \[([^\]]*Pressure)\]`)
 )
 
+// kubeletCause classifies the reason and message with which a kubelet fails a pod; it is empty for any other.
+func kubeletCause(reason, message string) report.Code {
+	switch {
+	case reason == "NodeShutdown", reason == "Shutdown", strings.Contains(message, "imminent node shutdown"):
+		return report.CodeNodeShutdown
+	case reason == "Preempting", strings.Contains(message, "in order to admit critical pod"):
+		return report.CodePreemption
+	case kubeletConditions.MatchString(message), strings.HasPrefix(message, "Pod was rejected"), strings.HasPrefix(reason, "OutOf"),
+		slices.Contains([]string{"NodeAffinity", "MatchNodeSelector", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden"}, reason):
+		return report.CodeAdmissionRejected
+	case kubeletPodLimit.MatchString(message), kubeletOwnLimit.MatchString(message), kubeletEmptyDir.MatchString(message):
+		return report.CodeStorageLimit
+	case reason == "Evicted", kubeletLowOn.MatchString(message):
+		return report.CodeNodePressure
+	}
+	return ""
+}
+
+func eventOfKubeletFailure(e *kube.Event) bool {
+	return evictingTool(e) == "" && (e.Component == "kubelet" || e.Component == "") && kubeletCause(e.Reason, e.Message) != ""
+}
+
 // byKubelet explains a pod that its kubelet failed. The object stays, and any later deletion only tidies up.
 func (c *departureCase) byKubelet() *departureCause {
 	reason, message := c.Pod.Reason, c.Pod.Message
@@ -122,26 +144,4 @@ func (c *departureCase) describeNode() []string {
 		return nil
 	}
 	return []string{c.o.Kubectl("", "describe", "node", c.Pod.NodeName)}
-}
-
-// kubeletCause classifies the reason and message with which a kubelet fails a pod; it is empty for any other.
-func kubeletCause(reason, message string) report.Code {
-	switch {
-	case reason == "NodeShutdown", reason == "Shutdown", strings.Contains(message, "imminent node shutdown"):
-		return report.CodeNodeShutdown
-	case reason == "Preempting", strings.Contains(message, "in order to admit critical pod"):
-		return report.CodePreemption
-	case kubeletConditions.MatchString(message), strings.HasPrefix(message, "Pod was rejected"), strings.HasPrefix(reason, "OutOf"),
-		slices.Contains([]string{"NodeAffinity", "MatchNodeSelector", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden"}, reason):
-		return report.CodeAdmissionRejected
-	case kubeletPodLimit.MatchString(message), kubeletOwnLimit.MatchString(message), kubeletEmptyDir.MatchString(message):
-		return report.CodeStorageLimit
-	case reason == "Evicted", kubeletLowOn.MatchString(message):
-		return report.CodeNodePressure
-	}
-	return ""
-}
-
-func eventOfKubeletFailure(e *kube.Event) bool {
-	return evictingTool(e) == "" && (e.Component == "kubelet" || e.Component == "") && kubeletCause(e.Reason, e.Message) != ""
 }

@@ -17,57 +17,6 @@ import (
 	"k8sdiag/kube"
 )
 
-// outageStart is when the node last stopped being ready, or was deleted.
-func outageStart(s *kube.Snapshot, name string) time.Time {
-	n := s.Node(name)
-	if n == nil {
-		var deleted time.Time
-		if n, deleted, _ = s.DeletedNode(name); n == nil || n.Ready() {
-			return deleted
-		}
-	}
-	if n.Ready() {
-		for _, t := range slices.Backward(s.Transitions(name)) {
-			if t.Status != "True" {
-				return t.At
-			}
-		}
-	}
-	return n.Conditions.Get("Ready").Since
-}
-
-func (g *lostPods) line(ctx context.Context, s *kube.Snapshot, o report.Options) string {
-	var parts []string
-	if len(g.waiting) > 0 {
-		parts = append(parts, words.Count(len(g.waiting), "pod")+" "+expectedEviction(s, g.waiting[0]))
-	}
-	if len(g.evicted) > 0 {
-		parts = append(parts, fmt.Sprintf("%s evicted at %s", words.Count(len(g.evicted), "pod"), report.Instant(g.firstEviction)))
-	}
-	var fresh []*kube.Pod
-	if len(g.evicted) > 0 {
-		fresh = replacementsSince(s, g.owners, g.firstEviction, "")
-	}
-	switch {
-	case len(fresh) > 0:
-		parts = append(parts, "replacements: "+replacementState(ctx, s, fresh, true, o))
-	case g.workload.Kind == kube.KindPod:
-	case g.serving == 0:
-		parts = append(parts, "no ready pod elsewhere")
-	default:
-		parts = append(parts, fmt.Sprintf("%d ready elsewhere", g.serving))
-	}
-	return g.workload.String() + ": " + strings.Join(parts, "; ")
-}
-
-// outageTaint is the NoExecute taint that the node controller gives a node in this state.
-func outageTaint(n *kube.Node) corev1.Taint {
-	if inspect.Unreachable(n) {
-		return corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}
-	}
-	return corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute}
-}
-
 // workloadsShown is how many workloads get a line of their own.
 const workloadsShown = 10
 
@@ -168,6 +117,49 @@ func lostPodsByWorkload(ctx context.Context, s *kube.Snapshot, nodes []string, o
 	}), local, hidden
 }
 
+// outageStart is when the node last stopped being ready, or was deleted.
+func outageStart(s *kube.Snapshot, name string) time.Time {
+	n := s.Node(name)
+	if n == nil {
+		var deleted time.Time
+		if n, deleted, _ = s.DeletedNode(name); n == nil || n.Ready() {
+			return deleted
+		}
+	}
+	if n.Ready() {
+		for _, t := range slices.Backward(s.Transitions(name)) {
+			if t.Status != "True" {
+				return t.At
+			}
+		}
+	}
+	return n.Conditions.Get("Ready").Since
+}
+
+func (g *lostPods) line(ctx context.Context, s *kube.Snapshot, o report.Options) string {
+	var parts []string
+	if len(g.waiting) > 0 {
+		parts = append(parts, words.Count(len(g.waiting), "pod")+" "+expectedEviction(s, g.waiting[0]))
+	}
+	if len(g.evicted) > 0 {
+		parts = append(parts, fmt.Sprintf("%s evicted at %s", words.Count(len(g.evicted), "pod"), report.Instant(g.firstEviction)))
+	}
+	var fresh []*kube.Pod
+	if len(g.evicted) > 0 {
+		fresh = replacementsSince(s, g.owners, g.firstEviction, "")
+	}
+	switch {
+	case len(fresh) > 0:
+		parts = append(parts, "replacements: "+replacementState(ctx, s, fresh, true, o))
+	case g.workload.Kind == kube.KindPod:
+	case g.serving == 0:
+		parts = append(parts, "no ready pod elsewhere")
+	default:
+		parts = append(parts, fmt.Sprintf("%d ready elsewhere", g.serving))
+	}
+	return g.workload.String() + ": " + strings.Join(parts, "; ")
+}
+
 func expectedEviction(s *kube.Snapshot, p *kube.Pod) string {
 	n := s.Node(p.NodeName)
 	if n == nil {
@@ -185,6 +177,14 @@ func expectedEviction(s *kube.Snapshot, p *kube.Pod) string {
 		return "to be evicted when the node is tainted NoExecute"
 	}
 	return "never to be evicted: the toleration has no tolerationSeconds"
+}
+
+// outageTaint is the NoExecute taint that the node controller gives a node in this state.
+func outageTaint(n *kube.Node) corev1.Taint {
+	if inspect.Unreachable(n) {
+		return corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}
+	}
+	return corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute}
 }
 
 func evictionDelay(s *kube.Snapshot, nodes []string, groups []*lostPods) []string {

@@ -14,6 +14,51 @@ import (
 	"k8sdiag/kube"
 )
 
+// evictingTaint is the NoExecute taint that ends a pod's stay on a node first.
+type evictingTaint struct {
+	taint corev1.Taint
+	// seconds is the pod's tolerationSeconds, or nil if it does not tolerate the taint at all.
+	seconds *int64
+	// at is zero if the taint does not say when it was added.
+	at time.Time
+}
+
+func firstEvictingTaint(p *kube.Pod, n *kube.Node) (evictingTaint, bool) {
+	var dooms []evictingTaint
+	if n == nil {
+		return evictingTaint{}, false
+	}
+	for _, taint := range n.Taints {
+		if doom, ok := evictsPod(p, taint); ok {
+			dooms = append(dooms, doom)
+		}
+	}
+	if len(dooms) == 0 {
+		return evictingTaint{}, false
+	}
+	return slices.MinFunc(dooms, func(a, b evictingTaint) int { return a.at.Compare(b.at) }), true
+}
+
+func evictsPod(p *kube.Pod, taint corev1.Taint) (evictingTaint, bool) {
+	if taint.Effect != corev1.TaintEffectNoExecute {
+		return evictingTaint{}, false
+	}
+	doom := evictingTaint{taint: taint}
+	// The taint manager reads the first toleration that matches, not the most generous.
+	if i := slices.IndexFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) }); i >= 0 {
+		if doom.seconds = p.Spec.Tolerations[i].TolerationSeconds; doom.seconds == nil {
+			return evictingTaint{}, false
+		}
+	}
+	if taint.TimeAdded != nil {
+		doom.at = inspect.Later(taint.TimeAdded.Time, p.Conditions.Get("PodScheduled").Since)
+		if doom.seconds != nil {
+			doom.at = doom.at.Add(inspect.Seconds(*doom.seconds))
+		}
+	}
+	return doom, true
+}
+
 func (d evictingTaint) tolerance() string {
 	if d.seconds == nil {
 		return "the pod does not tolerate it"
@@ -100,49 +145,4 @@ func (c *departureCase) explainTaint(e *report.Explanation, doom evictingTaint) 
 		e.Advise("If the taint is a mistake, remove it; NoSchedule would keep new pods away without evicting any. If this workload belongs there, give its template a toleration.",
 			c.o.Kubectl("", "taint", "node", n.Name, doom.taint.Key+":NoExecute-"))
 	}
-}
-
-// evictingTaint is the NoExecute taint that ends a pod's stay on a node first.
-type evictingTaint struct {
-	taint corev1.Taint
-	// seconds is the pod's tolerationSeconds, or nil if it does not tolerate the taint at all.
-	seconds *int64
-	// at is zero if the taint does not say when it was added.
-	at time.Time
-}
-
-func firstEvictingTaint(p *kube.Pod, n *kube.Node) (evictingTaint, bool) {
-	var dooms []evictingTaint
-	if n == nil {
-		return evictingTaint{}, false
-	}
-	for _, taint := range n.Taints {
-		if doom, ok := evictsPod(p, taint); ok {
-			dooms = append(dooms, doom)
-		}
-	}
-	if len(dooms) == 0 {
-		return evictingTaint{}, false
-	}
-	return slices.MinFunc(dooms, func(a, b evictingTaint) int { return a.at.Compare(b.at) }), true
-}
-
-func evictsPod(p *kube.Pod, taint corev1.Taint) (evictingTaint, bool) {
-	if taint.Effect != corev1.TaintEffectNoExecute {
-		return evictingTaint{}, false
-	}
-	doom := evictingTaint{taint: taint}
-	// The taint manager reads the first toleration that matches, not the most generous.
-	if i := slices.IndexFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) }); i >= 0 {
-		if doom.seconds = p.Spec.Tolerations[i].TolerationSeconds; doom.seconds == nil {
-			return evictingTaint{}, false
-		}
-	}
-	if taint.TimeAdded != nil {
-		doom.at = inspect.Later(taint.TimeAdded.Time, p.Conditions.Get("PodScheduled").Since)
-		if doom.seconds != nil {
-			doom.at = doom.at.Add(inspect.Seconds(*doom.seconds))
-		}
-	}
-	return doom, true
 }

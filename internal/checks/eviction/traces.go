@@ -13,6 +13,8 @@ import (
 	"k8sdiag/kube"
 )
 
+var nodeInEvent = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)|^Preempted by .* on node (\S+)|^pod evict(?:ed|ion) from (\S+) node`)
+
 // evictionReasons are the reasons of events that tell of an eviction. The
 // descheduler's is the name of its strategy.
 var evictionReasons = []string{
@@ -163,5 +165,3 @@ func ownerDeletionEvent(s *kube.Snapshot, p *kube.Pod, during func(first, last t
 		return e.Reason == "SuccessfulDelete" && slices.Contains(strings.Fields(e.Message), p.Name) && during(e.First, e.Last)
 	})
 }
-
-var nodeInEvent = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)|^Preempted by .* on node (\S+)|^pod evict(?:ed|ion) from (\S+) node`)

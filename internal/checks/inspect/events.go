@@ -10,24 +10,6 @@ import (
 	"k8sdiag/kube"
 )
 
-const (
-	// ClockSkew allows for timestamps that are cut to the second and set by different clocks.
-	ClockSkew = 2 * time.Second
-	// EventLag is how long after a deletion its event or audit entry may be dated.
-	EventLag = time.Minute
-)
-
-func Later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-func MentionsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
-
 // NewestEvent returns the matching event that happened last, or nil.
 func NewestEvent(events []*kube.Event, match func(*kube.Event) bool) *kube.Event {
 	var newest *kube.Event
@@ -67,14 +49,32 @@ func LastEvent(s *kube.Snapshot, p *kube.Pod, reasons ...string) *kube.Event {
 	return nil
 }
 
-func OneIf(b bool) int {
-	if b {
-		return 1
+const (
+	// ClockSkew allows for timestamps that are cut to the second and set by different clocks.
+	ClockSkew = 2 * time.Second
+	// EventLag is how long after a deletion its event or audit entry may be dated.
+	EventLag = time.Minute
+)
+
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
 	}
-	return 0
+	return a
 }
 
 func Seconds[N int32 | int64](n N) time.Duration {
 	const century = 100 * 365 * 24 * 3600 // keeps a huge value from overflowing
 	return time.Duration(min(max(int64(n), 0), century)) * time.Second
+}
+
+func MentionsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+func OneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -12,6 +12,21 @@ import (
 	"k8sdiag/kube"
 )
 
+func Unreachable(n *kube.Node) bool { return n.Conditions.Get("Ready").Status == "Unknown" }
+
+// NodeRemover names the autoscaler whose taint says that it is removing the node.
+func NodeRemover(n *kube.Node) string {
+	for _, taint := range n.Taints {
+		switch taint.Key {
+		case "ToBeDeletedByClusterAutoscaler":
+			return ClusterAutoscaler
+		case "karpenter.sh/disrupted", "karpenter.sh/disruption":
+			return Karpenter
+		}
+	}
+	return ""
+}
+
 // CordonTime is when the node was closed to new pods, or zero if nothing says.
 func CordonTime(s *kube.Snapshot, n *kube.Node) time.Time {
 	for _, taint := range n.Taints {
@@ -33,21 +48,6 @@ const (
 	ClusterAutoscaler = "cluster-autoscaler"
 	Karpenter         = "Karpenter"
 )
-
-// NodeRemover names the autoscaler whose taint says that it is removing the node.
-func NodeRemover(n *kube.Node) string {
-	for _, taint := range n.Taints {
-		switch taint.Key {
-		case "ToBeDeletedByClusterAutoscaler":
-			return ClusterAutoscaler
-		case "karpenter.sh/disrupted", "karpenter.sh/disruption":
-			return Karpenter
-		}
-	}
-	return ""
-}
-
-func Unreachable(n *kube.Node) bool { return n.Conditions.Get("Ready").Status == "Unknown" }
 
 // taintStates explains the taints that report a node's state, which no fix may tolerate.
 var taintStates = map[string]string{
@@ -87,6 +87,9 @@ func ControlPlaneKey(key string) bool {
 	return ok && (role == "master" || role == "control-plane" || role == "controlplane" || role == "etcd")
 }
 
+// RolePrefix starts the labels and taints that give a node its role.
+const RolePrefix = "node-role.kubernetes.io/"
+
 func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 	// A server stores the operators Lt and Gt only where they are turned on.
 	return corev1helpers.TolerationsTolerateTaint(klog.Logger{}, tolerations, taint, true)
@@ -96,6 +99,3 @@ func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 func KeepsOff(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(tolerations, taint)
 }
-
-// RolePrefix starts the labels and taints that give a node its role.
-const RolePrefix = "node-role.kubernetes.io/"

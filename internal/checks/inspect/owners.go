@@ -96,32 +96,6 @@ func BelowPartition(w *kube.Workload, p *kube.Pod) bool {
 	return err == nil && rolling != nil && rolling.Partition != nil && ordinal < int(*rolling.Partition)
 }
 
-func Replicas(w *kube.Workload) int {
-	var replicas *int32
-	switch {
-	case w.Deployment != nil:
-		replicas = w.Deployment.Spec.Replicas
-	case w.ReplicaSet != nil:
-		replicas = w.ReplicaSet.Spec.Replicas
-	case w.StatefulSet != nil:
-		replicas = w.StatefulSet.Spec.Replicas
-	}
-	return int(*cmp.Or(replicas, new(int32(1))))
-}
-
-func JobCondition(w *kube.Workload, types ...batchv1.JobConditionType) batchv1.JobCondition {
-	for _, c := range w.Job.Status.Conditions {
-		if c.Status == corev1.ConditionTrue && slices.Contains(types, c.Type) {
-			return c
-		}
-	}
-	return batchv1.JobCondition{}
-}
-
-func JobFailure(w *kube.Workload) batchv1.JobCondition {
-	return JobCondition(w, batchv1.JobFailed, batchv1.JobFailureTarget)
-}
-
 // PodsUnder lists the pods of a controller and of the controllers that it owns.
 func PodsUnder(s *kube.Snapshot, ref kube.Ref) []*kube.Pod {
 	pods := slices.Clone(s.PodsOf(ref))
@@ -140,6 +114,32 @@ func PodsUnder(s *kube.Snapshot, ref kube.Ref) []*kube.Pod {
 	return pods
 }
 
+func Replicas(w *kube.Workload) int {
+	var replicas *int32
+	switch {
+	case w.Deployment != nil:
+		replicas = w.Deployment.Spec.Replicas
+	case w.ReplicaSet != nil:
+		replicas = w.ReplicaSet.Spec.Replicas
+	case w.StatefulSet != nil:
+		replicas = w.StatefulSet.Spec.Replicas
+	}
+	return int(*cmp.Or(replicas, new(int32(1))))
+}
+
 func FirstOrdinal(w *kube.Workload) int {
 	return int(cmp.Or(w.StatefulSet.Spec.Ordinals, &appsv1.StatefulSetOrdinals{}).Start)
+}
+
+func JobFailure(w *kube.Workload) batchv1.JobCondition {
+	return JobCondition(w, batchv1.JobFailed, batchv1.JobFailureTarget)
+}
+
+func JobCondition(w *kube.Workload, types ...batchv1.JobConditionType) batchv1.JobCondition {
+	for _, c := range w.Job.Status.Conditions {
+		if c.Status == corev1.ConditionTrue && slices.Contains(types, c.Type) {
+			return c
+		}
+	}
+	return batchv1.JobCondition{}
 }

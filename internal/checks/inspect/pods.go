@@ -16,30 +16,6 @@ import (
 	"k8sdiag/kube"
 )
 
-func ContainerNamed(spec *kube.PodSpec, name string) *corev1.Container {
-	for _, list := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
-		for i := range list {
-			if list[i].Name == name {
-				return &list[i]
-			}
-		}
-	}
-	return nil
-}
-
-func BudgetSelects(b *policyv1.PodDisruptionBudget, p *kube.Pod) bool {
-	return Selects(b.Spec.Selector, p.Labels)
-}
-
-func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(labels.Set(set))
-}
-
-func Budgets(s *kube.Snapshot, p *kube.Pod) []*policyv1.PodDisruptionBudget {
-	return slices.DeleteFunc(slices.Clone(s.Budgets(p.Namespace)), func(b *policyv1.PodDisruptionBudget) bool { return !BudgetSelects(b, p) })
-}
-
 func DeletionStart(p *kube.Pod) time.Time {
 	if p.Deleting.IsZero() {
 		return time.Time{}
@@ -66,21 +42,19 @@ func Restarts(p *kube.Pod) int {
 	return n
 }
 
-// Controllers end a pod's name with five random characters, and a StatefulSet with the ordinal.
-var (
-	GeneratedName = regexp.MustCompile(`^(.+)-[a-z0-9]{5}$`)
-	OrdinalName   = regexp.MustCompile(`^(.+)-(\d+)$`)
-)
+func LivePods(pods []*kube.Pod) []*kube.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), Leaving)
+}
 
-// ClaimName returns the claim behind a volume, or "".
-func ClaimName(p *kube.Pod, v *corev1.Volume) string {
-	switch {
-	case v.PersistentVolumeClaim != nil:
-		return v.PersistentVolumeClaim.ClaimName
-	case v.Ephemeral != nil:
-		return p.Name + "-" + v.Name
+func ContainerNamed(spec *kube.PodSpec, name string) *corev1.Container {
+	for _, list := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
+		for i := range list {
+			if list[i].Name == name {
+				return &list[i]
+			}
+		}
 	}
-	return ""
+	return nil
 }
 
 // Containers yields a spec's containers, init containers first, each with its JSON path.
@@ -112,6 +86,17 @@ func ContainerAt(spec *corev1.PodSpec, name string) (path string, _ *corev1.Cont
 	return "", nil
 }
 
+// ClaimName returns the claim behind a volume, or "".
+func ClaimName(p *kube.Pod, v *corev1.Volume) string {
+	switch {
+	case v.PersistentVolumeClaim != nil:
+		return v.PersistentVolumeClaim.ClaimName
+	case v.Ephemeral != nil:
+		return p.Name + "-" + v.Name
+	}
+	return ""
+}
+
 func ServiceSelects(service *corev1.Service, p *kube.Pod) bool {
 	for key, value := range service.Spec.Selector {
 		if got, ok := p.Labels[key]; !ok || got != value {
@@ -121,9 +106,24 @@ func ServiceSelects(service *corev1.Service, p *kube.Pod) bool {
 	return len(service.Spec.Selector) > 0
 }
 
-func LivePods(pods []*kube.Pod) []*kube.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), Leaving)
+func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(set))
 }
+
+func BudgetSelects(b *policyv1.PodDisruptionBudget, p *kube.Pod) bool {
+	return Selects(b.Spec.Selector, p.Labels)
+}
+
+func Budgets(s *kube.Snapshot, p *kube.Pod) []*policyv1.PodDisruptionBudget {
+	return slices.DeleteFunc(slices.Clone(s.Budgets(p.Namespace)), func(b *policyv1.PodDisruptionBudget) bool { return !BudgetSelects(b, p) })
+}
+
+// Controllers end a pod's name with five random characters, and a StatefulSet with the ordinal.
+var (
+	GeneratedName = regexp.MustCompile(`^(.+)-[a-z0-9]{5}$`)
+	OrdinalName   = regexp.MustCompile(`^(.+)-(\d+)$`)
+)
 
 func Ordinal(pod string) (int, bool) {
 	m := OrdinalName.FindStringSubmatch(pod)

@@ -16,6 +16,20 @@ import (
 	"k8sdiag/kube"
 )
 
+func Revision(set *kube.Workload) int {
+	n, _ := strconv.Atoi(set.Annotations["deployment.kubernetes.io/revision"]) // zero sorts it last
+	return n
+}
+
+// Revisions lists a Deployment's ReplicaSets, the newest revision first.
+func Revisions(s *kube.Snapshot, deployment kube.Ref) []*kube.Workload {
+	sets := slices.DeleteFunc(s.Children(deployment), func(w *kube.Workload) bool { return w.ReplicaSet == nil })
+	slices.SortFunc(sets, func(a, b *kube.Workload) int {
+		return cmp.Or(Revision(b)-Revision(a), b.Created.Compare(a.Created))
+	})
+	return sets
+}
+
 // TemplateChanges lists what differs between two pod templates. It never has the values of env, commands or annotations.
 func TemplateChanges(was, is kube.Template, o report.Options) []string {
 	var lines []string
@@ -105,18 +119,4 @@ func changedFields[T any](was, is T, except ...string) []string {
 		}
 	}
 	return names
-}
-
-func Revision(set *kube.Workload) int {
-	n, _ := strconv.Atoi(set.Annotations["deployment.kubernetes.io/revision"]) // zero sorts it last
-	return n
-}
-
-// Revisions lists a Deployment's ReplicaSets, the newest revision first.
-func Revisions(s *kube.Snapshot, deployment kube.Ref) []*kube.Workload {
-	sets := slices.DeleteFunc(s.Children(deployment), func(w *kube.Workload) bool { return w.ReplicaSet == nil })
-	slices.SortFunc(sets, func(a, b *kube.Workload) int {
-		return cmp.Or(Revision(b)-Revision(a), b.Created.Compare(a.Created))
-	})
-	return sets
 }

@@ -14,6 +14,9 @@ import (
 	"k8sdiag/kube"
 )
 
+// taintMirrorDelay is how soon the node controller mirrors a cordon in a taint.
+const taintMirrorDelay = 2 * time.Second
+
 var pressureSteps = map[string]report.Fix{
 	"MemoryPressure": {Description: "On the node, see what holds the memory. Pods that use more than they request are evicted first.", Commands: []string{"free -m", "ps -eo rss,pid,comm --sort=-rss | head"}, Checked: false},
 	"DiskPressure":   {Description: "On the node, see which filesystem is short of space or inodes; images and container logs are the usual cause.", Commands: []string{"df -h", "df -i"}, Checked: false},
@@ -172,6 +175,3 @@ func (c *nodeCase) taintsByKey(taints kube.WriteGroup) []report.Explanation {
 	}
 	return nil
 }
-
-// taintMirrorDelay is how soon the node controller mirrors a cordon in a taint.
-const taintMirrorDelay = 2 * time.Second

@@ -51,6 +51,13 @@ func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options)
 	return r
 }
 
+// Logged is Node for what an audit log shows of one. The snapshot gives only the time.
+func Logged(ctx context.Context, s *kube.Snapshot, a kube.Activity, o report.Options) report.Report {
+	c := nodeCase{ctx: ctx, s: s, o: o, a: a, node: a.Node, ready: a.Readiness, fromLog: true, platform: platformOf(a.Version, a.Node)}
+	c.ready.Joining = c.ready.Joining && (c.node == nil || s.Now.Sub(c.node.Created) < joinTimeout || !a.Deleted.IsZero())
+	return c.report()
+}
+
 func (c *nodeCase) report() report.Report {
 	outage, down := c.outage()
 	pressure, pressed := c.pressure()
@@ -162,11 +169,4 @@ func transitionText(t kube.Transition) string {
 		return "Ready=Unknown: the kubelet fell silent"
 	}
 	return strings.TrimSuffix("Ready=False: "+report.Excerpt(cmp.Or(t.Message, t.Reason), 120), ": ")
-}
-
-// Logged is Node for what an audit log shows of one. The snapshot gives only the time.
-func Logged(ctx context.Context, s *kube.Snapshot, a kube.Activity, o report.Options) report.Report {
-	c := nodeCase{ctx: ctx, s: s, o: o, a: a, node: a.Node, ready: a.Readiness, fromLog: true, platform: platformOf(a.Version, a.Node)}
-	c.ready.Joining = c.ready.Joining && (c.node == nil || s.Now.Sub(c.node.Created) < joinTimeout || !a.Deleted.IsZero())
-	return c.report()
 }

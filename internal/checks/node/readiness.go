@@ -13,6 +13,15 @@ import (
 	"k8sdiag/kube"
 )
 
+const (
+	// settledDown is how long a node must stay down before that says more than its flaps do.
+	settledDown = 10 * time.Minute
+	// joinTimeout is how long a new node may take to become ready.
+	joinTimeout = 10 * time.Minute
+	// deadLease is well past every default grace period of the node controller.
+	deadLease = 5 * time.Minute
+)
+
 // Flaps counts how often a node stopped being ready within the window. Where
 // the transitions were not watched, it goes by the node's events, which undercount.
 func Flaps(_ context.Context, s *kube.Snapshot, name string, window time.Duration) int {
@@ -228,12 +237,3 @@ func (c *nodeCase) staleLease() (report.Explanation, bool) {
 	e.Fixes = append([]report.Fix{c.controllerStep(c.o)}, c.kubeletSteps(true)...)
 	return e, true
 }
-
-const (
-	// settledDown is how long a node must stay down before that says more than its flaps do.
-	settledDown = 10 * time.Minute
-	// joinTimeout is how long a new node may take to become ready.
-	joinTimeout = 10 * time.Minute
-	// deadLease is well past every default grace period of the node controller.
-	deadLease = 5 * time.Minute
-)

@@ -12,19 +12,6 @@ import (
 	"k8sdiag/kube"
 )
 
-func SetNumber(path string, n int32) Op {
-	return Op{Op: "add", Path: path, Value: fmt.Append(nil, n)}
-}
-
-// merge builds a command that merges fields, given as JSON members, into the container.
-func (c Container) merge(o report.Options, members string) string {
-	body := fmt.Sprintf(`[{"name":%s,%s}]`, JSON(c.Container.Name), members)
-	for _, key := range slices.Backward(c.path) {
-		body = fmt.Sprintf(`{%q:%s}`, key, body)
-	}
-	return o.Kubectl(c.Workload.Namespace, "patch", report.KubectlTarget(c.Workload.Ref()), "-p", body)
-}
-
 // Container is where a pod's container is declared, and so where to change it.
 type Container struct {
 	Workload *kube.Workload
@@ -32,6 +19,10 @@ type Container struct {
 	path      []string
 	index     int
 	Container *corev1.Container
+}
+
+func SetNumber(path string, n int32) Op {
+	return Op{Op: "add", Path: path, Value: fmt.Append(nil, n)}
 }
 
 // ContainerOf returns the site, or a sentence on why no command can make the change.
@@ -66,6 +57,15 @@ func (c Container) Command(o report.Options, steps ...Op) string {
 	base := fmt.Sprintf("/%s/%d/", strings.Join(c.path, "/"), c.index)
 	body := JSON(under(base, append([]Op{{Op: "test", Path: "name", Value: JSON(c.Container.Name)}}, steps...)))
 	return o.Kubectl(c.Workload.Namespace, "patch", report.KubectlTarget(c.Workload.Ref()), "--type=json", "-p", string(body))
+}
+
+// merge builds a command that merges fields, given as JSON members, into the container.
+func (c Container) merge(o report.Options, members string) string {
+	body := fmt.Sprintf(`[{"name":%s,%s}]`, JSON(c.Container.Name), members)
+	for _, key := range slices.Backward(c.path) {
+		body = fmt.Sprintf(`{%q:%s}`, key, body)
+	}
+	return o.Kubectl(c.Workload.Namespace, "patch", report.KubectlTarget(c.Workload.Ref()), "-p", body)
 }
 
 // Resize raises a container's request, its limit or both; a zero quantity leaves that one alone.

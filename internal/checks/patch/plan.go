@@ -14,6 +14,19 @@ import (
 	"k8sdiag/kube"
 )
 
+const TemplatePath = "/spec/template/spec"
+
+// Plan is a list of edits, and what they come to for the pod's Target.
+type Plan struct {
+	Edits []Edit
+	// Ops is the patch of the target's template.
+	Ops []Op
+	// Replaced is set if a controller makes a new pod, and unreachable if no command can make some edit.
+	Replaced, Unreachable bool
+	// StrategyCommand, if set, changes the rollout's strategy after the template.
+	StrategyCommand string
+}
+
 // editsSpec reports whether the plan changes the spec; live and podOnly, whether all of those edits are so.
 func (plan Plan) editsSpec() (edits, live, podOnly bool) {
 	live, podOnly = true, true
@@ -118,19 +131,6 @@ func (t Target) rollOut(ops []Op, o report.Options) (commands, notes []string) {
 		return commands, []string{"The pod's ordinal is below the rollout's partition, so it keeps the old template until that is lowered."}
 	}
 	return append(commands, DeletePod(o, t.Pod)), []string{fmt.Sprintf("The %s does not replace this pod by itself, so it is deleted.", t.Ref.Kind)}
-}
-
-const TemplatePath = "/spec/template/spec"
-
-// Plan is a list of edits, and what they come to for the pod's Target.
-type Plan struct {
-	Edits []Edit
-	// Ops is the patch of the target's template.
-	Ops []Op
-	// Replaced is set if a controller makes a new pod, and unreachable if no command can make some edit.
-	Replaced, Unreachable bool
-	// StrategyCommand, if set, changes the rollout's strategy after the template.
-	StrategyCommand string
 }
 
 // resetJob removes what the API server generates for a Job, and refuses in a new one.

@@ -11,6 +11,50 @@ import (
 	"k8sdiag/kube"
 )
 
+const DeploymentHash = appsv1.DefaultDeploymentUniqueLabelKey
+
+// Target is the object in which a pod's spec is changed.
+type Target struct {
+	Pod *kube.Pod
+	// Ref is the highest owner that holds the pod's template, or the pod. top may be an operator's resource above it.
+	Ref, Top kube.Ref
+	// Workload is nil for a bare pod, and for an owner that was not read.
+	Workload *kube.Workload
+	// job is the pod's own Job, which a change of its CronJob does not reach.
+	job      *kube.Workload
+	Template *corev1.PodSpec
+	// Stale tells that the pod is from an older template than the target's.
+	Stale bool
+}
+
+func TargetOf(s *kube.Snapshot, p *kube.Pod) Target {
+	top := s.TopOwner(p)
+	t := Target{Pod: p, Ref: top, Top: top, Template: &p.Spec.PodSpec}
+	chain := inspect.Owners(s, p)
+	if len(chain) > 0 && chain[0].Kind == kube.KindJob {
+		t.job = chain[0]
+	}
+	switch {
+	case top.Kind == kube.KindPod:
+	case len(chain) == 0:
+		t.Template = p.Spec.DeepCopy()
+		t.Template.Tolerations = inspect.OwnTolerations(p)
+	default:
+		last := chain[len(chain)-1]
+		t.Template = &last.Template.Spec.PodSpec
+		// Whatever owns a ReplicaSet replaces it rather than editing it.
+		if last.Kind != kube.KindReplicaSet || last.Owner == nil {
+			t.Ref, t.Workload = last.Ref(), last
+		}
+		if t.job != nil {
+			t.Template = &t.job.Template.Spec.PodSpec
+		} else {
+			t.Stale = t.Workload != nil && inspect.Outdated(s, p, chain[0])
+		}
+	}
+	return t
+}
+
 // Replaces reports whether a change of the target's template leads to a new pod.
 func (t Target) Replaces() bool {
 	return slices.Contains([]kube.Kind{kube.KindDeployment, kube.KindReplicaSet, kube.KindStatefulSet, kube.KindDaemonSet}, t.Ref.Kind)
@@ -60,50 +104,6 @@ func (t Target) Successor(p *kube.Pod, old *corev1.PodSpec) *kube.Pod {
 		maps.Copy(next.Labels, t.Workload.Template.Labels)
 	}
 	return &next
-}
-
-const DeploymentHash = appsv1.DefaultDeploymentUniqueLabelKey
-
-// Target is the object in which a pod's spec is changed.
-type Target struct {
-	Pod *kube.Pod
-	// Ref is the highest owner that holds the pod's template, or the pod. top may be an operator's resource above it.
-	Ref, Top kube.Ref
-	// Workload is nil for a bare pod, and for an owner that was not read.
-	Workload *kube.Workload
-	// job is the pod's own Job, which a change of its CronJob does not reach.
-	job      *kube.Workload
-	Template *corev1.PodSpec
-	// Stale tells that the pod is from an older template than the target's.
-	Stale bool
-}
-
-func TargetOf(s *kube.Snapshot, p *kube.Pod) Target {
-	top := s.TopOwner(p)
-	t := Target{Pod: p, Ref: top, Top: top, Template: &p.Spec.PodSpec}
-	chain := inspect.Owners(s, p)
-	if len(chain) > 0 && chain[0].Kind == kube.KindJob {
-		t.job = chain[0]
-	}
-	switch {
-	case top.Kind == kube.KindPod:
-	case len(chain) == 0:
-		t.Template = p.Spec.DeepCopy()
-		t.Template.Tolerations = inspect.OwnTolerations(p)
-	default:
-		last := chain[len(chain)-1]
-		t.Template = &last.Template.Spec.PodSpec
-		// Whatever owns a ReplicaSet replaces it rather than editing it.
-		if last.Kind != kube.KindReplicaSet || last.Owner == nil {
-			t.Ref, t.Workload = last.Ref(), last
-		}
-		if t.job != nil {
-			t.Template = &t.job.Template.Spec.PodSpec
-		} else {
-			t.Stale = t.Workload != nil && inspect.Outdated(s, p, chain[0])
-		}
-	}
-	return t
 }
 
 // revertWarning says what would undo a patch of the target, or "".

@@ -17,6 +17,13 @@ import (
 	"k8sdiag/kube"
 )
 
+// taintWrite is a write that added or removed one taint.
+type taintWrite struct {
+	kube.Write
+	taint corev1.Taint
+	added bool
+}
+
 // taintWrites lists the journal's changes to the taints of the subject's node, the newest first.
 func (c *placementCase) taintWrites() (writes []taintWrite) {
 	for _, w := range slices.Backward(c.s.Journal.Writes(kube.Ref{Kind: kube.KindNode, Name: c.subject.NodeName})) {
@@ -124,6 +131,13 @@ func (c *placementCase) taintRemoved(n *kube.Node) *report.Explanation {
 	return nil
 }
 
+// namesPool reports whether a label marks the set of nodes that a taint would be put on.
+func namesPool(key, value string, taint *corev1.Taint) bool {
+	lower := strings.ToLower(key)
+	return key == taint.Key || value != "" && value != "true" && value == taint.Value || inspect.ControlPlaneKey(key) && inspect.ControlPlaneKey(taint.Key) ||
+		strings.Contains(lower, "pool") || strings.Contains(lower, "nodegroup") || strings.Contains(lower, "node-group")
+}
+
 func (c *placementCase) taintLacking(n *kube.Node, key string, taint *corev1.Taint, peers []*kube.Node) *report.Explanation {
 	var names []string
 	for _, peer := range peers {
@@ -139,18 +153,4 @@ func (c *placementCase) taintLacking(n *kube.Node, key string, taint *corev1.Tai
 		return f.Advise(advice)
 	}
 	return f.Advise(advice, c.o.Kubectl("", "taint", "node", n.Name, taint.ToString()))
-}
-
-// taintWrite is a write that added or removed one taint.
-type taintWrite struct {
-	kube.Write
-	taint corev1.Taint
-	added bool
-}
-
-// namesPool reports whether a label marks the set of nodes that a taint would be put on.
-func namesPool(key, value string, taint *corev1.Taint) bool {
-	lower := strings.ToLower(key)
-	return key == taint.Key || value != "" && value != "true" && value == taint.Value || inspect.ControlPlaneKey(key) && inspect.ControlPlaneKey(taint.Key) ||
-		strings.Contains(lower, "pool") || strings.Contains(lower, "nodegroup") || strings.Contains(lower, "node-group")
 }

@@ -96,6 +96,43 @@ func Misplaced(ctx context.Context, s *kube.Snapshot) []*kube.Pod {
 	return pods
 }
 
+// reserves tells a taint that keeps a node for some pods from one that reports its state.
+func reserves(taint corev1.Taint) bool { return inspect.TaintState(taint.Key) == "" }
+
+func misplacedOn(s *kube.Snapshot, p *kube.Pod, n *kube.Node) bool {
+	for i := range n.Taints {
+		taint := &n.Taints[i]
+		switch by := toleratedBy(p.Spec.Tolerations, taint); {
+		case !reserves(*taint):
+		case by == nil && taint.Effect != corev1.TaintEffectPreferNoSchedule:
+			return true
+		case by == nil || by.Key == "":
+			if !scheduling.MatchNode(s, p, n, report.Options{}).Requested {
+				return true
+			}
+		default:
+			chain := inspect.Owners(s, p)
+			if len(chain) > 0 && inspect.Outdated(s, p, chain[0]) && inspect.KeepsOff(chain[len(chain)-1].Template.Spec.Tolerations, taint) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// toleratedBy returns the narrowest toleration that covers the taint, or nil.
+func toleratedBy(tolerations []corev1.Toleration, taint *corev1.Taint) (narrowest *corev1.Toleration) {
+	width := func(t *corev1.Toleration) int {
+		return inspect.OneIf(t.Key == "") + inspect.OneIf(t.Operator == corev1.TolerationOpExists)
+	}
+	for i := range tolerations {
+		if t := &tolerations[i]; inspect.Tolerates(tolerations[i:i+1], taint) && (narrowest == nil || width(t) < width(narrowest)) {
+			narrowest = t
+		}
+	}
+	return narrowest
+}
+
 func (c *placementCase) asIntended(n *kube.Node) *report.Explanation {
 	f := report.Because(report.CodeAsIntended, "no taint keeps pods off that node")
 	var tolerated []string
@@ -137,41 +174,4 @@ func (c *placementCase) notePreferences(f *report.Explanation, n *kube.Node) {
 			}
 		}
 	}
-}
-
-// reserves tells a taint that keeps a node for some pods from one that reports its state.
-func reserves(taint corev1.Taint) bool { return inspect.TaintState(taint.Key) == "" }
-
-func misplacedOn(s *kube.Snapshot, p *kube.Pod, n *kube.Node) bool {
-	for i := range n.Taints {
-		taint := &n.Taints[i]
-		switch by := toleratedBy(p.Spec.Tolerations, taint); {
-		case !reserves(*taint):
-		case by == nil && taint.Effect != corev1.TaintEffectPreferNoSchedule:
-			return true
-		case by == nil || by.Key == "":
-			if !scheduling.MatchNode(s, p, n, report.Options{}).Requested {
-				return true
-			}
-		default:
-			chain := inspect.Owners(s, p)
-			if len(chain) > 0 && inspect.Outdated(s, p, chain[0]) && inspect.KeepsOff(chain[len(chain)-1].Template.Spec.Tolerations, taint) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// toleratedBy returns the narrowest toleration that covers the taint, or nil.
-func toleratedBy(tolerations []corev1.Toleration, taint *corev1.Taint) (narrowest *corev1.Toleration) {
-	width := func(t *corev1.Toleration) int {
-		return inspect.OneIf(t.Key == "") + inspect.OneIf(t.Operator == corev1.TolerationOpExists)
-	}
-	for i := range tolerations {
-		if t := &tolerations[i]; inspect.Tolerates(tolerations[i:i+1], taint) && (narrowest == nil || width(t) < width(narrowest)) {
-			narrowest = t
-		}
-	}
-	return narrowest
 }

@@ -12,6 +12,13 @@ import (
 	"k8sdiag/kube"
 )
 
+// Limits that keep an answer on one screen.
+const (
+	maxBlockers = 6
+	maxDetails  = 6
+	maxGroups   = 4
+)
+
 // explainBlocked tells of a pod that fits nowhere, and returns the end of the summary.
 func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) string {
 	closest := &nodeGroup{}
@@ -129,10 +136,3 @@ func (t *trial) fixesAndAdvice(survey *nodeSurvey, failures []failure, closest *
 	}
 	return fixes
 }
-
-// Limits that keep an answer on one screen.
-const (
-	maxBlockers = 6
-	maxDetails  = 6
-	maxGroups   = 4
-)

@@ -10,6 +10,43 @@ import (
 	"k8sdiag/kube"
 )
 
+// cluster is a snapshot as seen by one pod. It remembers the scans over
+// other pods, so that trying a fix costs a pass over the nodes only.
+type cluster struct {
+	ctx context.Context
+	s   *kube.Snapshot
+	o   report.Options
+	// subject is the pod asked about, which never stands in its own way.
+	subject *kube.Pod
+
+	matching  map[string][]placedPod
+	avoiding  map[string]podsByDomain
+	repelling map[string][]repeller
+	ports     map[string][]heldPort
+	attached  map[string]map[attachment][]*kube.Pod
+	keys      []string
+	meantKeys map[string]string
+	message   *schedulerMessage
+}
+
+// placedPod is a pod that holds a place on a node.
+type placedPod struct {
+	pod  *kube.Pod
+	node *kube.Node
+}
+
+func newCluster(ctx context.Context, s *kube.Snapshot, subject *kube.Pod, o report.Options) *cluster {
+	return &cluster{
+		ctx: ctx, s: s, o: o, subject: subject,
+		matching:  map[string][]placedPod{},
+		avoiding:  map[string]podsByDomain{},
+		repelling: map[string][]repeller{},
+		meantKeys: map[string]string{},
+		ports:     map[string][]heldPort{},
+		attached:  map[string]map[attachment][]*kube.Pod{},
+	}
+}
+
 func (c *cluster) isSubject(p *kube.Pod) bool {
 	return p.Name == c.subject.Name && p.Namespace == c.subject.Namespace
 }
@@ -17,6 +54,17 @@ func (c *cluster) isSubject(p *kube.Pod) bool {
 // holdsPlace reports whether the scheduler counts p against the subject.
 func (c *cluster) holdsPlace(p *kube.Pod) bool {
 	return p.NodeName != "" && !p.Finished() && !c.isSubject(p)
+}
+
+// podsOn yields the pods that hold a place on a node.
+func (c *cluster) podsOn(node string) iter.Seq[*kube.Pod] {
+	return func(yield func(*kube.Pod) bool) {
+		for _, p := range c.s.PodsOn(node) {
+			if c.holdsPlace(p) && !yield(p) {
+				return
+			}
+		}
+	}
 }
 
 // placed returns the pods on nodes that a term selects, in no order.
@@ -64,6 +112,11 @@ func (c *cluster) podName(p *kube.Pod) string {
 	return name
 }
 
+// atLeast reports whether the cluster is at least version 1.minor, or of unknown version.
+func (c *cluster) atLeast(minor int) bool {
+	return c.s.Version.Major == 0 || c.s.Version.Minor >= minor
+}
+
 func (c *cluster) values(values []string) string {
 	if c.o.HideValues {
 		return c.o.Value("any")
@@ -72,57 +125,4 @@ func (c *cluster) values(values []string) string {
 		return words.List(values, 6)
 	}
 	return strings.Join(values, ", ")
-}
-
-// cluster is a snapshot as seen by one pod. It remembers the scans over
-// other pods, so that trying a fix costs a pass over the nodes only.
-type cluster struct {
-	ctx context.Context
-	s   *kube.Snapshot
-	o   report.Options
-	// subject is the pod asked about, which never stands in its own way.
-	subject *kube.Pod
-
-	matching  map[string][]placedPod
-	avoiding  map[string]podsByDomain
-	repelling map[string][]repeller
-	ports     map[string][]heldPort
-	attached  map[string]map[attachment][]*kube.Pod
-	keys      []string
-	meantKeys map[string]string
-	message   *schedulerMessage
-}
-
-// placedPod is a pod that holds a place on a node.
-type placedPod struct {
-	pod  *kube.Pod
-	node *kube.Node
-}
-
-func newCluster(ctx context.Context, s *kube.Snapshot, subject *kube.Pod, o report.Options) *cluster {
-	return &cluster{
-		ctx: ctx, s: s, o: o, subject: subject,
-		matching:  map[string][]placedPod{},
-		avoiding:  map[string]podsByDomain{},
-		repelling: map[string][]repeller{},
-		meantKeys: map[string]string{},
-		ports:     map[string][]heldPort{},
-		attached:  map[string]map[attachment][]*kube.Pod{},
-	}
-}
-
-// podsOn yields the pods that hold a place on a node.
-func (c *cluster) podsOn(node string) iter.Seq[*kube.Pod] {
-	return func(yield func(*kube.Pod) bool) {
-		for _, p := range c.s.PodsOn(node) {
-			if c.holdsPlace(p) && !yield(p) {
-				return
-			}
-		}
-	}
-}
-
-// atLeast reports whether the cluster is at least version 1.minor, or of unknown version.
-func (c *cluster) atLeast(minor int) bool {
-	return c.s.Version.Major == 0 || c.s.Version.Minor >= minor
 }

@@ -11,6 +11,23 @@ import (
 	"k8sdiag/kube"
 )
 
+// topologyDomain is the nodes that share one value of a topology label.
+type topologyDomain struct {
+	key, value string
+}
+
+func domainOf(n *kube.Node, key string) (topologyDomain, bool) {
+	value, ok := n.Labels[key]
+	return topologyDomain{key, value}, ok
+}
+
+func affinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
 func (t *trial) terms(required []corev1.PodAffinityTerm) []podTerm {
 	terms := make([]podTerm, len(required))
 	for i := range required {
@@ -20,6 +37,15 @@ func (t *trial) terms(required []corev1.PodAffinityTerm) []podTerm {
 		}
 	}
 	return terms
+}
+
+// podAffinity is a pod's required affinity and the pods that satisfy it.
+// The scheduler counts only a pod that matches all terms at once.
+type podAffinity struct {
+	terms []podTerm
+	pods  []placedPod
+	// texts says what each term asks for.
+	texts []string
 }
 
 func (c *podAffinity) matches(t *trial, p *kube.Pod) bool {
@@ -69,6 +95,13 @@ func (t *trial) affinityFilter() filter {
 		}
 		return out
 	}
+}
+
+// affinityUnmet is a node with none of the pods near it that an affinity term wants.
+type affinityUnmet struct {
+	company *podAffinity
+	index   int
+	noLabel bool
 }
 
 func (affinityUnmet) reason() reason { return reasonAffinity }
@@ -158,37 +191,4 @@ func (f affinityUnmet) mistyped(t *trial) (key, value string, ok bool) {
 		}
 	}
 	return "", "", false
-}
-
-// topologyDomain is the nodes that share one value of a topology label.
-type topologyDomain struct {
-	key, value string
-}
-
-func domainOf(n *kube.Node, key string) (topologyDomain, bool) {
-	value, ok := n.Labels[key]
-	return topologyDomain{key, value}, ok
-}
-
-func affinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
-	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
-		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
-
-// podAffinity is a pod's required affinity and the pods that satisfy it.
-// The scheduler counts only a pod that matches all terms at once.
-type podAffinity struct {
-	terms []podTerm
-	pods  []placedPod
-	// texts says what each term asks for.
-	texts []string
-}
-
-// affinityUnmet is a node with none of the pods near it that an affinity term wants.
-type affinityUnmet struct {
-	company *podAffinity
-	index   int
-	noLabel bool
 }

@@ -11,6 +11,17 @@ import (
 	"k8sdiag/kube"
 )
 
+func antiAffinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+// podsByDomain holds, by domain, pods that the subject may not share it with.
+// Two are enough: a check removes at most one pod of the workload.
+type podsByDomain map[topologyDomain][2]*kube.Pod
+
 // add keeps the first pods by name, so that an answer does not vary.
 func (ns podsByDomain) add(domain topologyDomain, p *kube.Pod) {
 	pods := ns[domain]
@@ -30,6 +41,14 @@ func (ns podsByDomain) in(domain topologyDomain, removed []*kube.Pod) *kube.Pod 
 		}
 	}
 	return nil
+}
+
+// antiAffinityConflict is a node near a pod that the subject's own anti-affinity avoids.
+type antiAffinityConflict struct {
+	term      *podTerm
+	index     int
+	text      string
+	neighbour *kube.Pod
 }
 
 // avoided finds the pods that a term selects. Trials share the result unless a fix moves a node to another domain.
@@ -92,6 +111,13 @@ func (f antiAffinityConflict) describe(t *trial, _ *kube.Node) string {
 	return f.text + ", and " + t.podName(f.neighbour) + " is on " + nodeOf(f.neighbour)
 }
 
+func nodeOf(p *kube.Pod) string {
+	if p.NodeName == "" {
+		return p.NominatedNode
+	}
+	return p.NodeName
+}
+
 func (f antiAffinityConflict) details(t *trial, _ *kube.Node) []string {
 	owner := t.s.TopOwner(f.neighbour)
 	if owner != t.s.TopOwner(t.subject) {
@@ -110,6 +136,12 @@ func (f antiAffinityConflict) details(t *trial, _ *kube.Node) []string {
 		return []string{fmt.Sprintf("The rule allows one replica per %s: replicas is %d, and the pod may use %d of them.", f.term.topologyKey, replicas, len(domains))}
 	}
 	return nil
+}
+
+// repeller is a placed pod whose own anti-affinity term selects the subject.
+type repeller struct {
+	placedPod
+	topologyKey string
 }
 
 // repellers returns the placed pods that will not have t.pod near them.
@@ -146,6 +178,12 @@ func (t *trial) repelledBy(p *kube.Pod) (selecting []podTerm) {
 		}
 	}
 	return selecting
+}
+
+// repelled is a node near a pod whose anti-affinity avoids the subject.
+type repelled struct {
+	topologyKey string
+	by          *kube.Pod
 }
 
 func (t *trial) repelledFilter() filter {
@@ -197,44 +235,6 @@ func (f repelled) details(t *trial, _ *kube.Node) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("That rule belongs to %s and selects %s, which this pod has: narrow it there, or relabel this pod.", t.s.TopOwner(f.by), t.selectorText(terms[0].selector))}
-}
-
-func antiAffinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
-	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
-
-// podsByDomain holds, by domain, pods that the subject may not share it with.
-// Two are enough: a check removes at most one pod of the workload.
-type podsByDomain map[topologyDomain][2]*kube.Pod
-
-// antiAffinityConflict is a node near a pod that the subject's own anti-affinity avoids.
-type antiAffinityConflict struct {
-	term      *podTerm
-	index     int
-	text      string
-	neighbour *kube.Pod
-}
-
-func nodeOf(p *kube.Pod) string {
-	if p.NodeName == "" {
-		return p.NominatedNode
-	}
-	return p.NodeName
-}
-
-// repeller is a placed pod whose own anti-affinity term selects the subject.
-type repeller struct {
-	placedPod
-	topologyKey string
-}
-
-// repelled is a node near a pod whose anti-affinity avoids the subject.
-type repelled struct {
-	topologyKey string
-	by          *kube.Pod
 }
 
 // mirrors reports whether f only repeats, from the neighbour's side, an earlier failure.

@@ -13,6 +13,11 @@ import (
 	"k8sdiag/kube"
 )
 
+// attachment is one volume of a CSI driver.
+type attachment struct {
+	driver, handle string
+}
+
 // attachmentOf returns the volume behind a claim, or the one that will be made for it.
 func (c *cluster) attachmentOf(claim *corev1.PersistentVolumeClaim) (attachment, bool) {
 	if v := c.s.Volume(claim.Spec.VolumeName); v != nil {
@@ -58,6 +63,12 @@ func (c *cluster) attachments(n *kube.Node, d podDelta) []attachment {
 		}
 	}
 	return inUse
+}
+
+// attachLimit is a node that can attach no more volumes of a driver.
+type attachLimit struct {
+	driver              string
+	inUse, added, limit int
 }
 
 func (t *trial) attachFilter(claims []podClaim) filter {
@@ -109,15 +120,4 @@ func (attachLimit) remedies(*trial, *kube.Node) []patch.Edit { return nil }
 
 func (f attachLimit) describe(_ *trial, n *kube.Node) string {
 	return fmt.Sprintf("%s may attach %s of %s (the limit in its CSINode), has %d in use, and the pod needs %d more", n.Name, words.Count(f.limit, "volume"), f.driver, f.inUse, f.added)
-}
-
-// attachment is one volume of a CSI driver.
-type attachment struct {
-	driver, handle string
-}
-
-// attachLimit is a node that can attach no more volumes of a driver.
-type attachLimit struct {
-	driver              string
-	inUse, added, limit int
 }

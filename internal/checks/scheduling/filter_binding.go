@@ -15,6 +15,21 @@ import (
 	"k8sdiag/kube"
 )
 
+// apiNode gives a node the form that the library's matchers take.
+func apiNode(n *kube.Node) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
+}
+
+// volumeUnreachable is a node from which a bound volume cannot be reached.
+type volumeUnreachable struct {
+	why           reason
+	claim, volume string
+	// needs is what the volume asks of a node, and key the first label in that.
+	needs, key string
+	// nowhere tells that no node can reach the volume.
+	nowhere bool
+}
+
 func (f *volumeUnreachable) reason() reason { return f.why }
 
 func (f *volumeUnreachable) alike() string { return "volume " + f.volume }
@@ -44,6 +59,19 @@ func (c *cluster) nodeSelectorText(selector *corev1.NodeSelector) string {
 		terms = append(terms, strings.Join(all, " and "))
 	}
 	return strings.Join(terms, " or ")
+}
+
+// volumeReach compiles a volume's node affinity. As in the scheduler, it sees labels only.
+func volumeReach(v *corev1.PersistentVolume) func(*kube.Node) bool {
+	if v.Spec.NodeAffinity == nil || v.Spec.NodeAffinity.Required == nil {
+		return func(*kube.Node) bool { return true }
+	}
+	matcher, scratch := nodeaffinity.NewLazyErrorNodeSelector(v.Spec.NodeAffinity.Required), &corev1.Node{}
+	return func(n *kube.Node) bool {
+		scratch.Labels = n.Labels
+		ok, _ := matcher.Match(scratch)
+		return ok
+	}
 }
 
 func (t *trial) bindingFilter(claims []podClaim) filter {
@@ -129,6 +157,22 @@ func (t *trial) volumeZoneFilter(claims []podClaim) filter {
 	}
 }
 
+// delayedClaim is a claim that is bound once the pod's node is chosen. As a
+// failure, it is a node for which no volume exists or can be made.
+type delayedClaim struct {
+	podClaim
+	// offers are the volumes that match apart from the node, the smallest first.
+	offers []volumeOffer
+	// byHost indexes those that name their hosts, as thousands of local volumes may.
+	byHost map[string][]volumeOffer
+}
+
+type volumeOffer struct {
+	name    string
+	size    int64
+	reaches func(*kube.Node) bool
+}
+
 func (t *trial) newDelayed(c podClaim) *delayedClaim {
 	d := &delayedClaim{podClaim: c, byHost: map[string][]volumeOffer{}}
 	for _, v := range t.s.Volumes() {
@@ -150,6 +194,17 @@ func (t *trial) newDelayed(c podClaim) *delayedClaim {
 		}
 	}
 	return d
+}
+
+func volumeHosts(v *corev1.PersistentVolume) []string {
+	if a := v.Spec.NodeAffinity; a != nil && a.Required != nil && len(a.Required.NodeSelectorTerms) == 1 {
+		for _, r := range a.Required.NodeSelectorTerms[0].MatchExpressions {
+			if r.Key == corev1.LabelHostname && r.Operator == corev1.NodeSelectorOpIn {
+				return r.Values
+			}
+		}
+	}
+	return nil
 }
 
 // bindsOn reports whether the claim can get a volume on n, other than those taken by the pod's other claims.
@@ -215,59 +270,4 @@ func (d *delayedClaim) details(t *trial, n *kube.Node) []string {
 		return nil
 	}
 	return t.volumeCandidates(d.PersistentVolumeClaim, n)
-}
-
-// apiNode gives a node the form that the library's matchers take.
-func apiNode(n *kube.Node) *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
-}
-
-// volumeUnreachable is a node from which a bound volume cannot be reached.
-type volumeUnreachable struct {
-	why           reason
-	claim, volume string
-	// needs is what the volume asks of a node, and key the first label in that.
-	needs, key string
-	// nowhere tells that no node can reach the volume.
-	nowhere bool
-}
-
-// volumeReach compiles a volume's node affinity. As in the scheduler, it sees labels only.
-func volumeReach(v *corev1.PersistentVolume) func(*kube.Node) bool {
-	if v.Spec.NodeAffinity == nil || v.Spec.NodeAffinity.Required == nil {
-		return func(*kube.Node) bool { return true }
-	}
-	matcher, scratch := nodeaffinity.NewLazyErrorNodeSelector(v.Spec.NodeAffinity.Required), &corev1.Node{}
-	return func(n *kube.Node) bool {
-		scratch.Labels = n.Labels
-		ok, _ := matcher.Match(scratch)
-		return ok
-	}
-}
-
-// delayedClaim is a claim that is bound once the pod's node is chosen. As a
-// failure, it is a node for which no volume exists or can be made.
-type delayedClaim struct {
-	podClaim
-	// offers are the volumes that match apart from the node, the smallest first.
-	offers []volumeOffer
-	// byHost indexes those that name their hosts, as thousands of local volumes may.
-	byHost map[string][]volumeOffer
-}
-
-type volumeOffer struct {
-	name    string
-	size    int64
-	reaches func(*kube.Node) bool
-}
-
-func volumeHosts(v *corev1.PersistentVolume) []string {
-	if a := v.Spec.NodeAffinity; a != nil && a.Required != nil && len(a.Required.NodeSelectorTerms) == 1 {
-		for _, r := range a.Required.NodeSelectorTerms[0].MatchExpressions {
-			if r.Key == corev1.LabelHostname && r.Operator == corev1.NodeSelectorOpIn {
-				return r.Values
-			}
-		}
-	}
-	return nil
 }

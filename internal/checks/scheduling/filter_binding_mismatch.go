@@ -33,6 +33,8 @@ func (t *trial) volumeCandidates(claim *corev1.PersistentVolumeClaim, n *kube.No
 	return lines
 }
 
+const volumeMatches = "seems to match, and may be bound any moment"
+
 // volumeMismatch says why a claim cannot be bound to a volume.
 func (t *trial) volumeMismatch(claim *corev1.PersistentVolumeClaim, v *corev1.PersistentVolume) string {
 	class, wantedClass := volumehelpers.GetPersistentVolumeClass(v), volumehelpers.GetPersistentVolumeClaimClass(claim)
@@ -59,5 +61,3 @@ func (t *trial) volumeMismatch(claim *corev1.PersistentVolumeClaim, v *corev1.Pe
 	}
 	return volumeMatches
 }
-
-const volumeMatches = "seems to match, and may be bound any moment"

@@ -14,6 +14,15 @@ import (
 	"k8sdiag/kube"
 )
 
+// podClaim is a claim of the pod that is bound, or waits for the pod's node to be chosen.
+type podClaim struct {
+	*corev1.PersistentVolumeClaim
+	// volume is nil if the claim is not bound, or its volume is not in the snapshot.
+	volume *corev1.PersistentVolume
+	// delayed is the class of a claim that waits for its first consumer.
+	delayed *storagev1.StorageClass
+}
+
 // checkClaims notes the claims that rule out every node, and returns the others.
 func (t *trial) checkClaims() []podClaim {
 	var claims []podClaim
@@ -107,6 +116,8 @@ func (t *trial) checkClaim(claim *corev1.PersistentVolumeClaim) (podClaim, bool)
 	return podClaim{}, false
 }
 
+const selectedNode = volumehelpers.AnnSelectedNode
+
 // awaitedClaim returns a claim of the pod that is being provisioned for the node already chosen, or nil.
 func (t *trial) awaitedClaim() *corev1.PersistentVolumeClaim {
 	for i := range t.pod.Spec.Volumes {
@@ -116,6 +127,14 @@ func (t *trial) awaitedClaim() *corev1.PersistentVolumeClaim {
 		}
 	}
 	return nil
+}
+
+func waitsForConsumer(class *storagev1.StorageClass) bool {
+	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+func provisions(class *storagev1.StorageClass) bool {
+	return class.Provisioner != "" && class.Provisioner != volumehelpers.NotSupportedProvisioner
 }
 
 // unboundClaim works out why a claim that should have been bound at once is not.
@@ -183,37 +202,6 @@ func (c *cluster) defaultClass() *storagev1.StorageClass {
 	return nil
 }
 
-func (f unusableClaim) reason() reason { return f.why }
-
-func (f unusableClaim) alike() string { return "claim " + f.name }
-
-func (unusableClaim) distance() int { return 0 }
-
-func (f unusableClaim) details(*trial, *kube.Node) []string { return f.evidence }
-
-func (f unusableClaim) describe(*trial, *kube.Node) string {
-	return "PersistentVolumeClaim " + f.name + " " + f.problem
-}
-
-// podClaim is a claim of the pod that is bound, or waits for the pod's node to be chosen.
-type podClaim struct {
-	*corev1.PersistentVolumeClaim
-	// volume is nil if the claim is not bound, or its volume is not in the snapshot.
-	volume *corev1.PersistentVolume
-	// delayed is the class of a claim that waits for its first consumer.
-	delayed *storagev1.StorageClass
-}
-
-const selectedNode = volumehelpers.AnnSelectedNode
-
-func waitsForConsumer(class *storagev1.StorageClass) bool {
-	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
-}
-
-func provisions(class *storagev1.StorageClass) bool {
-	return class.Provisioner != "" && class.Provisioner != volumehelpers.NotSupportedProvisioner
-}
-
 // unusableClaim is a claim that keeps the pod off every node.
 type unusableClaim struct {
 	why           reason
@@ -224,4 +212,16 @@ type unusableClaim struct {
 	// claim is set if it is unbound, and classless if that is for want of a class.
 	claim     *corev1.PersistentVolumeClaim
 	classless bool
+}
+
+func (f unusableClaim) reason() reason { return f.why }
+
+func (f unusableClaim) alike() string { return "claim " + f.name }
+
+func (unusableClaim) distance() int { return 0 }
+
+func (f unusableClaim) details(*trial, *kube.Node) []string { return f.evidence }
+
+func (f unusableClaim) describe(*trial, *kube.Node) string {
+	return "PersistentVolumeClaim " + f.name + " " + f.problem
 }

@@ -10,6 +10,9 @@ import (
 	"k8sdiag/kube"
 )
 
+// cordoned is a node with spec.unschedulable set.
+type cordoned struct{}
+
 func (t *trial) cordonFilter() filter {
 	if inspect.Tolerates(t.pod.Spec.Tolerations, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
 		return nil
@@ -47,6 +50,3 @@ func (cordoned) remedies(t *trial, n *kube.Node) []patch.Edit {
 		Commands: []string{t.o.Kubectl("", "uncordon", n.Name)},
 	}}
 }
-
-// cordoned is a node with spec.unschedulable set.
-type cordoned struct{}

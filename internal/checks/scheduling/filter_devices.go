@@ -14,6 +14,12 @@ import (
 	"k8sdiag/kube"
 )
 
+// deviceUnavailable is a ResourceClaim that the pod cannot use, anywhere or on one node.
+type deviceUnavailable struct {
+	why     reason
+	problem string
+}
+
 func (f deviceUnavailable) reason() reason { return f.why }
 
 func (f deviceUnavailable) alike() string { return f.problem }
@@ -111,10 +117,4 @@ func (t *trial) unallocated(claim *resourcev1.ResourceClaim) {
 	default:
 		t.unchecked = append(t.unchecked, problem+"; whether a node has a free device for it is known only to the scheduler")
 	}
-}
-
-// deviceUnavailable is a ResourceClaim that the pod cannot use, anywhere or on one node.
-type deviceUnavailable struct {
-	why     reason
-	problem string
 }

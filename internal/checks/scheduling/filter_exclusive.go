@@ -9,6 +9,13 @@ import (
 	"k8sdiag/kube"
 )
 
+// volumeInUse is a volume that only one pod may use, and another does.
+type volumeInUse struct {
+	why    reason
+	what   string
+	holder *kube.Pod
+}
+
 func (f volumeInUse) reason() reason { return f.why }
 
 func (f volumeInUse) alike() string { return f.what }
@@ -65,13 +72,6 @@ func (t *trial) exclusiveVolumeFilter(claims []podClaim) filter {
 		}
 		return out
 	}
-}
-
-// volumeInUse is a volume that only one pod may use, and another does.
-type volumeInUse struct {
-	why    reason
-	what   string
-	holder *kube.Pod
 }
 
 func usesClaim(p *kube.Pod, claim string) bool {

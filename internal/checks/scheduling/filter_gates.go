@@ -12,6 +12,11 @@ import (
 	"k8sdiag/kube"
 )
 
+// gated is a pod that the scheduler does not look at yet.
+type gated struct {
+	gates []string
+}
+
 func (t *trial) checkGates() {
 	var gates []string
 	for _, g := range t.pod.Spec.SchedulingGates {
@@ -49,6 +54,11 @@ func (f gated) remedies(*trial, *kube.Node) []patch.Edit {
 			return patch.Remove("/schedulingGates")
 		},
 	}}
+}
+
+// schedulerMissing is a pod that names a scheduler of which there is no sign.
+type schedulerMissing struct {
+	name string
 }
 
 func (t *trial) checkSchedulerName() {
@@ -103,14 +113,4 @@ func (f schedulerMissing) remedies(*trial, *kube.Node) []patch.Edit {
 			return patch.Add("/schedulerName", spec.SchedulerName)
 		},
 	}}
-}
-
-// gated is a pod that the scheduler does not look at yet.
-type gated struct {
-	gates []string
-}
-
-// schedulerMissing is a pod that names a scheduler of which there is no sign.
-type schedulerMissing struct {
-	name string
 }

@@ -12,6 +12,41 @@ import (
 	"k8sdiag/kube"
 )
 
+// heldPort is a host port and the pod that holds it.
+type heldPort struct {
+	port corev1.ContainerPort
+	pod  *kube.Pod
+}
+
+func hostPorts(p *kube.Pod, held []heldPort) []heldPort {
+	add := func(c *corev1.Container) {
+		for _, port := range c.Ports {
+			if p.Spec.HostNetwork {
+				port.HostPort = port.ContainerPort
+			}
+			if port.HostPort > 0 {
+				port.Protocol, port.HostIP = cmp.Or(port.Protocol, corev1.ProtocolTCP), cmp.Or(port.HostIP, "0.0.0.0")
+				held = append(held, heldPort{port, p})
+			}
+		}
+	}
+	for i := range p.Spec.InitContainers {
+		if c := &p.Spec.InitContainers[i]; inspect.Sidecar(c) {
+			add(c)
+		}
+	}
+	for i := range p.Spec.Containers {
+		add(&p.Spec.Containers[i])
+	}
+	return held
+}
+
+// portTaken is a host port that the pod wants and another pod holds.
+type portTaken struct {
+	port   corev1.ContainerPort
+	holder *kube.Pod
+}
+
 func (t *trial) portFilter() filter {
 	wanted := hostPorts(t.pod, nil)
 	if len(wanted) == 0 {
@@ -86,39 +121,4 @@ func (f portTaken) remedies(t *trial, _ *kube.Node) []patch.Edit {
 			return ops
 		},
 	}}
-}
-
-// heldPort is a host port and the pod that holds it.
-type heldPort struct {
-	port corev1.ContainerPort
-	pod  *kube.Pod
-}
-
-func hostPorts(p *kube.Pod, held []heldPort) []heldPort {
-	add := func(c *corev1.Container) {
-		for _, port := range c.Ports {
-			if p.Spec.HostNetwork {
-				port.HostPort = port.ContainerPort
-			}
-			if port.HostPort > 0 {
-				port.Protocol, port.HostIP = cmp.Or(port.Protocol, corev1.ProtocolTCP), cmp.Or(port.HostIP, "0.0.0.0")
-				held = append(held, heldPort{port, p})
-			}
-		}
-	}
-	for i := range p.Spec.InitContainers {
-		if c := &p.Spec.InitContainers[i]; inspect.Sidecar(c) {
-			add(c)
-		}
-	}
-	for i := range p.Spec.Containers {
-		add(&p.Spec.Containers[i])
-	}
-	return held
-}
-
-// portTaken is a host port that the pod wants and another pod holds.
-type portTaken struct {
-	port   corev1.ContainerPort
-	holder *kube.Pod
 }

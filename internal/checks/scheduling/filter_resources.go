@@ -14,6 +14,12 @@ import (
 	"k8sdiag/kube"
 )
 
+// insufficient is a resource of which a node has less free than the pod requests.
+type insufficient struct {
+	name                    corev1.ResourceName
+	want, allocatable, used int64
+}
+
 func (t *trial) resourceFilter() filter {
 	requests := t.pod.Spec.Requests
 	names := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
@@ -41,6 +47,13 @@ func (t *trial) resourceFilter() filter {
 		}
 		return out
 	}
+}
+
+func requestOf(p *kube.Pod, name corev1.ResourceName) int64 {
+	if name == corev1.ResourcePods {
+		return 1
+	}
+	return p.Spec.Requests.Get(name)
 }
 
 func (f insufficient) free() int64 { return max(f.allocatable-f.used, 0) }
@@ -140,19 +153,6 @@ func (f insufficient) holders(t *trial, n *kube.Node) string {
 		held[i] = t.podName(p) + " " + amountText(f.name, requestOf(p, f.name))
 	}
 	return fmt.Sprintf("%s on %s is held by %s.", f.name, n.Name, words.List(held, 4))
-}
-
-// insufficient is a resource of which a node has less free than the pod requests.
-type insufficient struct {
-	name                    corev1.ResourceName
-	want, allocatable, used int64
-}
-
-func requestOf(p *kube.Pod, name corev1.ResourceName) int64 {
-	if name == corev1.ResourcePods {
-		return 1
-	}
-	return p.Spec.Requests.Get(name)
 }
 
 // amountText writes an amount exactly where a person would have, and rounds it down otherwise.

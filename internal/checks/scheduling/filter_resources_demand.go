@@ -14,6 +14,31 @@ import (
 	"k8sdiag/kube"
 )
 
+// resourceDemand says how a pod's request for one resource comes about.
+type resourceDemand struct {
+	// parts are the requests made, the largest first.
+	parts []demandPart
+	// note follows the total in a message: its parts, or a suspected slip of the unit.
+	note string
+	// meant is what the largest part probably should have been, or 0.
+	meant int64
+}
+
+// demandPart is the request of one container or, with no name, of the pod as a whole.
+type demandPart struct {
+	container string
+	// role is "init container ", "sidecar " or "".
+	role   string
+	amount int64
+}
+
+func amountOf(name corev1.ResourceName, q resource.Quantity) int64 {
+	if name == corev1.ResourceCPU {
+		return q.MilliValue()
+	}
+	return q.Value()
+}
+
 func (t *trial) demand(name corev1.ResourceName) *resourceDemand {
 	if d := t.demands[name]; d != nil {
 		return d
@@ -56,59 +81,6 @@ func (t *trial) demand(name corev1.ResourceName) *resourceDemand {
 	return d
 }
 
-// requestOrigin points out requests that the template does not show.
-func (t *trial) requestOrigin(name corev1.ResourceName) []string {
-	if t.subject.Owner == nil {
-		return nil
-	}
-	owner := t.s.Workload(kube.Ref{Kind: t.subject.Owner.Kind, Namespace: t.subject.Namespace, Name: t.subject.Owner.Name})
-	if owner == nil || owner.Template.Spec == nil || owner.Kind != kube.KindReplicaSet && inspect.Outdated(t.s, t.subject, owner) {
-		return nil
-	}
-	var lines []string
-	for _, part := range t.demand(name).parts {
-		if part.container == "" || len(lines) == 2 {
-			break
-		}
-		_, c := inspect.ContainerAt(&owner.Template.Spec.PodSpec, part.container)
-		if c == nil {
-			lines = append(lines, fmt.Sprintf("Container %s is not in the template: an admission webhook injects it, and its request is set in that injector.", part.container))
-		} else if _, ok := c.Resources.Requests[name]; ok {
-			continue
-		} else if _, ok := c.Resources.Limits[name]; !ok {
-			lines = append(lines, fmt.Sprintf("The template sets no %s request for %s: a LimitRange or an admission webhook did.", name, c.Name))
-		} else if !strings.Contains(string(name), "/") {
-			lines = append(lines, fmt.Sprintf("The template sets only a %s limit for %s, so the request defaults to that limit.", name, c.Name))
-		}
-	}
-	return lines
-}
-
-// resourceDemand says how a pod's request for one resource comes about.
-type resourceDemand struct {
-	// parts are the requests made, the largest first.
-	parts []demandPart
-	// note follows the total in a message: its parts, or a suspected slip of the unit.
-	note string
-	// meant is what the largest part probably should have been, or 0.
-	meant int64
-}
-
-// demandPart is the request of one container or, with no name, of the pod as a whole.
-type demandPart struct {
-	container string
-	// role is "init container ", "sidecar " or "".
-	role   string
-	amount int64
-}
-
-func amountOf(name corev1.ResourceName, q resource.Quantity) int64 {
-	if name == corev1.ResourceCPU {
-		return q.MilliValue()
-	}
-	return q.Value()
-}
-
 func demandParts(spec *corev1.PodSpec, name corev1.ResourceName) []demandPart {
 	if spec.Resources != nil {
 		if q, ok := spec.Resources.Requests[name]; ok {
@@ -146,4 +118,32 @@ func (t *trial) inSmallerUnit(name corev1.ResourceName, amount int64) int64 {
 		return amount >> 10
 	}
 	return 0
+}
+
+// requestOrigin points out requests that the template does not show.
+func (t *trial) requestOrigin(name corev1.ResourceName) []string {
+	if t.subject.Owner == nil {
+		return nil
+	}
+	owner := t.s.Workload(kube.Ref{Kind: t.subject.Owner.Kind, Namespace: t.subject.Namespace, Name: t.subject.Owner.Name})
+	if owner == nil || owner.Template.Spec == nil || owner.Kind != kube.KindReplicaSet && inspect.Outdated(t.s, t.subject, owner) {
+		return nil
+	}
+	var lines []string
+	for _, part := range t.demand(name).parts {
+		if part.container == "" || len(lines) == 2 {
+			break
+		}
+		_, c := inspect.ContainerAt(&owner.Template.Spec.PodSpec, part.container)
+		if c == nil {
+			lines = append(lines, fmt.Sprintf("Container %s is not in the template: an admission webhook injects it, and its request is set in that injector.", part.container))
+		} else if _, ok := c.Resources.Requests[name]; ok {
+			continue
+		} else if _, ok := c.Resources.Limits[name]; !ok {
+			lines = append(lines, fmt.Sprintf("The template sets no %s request for %s: a LimitRange or an admission webhook did.", name, c.Name))
+		} else if !strings.Contains(string(name), "/") {
+			lines = append(lines, fmt.Sprintf("The template sets only a %s limit for %s, so the request defaults to that limit.", name, c.Name))
+		}
+	}
+	return lines
 }

@@ -13,6 +13,77 @@ import (
 	"k8sdiag/kube"
 )
 
+// requirement is one entry of a nodeSelector, or one requirement of a node affinity term.
+type requirement struct {
+	corev1.NodeSelectorRequirement
+	// term is the index of the affinity term, or -1 in a nodeSelector.
+	term int
+	// field tells matchFields from matchExpressions.
+	field   bool
+	matcher *nodeaffinity.LazyErrorNodeSelector
+	// met counts the nodes that meet it, once a node has failed it; until then it is -1.
+	met int
+	// keys and values are the label keys and this key's values that it may be a slip for.
+	keys, values []string
+	text         string
+}
+
+// nodeRequirements is what a pod asks of a node's labels and name.
+type nodeRequirements struct {
+	t        *trial
+	selector []*requirement
+	// terms are alternatives; all wishes of one must be met.
+	terms [][]*requirement
+	// scratch is the form of a node that the library's matchers take.
+	scratch corev1.Node
+	// last and lastUnmet save the work when several filters ask about one node.
+	last      *kube.Node
+	lastUnmet []*requirement
+}
+
+func newNodeRequirements(t *trial) *nodeRequirements {
+	w := &nodeRequirements{t: t}
+	spec := t.pod.Spec
+	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
+		in := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{spec.NodeSelector[key]}}
+		w.selector = append(w.selector, w.compile(in, -1, false))
+	}
+	for i, term := range nodeTerms(&spec.PodSpec) {
+		var wishes []*requirement
+		for _, r := range term.MatchExpressions {
+			wishes = append(wishes, w.compile(r, i, false))
+		}
+		for _, r := range term.MatchFields {
+			wishes = append(wishes, w.compile(r, i, true))
+		}
+		if len(wishes) == 0 {
+			empty := w.compile(corev1.NodeSelectorRequirement{}, i, false)
+			empty.text = "an empty term, which matches no node"
+			wishes = append(wishes, empty)
+		}
+		w.terms = append(w.terms, wishes)
+	}
+	return w
+}
+
+func nodeTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+func (w *nodeRequirements) compile(r corev1.NodeSelectorRequirement, term int, field bool) *requirement {
+	alone := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{r}}
+	text := w.t.requirementText(r.Key, string(r.Operator), r.Values)
+	if field {
+		alone = corev1.NodeSelectorTerm{MatchFields: alone.MatchExpressions}
+		text = r.Key + " " + string(r.Operator) + " (" + words.List(r.Values, 3) + ")"
+	}
+	matcher := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{alone}})
+	return &requirement{NodeSelectorRequirement: r, term: term, field: field, matcher: matcher, met: -1, text: text}
+}
+
 func (w *nodeRequirements) meets(n *kube.Node, wish *requirement) bool {
 	w.scratch.Name, w.scratch.Labels = "", n.Labels
 	if wish.field {
@@ -109,77 +180,6 @@ func (w *nodeRequirements) narrowing() []*requirement {
 		}
 	}
 	return wishes
-}
-
-// requirement is one entry of a nodeSelector, or one requirement of a node affinity term.
-type requirement struct {
-	corev1.NodeSelectorRequirement
-	// term is the index of the affinity term, or -1 in a nodeSelector.
-	term int
-	// field tells matchFields from matchExpressions.
-	field   bool
-	matcher *nodeaffinity.LazyErrorNodeSelector
-	// met counts the nodes that meet it, once a node has failed it; until then it is -1.
-	met int
-	// keys and values are the label keys and this key's values that it may be a slip for.
-	keys, values []string
-	text         string
-}
-
-// nodeRequirements is what a pod asks of a node's labels and name.
-type nodeRequirements struct {
-	t        *trial
-	selector []*requirement
-	// terms are alternatives; all wishes of one must be met.
-	terms [][]*requirement
-	// scratch is the form of a node that the library's matchers take.
-	scratch corev1.Node
-	// last and lastUnmet save the work when several filters ask about one node.
-	last      *kube.Node
-	lastUnmet []*requirement
-}
-
-func newNodeRequirements(t *trial) *nodeRequirements {
-	w := &nodeRequirements{t: t}
-	spec := t.pod.Spec
-	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
-		in := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{spec.NodeSelector[key]}}
-		w.selector = append(w.selector, w.compile(in, -1, false))
-	}
-	for i, term := range nodeTerms(&spec.PodSpec) {
-		var wishes []*requirement
-		for _, r := range term.MatchExpressions {
-			wishes = append(wishes, w.compile(r, i, false))
-		}
-		for _, r := range term.MatchFields {
-			wishes = append(wishes, w.compile(r, i, true))
-		}
-		if len(wishes) == 0 {
-			empty := w.compile(corev1.NodeSelectorRequirement{}, i, false)
-			empty.text = "an empty term, which matches no node"
-			wishes = append(wishes, empty)
-		}
-		w.terms = append(w.terms, wishes)
-	}
-	return w
-}
-
-func nodeTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
-	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	}
-	return nil
-}
-
-func (w *nodeRequirements) compile(r corev1.NodeSelectorRequirement, term int, field bool) *requirement {
-	alone := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{r}}
-	text := w.t.requirementText(r.Key, string(r.Operator), r.Values)
-	if field {
-		alone = corev1.NodeSelectorTerm{MatchFields: alone.MatchExpressions}
-		text = r.Key + " " + string(r.Operator) + " (" + words.List(r.Values, 3) + ")"
-	}
-	matcher := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{alone}})
-	return &requirement{NodeSelectorRequirement: r, term: term, field: field, matcher: matcher, met: -1, text: text}
 }
 
 // asksFor reports whether the pod asks for n in particular, by its labels or

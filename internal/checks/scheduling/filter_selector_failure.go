@@ -14,6 +14,15 @@ import (
 	"k8sdiag/kube"
 )
 
+// unmatched is one wish of the pod that a node does not meet.
+type unmatched struct {
+	wish *requirement
+	// meant is the key of the node's label that the wish is a slip for, if any.
+	meant string
+	// has is the node's value, where it tells nodes apart.
+	has string
+}
+
 func (t *trial) selectorFilter() filter {
 	if len(t.wanted.selector)+len(t.wanted.terms) == 0 {
 		return nil
@@ -88,6 +97,15 @@ func (f unmatched) details(t *trial, _ *kube.Node) []string {
 	return lines
 }
 
+func wantsDevice(p *kube.Pod, n *kube.Node) bool {
+	for name, amount := range p.Spec.Requests.Scalar {
+		if amount > 0 && n.Allocatable.Scalar[name] > 0 && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *trial) onlyControlPlaneMatches() bool {
 	if t.controlPlaneOnly == nil {
 		only := !slices.ContainsFunc(t.nodes, func(n *kube.Node) bool {
@@ -110,6 +128,25 @@ func (c *cluster) labelKeys() []string {
 		c.keys = slices.Sorted(maps.Keys(keys))
 	}
 	return c.keys
+}
+
+// pinnedNodes returns the only nodes that a pod may use, if each of its terms names some.
+func pinnedNodes(spec *corev1.PodSpec) (names []string, pinned bool) {
+	terms := nodeTerms(spec)
+	for _, term := range terms {
+		i := slices.IndexFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool { return r.Operator == corev1.NodeSelectorOpIn })
+		if i < 0 {
+			return nil, false
+		}
+		names = append(names, term.MatchFields[i].Values...)
+	}
+	return names, len(terms) > 0
+}
+
+// pinnedElsewhere is a node other than the one that the pod is tied to by name.
+type pinnedElsewhere struct {
+	to     []string
+	direct bool
 }
 
 func (t *trial) pinFilter() filter {
@@ -150,41 +187,4 @@ func (f pinnedElsewhere) describe(t *trial, _ *kube.Node) string {
 		text += ", which does not exist"
 	}
 	return text
-}
-
-// unmatched is one wish of the pod that a node does not meet.
-type unmatched struct {
-	wish *requirement
-	// meant is the key of the node's label that the wish is a slip for, if any.
-	meant string
-	// has is the node's value, where it tells nodes apart.
-	has string
-}
-
-func wantsDevice(p *kube.Pod, n *kube.Node) bool {
-	for name, amount := range p.Spec.Requests.Scalar {
-		if amount > 0 && n.Allocatable.Scalar[name] > 0 && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
-			return true
-		}
-	}
-	return false
-}
-
-// pinnedNodes returns the only nodes that a pod may use, if each of its terms names some.
-func pinnedNodes(spec *corev1.PodSpec) (names []string, pinned bool) {
-	terms := nodeTerms(spec)
-	for _, term := range terms {
-		i := slices.IndexFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool { return r.Operator == corev1.NodeSelectorOpIn })
-		if i < 0 {
-			return nil, false
-		}
-		names = append(names, term.MatchFields[i].Values...)
-	}
-	return names, len(terms) > 0
-}
-
-// pinnedElsewhere is a node other than the one that the pod is tied to by name.
-type pinnedElsewhere struct {
-	to     []string
-	direct bool
 }

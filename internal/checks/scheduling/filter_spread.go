@@ -16,6 +16,22 @@ import (
 	"k8sdiag/kube"
 )
 
+// spreadConstraint is one DoNotSchedule constraint with the pods counted in each of its domains.
+type spreadConstraint struct {
+	corev1.TopologySpreadConstraint
+	term podTerm
+	// self is 1 if the pod matches its own selector.
+	self   int
+	counts map[string]int
+	// counted holds the nodes whose pods count.
+	counted map[string]bool
+	// emptiest is the domain with the fewest pods, and runnerUp the next lowest count.
+	emptiest         string
+	lowest, runnerUp int
+	// unusable says why the pod cannot go to the emptiest domain; it is filled on first use.
+	unusable *string
+}
+
 func (t *trial) spreadFilter() filter {
 	var spreads []*spreadConstraint
 	for _, c := range t.pod.Spec.TopologySpreadConstraints {
@@ -119,6 +135,12 @@ func (sp *spreadConstraint) skew(t *trial, n *kube.Node, domain string, d podDel
 	return f
 }
 
+// skewed is a node whose domain already has too many of the pods.
+type skewed struct {
+	spread       *spreadConstraint
+	pods, lowest int
+}
+
 func (skewed) reason() reason { return reasonSpread }
 
 func (skewed) distance() int { return distanceCrowded }
@@ -183,6 +205,11 @@ func (f skewed) details(t *trial, _ *kube.Node) []string {
 	return lines
 }
 
+// noDomain is a node that lacks a constraint's topology label.
+type noDomain struct {
+	spread *spreadConstraint
+}
+
 func (noDomain) reason() reason { return reasonSpreadLabel }
 
 func (f noDomain) alike() string { return "no " + f.spread.TopologyKey }
@@ -219,31 +246,4 @@ func (c *cluster) meantTopology(key string) (string, bool) {
 		c.meantKeys[key] = meant
 	}
 	return meant, meant != ""
-}
-
-// spreadConstraint is one DoNotSchedule constraint with the pods counted in each of its domains.
-type spreadConstraint struct {
-	corev1.TopologySpreadConstraint
-	term podTerm
-	// self is 1 if the pod matches its own selector.
-	self   int
-	counts map[string]int
-	// counted holds the nodes whose pods count.
-	counted map[string]bool
-	// emptiest is the domain with the fewest pods, and runnerUp the next lowest count.
-	emptiest         string
-	lowest, runnerUp int
-	// unusable says why the pod cannot go to the emptiest domain; it is filled on first use.
-	unusable *string
-}
-
-// skewed is a node whose domain already has too many of the pods.
-type skewed struct {
-	spread       *spreadConstraint
-	pods, lowest int
-}
-
-// noDomain is a node that lacks a constraint's topology label.
-type noDomain struct {
-	spread *spreadConstraint
 }

@@ -12,6 +12,16 @@ import (
 	"k8sdiag/kube"
 )
 
+// tainted is one taint that the pod does not tolerate.
+type tainted struct {
+	taint *corev1.Taint
+	// near is a toleration that seems meant for the taint, and flaw what is wrong with it.
+	near *corev1.Toleration
+	flaw string
+	// requested tells that the pod asks for this node, by its labels or its devices.
+	requested bool
+}
+
 func (t *trial) taintFilter() filter {
 	type identity struct{ key, value, effect string }
 	nearMisses := map[identity]tainted{}
@@ -161,14 +171,4 @@ func (f tainted) openControlPlane(t *trial, n *kube.Node) []patch.Edit {
 		Node:     func(n *kube.Node) { n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), same) },
 		Commands: []string{t.o.Kubectl("", "taint", "node", n.Name, f.taint.Key+":"+string(f.taint.Effect)+"-")},
 	}}
-}
-
-// tainted is one taint that the pod does not tolerate.
-type tainted struct {
-	taint *corev1.Taint
-	// near is a toleration that seems meant for the taint, and flaw what is wrong with it.
-	near *corev1.Toleration
-	flaw string
-	// requested tells that the pod asks for this node, by its labels or its devices.
-	requested bool
 }

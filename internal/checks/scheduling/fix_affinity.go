@@ -11,6 +11,38 @@ import (
 	"k8sdiag/kube"
 )
 
+// editTerm edits the required term that stands for want. It is found by content,
+// since an earlier edit may have moved it.
+func (t *trial) editTerm(anti bool, want podTerm, edit func(terms patch.PodTerms, i int, path string) []patch.Op) func(*corev1.PodSpec) []patch.Op {
+	return func(spec *corev1.PodSpec) []patch.Op {
+		terms, ok := patch.TermsOf(spec, anti)
+		if !ok {
+			return nil
+		}
+		for i := range *terms.Required {
+			if term := termOf(t.pod, &(*terms.Required)[i]); term.topologyKey == want.topologyKey && term.identity() == want.identity() {
+				return edit(terms, i, fmt.Sprint(terms.Path, patch.Required, "/", i))
+			}
+		}
+		return nil
+	}
+}
+
+// makePreferred moves a required term to the preferred ones, so that the patch repeats none of it.
+func makePreferred(terms patch.PodTerms, i int, path string) []patch.Op {
+	weight := struct {
+		Weight int32 `json:"weight"`
+	}{100}
+	ops := patch.Add(terms.Path+patch.Preferred+"/-", weight)
+	if len(*terms.Preferred) == 0 {
+		ops = []patch.Op{{Op: "add", Path: terms.Path + patch.Preferred, Value: json.RawMessage("[" + string(patch.JSON(weight)) + "]")}}
+	}
+	ops = append(ops, patch.Op{Op: "move", From: path, Path: fmt.Sprint(terms.Path, patch.Preferred, "/", len(*terms.Preferred), "/podAffinityTerm")})
+	*terms.Preferred = append(*terms.Preferred, corev1.WeightedPodAffinityTerm{Weight: weight.Weight, PodAffinityTerm: (*terms.Required)[i]})
+	*terms.Required = slices.Delete(*terms.Required, i, i+1)
+	return ops
+}
+
 func (f antiAffinityConflict) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	return []patch.Edit{{
 		What:    "make the podAntiAffinity over " + f.term.topologyKey + " preferred instead of required",
@@ -54,36 +86,4 @@ func (f affinityUnmet) remedies(t *trial, _ *kube.Node) []patch.Edit {
 		})
 	}
 	return edits
-}
-
-// editTerm edits the required term that stands for want. It is found by content,
-// since an earlier edit may have moved it.
-func (t *trial) editTerm(anti bool, want podTerm, edit func(terms patch.PodTerms, i int, path string) []patch.Op) func(*corev1.PodSpec) []patch.Op {
-	return func(spec *corev1.PodSpec) []patch.Op {
-		terms, ok := patch.TermsOf(spec, anti)
-		if !ok {
-			return nil
-		}
-		for i := range *terms.Required {
-			if term := termOf(t.pod, &(*terms.Required)[i]); term.topologyKey == want.topologyKey && term.identity() == want.identity() {
-				return edit(terms, i, fmt.Sprint(terms.Path, patch.Required, "/", i))
-			}
-		}
-		return nil
-	}
-}
-
-// makePreferred moves a required term to the preferred ones, so that the patch repeats none of it.
-func makePreferred(terms patch.PodTerms, i int, path string) []patch.Op {
-	weight := struct {
-		Weight int32 `json:"weight"`
-	}{100}
-	ops := patch.Add(terms.Path+patch.Preferred+"/-", weight)
-	if len(*terms.Preferred) == 0 {
-		ops = []patch.Op{{Op: "add", Path: terms.Path + patch.Preferred, Value: json.RawMessage("[" + string(patch.JSON(weight)) + "]")}}
-	}
-	ops = append(ops, patch.Op{Op: "move", From: path, Path: fmt.Sprint(terms.Path, patch.Preferred, "/", len(*terms.Preferred), "/podAffinityTerm")})
-	*terms.Preferred = append(*terms.Preferred, corev1.WeightedPodAffinityTerm{Weight: weight.Weight, PodAffinityTerm: (*terms.Required)[i]})
-	*terms.Required = slices.Delete(*terms.Required, i, i+1)
-	return ops
 }

@@ -97,33 +97,6 @@ func (f insufficient) lowered(t *trial, part demandPart) int64 {
 	return amount
 }
 
-// renamed offers the resource that the node has under a name much like the one requested.
-func (f insufficient) renamed(t *trial, n *kube.Node) []patch.Edit {
-	if inBytes(f.name) || slices.ContainsFunc(t.nodes, func(n *kube.Node) bool { return n.Allocatable.Get(f.name) > 0 }) {
-		return nil
-	}
-	for _, offered := range slices.Sorted(maps.Keys(n.Allocatable.Scalar)) {
-		if !isTypo(string(f.name), string(offered)) {
-			continue
-		}
-		return []patch.Edit{{What: fmt.Sprintf("request %s instead of %s", offered, f.name), Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
-			rename := func(path string, list corev1.ResourceList) {
-				if q, ok := list[f.name]; ok {
-					delete(list, f.name)
-					list[offered] = q
-					ops = append(ops, patch.Op{Op: "move", From: path + patch.Escape(string(f.name)), Path: path + patch.Escape(string(offered))})
-				}
-			}
-			for path, c := range inspect.Containers(spec) {
-				rename(path+"/resources/requests/", c.Resources.Requests)
-				rename(path+"/resources/limits/", c.Resources.Limits)
-			}
-			return ops
-		}}}
-	}
-	return nil
-}
-
 // setRequest sets one request. The limit follows where the API wants the two
 // equal, or where slip finds the same mistake in it.
 func setRequest(container string, name corev1.ResourceName, amount int64, slip func(corev1.ResourceName, int64) int64) func(*corev1.PodSpec) []patch.Op {
@@ -160,4 +133,31 @@ func setQuantity(path string, list *corev1.ResourceList, name corev1.ResourceNam
 	}
 	(*list)[name] = q
 	return patch.Add(path+"/"+patch.Escape(string(name)), q)
+}
+
+// renamed offers the resource that the node has under a name much like the one requested.
+func (f insufficient) renamed(t *trial, n *kube.Node) []patch.Edit {
+	if inBytes(f.name) || slices.ContainsFunc(t.nodes, func(n *kube.Node) bool { return n.Allocatable.Get(f.name) > 0 }) {
+		return nil
+	}
+	for _, offered := range slices.Sorted(maps.Keys(n.Allocatable.Scalar)) {
+		if !isTypo(string(f.name), string(offered)) {
+			continue
+		}
+		return []patch.Edit{{What: fmt.Sprintf("request %s instead of %s", offered, f.name), Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+			rename := func(path string, list corev1.ResourceList) {
+				if q, ok := list[f.name]; ok {
+					delete(list, f.name)
+					list[offered] = q
+					ops = append(ops, patch.Op{Op: "move", From: path + patch.Escape(string(f.name)), Path: path + patch.Escape(string(offered))})
+				}
+			}
+			for path, c := range inspect.Containers(spec) {
+				rename(path+"/resources/requests/", c.Resources.Requests)
+				rename(path+"/resources/limits/", c.Resources.Limits)
+			}
+			return ops
+		}}}
+	}
+	return nil
 }

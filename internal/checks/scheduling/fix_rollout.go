@@ -14,6 +14,34 @@ import (
 	"k8sdiag/kube"
 )
 
+// blockedRollout is a Deployment's rollout that waits for room which its own old replicas hold.
+type blockedRollout struct {
+	deployment *kube.Workload
+	old        []*kube.Pod
+	// setting is maxUnavailable as written, allowed its value, and needed what lets one more replica go.
+	setting         string
+	allowed, needed int
+	// sure tells that the pod fits whichever old replica the controller removes.
+	sure bool
+}
+
+func declaredReplicas(w *kube.Workload) (int, bool) {
+	var replicas *int32
+	switch {
+	case w == nil:
+	case w.Deployment != nil:
+		replicas = w.Deployment.Spec.Replicas
+	case w.StatefulSet != nil:
+		replicas = w.StatefulSet.Spec.Replicas
+	case w.ReplicaSet != nil:
+		replicas = w.ReplicaSet.Spec.Replicas
+	}
+	if replicas == nil {
+		return 0, false
+	}
+	return int(*replicas), true
+}
+
 // isOld reports whether p is a running replica that the rollout will remove.
 // Once the template is patched, all of them are.
 func (t *trial) isOld(target patch.Target, p *kube.Pod, patched bool) bool {
@@ -83,32 +111,4 @@ func (r *blockedRollout) deadlock() string {
 		limit += fmt.Sprintf(", which rounds down to %d,", r.allowed)
 	}
 	return fmt.Sprintf("the rollout is deadlocked: the room is held by its own %s, and %s lets none go until a new one is ready", words.Count(len(r.old), "old replica"), limit)
-}
-
-// blockedRollout is a Deployment's rollout that waits for room which its own old replicas hold.
-type blockedRollout struct {
-	deployment *kube.Workload
-	old        []*kube.Pod
-	// setting is maxUnavailable as written, allowed its value, and needed what lets one more replica go.
-	setting         string
-	allowed, needed int
-	// sure tells that the pod fits whichever old replica the controller removes.
-	sure bool
-}
-
-func declaredReplicas(w *kube.Workload) (int, bool) {
-	var replicas *int32
-	switch {
-	case w == nil:
-	case w.Deployment != nil:
-		replicas = w.Deployment.Spec.Replicas
-	case w.StatefulSet != nil:
-		replicas = w.StatefulSet.Spec.Replicas
-	case w.ReplicaSet != nil:
-		replicas = w.ReplicaSet.Spec.Replicas
-	}
-	if replicas == nil {
-		return 0, false
-	}
-	return int(*replicas), true
 }

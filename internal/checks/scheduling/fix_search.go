@@ -16,6 +16,14 @@ import (
 	"k8sdiag/kube"
 )
 
+const (
+	maxEdits = 12
+	// A search stops after nodeVisits/nodes trials, since each may pass over all nodes.
+	nodeVisits = 30_000
+	minTrials  = 16
+	maxTrials  = 400
+)
+
 // fixPlan is a list of edits, and the cluster as it would be after them.
 type fixPlan struct {
 	patch.Plan
@@ -202,11 +210,3 @@ func (s *fixSearch) describe(plan fixPlan) report.Fix {
 	fix.Description = report.WithNotes(report.Sentence(text), append(notes, remarks...))
 	return fix
 }
-
-const (
-	maxEdits = 12
-	// A search stops after nodeVisits/nodes trials, since each may pass over all nodes.
-	nodeVisits = 30_000
-	minTrials  = 16
-	maxTrials  = 400
-)

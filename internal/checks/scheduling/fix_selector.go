@@ -14,6 +14,8 @@ import (
 	"k8sdiag/kube"
 )
 
+const requiredNodesPath = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution"
+
 func (f unmatched) remedies(t *trial, n *kube.Node) []patch.Edit {
 	wish := f.wish
 	if wish.field || wish.Key == "" {
@@ -39,6 +41,16 @@ func (f unmatched) remedies(t *trial, n *kube.Node) []patch.Edit {
 		drop.Cost, drop.Caution = patch.CostDrastic, "The image must be built for "+t.o.Label(n, wish.Key)+"."
 	}
 	return append(edits, drop)
+}
+
+// mayLabel tells labels that people set from those that state a fact about the machine.
+func mayLabel(key string) bool {
+	if strings.HasPrefix(key, inspect.RolePrefix) {
+		return !inspect.ControlPlaneKey(key)
+	}
+	prefix, _, _ := strings.Cut(key, "/")
+	return !slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "amazonaws.com", "google.com", "gke.io", "azure.com", "karpenter.sh", "k8s.aws", "nvidia.com"},
+		func(owner string) bool { return strings.HasSuffix(prefix, owner) })
 }
 
 func (f unmatched) labelNode(t *trial, n *kube.Node) patch.Edit {
@@ -124,16 +136,4 @@ func (wish *requirement) drop(spec *corev1.PodSpec) []patch.Op {
 	}
 	term.MatchExpressions = slices.Delete(term.MatchExpressions, i, i+1)
 	return patch.Remove(path)
-}
-
-const requiredNodesPath = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution"
-
-// mayLabel tells labels that people set from those that state a fact about the machine.
-func mayLabel(key string) bool {
-	if strings.HasPrefix(key, inspect.RolePrefix) {
-		return !inspect.ControlPlaneKey(key)
-	}
-	prefix, _, _ := strings.Cut(key, "/")
-	return !slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "amazonaws.com", "google.com", "gke.io", "azure.com", "karpenter.sh", "k8s.aws", "nvidia.com"},
-		func(owner string) bool { return strings.HasSuffix(prefix, owner) })
 }

@@ -7,10 +7,6 @@ import (
 	"strings"
 )
 
-func (v schedulerMessage) mentions(reason reason) bool {
-	return slices.ContainsFunc(v.counts, func(c reasonCount) bool { return accountsFor(reason, c) })
-}
-
 // schedulerMessage is the scheduler's message about a pod, taken apart.
 type schedulerMessage struct {
 	// text lacks the part on preemption, which has counts of its own.
@@ -73,4 +69,8 @@ func parseMessage(message string) schedulerMessage {
 	}
 	add(nodes, body[from:])
 	return v
+}
+
+func (v schedulerMessage) mentions(reason reason) bool {
+	return slices.ContainsFunc(v.counts, func(c reasonCount) bool { return accountsFor(reason, c) })
 }

@@ -8,6 +8,19 @@ import (
 	"k8sdiag/kube"
 )
 
+// Fitting lists the nodes that a pod, which may be a made-up one, fits. A pod of
+// the same name is taken to be gone. certain is false if the snapshot lacks something that could rule them out.
+func Fitting(ctx context.Context, s *kube.Snapshot, p *kube.Pod) (names []string, certain bool) {
+	t := newCluster(ctx, s, p, report.Options{}).try(p, overrides{})
+	return t.fitting(), len(t.unchecked) == 0
+}
+
+// Blockers lists all that keeps the pod, which may be a made-up one, off one node.
+func Blockers(ctx context.Context, s *kube.Snapshot, p *kube.Pod, n *kube.Node, o report.Options) []report.Blocker {
+	t := newCluster(ctx, s, p, o).try(p, overrides{})
+	return t.blockers(n, t.failures(n))
+}
+
 // NodeMatch says how a node stands to a pod's nodeSelector and required node affinity.
 type NodeMatch struct {
 	// Unmet is the first requirement that the node fails, or nil.
@@ -22,19 +35,6 @@ type NodeMatch struct {
 type Requirement struct {
 	// Source is "nodeSelector" or "nodeAffinity".
 	Source, Key, Text string
-}
-
-// Fitting lists the nodes that a pod, which may be a made-up one, fits. A pod of
-// the same name is taken to be gone. certain is false if the snapshot lacks something that could rule them out.
-func Fitting(ctx context.Context, s *kube.Snapshot, p *kube.Pod) (names []string, certain bool) {
-	t := newCluster(ctx, s, p, report.Options{}).try(p, overrides{})
-	return t.fitting(), len(t.unchecked) == 0
-}
-
-// Blockers lists all that keeps the pod, which may be a made-up one, off one node.
-func Blockers(ctx context.Context, s *kube.Snapshot, p *kube.Pod, n *kube.Node, o report.Options) []report.Blocker {
-	t := newCluster(ctx, s, p, o).try(p, overrides{})
-	return t.blockers(n, t.failures(n))
 }
 
 // MatchNode holds a pod against the labels of one node, which costs no scan of other pods.

@@ -10,6 +10,9 @@ import (
 	"k8sdiag/internal/text/words"
 )
 
+// scaleUpTimeout is the cluster autoscaler's default --max-node-provision-time.
+const scaleUpTimeout = 15 * time.Minute
+
 // addProgress says what is already making room for the pod, or has declined to.
 func (t *trial) addProgress(r *report.Report) {
 	r.Progress = t.preemption()
@@ -58,6 +61,3 @@ func (t *trial) preemption() string {
 	}
 	return fmt.Sprintf("The scheduler is preempting %s to make room on %s.", words.List(names, 3), n.Name)
 }
-
-// scaleUpTimeout is the cluster autoscaler's default --max-node-provision-time.
-const scaleUpTimeout = 15 * time.Minute

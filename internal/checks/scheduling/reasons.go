@@ -7,6 +7,12 @@ import (
 	"k8sdiag/internal/report"
 )
 
+// reason is a reason that the scheduler counts, in the words of Kubernetes 1.34.
+type reason struct {
+	code report.Code
+	text string
+}
+
 var (
 	reasonGate        = reason{report.CodeSchedulingGate, "Scheduling is blocked due to non-empty scheduling gates"}
 	reasonScheduler   = reason{code: report.CodeSchedulerName}
@@ -39,33 +45,6 @@ var (
 
 func reasonShort(resource string) reason {
 	return reason{report.CodeResources, "Insufficient " + resource}
-}
-
-// reasonOf classifies a scheduler's words. Unknown ones are kept as they are.
-func reasonOf(text string) reason {
-	if resource, ok := strings.CutPrefix(text, "Insufficient "); ok {
-		if resource == "pods" {
-			return reasonPodLimit
-		}
-		return reasonShort(resource)
-	}
-	for _, w := range wordings {
-		if strings.Contains(text, w.phrase) {
-			return w.reason
-		}
-	}
-	return reason{code: report.CodeUnknown, text: text}
-}
-
-// dependsOnPods reports whether other pods, and not the node itself, give rise to the reason.
-func (r reason) dependsOnPods() bool {
-	return r == reasonAttach || slices.Contains([]report.Code{report.CodeResources, report.CodePodLimit, report.CodeHostPort, report.CodeTopologySpread, report.CodePodAntiAffinity}, r.code)
-}
-
-// reason is a reason that the scheduler counts, in the words of Kubernetes 1.34.
-type reason struct {
-	code report.Code
-	text string
 }
 
 // wordings tells the reasons of all versions apart. The first match counts.
@@ -104,4 +83,25 @@ var wordings = []struct {
 	{"resourceclaim", reasonDevice},
 	{"ResourceClaim", reasonDevice},
 	{"device class", reasonNoDevice},
+}
+
+// reasonOf classifies a scheduler's words. Unknown ones are kept as they are.
+func reasonOf(text string) reason {
+	if resource, ok := strings.CutPrefix(text, "Insufficient "); ok {
+		if resource == "pods" {
+			return reasonPodLimit
+		}
+		return reasonShort(resource)
+	}
+	for _, w := range wordings {
+		if strings.Contains(text, w.phrase) {
+			return w.reason
+		}
+	}
+	return reason{code: report.CodeUnknown, text: text}
+}
+
+// dependsOnPods reports whether other pods, and not the node itself, give rise to the reason.
+func (r reason) dependsOnPods() bool {
+	return r == reasonAttach || slices.Contains([]report.Code{report.CodeResources, report.CodePodLimit, report.CodeHostPort, report.CodeTopologySpread, report.CodePodAntiAffinity}, r.code)
 }

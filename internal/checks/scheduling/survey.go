@@ -9,6 +9,26 @@ import (
 	"k8sdiag/kube"
 )
 
+// nodeGroup is the nodes that fail a pod in the same ways.
+type nodeGroup struct {
+	names []string
+	// node is the one that comes closest to fitting, and failures are its own.
+	node     *kube.Node
+	failures []failure
+	distance int
+	// shortfall is the share of its requests that node cannot give the pod.
+	shortfall float64
+}
+
+// nodeSurvey is the outcome of a trial on every node.
+type nodeSurvey struct {
+	fitting []string
+	// groups start with the closest. Their failures leave out those of the whole pod.
+	groups []*nodeGroup
+	// failing counts the nodes that have each reason.
+	failing map[reason]int
+}
+
 // survey tries every node, and lists each in the report.
 func (t *trial) survey(r *report.Report) *nodeSurvey {
 	s := &nodeSurvey{failing: map[reason]int{}}
@@ -93,26 +113,6 @@ func (s *nodeSurvey) unexplained(v schedulerMessage) []reasonCount {
 		}
 	}
 	return counts
-}
-
-// nodeGroup is the nodes that fail a pod in the same ways.
-type nodeGroup struct {
-	names []string
-	// node is the one that comes closest to fitting, and failures are its own.
-	node     *kube.Node
-	failures []failure
-	distance int
-	// shortfall is the share of its requests that node cannot give the pod.
-	shortfall float64
-}
-
-// nodeSurvey is the outcome of a trial on every node.
-type nodeSurvey struct {
-	fitting []string
-	// groups start with the closest. Their failures leave out those of the whole pod.
-	groups []*nodeGroup
-	// failing counts the nodes that have each reason.
-	failing map[reason]int
 }
 
 // accountsFor allows for the versions that word a reason more broadly than we do.

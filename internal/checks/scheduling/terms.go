@@ -13,78 +13,6 @@ import (
 	"k8sdiag/kube"
 )
 
-func (term podTerm) identity() string {
-	return fmt.Sprint(term.selector.String(), term.namespaces, term.namespaceSelector.String())
-}
-
-func (term podTerm) selects(s *kube.Snapshot, p *kube.Pod) bool {
-	if !selects(term.selector, p.Labels) {
-		return false
-	}
-	if slices.Contains(term.namespaces, p.Namespace) {
-		return true
-	}
-	if term.namespaceSelector == nil {
-		return false
-	}
-	if namespace := s.Namespace(p.Namespace); namespace != nil {
-		return selects(term.namespaceSelector, namespace.Labels)
-	}
-	return selects(term.namespaceSelector, map[string]string{corev1.LabelMetadataName: p.Namespace})
-}
-
-// needsNamespaces reports whether the term reads labels that only Namespace objects hold.
-func (term podTerm) needsNamespaces() bool {
-	if term.namespaceSelector == nil {
-		return false
-	}
-	keys := slices.Collect(maps.Keys(term.namespaceSelector.MatchLabels))
-	for _, e := range term.namespaceSelector.MatchExpressions {
-		keys = append(keys, e.Key)
-	}
-	return slices.ContainsFunc(keys, func(key string) bool { return key != corev1.LabelMetadataName })
-}
-
-func (c *cluster) selectorText(selector *metav1.LabelSelector) string {
-	if selector == nil {
-		return "nothing (no labelSelector)"
-	}
-	var parts []string
-	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		parts = append(parts, c.o.Pair(key, selector.MatchLabels[key]))
-	}
-	for _, e := range selector.MatchExpressions {
-		parts = append(parts, c.requirementText(e.Key, string(e.Operator), e.Values))
-	}
-	if len(parts) == 0 {
-		return "any labels"
-	}
-	return strings.Join(parts, ", ")
-}
-
-func (c *cluster) requirementText(key, operator string, values []string) string {
-	switch {
-	case operator == "In" && len(values) == 1:
-		return c.o.Pair(key, values[0])
-	case operator == "Exists":
-		return key
-	case len(values) == 0:
-		return key + " " + operator
-	}
-	return key + " " + operator + " (" + c.values(values) + ")"
-}
-
-// scopeText says in which namespaces a term looks.
-func (c *cluster) scopeText(term podTerm) string {
-	if c.o.Visible != nil && (term.namespaceSelector != nil || slices.ContainsFunc(term.namespaces, func(name string) bool { return !c.o.Sees(name) })) {
-		return "in the namespaces that it selects"
-	}
-	if term.namespaceSelector != nil {
-		return "in namespaces with " + c.selectorText(term.namespaceSelector)
-	}
-	return "in namespace " + words.List(term.namespaces, 3)
-}
-
 // podTerm selects pods, for a spread constraint or an affinity term.
 type podTerm struct {
 	selector          *metav1.LabelSelector
@@ -127,6 +55,38 @@ func withLabelKeys(selector *metav1.LabelSelector, labels map[string]string, key
 	return merged
 }
 
+func (term podTerm) identity() string {
+	return fmt.Sprint(term.selector.String(), term.namespaces, term.namespaceSelector.String())
+}
+
+func (term podTerm) selects(s *kube.Snapshot, p *kube.Pod) bool {
+	if !selects(term.selector, p.Labels) {
+		return false
+	}
+	if slices.Contains(term.namespaces, p.Namespace) {
+		return true
+	}
+	if term.namespaceSelector == nil {
+		return false
+	}
+	if namespace := s.Namespace(p.Namespace); namespace != nil {
+		return selects(term.namespaceSelector, namespace.Labels)
+	}
+	return selects(term.namespaceSelector, map[string]string{corev1.LabelMetadataName: p.Namespace})
+}
+
+// needsNamespaces reports whether the term reads labels that only Namespace objects hold.
+func (term podTerm) needsNamespaces() bool {
+	if term.namespaceSelector == nil {
+		return false
+	}
+	keys := slices.Collect(maps.Keys(term.namespaceSelector.MatchLabels))
+	for _, e := range term.namespaceSelector.MatchExpressions {
+		keys = append(keys, e.Key)
+	}
+	return slices.ContainsFunc(keys, func(key string) bool { return key != corev1.LabelMetadataName })
+}
+
 // selects matches without compiling the selector, which validates every
 // key with a regular expression: too slow for each of 150,000 pods' own terms.
 func selects(selector *metav1.LabelSelector, labels map[string]string) bool {
@@ -148,6 +108,46 @@ func selects(selector *metav1.LabelSelector, labels map[string]string) bool {
 		}
 	}
 	return true
+}
+
+func (c *cluster) selectorText(selector *metav1.LabelSelector) string {
+	if selector == nil {
+		return "nothing (no labelSelector)"
+	}
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
+		parts = append(parts, c.o.Pair(key, selector.MatchLabels[key]))
+	}
+	for _, e := range selector.MatchExpressions {
+		parts = append(parts, c.requirementText(e.Key, string(e.Operator), e.Values))
+	}
+	if len(parts) == 0 {
+		return "any labels"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (c *cluster) requirementText(key, operator string, values []string) string {
+	switch {
+	case operator == "In" && len(values) == 1:
+		return c.o.Pair(key, values[0])
+	case operator == "Exists":
+		return key
+	case len(values) == 0:
+		return key + " " + operator
+	}
+	return key + " " + operator + " (" + c.values(values) + ")"
+}
+
+// scopeText says in which namespaces a term looks.
+func (c *cluster) scopeText(term podTerm) string {
+	if c.o.Visible != nil && (term.namespaceSelector != nil || slices.ContainsFunc(term.namespaces, func(name string) bool { return !c.o.Sees(name) })) {
+		return "in the namespaces that it selects"
+	}
+	if term.namespaceSelector != nil {
+		return "in namespaces with " + c.selectorText(term.namespaceSelector)
+	}
+	return "in namespace " + words.List(term.namespaces, 3)
 }
 
 // everything is the selector that matches all labels.

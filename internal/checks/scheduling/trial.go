@@ -10,6 +10,73 @@ import (
 	"k8sdiag/kube"
 )
 
+// failure is one reason why a pod does not fit a node: a struct of facts,
+// put into words only if somebody is shown it.
+type failure interface {
+	reason() reason
+	// alike is equal for failures that may share a line of the answer.
+	alike() string
+	// distance says how far the failure puts the node from what the pod's author meant.
+	distance() int
+	// describe gives a clause that starts in lower case. n is nil for a failure of the whole pod.
+	describe(t *trial, n *kube.Node) string
+	// remedies lists edits, any one of which should clear the failure.
+	remedies(t *trial, n *kube.Node) []patch.Edit
+}
+
+// detailer is a failure with further evidence, too costly to gather for every node.
+type detailer interface {
+	details(t *trial, n *kube.Node) []string
+}
+
+// Distances. A node that is merely full is closer than one kept for others,
+// and that is closer than one which the pod itself rules out.
+const (
+	distanceTypo         = 1
+	distanceCrowded      = 4
+	distanceRequested    = 6
+	distanceTooSmall     = 15
+	distanceDedicated    = 30
+	distanceControlPlane = 60
+	distanceOtherZone    = 90
+	distanceUnwanted     = 100
+	distancePinned       = 10000
+)
+
+// podDelta holds pods to count as added to or removed from the node being checked.
+type podDelta struct {
+	added, removed []*kube.Pod
+}
+
+// filter appends all that it holds against a node.
+type filter func(n *kube.Node, d podDelta, out []failure) []failure
+
+// overrides holds objects that stand in for the cluster's while a fix is tried.
+type overrides struct {
+	nodes  map[string]*kube.Node
+	claims map[string]*corev1.PersistentVolumeClaim
+}
+
+// trial holds one pod against the cluster, as one scheduling cycle does.
+type trial struct {
+	*cluster
+	pod    *kube.Pod
+	whatIf overrides
+	nodes  []*kube.Node
+
+	wanted  *nodeRequirements
+	filters []filter
+	// podWide holds failures that no choice of node can help.
+	podWide []failure
+	// unchecked says what the snapshot lacks, so that no fix counts as checked.
+	// remarks says what it lacks that rarely matters.
+	unchecked, remarks []string
+
+	// These are filled on first use.
+	demands          map[corev1.ResourceName]*resourceDemand
+	controlPlaneOnly *bool
+}
+
 func (c *cluster) try(pod *kube.Pod, whatIf overrides) *trial {
 	t := &trial{cluster: c, pod: pod, whatIf: whatIf, nodes: c.s.Nodes()}
 	if len(whatIf.nodes) > 0 {
@@ -116,73 +183,6 @@ func (t *trial) blockers(n *kube.Node, failures []failure) []report.Blocker {
 		blockers[i] = report.Blocker{Code: r.code, Message: f.describe(t, n), Reason: r.text}
 	}
 	return blockers
-}
-
-// failure is one reason why a pod does not fit a node: a struct of facts,
-// put into words only if somebody is shown it.
-type failure interface {
-	reason() reason
-	// alike is equal for failures that may share a line of the answer.
-	alike() string
-	// distance says how far the failure puts the node from what the pod's author meant.
-	distance() int
-	// describe gives a clause that starts in lower case. n is nil for a failure of the whole pod.
-	describe(t *trial, n *kube.Node) string
-	// remedies lists edits, any one of which should clear the failure.
-	remedies(t *trial, n *kube.Node) []patch.Edit
-}
-
-// detailer is a failure with further evidence, too costly to gather for every node.
-type detailer interface {
-	details(t *trial, n *kube.Node) []string
-}
-
-// Distances. A node that is merely full is closer than one kept for others,
-// and that is closer than one which the pod itself rules out.
-const (
-	distanceTypo         = 1
-	distanceCrowded      = 4
-	distanceRequested    = 6
-	distanceTooSmall     = 15
-	distanceDedicated    = 30
-	distanceControlPlane = 60
-	distanceOtherZone    = 90
-	distanceUnwanted     = 100
-	distancePinned       = 10000
-)
-
-// podDelta holds pods to count as added to or removed from the node being checked.
-type podDelta struct {
-	added, removed []*kube.Pod
-}
-
-// filter appends all that it holds against a node.
-type filter func(n *kube.Node, d podDelta, out []failure) []failure
-
-// overrides holds objects that stand in for the cluster's while a fix is tried.
-type overrides struct {
-	nodes  map[string]*kube.Node
-	claims map[string]*corev1.PersistentVolumeClaim
-}
-
-// trial holds one pod against the cluster, as one scheduling cycle does.
-type trial struct {
-	*cluster
-	pod    *kube.Pod
-	whatIf overrides
-	nodes  []*kube.Node
-
-	wanted  *nodeRequirements
-	filters []filter
-	// podWide holds failures that no choice of node can help.
-	podWide []failure
-	// unchecked says what the snapshot lacks, so that no fix counts as checked.
-	// remarks says what it lacks that rarely matters.
-	unchecked, remarks []string
-
-	// These are filled on first use.
-	demands          map[corev1.ResourceName]*resourceDemand
-	controlPlaneOnly *bool
 }
 
 func priority(p *kube.Pod) int32 {

@@ -10,6 +10,35 @@ import (
 	"k8sdiag/kube"
 )
 
+// errorHint recognises a cause in an error message. In a list, the first that matches counts.
+type errorHint struct {
+	phrases       []string
+	cause, advice string
+}
+
+func hintFor(hints []errorHint, message string) (errorHint, bool) {
+	message = strings.ToLower(message)
+	for _, hint := range hints {
+		if slices.ContainsFunc(hint.phrases, func(phrase string) bool { return strings.Contains(message, phrase) }) {
+			return hint, true
+		}
+	}
+	return errorHint{}, false
+}
+
+var pullHints = []errorHint{
+	{[]string{"errimageneverpull"}, "it is not on the node, and imagePullPolicy is Never", "Load the image onto the node, or change imagePullPolicy."},
+	{[]string{"invalidimagename", "invalid reference format"}, "that is not a valid image name", "Correct the image name."},
+	{[]string{"toomanyrequests", "too many requests", "rate limit", "qps exceeded"}, "pulls are being rate-limited", "Pull with credentials, or through a mirror."},
+	{[]string{"no match for platform", "no matching manifest"}, "it is not built for the node's platform", "Build the image for that platform, or select nodes of another."},
+	{[]string{"x509:", "http response to https"}, "the node does not trust the registry's TLS", "Give the node's runtime the registry's CA, or mark the registry as insecure there."},
+	{[]string{"no space left"}, "the node's disk is full", "Free disk space on the node."},
+	{[]string{"pull access denied", "repository does not exist"}, "the repository does not exist, or needs credentials", "Check the repository's name, and the pod's imagePullSecrets."},
+	{[]string{"unauthorized", "forbidden", "denied", "authentication required", "no basic auth", "failed to authorize"}, "the registry refuses the node's credentials", "Give the pod or its service account an imagePullSecret that may read the image."},
+	{[]string{"no such host", "i/o timeout", "connection refused", "connection reset", "unreachable", "deadline exceeded", "handshake timeout", "client.timeout", "server misbehaving"}, "the node cannot reach the registry", "Check the registry's name, and DNS, proxy and firewall on the node."},
+	{[]string{"not found", "notfound", "manifest unknown"}, "the registry has no such image or tag", "Correct the image's name or tag, or push it."},
+}
+
 func (c *startCase) imageFault(status kube.ContainerStatus) *report.Explanation {
 	p, image := c.subject, "its image"
 	if _, declared := inspect.ContainerAt(&p.Spec.PodSpec, status.Name); declared != nil {
@@ -47,33 +76,4 @@ func (c *startCase) slowPull(e *kube.Event) *report.Explanation {
 	f := report.Because(report.CodeImagePull, "the kubelet began to pull an image %s ago, and has reported no error", words.Duration(c.s.Now.Sub(e.Last)))
 	f.Confidence = report.Inferred
 	return f.Quote(c.o, "Event Pulling", e.Message).Advise("Wait: the image may be large, and a kubelet pulls one image at a time by default.")
-}
-
-// errorHint recognises a cause in an error message. In a list, the first that matches counts.
-type errorHint struct {
-	phrases       []string
-	cause, advice string
-}
-
-func hintFor(hints []errorHint, message string) (errorHint, bool) {
-	message = strings.ToLower(message)
-	for _, hint := range hints {
-		if slices.ContainsFunc(hint.phrases, func(phrase string) bool { return strings.Contains(message, phrase) }) {
-			return hint, true
-		}
-	}
-	return errorHint{}, false
-}
-
-var pullHints = []errorHint{
-	{[]string{"errimageneverpull"}, "it is not on the node, and imagePullPolicy is Never", "Load the image onto the node, or change imagePullPolicy."},
-	{[]string{"invalidimagename", "invalid reference format"}, "that is not a valid image name", "Correct the image name."},
-	{[]string{"toomanyrequests", "too many requests", "rate limit", "qps exceeded"}, "pulls are being rate-limited", "Pull with credentials, or through a mirror."},
-	{[]string{"no match for platform", "no matching manifest"}, "it is not built for the node's platform", "Build the image for that platform, or select nodes of another."},
-	{[]string{"x509:", "http response to https"}, "the node does not trust the registry's TLS", "Give the node's runtime the registry's CA, or mark the registry as insecure there."},
-	{[]string{"no space left"}, "the node's disk is full", "Free disk space on the node."},
-	{[]string{"pull access denied", "repository does not exist"}, "the repository does not exist, or needs credentials", "Check the repository's name, and the pod's imagePullSecrets."},
-	{[]string{"unauthorized", "forbidden", "denied", "authentication required", "no basic auth", "failed to authorize"}, "the registry refuses the node's credentials", "Give the pod or its service account an imagePullSecret that may read the image."},
-	{[]string{"no such host", "i/o timeout", "connection refused", "connection reset", "unreachable", "deadline exceeded", "handshake timeout", "client.timeout", "server misbehaving"}, "the node cannot reach the registry", "Check the registry's name, and DNS, proxy and firewall on the node."},
-	{[]string{"not found", "notfound", "manifest unknown"}, "the registry has no such image or tag", "Correct the image's name or tag, or push it."},
 }

@@ -11,20 +11,6 @@ import (
 	"k8sdiag/kube"
 )
 
-// fixMillibytes corrects every such amount in the pod's template.
-func (c *startCase) fixMillibytes() []report.Fix {
-	return patch.Fix(c.s, c.subject, patch.Edit{What: "write the memory in Mi", Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
-		for path, container := range inspect.Containers(spec) {
-			for i, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
-				if q := list[corev1.ResourceMemory]; tinyMemory(list) {
-					ops = append(ops, patch.Add(path+"/resources/"+[]string{"requests", "limits"}[i]+"/memory", fmt.Sprint(q.MilliValue(), "Mi"))...)
-				}
-			}
-		}
-		return ops
-	}}, c.o)
-}
-
 // Warnings points out amounts of memory written in millibytes. They never block
 // scheduling, but the runtime cannot start a container within such a limit.
 func Warnings(p *kube.Pod) []string {
@@ -49,4 +35,18 @@ func millibytes(c *corev1.Container) (written, meant string, ok bool) {
 func tinyMemory(list corev1.ResourceList) bool {
 	q := list[corev1.ResourceMemory]
 	return q.Sign() > 0 && q.Value() < 64
+}
+
+// fixMillibytes corrects every such amount in the pod's template.
+func (c *startCase) fixMillibytes() []report.Fix {
+	return patch.Fix(c.s, c.subject, patch.Edit{What: "write the memory in Mi", Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+		for path, container := range inspect.Containers(spec) {
+			for i, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
+				if q := list[corev1.ResourceMemory]; tinyMemory(list) {
+					ops = append(ops, patch.Add(path+"/resources/"+[]string{"requests", "limits"}[i]+"/memory", fmt.Sprint(q.MilliValue(), "Mi"))...)
+				}
+			}
+		}
+		return ops
+	}}, c.o)
 }

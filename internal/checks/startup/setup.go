@@ -12,6 +12,34 @@ import (
 	"k8sdiag/kube"
 )
 
+var (
+	objectNotFound = regexp.MustCompile(`(?i)\b(secret|configmap)s? "([^"]+)" not found`)
+	keyNotFound    = regexp.MustCompile(`couldn't find key (\S+) in (Secret|ConfigMap) (?:\S+/)?(\S+)`)
+	volumeName     = regexp.MustCompile(`for volume "([^"]+)"`)
+)
+
+var configHints = []errorHint{
+	{[]string{"runasnonroot"}, "runAsNonRoot is set, and the image's user is root or not numeric", "Set a numeric runAsUser other than 0, or change the image's user."},
+	{[]string{"executable file not found", "no command specified"}, "its command is not in the image", "Correct the container's command."},
+	{[]string{"subpath"}, "a subPath of one of its volumes cannot be prepared", "Check the volumeMounts' subPath against what the volume holds."},
+}
+
+var mountHints = []errorHint{
+	{[]string{"multi-attach"}, "it is still attached to another node (Multi-Attach)", "Stop the pod that uses it there, or wait for the detach. A Deployment with a ReadWriteOnce volume needs the strategy Recreate."},
+	{[]string{"non-existent config key", "non-existent secret key"}, "it lists a key that its ConfigMap or Secret lacks", "Add the key, or correct the volume's items."},
+	{[]string{"hostpath type check failed"}, "its hostPath is missing on the node, or of another type", "Create the path on the node, or correct the volume's path and type."},
+	{[]string{"not found in the list of registered csi drivers", "does not contain driver"}, "its CSI driver does not run on the node", "Get the driver's DaemonSet to run on that node."},
+	{[]string{"bad option", "helper program"}, "the node lacks the mount helper for its file system", "Install the file system's client, such as nfs-common, on the node."},
+	{[]string{"access denied", "permission denied", "permissiondenied", "unauthorized"}, "the storage refuses access", "Check the export's or the driver's permissions."},
+}
+
+var sandboxHints = []errorHint{
+	{[]string{"no ip addresses available", "failed to assign an ip", "failed to allocate for range", "range is full", "no available ip"}, "the pod network has no free IP address for the node", "Free or add addresses in the node's range or subnet."},
+	{[]string{"no runtime for", "runtimehandler"}, "the node's runtime lacks the handler of the pod's RuntimeClass", "Configure that handler on the node, or select nodes that have it."},
+	{[]string{"sandbox image"}, "the node cannot pull the sandbox (pause) image", "Point the runtime's sandbox image at a registry that the node can reach."},
+	{[]string{"cni", "network"}, "the node's network plugin fails", "Check the network plugin's pod on that node, and its log."},
+}
+
 // missingObject completes a fault whose message tells of a ConfigMap or Secret that is not there.
 func (c *startCase) missingObject(f *report.Explanation, message string) bool {
 	namespace := c.subject.Namespace
@@ -110,32 +138,4 @@ func (c *startCase) volumeLabel(name string) string {
 		}
 	}
 	return name
-}
-
-var (
-	objectNotFound = regexp.MustCompile(`(?i)\b(secret|configmap)s? "([^"]+)" not found`)
-	keyNotFound    = regexp.MustCompile(`couldn't find key (\S+) in (Secret|ConfigMap) (?:\S+/)?(\S+)`)
-	volumeName     = regexp.MustCompile(`for volume "([^"]+)"`)
-)
-
-var configHints = []errorHint{
-	{[]string{"runasnonroot"}, "runAsNonRoot is set, and the image's user is root or not numeric", "Set a numeric runAsUser other than 0, or change the image's user."},
-	{[]string{"executable file not found", "no command specified"}, "its command is not in the image", "Correct the container's command."},
-	{[]string{"subpath"}, "a subPath of one of its volumes cannot be prepared", "Check the volumeMounts' subPath against what the volume holds."},
-}
-
-var mountHints = []errorHint{
-	{[]string{"multi-attach"}, "it is still attached to another node (Multi-Attach)", "Stop the pod that uses it there, or wait for the detach. A Deployment with a ReadWriteOnce volume needs the strategy Recreate."},
-	{[]string{"non-existent config key", "non-existent secret key"}, "it lists a key that its ConfigMap or Secret lacks", "Add the key, or correct the volume's items."},
-	{[]string{"hostpath type check failed"}, "its hostPath is missing on the node, or of another type", "Create the path on the node, or correct the volume's path and type."},
-	{[]string{"not found in the list of registered csi drivers", "does not contain driver"}, "its CSI driver does not run on the node", "Get the driver's DaemonSet to run on that node."},
-	{[]string{"bad option", "helper program"}, "the node lacks the mount helper for its file system", "Install the file system's client, such as nfs-common, on the node."},
-	{[]string{"access denied", "permission denied", "permissiondenied", "unauthorized"}, "the storage refuses access", "Check the export's or the driver's permissions."},
-}
-
-var sandboxHints = []errorHint{
-	{[]string{"no ip addresses available", "failed to assign an ip", "failed to allocate for range", "range is full", "no available ip"}, "the pod network has no free IP address for the node", "Free or add addresses in the node's range or subnet."},
-	{[]string{"no runtime for", "runtimehandler"}, "the node's runtime lacks the handler of the pod's RuntimeClass", "Configure that handler on the node, or select nodes that have it."},
-	{[]string{"sandbox image"}, "the node cannot pull the sandbox (pause) image", "Point the runtime's sandbox image at a registry that the node can reach."},
-	{[]string{"cni", "network"}, "the node's network plugin fails", "Check the network plugin's pod on that node, and its log."},
 }

@@ -22,52 +22,6 @@ type startCase struct {
 	subject *kube.Pod
 }
 
-func (c *startCase) notPending() *report.Explanation {
-	p := c.subject
-	f := report.Because(report.CodeFits, "it is %s", p.Phase)
-	if p.NodeName != "" {
-		f.Message += " on " + p.NodeName
-	}
-	switch {
-	case p.Phase == corev1.PodFailed:
-		f.Quote(c.o, "Its status", strings.TrimPrefix(p.Reason+": "+p.Message, ": "))
-		f.Advise("Ask what ended it.", "k8sdiag evicted "+report.ShellQuote(report.Target(p.Ref())))
-	case !p.Finished() && !p.Ready():
-		f.Message += ", though not Ready"
-		f.Advise("Ask why it is not Ready.", "k8sdiag probes "+report.ShellQuote(report.Target(p.Ref())))
-	}
-	return f
-}
-
-func (c *startCase) initFault(status kube.ContainerStatus) *report.Explanation {
-	p := c.subject
-	logs := []string{"logs", p.Name, "-c", status.Name}
-	_, declared := inspect.ContainerAt(&p.Spec.PodSpec, status.Name)
-	sidecar := declared != nil && inspect.Sidecar(declared)
-	failed := status.Terminated
-	if failed == nil && status.LastRun != nil {
-		failed, logs = status.LastRun, append(logs, "--previous")
-	}
-	var f *report.Explanation
-	switch {
-	case sidecar && status.Started, !sidecar && status.Terminated != nil && status.Terminated.ExitCode == 0:
-		return nil
-	case failed != nil && (failed.ExitCode != 0 || sidecar):
-		f = report.Because(report.CodeInitContainer, "init container %s fails with exit code %d (%s), after %s", status.Name, failed.ExitCode, failed.Reason, words.Count(int(status.Restarts), "restart"))
-		f.Quote(c.o, "Its termination message", failed.Message)
-	case status.RunningSince.IsZero():
-		return nil
-	case sidecar:
-		f = report.Because(report.CodeInitContainer, "sidecar %s has not passed its startup probe, and the containers after it wait for that", status.Name)
-		if e := inspect.LastEvent(c.s, c.subject, "Unhealthy"); e != nil {
-			f.Quote(c.o, "Event Unhealthy", e.Message)
-		}
-	default:
-		f = report.Because(report.CodeInitContainer, "init container %s has been running for %s, and the others start only once it ends", status.Name, words.Duration(c.s.Now.Sub(status.RunningSince)))
-	}
-	return f.Advise("Read the log of "+status.Name+".", c.o.Kubectl(p.Namespace, logs...))
-}
-
 // Explain says what keeps a pod that the scheduler is done with from starting, or that nothing does.
 func Explain(s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
 	c := &startCase{s, o, p}
@@ -128,6 +82,23 @@ func (c *startCase) faults() (faults []*report.Explanation) {
 	return c.mountFaults()
 }
 
+func (c *startCase) notPending() *report.Explanation {
+	p := c.subject
+	f := report.Because(report.CodeFits, "it is %s", p.Phase)
+	if p.NodeName != "" {
+		f.Message += " on " + p.NodeName
+	}
+	switch {
+	case p.Phase == corev1.PodFailed:
+		f.Quote(c.o, "Its status", strings.TrimPrefix(p.Reason+": "+p.Message, ": "))
+		f.Advise("Ask what ended it.", "k8sdiag evicted "+report.ShellQuote(report.Target(p.Ref())))
+	case !p.Finished() && !p.Ready():
+		f.Message += ", though not Ready"
+		f.Advise("Ask why it is not Ready.", "k8sdiag probes "+report.ShellQuote(report.Target(p.Ref())))
+	}
+	return f
+}
+
 func (c *startCase) unexplained() *report.Explanation {
 	p, n := c.subject, c.s.Node(c.subject.NodeName)
 	switch {
@@ -145,4 +116,33 @@ func (c *startCase) unexplained() *report.Explanation {
 	}
 	f.Confidence = report.Unknown
 	return f.Advise("Read the pod's events, and then the kubelet's log on "+p.NodeName+".", c.o.Kubectl(p.Namespace, "describe", "pod", p.Name))
+}
+
+func (c *startCase) initFault(status kube.ContainerStatus) *report.Explanation {
+	p := c.subject
+	logs := []string{"logs", p.Name, "-c", status.Name}
+	_, declared := inspect.ContainerAt(&p.Spec.PodSpec, status.Name)
+	sidecar := declared != nil && inspect.Sidecar(declared)
+	failed := status.Terminated
+	if failed == nil && status.LastRun != nil {
+		failed, logs = status.LastRun, append(logs, "--previous")
+	}
+	var f *report.Explanation
+	switch {
+	case sidecar && status.Started, !sidecar && status.Terminated != nil && status.Terminated.ExitCode == 0:
+		return nil
+	case failed != nil && (failed.ExitCode != 0 || sidecar):
+		f = report.Because(report.CodeInitContainer, "init container %s fails with exit code %d (%s), after %s", status.Name, failed.ExitCode, failed.Reason, words.Count(int(status.Restarts), "restart"))
+		f.Quote(c.o, "Its termination message", failed.Message)
+	case status.RunningSince.IsZero():
+		return nil
+	case sidecar:
+		f = report.Because(report.CodeInitContainer, "sidecar %s has not passed its startup probe, and the containers after it wait for that", status.Name)
+		if e := inspect.LastEvent(c.s, c.subject, "Unhealthy"); e != nil {
+			f.Quote(c.o, "Event Unhealthy", e.Message)
+		}
+	default:
+		f = report.Because(report.CodeInitContainer, "init container %s has been running for %s, and the others start only once it ends", status.Name, words.Duration(c.s.Now.Sub(status.RunningSince)))
+	}
+	return f.Advise("Read the log of "+status.Name+".", c.o.Kubectl(p.Namespace, logs...))
 }

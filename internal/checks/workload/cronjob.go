@@ -106,6 +106,12 @@ func (c cronState) missedRuns() string {
 	return words.Count(len(c.missed), "run")
 }
 
+func (c cronState) warning(s *kube.Snapshot) *kube.Event {
+	return inspect.NewestEvent(inspect.Events(s, c.Ref(), c.UID), func(e *kube.Event) bool {
+		return !e.Last.Before(c.last) && inspect.ReasonIs("FailedCreate", "MissSchedule", "FailedNeedsStart", "TooManyMissedTimes", "UnknownTimeZone", "UnparseableSchedule", "InvalidSchedule")(e)
+	})
+}
+
 func cronJobStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 	c := newCronState(s, w)
 	switch {
@@ -228,10 +234,4 @@ func (c *workloadCase) missedCron(state cronState) report.Explanation {
 	}
 	e.Advise("To make up for a run, start one now.", c.o.Kubectl(c.ref.Namespace, "create", "job", c.ref.Name+"-manual", "--from="+report.KubectlTarget(c.ref)))
 	return e
-}
-
-func (c cronState) warning(s *kube.Snapshot) *kube.Event {
-	return inspect.NewestEvent(inspect.Events(s, c.Ref(), c.UID), func(e *kube.Event) bool {
-		return !e.Last.Before(c.last) && inspect.ReasonIs("FailedCreate", "MissSchedule", "FailedNeedsStart", "TooManyMissedTimes", "UnknownTimeZone", "UnparseableSchedule", "InvalidSchedule")(e)
-	})
 }

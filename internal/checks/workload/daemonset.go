@@ -47,6 +47,15 @@ type daemonGap struct {
 	intent int
 }
 
+const (
+	gapUnexplained = iota
+	gapWrongToleration
+	gapTainted
+	gapControlPlane
+	gapUnselected
+	gapOtherPlatform
+)
+
 // daemonGaps applies the controller's own test, which is of selector, affinity and taints only, to the nodes without a pod.
 func (c *workloadCase) daemonGaps() []daemonGap {
 	has := map[string]bool{}
@@ -267,12 +276,3 @@ func (c *workloadCase) explainGap(gap daemonGap) report.Explanation {
 	e.Fixes[0].Checked = !slices.ContainsFunc(gap.nodes, func(name string) bool { return len(c.untolerated(c.s.Node(name), tolerations).taints) > 0 })
 	return e
 }
-
-const (
-	gapUnexplained = iota
-	gapWrongToleration
-	gapTainted
-	gapControlPlane
-	gapUnselected
-	gapOtherPlatform
-)

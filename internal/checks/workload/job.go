@@ -17,6 +17,9 @@ import (
 	"k8sdiag/kube"
 )
 
+// failedJobAge is how long a failed Job counts as a problem. Failed Jobs are often kept for months.
+const failedJobAge = 24 * time.Hour
+
 func jobEnded(w *kube.Workload) bool {
 	return inspect.JobFailure(w).Type != "" || inspect.JobCondition(w, batchv1.JobComplete, batchv1.JobSuccessCriteriaMet).Type != ""
 }
@@ -158,6 +161,3 @@ func (c *workloadCase) traceJobPods(e *report.Explanation, w *kube.Workload) {
 	e.Cite(inspect.NewestEvent(inspect.Events(c.s, w.Ref(), w.UID), inspect.ReasonIs("FailedCreate")))
 	e.Note("no failed pod is left to say why")
 }
-
-// failedJobAge is how long a failed Job counts as a problem. Failed Jobs are often kept for months.
-const failedJobAge = 24 * time.Hour

@@ -72,6 +72,17 @@ func formerOwner(s *kube.Snapshot, p *kube.Pod) *kube.Workload {
 	return nil
 }
 
+// orphans lists the pods that this workload made and then released.
+func (c *workloadCase) orphans() []*kube.Pod {
+	var strays []*kube.Pod
+	for p := range c.s.PodsIn(c.ref.Namespace) {
+		if w := formerOwner(c.s, p); w != nil && !inspect.Leaving(p) && (w == c.w || inspect.Controller(w.Meta) == c.ref) {
+			strays = append(strays, p)
+		}
+	}
+	return strays
+}
+
 func orphanExplanation(s *kube.Snapshot, p *kube.Pod, former *kube.Workload, o report.Options) report.Explanation {
 	var differences, restore []string
 	for _, key := range slices.Sorted(maps.Keys(former.Selector.MatchLabels)) {
@@ -132,15 +143,4 @@ func ownerlessPod(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.O
 	r.Sections = append(r.Sections, c.sections...)
 	report.AdmitGaps(&r, s, kube.KindReplicaSet)
 	return r
-}
-
-// orphans lists the pods that this workload made and then released.
-func (c *workloadCase) orphans() []*kube.Pod {
-	var strays []*kube.Pod
-	for p := range c.s.PodsIn(c.ref.Namespace) {
-		if w := formerOwner(c.s, p); w != nil && !inspect.Leaving(p) && (w == c.w || inspect.Controller(w.Meta) == c.ref) {
-			strays = append(strays, p)
-		}
-	}
-	return strays
 }

@@ -42,6 +42,20 @@ func overdue(s *kube.Snapshot, p *kube.Pod) bool {
 	return !p.Deleting.IsZero() && s.Now.Sub(p.Deleting) > time.Minute
 }
 
+// stuckTerminating says why a deleted pod is still there.
+func (c *workloadCase) stuckTerminating(e *report.Explanation, p *kube.Pod) {
+	e.Say("Pod %s has been Terminating since %s.", p.Name, report.Instant(inspect.DeletionStart(p)))
+	if n := c.s.Node(p.NodeName); n != nil && !n.Ready() {
+		e.Say("Its node %s is NotReady, and no kubelet confirms that it has stopped.", n.Name)
+		e.Advise("Bring "+n.Name+" back. Only if the machine is surely off (else two copies may run), release the pod by force.",
+			c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))
+		return
+	}
+	e.Cite(inspect.NewestEvent(inspect.Events(c.s, p.Ref(), p.UID), inspect.ReasonIs("FailedKillPod", "FailedPreStopHook")))
+	e.Advise("See whether a finalizer holds the pod; if none does, its kubelet cannot stop it or unmount its volumes.",
+		c.o.Kubectl(p.Namespace, "get", "pod", p.Name, "-o", "jsonpath={.metadata.finalizers}"))
+}
+
 // unreadySince is when a pod last stopped being ready, or was created.
 func unreadySince(p *kube.Pod) time.Time {
 	return inspect.Later(p.Created, p.Conditions.Get("Ready").Since)
@@ -75,18 +89,4 @@ func (c *workloadCase) settled(pods []*kube.Pod, wanted int) report.Explanation 
 		e.Also = append(e.Also, overlap.Finding)
 	}
 	return e
-}
-
-// stuckTerminating says why a deleted pod is still there.
-func (c *workloadCase) stuckTerminating(e *report.Explanation, p *kube.Pod) {
-	e.Say("Pod %s has been Terminating since %s.", p.Name, report.Instant(inspect.DeletionStart(p)))
-	if n := c.s.Node(p.NodeName); n != nil && !n.Ready() {
-		e.Say("Its node %s is NotReady, and no kubelet confirms that it has stopped.", n.Name)
-		e.Advise("Bring "+n.Name+" back. Only if the machine is surely off (else two copies may run), release the pod by force.",
-			c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))
-		return
-	}
-	e.Cite(inspect.NewestEvent(inspect.Events(c.s, p.Ref(), p.UID), inspect.ReasonIs("FailedKillPod", "FailedPreStopHook")))
-	e.Advise("See whether a finalizer holds the pod; if none does, its kubelet cannot stop it or unmount its volumes.",
-		c.o.Kubectl(p.Namespace, "get", "pod", p.Name, "-o", "jsonpath={.metadata.finalizers}"))
 }

@@ -14,6 +14,9 @@ import (
 	"k8sdiag/kube"
 )
 
+// stallTimeout is how long a rollout with no deadline of its own may stand still. It is a Deployment's default.
+const stallTimeout = 10 * time.Minute
+
 // Workload says why a controller is not where it should be, following its owner
 // chain down to the pods. For a pod it says what manages it.
 func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
@@ -170,6 +173,3 @@ func readyOf(ready int32, wanted int) string {
 	}
 	return fmt.Sprintf("has %d of %d pods ready", ready, wanted)
 }
-
-// stallTimeout is how long a rollout with no deadline of its own may stand still. It is a Deployment's default.
-const stallTimeout = 10 * time.Minute

@@ -13,72 +13,6 @@ import (
 	"k8sdiag/kube"
 )
 
-// PartOfKubernetes tells the writers that no user's code is behind.
-func PartOfKubernetes(w kube.Writer) bool {
-	program, _, _ := strings.Cut(cmp.Or(w.UserAgent, w.Name), "/")
-	return w.Kubelet() || slices.Contains([]string{"kube-controller-manager", "kube-scheduler", "kube-apiserver"}, program)
-}
-
-// ChangedPaths lists a group's fields, those changed most often first.
-func ChangedPaths(g kube.WriteGroup) []string {
-	counts := slices.Clone(g.Paths)
-	slices.SortStableFunc(counts, func(a, b kube.PathCount) int { return b.Count - a.Count })
-	var paths []string
-	for _, p := range counts {
-		// Every condition's heartbeat moves together.
-		if strings.HasSuffix(p.Path, "].lastHeartbeatTime") {
-			p.Path = "status.conditions[*].lastHeartbeatTime"
-		}
-		if p.Path == "status.conditions[Ready].status" {
-			paths = slices.Insert(paths, 0, p.Path)
-		} else if !slices.Contains(paths, p.Path) {
-			paths = append(paths, p.Path)
-		}
-	}
-	return paths
-}
-
-// BusiestGroups orders an object's groups. The write that first set a
-// timestamp has no earlier value to show churn by, so it joins those that follow.
-func BusiestGroups(a *kube.Activity) []kube.WriteGroup {
-	groups := slices.Clone(a.Groups)
-	for i := len(groups) - 1; i >= 0; i-- {
-		first := groups[i]
-		if first.Count > 1 || first.Verb != "update" || len(first.Paths) != 1 || first.Class != kube.WriteOther && first.Class != kube.WriteRegistration {
-			continue
-		}
-		for k := range groups {
-			g := &groups[k]
-			if g.Class == kube.WriteTimestampChurn && g.Writer.Name == first.Writer.Name && slices.Contains(ChangedPaths(*g), first.Paths[0].Path) &&
-				g.Count > 1 && g.First.After(first.First) && g.First.Sub(first.First) <= 2*g.Interval()+time.Second {
-				g.Count, g.Run, g.First, g.GenerationMoved = g.Count+1, g.Run+1, first.First, g.GenerationMoved+first.GenerationMoved
-				groups = slices.Delete(groups, i, i+1)
-				break
-			}
-		}
-	}
-	slices.SortStableFunc(groups, func(a, b kube.WriteGroup) int { return b.Count - a.Count })
-	return groups
-}
-
-// ManagerLines are all that one look at an object tells of its writers.
-func ManagerLines(a *kube.Activity) []string {
-	managers := slices.Clone(a.Managers)
-	slices.SortStableFunc(managers, func(a, b kube.FieldManager) int { return b.Last.Compare(a.Last) })
-	var lines []string
-	for _, m := range managers {
-		line := m.Name
-		if m.Subresource != "" {
-			line += " (" + m.Subresource + ")"
-		}
-		if !m.Last.IsZero() {
-			line += ", last at " + report.Instant(m.Last)
-		}
-		lines = append(lines, line)
-	}
-	return report.FirstLines(lines, groupsShown, "manager")
-}
-
 const (
 	groupsShown     = 8
 	serviceAccounts = "system:serviceaccount:"
@@ -138,6 +72,12 @@ func Source(w kube.Writer) string {
 	return "no audit event or managedFields entry"
 }
 
+// PartOfKubernetes tells the writers that no user's code is behind.
+func PartOfKubernetes(w kube.Writer) bool {
+	program, _, _ := strings.Cut(cmp.Or(w.UserAgent, w.Name), "/")
+	return w.Kubelet() || slices.Contains([]string{"kube-controller-manager", "kube-scheduler", "kube-apiserver"}, program)
+}
+
 // change writes one changed field. A confined reader gets no values, which may name anything.
 func change(o report.Options, c kube.Change) string {
 	shown := o.Visible == nil && !o.HideValues || strings.HasSuffix(c.Path, "].status")
@@ -179,6 +119,25 @@ func Rate(g kube.WriteGroup) string {
 	return fmt.Sprintf("%s in %s, one every %s", count, words.Duration(span.Round(time.Second)), words.Duration(every.Round(time.Second)))
 }
 
+// ChangedPaths lists a group's fields, those changed most often first.
+func ChangedPaths(g kube.WriteGroup) []string {
+	counts := slices.Clone(g.Paths)
+	slices.SortStableFunc(counts, func(a, b kube.PathCount) int { return b.Count - a.Count })
+	var paths []string
+	for _, p := range counts {
+		// Every condition's heartbeat moves together.
+		if strings.HasSuffix(p.Path, "].lastHeartbeatTime") {
+			p.Path = "status.conditions[*].lastHeartbeatTime"
+		}
+		if p.Path == "status.conditions[Ready].status" {
+			paths = slices.Insert(paths, 0, p.Path)
+		} else if !slices.Contains(paths, p.Path) {
+			paths = append(paths, p.Path)
+		}
+	}
+	return paths
+}
+
 func groupLine(o report.Options, g kube.WriteGroup) string {
 	class := ClassNames[g.Class]
 	switch {
@@ -195,6 +154,29 @@ func groupLine(o report.Options, g kube.WriteGroup) string {
 		line += "; generation moved " + words.Count(g.GenerationMoved, "time")
 	}
 	return line
+}
+
+// BusiestGroups orders an object's groups. The write that first set a
+// timestamp has no earlier value to show churn by, so it joins those that follow.
+func BusiestGroups(a *kube.Activity) []kube.WriteGroup {
+	groups := slices.Clone(a.Groups)
+	for i := len(groups) - 1; i >= 0; i-- {
+		first := groups[i]
+		if first.Count > 1 || first.Verb != "update" || len(first.Paths) != 1 || first.Class != kube.WriteOther && first.Class != kube.WriteRegistration {
+			continue
+		}
+		for k := range groups {
+			g := &groups[k]
+			if g.Class == kube.WriteTimestampChurn && g.Writer.Name == first.Writer.Name && slices.Contains(ChangedPaths(*g), first.Paths[0].Path) &&
+				g.Count > 1 && g.First.After(first.First) && g.First.Sub(first.First) <= 2*g.Interval()+time.Second {
+				g.Count, g.Run, g.First, g.GenerationMoved = g.Count+1, g.Run+1, first.First, g.GenerationMoved+first.GenerationMoved
+				groups = slices.Delete(groups, i, i+1)
+				break
+			}
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b kube.WriteGroup) int { return b.Count - a.Count })
+	return groups
 }
 
 // Lines tell who wrote what, the busiest first, and what was tried without effect.
@@ -218,4 +200,22 @@ func Lines(o report.Options, a *kube.Activity) []string {
 		lines = append(lines, "not counted: "+words.Count(a.DryRuns, "dry run"))
 	}
 	return lines
+}
+
+// ManagerLines are all that one look at an object tells of its writers.
+func ManagerLines(a *kube.Activity) []string {
+	managers := slices.Clone(a.Managers)
+	slices.SortStableFunc(managers, func(a, b kube.FieldManager) int { return b.Last.Compare(a.Last) })
+	var lines []string
+	for _, m := range managers {
+		line := m.Name
+		if m.Subresource != "" {
+			line += " (" + m.Subresource + ")"
+		}
+		if !m.Last.IsZero() {
+			line += ", last at " + report.Instant(m.Last)
+		}
+		lines = append(lines, line)
+	}
+	return report.FirstLines(lines, groupsShown, "manager")
 }

@@ -17,6 +17,9 @@ import (
 	"k8sdiag/kube"
 )
 
+// Window is how far back an answer looks at the writes that a journal remembers.
+const Window = time.Hour
+
 const (
 	// Waste is wasteRun writes in a row or wasteCount at any pace; fewer are isolated.
 	wasteRun, wasteCount = 3, 10
@@ -64,6 +67,9 @@ func wasteful(g kube.WriteGroup) bool {
 	}
 	return false
 }
+
+// Waste explains the wasteful writes to an object: a fight first, and then the busiest writers.
+func Waste(a *kube.Activity, o report.Options) []report.Explanation { return wasteIn(a, o, wasteful) }
 
 // wasteIn explains the groups that count: a fight first, and then the busiest.
 func wasteIn(a *kube.Activity, o report.Options, counts func(kube.WriteGroup) bool) []report.Explanation {
@@ -171,22 +177,6 @@ func findWriter(o report.Options, w kube.Writer) []string {
 	return []string{o.Kubectl(namespace, "get", "pods", "--field-selector", "spec.serviceAccountName="+name)}
 }
 
-// verdictOpenings start a summary with whether the cause matters.
-var verdictOpenings = map[report.Code]string{
-	report.CodeSteady: "is in its normal control loop", report.CodeCordoned: "is in its normal control loop",
-	report.CodeNoOpWrites: "gets harmless but wasteful writes", report.CodeTimestampChurn: "gets harmless but wasteful writes",
-	report.CodeFrequentWrites: "gets harmless but wasteful writes", report.CodeUnknown: "cannot be judged",
-}
-
-// IsProblem reports whether a verdict with this code needs somebody's attention.
-func IsProblem(code report.Code) bool { return verdictOpenings[code] == "" }
-
-// Window is how far back an answer looks at the writes that a journal remembers.
-const Window = time.Hour
-
-// Waste explains the wasteful writes to an object: a fight first, and then the busiest writers.
-func Waste(a *kube.Activity, o report.Options) []report.Explanation { return wasteIn(a, o, wasteful) }
-
 func Steady(a *kube.Activity) report.Explanation {
 	var classes []string
 	unseen := 0
@@ -212,6 +202,16 @@ func Steady(a *kube.Activity) report.Explanation {
 	}
 	return e
 }
+
+// verdictOpenings start a summary with whether the cause matters.
+var verdictOpenings = map[report.Code]string{
+	report.CodeSteady: "is in its normal control loop", report.CodeCordoned: "is in its normal control loop",
+	report.CodeNoOpWrites: "gets harmless but wasteful writes", report.CodeTimestampChurn: "gets harmless but wasteful writes",
+	report.CodeFrequentWrites: "gets harmless but wasteful writes", report.CodeUnknown: "cannot be judged",
+}
+
+// IsProblem reports whether a verdict with this code needs somebody's attention.
+func IsProblem(code report.Code) bool { return verdictOpenings[code] == "" }
 
 // Verdict leads with the first explanation. Steady is said only if nothing else is.
 func Verdict(s *kube.Snapshot, ref kube.Ref, found []report.Explanation) report.Report {
