@@ -70,9 +70,9 @@ func reportParts(r diagnose.Report, q Question) []part {
 	if r.Subject.Cluster != "" {
 		parts[0].blocks = append(parts[0].blocks, footnote("cluster "+clipLine(r.Subject.Cluster, 100)))
 	}
-	evidence := fmt.Sprint(r.Sections)
 	for i, f := range r.Findings {
-		if text := findingText(f); text != "" && !strings.Contains(r.Summary, strings.TrimSuffix(text, ".")) && (i == 0 || !strings.Contains(evidence, text)) {
+		// A finding that is said elsewhere is shown again only to mark it as inferred.
+		if text := findingText(f); text != "" && (text != f.Message || !f.InSummary && (i == 0 || !f.InEvidence)) {
 			rank := rankFindings
 			if i == 0 {
 				rank = rankCause

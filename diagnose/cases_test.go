@@ -62,6 +62,7 @@ func TestCasesFromPublicReports(t *testing.T) {
 				t.Fatal(err)
 			}
 			r := reports[0]
+			checkFacts(t, diagnose.Options{}, r)
 			text := screenText(t, r)
 			if !slices.Contains(c.Codes, r.Cause().Code) {
 				t.Errorf("the first finding is %s, want one of %v", r.Cause().Code, c.Codes)

@@ -17,6 +17,7 @@ import (
 // scenarioAnswer is what one question gave: a word for each result, and all of it as text.
 type scenarioAnswer struct {
 	results []string
+	reports []diagnose.Report
 	text    strings.Builder
 }
 
@@ -26,7 +27,7 @@ func (a *scenarioAnswer) line(format string, args ...any) { fmt.Fprintf(&a.text,
 
 // report writes every released field, and does not depend on how a terminal or Slack shows them.
 func (a *scenarioAnswer) report(r diagnose.Report) {
-	a.results = append(a.results, string(r.Cause().Code))
+	a.results, a.reports = append(a.results, string(r.Cause().Code)), append(a.reports, r)
 	a.line("%s:%s:%s/%s  %s", r.Subject.Cluster, r.Subject.Kind, r.Subject.Namespace, r.Subject.Name, r.Summary)
 	for _, f := range r.Findings {
 		a.line("%s, %s: %s", f.Code, f.Confidence, f.Message)
@@ -100,6 +101,7 @@ func (c *scenarioCluster) ask(text string) *scenarioAnswer {
 		q.options.Visible = func(namespace string) bool { return slices.Contains(visible, namespace) }
 	}
 	a := &scenarioAnswer{}
+	defer func() { checkFacts(c.t, q.options, a.reports...) }()
 	switch q.topic {
 	case "reconcile":
 		a.report(diagnose.Reconcile(c.observation(q), q.options))

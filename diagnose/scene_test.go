@@ -110,6 +110,7 @@ func play(t *testing.T, topic string, scenes []scene) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			checkFacts(t, sc.options, reports...)
 			cause := reports[0].Cause()
 			text := fmt.Sprintf("%s%s", screenText(t, reports[0]), cause.Confidence)
 			if t.Log("\n" + text); cause.Code != sc.want {

@@ -13,6 +13,7 @@ import (
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/access"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -88,7 +89,7 @@ func joined(answers []found) (reports []diagnose.Report, err error) {
 		text := "Cluster " + a.cluster + ": " + a.err.Error()
 		reports = append(reports, diagnose.Report{
 			Subject: diagnose.Subject{Cluster: a.cluster, Kind: "Cluster", Name: a.cluster}, Summary: text,
-			Findings: []diagnose.Finding{{Code: diagnose.CodeUnknown, Message: text, Confidence: diagnose.Unknown}},
+			Findings: []diagnose.Finding{{Code: diagnose.CodeUnknown, Message: text, Confidence: diagnose.Unknown, InSummary: true}},
 		})
 	}
 	return reports, nil
@@ -126,7 +127,7 @@ func chosen(answers []found, target string) ([]diagnose.Report, error) {
 		r := &hits[0].reports[0]
 		r.Summary = "[" + hits[0].cluster + "] " + r.Summary
 		for _, gap := range unsearched {
-			r.NotChecked = append(r.NotChecked, "whether it is also in cluster "+gap)
+			report.Admit(r, report.Gap{Source: report.SourceCluster, Reason: report.Unread}, "whether it is also in cluster "+gap)
 		}
 		return hits[0].reports, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/internal/question"
 	"k8sdiag/internal/recovery"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 )
 
@@ -87,7 +88,7 @@ func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "k8sdiag: not checked, because they were not read: %s\n", words.List(gaps, len(gaps)))
 	}
 	if topic == question.Why {
-		reports[0].NotChecked = append(reports[0].NotChecked, "what was posted, and silences: the running bot knows, so ask it in Slack")
+		report.Admit(&reports[0], report.Gap{Source: report.SourceBot, Reason: report.Unread}, "what was posted, and silences: the running bot knows, so ask it in Slack")
 	}
 	switch {
 	case !q.Lists():

@@ -28,6 +28,8 @@ type Alert struct {
 	// Cause is a sentence or two for the channel; Report is the evidence for the thread.
 	Cause  string
 	Report diagnose.Report
+	// CauseIsFinding is set if Cause has the message of the report's first finding.
+	CauseIsFinding bool
 	// DeadNodes names the nodes that are down, if that is what it is about.
 	DeadNodes []string
 	// Logs are the last lines of a crashed container, where that is switched on.

@@ -15,25 +15,18 @@ func New(s *kube.Snapshot, about kube.Ref) Report {
 // ForPod starts a report on where a pod is or could go, which needs current pods and nodes.
 func ForPod(s *kube.Snapshot, p *kube.Pod) Report {
 	r := New(s, p.Ref())
+	r.Facts.Impact.Pods = 1
 	for _, kind := range []kube.Kind{kube.KindPod, kube.KindNode} {
 		if s.Covers(kind) && !s.Fresh(kind) {
-			r.NotChecked = append(r.NotChecked, "Recent changes: "+s.Gap(kind))
+			Admit(&r, KindGap(s, kind), "Recent changes: "+s.Gap(kind))
 		}
 	}
 	return r
 }
 
+// AddLines adds a section, unless it would be empty.
 func AddLines(r *Report, title string, lines []string) {
 	if len(lines) > 0 {
 		r.Sections = append(r.Sections, Section{Title: title, Lines: lines})
-	}
-}
-
-// AdmitGaps lists those of the kinds that the snapshot lacks or holds stale.
-func AdmitGaps(r *Report, s *kube.Snapshot, kinds ...kube.Kind) {
-	for _, kind := range kinds {
-		if gap := s.Gap(kind); gap != "" {
-			r.NotChecked = append(r.NotChecked, gap)
-		}
 	}
 }

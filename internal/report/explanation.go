@@ -17,6 +17,9 @@ type Explanation struct {
 	Also     []Finding
 	Evidence []string
 	Fixes    []Fix
+	// Culprit and WithAge become the report's facts of those names.
+	Culprit Culprit
+	WithAge []string
 }
 
 func Explain(code Code, confidence Confidence, brief, format string, args ...any) Explanation {
@@ -59,7 +62,15 @@ func (e *Explanation) Quote(o Options, source, message string) *Explanation {
 // Report makes the explanation an answer; opening is the summary up to its cause.
 func (e *Explanation) Report(s *kube.Snapshot, about kube.Ref, opening string) Report {
 	r := New(s, about)
-	r.Summary, r.Findings, r.Fixes = opening+": "+e.Brief+".", append([]Finding{e.Finding}, e.Also...), append(r.Fixes, e.Fixes...)
+	r.Summary, r.Fixes = opening+": "+e.Brief+".", append(r.Fixes, e.Fixes...)
+	for _, f := range append([]Finding{e.Finding}, e.Also...) {
+		r.Findings = append(r.Findings, f.unmarked())
+	}
+	r.Facts = Facts{Brief: e.Brief, WithAge: e.WithAge}
+	if e.Culprit != Culprit(about) {
+		r.Facts.Culprit = e.Culprit
+	}
+	setHeadline(&r, "", "")
 	AddLines(&r, "Evidence", e.Evidence)
 	return r
 }
@@ -69,10 +80,11 @@ func Because(code Code, format string, args ...any) *Explanation {
 	return &Explanation{Finding: Finding{Code: code, Message: fmt.Sprintf(format, args...), Confidence: Confirmed}}
 }
 
-// AddCauses adds as many of them as fit one screen.
-func AddCauses(r *Report, faults []*Explanation) {
+// Conclude adds as many of the causes as fit one screen, and ends the summary with the first.
+func Conclude(r *Report, opening string, causes []*Explanation) {
 	var evidence []string
-	for _, f := range faults[:min(len(faults), 4)] {
+	for _, f := range causes[:min(len(causes), 4)] {
+		r.Facts.WithAge = append(r.Facts.WithAge, f.WithAge...)
 		r.Findings, evidence = append(r.Findings, f.Finding), append(evidence, f.Evidence...)
 		for _, fix := range f.Fixes {
 			if len(r.Fixes) < MaxFixes && !slices.ContainsFunc(r.Fixes, func(had Fix) bool { return had.Description == fix.Description }) {
@@ -80,9 +92,9 @@ func AddCauses(r *Report, faults []*Explanation) {
 			}
 		}
 	}
-	if len(evidence) > 0 {
-		r.Sections = append(r.Sections, Section{Title: "Evidence", Lines: slices.Compact(evidence)})
-	}
+	AddLines(r, "Evidence", slices.Compact(evidence))
+	r.Facts.Culprit = causes[0].Culprit
+	Summarize(r, opening, "", "")
 }
 
 // MaxFixes is how many fixes fit one screen.

@@ -8,15 +8,16 @@ import (
 
 // Facts hold what rules, grouping and renderers need of a report, so that none of them reads its sentences.
 type Facts struct {
-	// Headline is the cause, worded to stand under a title that names the subject.
-	// Empty means the first finding's message.
-	Headline string  `json:"headline,omitempty"`
-	Culprit  Culprit `json:"culprit,omitzero"`
-	Impact   Impact  `json:"impact,omitzero"`
-	// Gaps has one entry for each line of NotChecked, in the same order.
+	// Headline is the cause as Report.Headline words it. Empty means the first finding's message.
+	Headline string `json:"headline,omitempty"`
+	// Reworded is set if the headline lacks that message letter for letter, as it starts with a capital.
+	Reworded bool `json:"reworded,omitzero"`
+	// Brief is the clause that ends the summary, for a check that builds on another's answer.
+	Brief   string  `json:"-"`
+	Culprit Culprit `json:"culprit,omitzero"`
+	Impact  Impact  `json:"impact,omitzero"`
+	// Gaps has one entry for each line of NotChecked, in the same order. A report stored without facts has none.
 	Gaps []Gap `json:"gaps,omitempty"`
-	// ProgressInSummary is set if the summary already has the text of Progress.
-	ProgressInSummary bool `json:"progressInSummary,omitzero"`
 	// WithAge lists the messages and lines of evidence that hold an age, and so change with the clock.
 	WithAge []string `json:"withAge,omitempty"`
 }
@@ -32,10 +33,25 @@ type Culprit struct {
 
 // Kinds of culprit that are not objects of Kubernetes.
 const (
-	KindRegistry kube.Kind = "Registry" // a registry's host
-	KindWebhook  kube.Kind = "Webhook"  // an admission webhook's name
-	KindWriter   kube.Kind = "Writer"   // a user or field manager
+	KindRegistry  kube.Kind = "Registry"  // a registry's host
+	KindWebhook   kube.Kind = "Webhook"   // an admission webhook's name
+	KindWriter    kube.Kind = "Writer"    // a user or field manager; of several that fight, the first by name
+	KindNodeGroup kube.Kind = "NodeGroup" // the nodes with one label, named key=value
+	KindScheduler kube.Kind = "Scheduler" // a schedulerName
 )
+
+// Blame names an object as the culprit, unless the reader may not see it.
+func (o Options) Blame(ref kube.Ref) Culprit {
+	if ref.Name == "" || !o.Sees(ref.Namespace) {
+		return Culprit{}
+	}
+	return Culprit(ref)
+}
+
+// BlameNode names a node as the culprit, if its name is known.
+func BlameNode(name string) Culprit {
+	return Options{}.Blame(kube.Ref{Kind: kube.KindNode, Name: name})
+}
 
 // Impact is the damage in numbers. A check leaves at zero what it does not count.
 type Impact struct {
@@ -46,42 +62,20 @@ type Impact struct {
 	Pods     int `json:"pods,omitzero"`
 	Nodes    int `json:"nodes,omitzero"`
 	Restarts int `json:"restarts,omitzero"`
+	// MissedRuns counts those of a CronJob.
+	MissedRuns int `json:"missedRuns,omitzero"`
 }
-
-// Gap is something that a check needed and could not see.
-type Gap struct {
-	Source Source `json:"source"`
-	// Kind is set if the source is the objects of one kind.
-	Kind   kube.Kind `json:"kind,omitempty"`
-	Reason GapReason `json:"reason"`
-}
-
-// Source is an input of the checks.
-type Source string
-
-// The inputs of the checks.
-const (
-	SourceObjects Source = "objects"
-	SourceAudit   Source = "audit"  // the API server's audit log
-	SourceWrites  Source = "writes" // an object's changes over time
-)
-
-// GapReason says why an input could not be seen.
-type GapReason string
-
-// The reasons for a gap.
-const (
-	Unread    GapReason = "unread"
-	Forbidden GapReason = "forbidden" // RBAC is known to be the reason
-	Stale     GapReason = "stale"     // read, but no longer current
-	Partial   GapReason = "partial"   // read, with parts missing
-)
 
 // Published returns the report as it is printed in JSON: without its facts and its findings' flags.
 func (r Report) Published() Report {
 	r.Facts, r.Findings = Facts{}, slices.Clone(r.Findings)
 	for i := range r.Findings {
-		r.Findings[i].InSummary, r.Findings[i].InEvidence = false, false
+		r.Findings[i] = r.Findings[i].unmarked()
 	}
 	return r
+}
+
+// unmarked drops the flags, which hold only within one report.
+func (f Finding) unmarked() Finding {
+	return Finding{Code: f.Code, Message: f.Message, Confidence: f.Confidence}
 }

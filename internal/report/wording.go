@@ -58,8 +58,8 @@ func Sentence(clause string) string {
 }
 
 func WithNotes(text string, notes []string) string {
-	for _, note := range notes {
-		if !strings.Contains(text, note) {
+	for i, note := range notes {
+		if note != "" && !slices.Contains(notes[:i], note) {
 			text += " " + note
 		}
 	}

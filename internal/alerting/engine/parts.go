@@ -107,24 +107,7 @@ func (p *pass) explain(ctx context.Context, part *incident.Part, problem detect.
 	}
 	r := p.detector.Explain(ctx, p.s, problem, audience, options)
 	return incident.Explanation{
-		Code: r.Cause().Code, Cause: cmp.Or(m.text, causeOf(part.Signal, r)), RuleMessage: m.ageless,
+		Code: r.Cause().Code, Cause: cmp.Or(m.text, r.Headline()), RuleMessage: m.ageless,
 		Object: problem.Object(), Target: problem.Target, Report: r,
 	}
-}
-
-// causeOf words the cause for the channel message, which shows nothing else of the report, so its confidence goes with it.
-func causeOf(signal string, r *diagnose.Report) string {
-	cause := r.Cause()
-	text := cause.Message
-	// A pending pod's summary also tells which node the cause is about, and that there are more.
-	if _, rest, ok := strings.Cut(r.Summary, ": "); ok && signal == rules.PodPending && strings.Contains(rest, text) {
-		text = rest
-	}
-	if word, _, _ := strings.Cut(text, " "); slices.Contains([]string{"none", "on", "the", "it", "its", "a", "no"}, word) {
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	if text = strings.TrimSuffix(text, ".") + "."; cause.Confidence == diagnose.Inferred {
-		text += " (Inferred, not confirmed.)"
-	}
-	return text
 }

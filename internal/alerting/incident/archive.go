@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/state/store"
 )
 
@@ -68,6 +69,11 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 	maps.DeleteFunc(summaries, func(_ string, s *Summary) bool { return s == nil })
 	for _, s := range summaries {
 		s.Receiver = cmp.Or(s.Receiver, Chat) // the first release had no other
+	}
+	for _, in := range incidents {
+		for _, p := range in.Parts {
+			report.Upgrade(p.Report)
+		}
 	}
 	b := NewBook()
 	b.tx.Incidents, b.tx.Summaries, b.tx.Progress = incidents, summaries, progress

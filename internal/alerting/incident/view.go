@@ -26,7 +26,8 @@ func (in *Incident) Alert() notify.Alert {
 	alert := notify.Alert{
 		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: lead.Severity,
 		Title: in.Title(), Cause: lead.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
-		Since: in.Since, Resolved: in.Resolved, Note: in.note(lead),
+		CauseIsFinding: lead.causeIsFinding(),
+		Since:          in.Since, Resolved: in.Resolved, Note: in.note(lead),
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
 		Question:      notify.Question{Topic: lead.Kind().Question, Object: lead.Object, Target: lead.Target, Cluster: in.Cluster},
 		WhitelistedBy: lead.Whitelisted,
@@ -77,6 +78,7 @@ func (in *Incident) report(lead *Part, peers []*Part) diagnose.Report {
 	r := diagnose.Report{Summary: in.Title(), Findings: []diagnose.Finding{{Code: lead.Code, Message: lead.Cause, Confidence: diagnose.Confirmed}}}
 	if lead.Report != nil {
 		r = *lead.Report
+		r.Findings = slices.Clone(r.Findings)
 	}
 	var also []string
 	for _, p := range in.Parts {
@@ -84,6 +86,11 @@ func (in *Incident) report(lead *Part, peers []*Part) diagnose.Report {
 			continue
 		}
 		also = append(also, p.Line())
+		for i, f := range r.Findings {
+			if len(also) <= maxAlsoLines && p.Report != nil && p.causeIsFinding() && p.Report.Cause().Message == f.Message {
+				r.Findings[i].InEvidence = true
+			}
+		}
 		if p.Report != nil && len(p.Report.Fixes) > 0 && !slices.ContainsFunc(r.Fixes, func(f diagnose.Fix) bool {
 			return slices.Equal(f.Commands, p.Report.Fixes[0].Commands)
 		}) {
@@ -152,6 +159,11 @@ func (p *Part) Line() string { return strings.TrimSpace(p.Title() + ". " + p.cau
 
 // Line is the incident's title and cause.
 func (in *Incident) Line() string { return strings.TrimSpace(in.Title() + ". " + in.Lead().cause()) }
+
+// causeIsFinding is false where a rule's own message, or a reworded headline, stands in for the first finding.
+func (p *Part) causeIsFinding() bool {
+	return p.Report == nil || p.Cause == p.Report.Headline() && !p.Report.Facts.Reworded
+}
 
 func (p *Part) cause() string {
 	if p.Signal == rules.Eviction && p.Count > 1 && p.Cause != "" {

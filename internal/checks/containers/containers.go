@@ -20,20 +20,22 @@ import (
 // Explain says why a pod's containers restart or stay unready.
 func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
 	runs := containerRuns(s, p, o)
-	culprit, e := worstRun(runs)
-	if culprit == nil && p.Phase == corev1.PodPending && p.Deleting.IsZero() {
+	worst, e := worstRun(runs)
+	if worst == nil && p.Phase == corev1.PodPending && p.Deleting.IsZero() {
 		return scheduling.Pending(ctx, s, p, o)
 	}
-	if n := s.Node(p.NodeName); n != nil && !n.Ready() && !p.Ready() && !p.Finished() && (culprit == nil || inspect.Unreachable(n)) {
-		culprit, e = nil, report.Explain(report.CodeOutage, report.Confirmed, "its node "+n.Name+" is NotReady",
+	if n := s.Node(p.NodeName); n != nil && !n.Ready() && !p.Ready() && !p.Finished() && (worst == nil || inspect.Unreachable(n)) {
+		worst, e = nil, report.Explain(report.CodeOutage, report.Confirmed, "its node "+n.Name+" is NotReady",
 			"The pod is unready because its node %s is NotReady since %s; what its containers do now is not known.", n.Name, report.Instant(n.Conditions.Get("Ready").Since))
+		e.Culprit = report.BlameNode(n.Name)
 		e.Advise("The fault is the node's: check its kubelet, its machine and its network.", o.Kubectl("", "describe", "node", n.Name))
-	} else if culprit == nil {
+	} else if worst == nil {
 		e = podWithoutFault(p, runs)
 	}
 	r := e.Report(s, p.Ref(), report.PodAndOwner(p.Ref(), s.TopOwner(p))+" "+podState(p))
+	r.Facts.Impact = report.Impact{Pods: 1, Restarts: inspect.Restarts(p)}
 	for _, run := range runs {
-		if run == culprit || culprit == nil && len(r.Sections) < 3 {
+		if run == worst || worst == nil && len(r.Sections) < 3 {
 			report.AddLines(&r, "Probes of "+run.title()+", from its start", run.timeline())
 		}
 	}

@@ -68,6 +68,7 @@ func (r *containerRun) outOfMemory() *report.Explanation {
 	default:
 		e = report.Explain(report.CodeOOMKilled, confidence, fmt.Sprintf("%s was OOMKilled when %s ran out of memory", r.title(), r.pod.NodeName),
 			"%s was OOMKilled because the node %s ran out of memory.", report.Capitalize(r.title()), r.pod.NodeName)
+		e.Culprit = report.BlameNode(r.pod.NodeName)
 		if limited {
 			e.Say("Its own limit is %s.", &limit)
 		} else {
@@ -121,6 +122,7 @@ func (r *containerRun) crash() *report.Explanation {
 	case sandbox != nil || end.Reason == "Unknown" || end.Reason == "ContainerStatusUnknown":
 		e = report.Explain(report.CodeCrash, report.Inferred, "the node or its runtime ended "+r.title(),
 			"%s ended with %s when its sandbox was lost, as when the node %s or its container runtime restarts. The program is probably not at fault.", name, exitText(end), r.pod.NodeName)
+		e.Culprit = report.BlameNode(r.pod.NodeName)
 		e.Cite(sandbox)
 		e.Cite(inspect.NewestEvent(inspect.NodeEvents(r.s, r.pod.NodeName), inspect.ReasonIs("Rebooted")))
 	case end.ExitCode == exitSIGKILL:

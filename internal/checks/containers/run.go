@@ -143,6 +143,8 @@ func (r *containerRun) cannotStart() *report.Explanation {
 			"The image %s of %s cannot be pulled (%s): %s.", r.spec.Image, r.title(), w.Reason, report.Excerpt(w.Message, 260))
 	case "CreateContainerConfigError", "CreateContainerError":
 		e = report.Explain(report.CodeContainerConfig, report.Confirmed, r.title()+" cannot be created", "The kubelet cannot create %s (%s): %s.", r.title(), w.Reason, report.Excerpt(w.Message, 260))
+		missing, _ := inspect.MissingConfig(r.pod.Namespace, w.Message)
+		e.Culprit = r.o.Blame(missing)
 	default:
 		return nil
 	}

@@ -101,7 +101,12 @@ func blockedDrain(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.
 	if inspect.NodeRemover(n) == "" {
 		e.Advise("Or give up the drain.", o.Kubectl("", "uncordon", n.Name))
 	}
-	return BlockedDrain{Node: n.Name, Since: since, Report: e.Report(s, n.Ref(), "Node "+n.Name+" cannot be drained")}, true
+	r := e.Report(s, n.Ref(), "Node "+n.Name+" cannot be drained")
+	r.Facts.Impact.Nodes = 1
+	for _, hold := range holds {
+		r.Facts.Impact.Pods += len(hold.pods)
+	}
+	return BlockedDrain{Node: n.Name, Since: since, Report: r}, true
 }
 
 func explainHolds(ctx context.Context, s *kube.Snapshot, n *kube.Node, holds map[string]*budgetHold, o report.Options) report.Explanation {
@@ -130,6 +135,7 @@ func (h *budgetHold) explain(ctx context.Context, s *kube.Snapshot, n *kube.Node
 		e.Message += "."
 		return e
 	}
+	e.Culprit = report.Culprit{Kind: kube.KindPodDisruptionBudget, Namespace: b.Namespace, Name: b.Name}
 	owner, held := s.TopOwner(h.pods[0]), words.Count(len(h.pods), "pod")
 	if h.rival != nil {
 		e.Message += fmt.Sprintf(": %s also selects %s of %s, and the Eviction API refuses any pod that has two budgets.", h.rival.Name, held, owner)
@@ -150,7 +156,7 @@ func (h *budgetHold) explain(ctx context.Context, s *kube.Snapshot, n *kube.Node
 		}
 		if trouble := probes.Troubles(ctx, s, unready, o); len(trouble) > 0 {
 			e.Note("%s", trouble[0].Line())
-			e.Fixes = trouble[0].FirstFix()
+			e.Fixes, e.WithAge = trouble[0].FirstFix(), trouble[0].WithAge()
 		}
 		e.Advise("The drain goes on by itself once the budget's other pods are ready.")
 		return e

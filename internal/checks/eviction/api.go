@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -83,6 +84,11 @@ func (c *departureCase) apiEviction(confidence report.Confidence) *departureCaus
 	}
 	if c.removal != nil && c.removal.Eviction {
 		e.Note("audit: eviction by %s at %s", caller, report.Instant(c.removal.At))
+	}
+	if drained != nil {
+		e.Culprit = report.BlameNode(drained.Name)
+	} else if c.removal != nil {
+		e.Culprit = writers.Culprit(c.o, c.removal.Writer.Name)
 	}
 	e.Cite(announced)
 	e.Cite(c.nodeEvent("DisruptionTerminating", "ScaleDown"))

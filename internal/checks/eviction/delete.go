@@ -112,6 +112,7 @@ func (c *departureCase) preemption() *departureCause {
 		"The scheduler preempted the pod%s on %s to make room for %s", priorityNote(c.Pod), c.nodeName(), name)
 	if preemptor != nil && c.o.Sees(preemptor.Namespace) {
 		e.Message += priorityNote(preemptor)
+		e.Culprit = c.o.Blame(c.s.TopOwner(preemptor))
 		e.Note("the preemptor is pod %s/%s", preemptor.Namespace, preemptor.Name)
 	}
 	e.Message += "."

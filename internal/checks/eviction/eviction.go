@@ -115,16 +115,23 @@ func (c *departureCase) report(cause departureCause) report.Report {
 	default:
 		opening += " at " + report.Instant(c.At)
 	}
+	if slices.Contains(nodeFaults, cause.Code) {
+		cause.Culprit = report.BlameNode(c.Pod.NodeName)
+	}
 	r := cause.Report(c.s, c.Pod.Ref(), opening)
+	r.Facts.Impact.Pods = 1
 	if left {
 		report.AddLines(&r, "Since then", c.aftermath(cause))
 	}
 	report.AdmitGaps(&r, c.s, kube.KindEvent, kube.KindNode)
 	if cause.Code == report.CodeEvictionAPI && cause.actor == "" || cause.Code == report.CodeUnknown || cause.Code == report.CodeOrdinaryDelete && cause.actor == "" {
-		r.NotChecked = append(r.NotChecked, "the caller: only the API server's audit log records it")
+		report.Admit(&r, report.NoAudit, "the caller: only the API server's audit log records it")
 	}
 	return r
 }
+
+// nodeFaults are the causes for which the pod's node is the culprit.
+var nodeFaults = []report.Code{report.CodeTaintEviction, report.CodeNodePressure, report.CodeAdmissionRejected, report.CodeNodeShutdown, report.CodeNodeDeleted}
 
 func verbOf(code report.Code) string {
 	switch code {

@@ -31,11 +31,15 @@ type lostPods struct {
 	serving int
 }
 
-// AfterNodeLoss tells what the loss of nodes means for their pods: which are
+// AfterNodeLoss adds to a report what the loss of nodes means for their pods: which are
 // evicted, when and why, which will not recover alone, and where replacements
 // went. Its text changes only when the facts do.
-func AfterNodeLoss(ctx context.Context, s *kube.Snapshot, nodes []string, o report.Options) []report.Section {
+func AfterNodeLoss(ctx context.Context, r *report.Report, s *kube.Snapshot, nodes []string, o report.Options) {
 	groups, local, hidden := lostPodsByWorkload(ctx, s, nodes, o)
+	r.Facts.Impact.Pods = local + hidden
+	for _, g := range groups {
+		r.Facts.Impact.Pods += len(g.waiting) + len(g.evicted)
+	}
 	var lines []string
 	for _, g := range groups[:min(len(groups), workloadsShown)] {
 		lines = append(lines, g.line(ctx, s, o))
@@ -49,11 +53,9 @@ func AfterNodeLoss(ctx context.Context, s *kube.Snapshot, nodes []string, o repo
 	if local > 0 {
 		lines = append(lines, words.Count(local, "DaemonSet or static pod")+": never moved, back when the node is")
 	}
-	var r report.Report
-	report.AddLines(&r, "Workloads affected", lines)
-	report.AddLines(&r, "When pods are evicted", evictionDelay(s, nodes, groups))
-	report.AddLines(&r, "Will not recover alone", recoveryWarnings(s, groups, o))
-	return r.Sections
+	report.AddLines(r, "Workloads affected", lines)
+	report.AddLines(r, "When pods are evicted", evictionDelay(s, nodes, groups))
+	report.AddLines(r, "Will not recover alone", recoveryWarnings(s, groups, o))
 }
 
 // lostPodsByWorkload returns the workloads, those with nothing left serving first, and counts the pods left out.

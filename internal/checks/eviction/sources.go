@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/containers"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -108,7 +109,7 @@ func (c *departureCase) stillHere() *departureCause {
 		probes := containers.Explain(c.ctx, c.s, p, c.o)
 		e.Say("Its containers have had %s in place, which is no eviction.", words.Count(restarts, "restart"))
 		if probes.Cause().Code != report.CodeHealthy {
-			e.Also, e.Fixes = probes.Findings[:1], probes.Fixes
+			e.Also, e.Fixes, e.WithAge = probes.Findings[:1], probes.Fixes, probes.Facts.WithAge
 		}
 	}
 	return &departureCause{Explanation: e}
@@ -155,6 +156,7 @@ func (c *departureCase) byAudit() *departureCause {
 		who := report.Caller(r.Writer)
 		cause = &departureCause{actor: r.Writer.Name, Explanation: report.Explain(report.CodeOrdinaryDelete, report.Confirmed, who+" deleted it",
 			"%s deleted the pod from %s with a plain delete, which no PodDisruptionBudget holds back.", who, c.nodeName())}
+		cause.Culprit = writers.Culprit(c.o, r.Writer.Name)
 	}
 	cause.Note("audit: delete by %s at %s", report.Caller(r.Writer), report.Instant(r.At))
 	return cause

@@ -3,6 +3,7 @@
 package inspect
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -77,4 +78,25 @@ func OneIf(b bool) int {
 		return 1
 	}
 	return 0
+}
+
+var (
+	objectNotFound = regexp.MustCompile(`(?i)\b(secret|configmap)s? "([^"]+)" not found`)
+	keyNotFound    = regexp.MustCompile(`couldn't find key (\S+) in (Secret|ConfigMap) (?:\S+/)?(\S+)`)
+)
+
+// MissingConfig reads the ConfigMap or Secret that a kubelet's message finds
+// absent, and the key if only that is. The reference is zero for any other message.
+func MissingConfig(namespace, message string) (ref kube.Ref, key string) {
+	if m := keyNotFound.FindStringSubmatch(message); m != nil {
+		return kube.Ref{Kind: kube.Kind(m[2]), Namespace: namespace, Name: m[3]}, m[1]
+	}
+	switch m := objectNotFound.FindStringSubmatch(message); {
+	case m == nil:
+		return kube.Ref{}, ""
+	case strings.EqualFold(m[1], "secret"):
+		return kube.Ref{Kind: "Secret", Namespace: namespace, Name: m[2]}, ""
+	default:
+		return kube.Ref{Kind: "ConfigMap", Namespace: namespace, Name: m[2]}, ""
+	}
 }

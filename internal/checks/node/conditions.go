@@ -110,9 +110,14 @@ func (c *nodeCase) cordon() (found []report.Explanation, now bool) {
 	if !now && i < 0 || !c.a.Deleted.IsZero() && !c.fromLog {
 		return nil, false
 	}
-	e := report.Explain(report.CodeCordoned, report.Confirmed, "it is cordoned", "It is cordoned.")
+	state := "is cordoned"
+	if !now && c.a.Deleted.IsZero() {
+		state = "was cordoned"
+	}
+	e := report.Explain(report.CodeCordoned, report.Confirmed, "it "+state, "It %s.", state)
 	if i >= 0 && writes[i].Writer.Name != "" {
 		w := writes[i]
+		e.Culprit = writers.Culprit(c.o, w.Writer.Name)
 		e.Brief = writers.Name(c.o, w.Writer) + " cordoned it"
 		e.Message = writers.Name(c.o, w.Writer) + " [" + writers.Source(w.Writer) + "] cordoned it at " + report.Instant(w.At) + "."
 	} else if now && c.node != nil && !inspect.CordonTime(c.s, c.node).IsZero() {
@@ -122,8 +127,8 @@ func (c *nodeCase) cordon() (found []report.Explanation, now bool) {
 	case !c.a.Deleted.IsZero():
 		e.Brief += ", and it was then deleted"
 	case !now:
-		e.Brief = strings.Replace(e.Brief, "it is", "it was", 1) + ", and that was lifted"
-		e.Message = strings.Replace(e.Message, "It is", "It was", 1) + " It takes pods again."
+		e.Brief += ", and that was lifted"
+		e.Say("It takes pods again.")
 	case c.node != nil && inspect.NodeRemover(c.node) != "":
 		e.Say("%s is removing it.", inspect.NodeRemover(c.node))
 	default:

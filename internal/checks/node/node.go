@@ -43,9 +43,9 @@ func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options)
 	r := c.report()
 	switch {
 	case c.a.Since.IsZero():
-		r.NotChecked = append(r.NotChecked, "writes and their rates: one look at a Node shows none. Ask the running bot, or use k8sdiag reconcile node/"+n.Name+" or k8sdiag audit")
+		report.Admit(&r, report.Gap{Source: report.SourceWrites, Reason: report.Unread}, "writes and their rates: one look at a Node shows none. Ask the running bot, or use k8sdiag reconcile node/"+n.Name+" or k8sdiag audit")
 	case !c.a.Audited:
-		r.NotChecked = append(r.NotChecked, writes.WithoutAudit)
+		report.Admit(&r, report.NoAudit, writes.WithoutAudit)
 	}
 	report.AdmitGaps(&r, s, kube.KindNode, kube.KindLease, kube.KindEvent)
 	return r
@@ -78,6 +78,7 @@ func (c *nodeCase) report() report.Report {
 		found = slices.Concat(waste, cordon)
 	}
 	r := writes.Verdict(c.s, c.a.Object, slices.Concat(found, c.unexplainedTaints(len(found)), []report.Explanation{c.steady()}))
+	r.Facts.Impact.Nodes = 1
 	c.addState(&r)
 	report.AddLines(&r, "Writers", writers.Lines(c.o, &c.a))
 	if len(c.a.Groups) == 0 {
@@ -85,7 +86,7 @@ func (c *nodeCase) report() report.Report {
 	}
 	report.AddLines(&r, "Timeline", c.timeline())
 	if down && !c.fromLog && c.a.Deleted.IsZero() {
-		r.Sections = append(r.Sections, eviction.AfterNodeLoss(c.ctx, c.s, []string{c.node.Name}, c.o)...)
+		eviction.AfterNodeLoss(c.ctx, &r, c.s, []string{c.node.Name}, c.o)
 	}
 	// A log has many nodes, and one version.
 	if !c.fromLog || writes.IsProblem(r.Cause().Code) {
@@ -108,6 +109,7 @@ func (c *nodeCase) steady() report.Explanation {
 			return e
 		}
 		e.Say("No write was seen since %s.", report.Instant(inspect.Later(c.a.Since, c.s.Now.Add(-writes.Window))))
+		e.WithAge = []string{e.Message}
 	}
 	return e
 }

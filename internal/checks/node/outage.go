@@ -42,7 +42,8 @@ func Outage(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o report.
 		e := c.sharedOutage(nodes)
 		r = e.Report(s, first.Ref(), fmt.Sprintf("%d nodes (%s) are not ready", len(nodes), words.List(names, 3)))
 	}
-	r.Sections = append(r.Sections, eviction.AfterNodeLoss(ctx, s, names, o)...)
+	r.Facts.Impact.Nodes = len(nodes)
+	eviction.AfterNodeLoss(ctx, &r, s, names, o)
 	report.AddLines(&r, "Version", c.endOfLifeLines(s.Now))
 	report.AdmitGaps(&r, s, kube.KindNode, kube.KindPod)
 	return r
@@ -85,7 +86,10 @@ func (c *nodeCase) sharedOutage(nodes []*kube.Node) report.Explanation {
 		e.Say("No node is ready, which points at the path from the nodes to the API server rather than at the nodes.")
 		e.Advise("Check the API server's load balancer, the network to it, and whether the kubelets' certificates have expired.")
 	}
-	if shared, up := c.sharedDomain(nodes); shared != "" {
+	if shared, label, up := c.sharedDomain(nodes); shared != "" {
+		if !c.o.HideValues {
+			e.Culprit = report.Culprit{Kind: report.KindNodeGroup, Name: c.o.Label(nodes[0], label)}
+		}
 		e.Brief += ", all in " + shared
 		e.Say("All are in %s, which has %s still ready.", shared, words.Count(up, "node"))
 		e.Advise("Look for one cause in " + shared + " before looking at single nodes: its network, power or a provider's incident.")
@@ -102,7 +106,7 @@ var outageDomains = []struct{ label, noun string }{
 }
 
 // sharedDomain names the zone or pool of all the nodes, and counts its nodes that are ready.
-func (c *nodeCase) sharedDomain(nodes []*kube.Node) (shared string, up int) {
+func (c *nodeCase) sharedDomain(nodes []*kube.Node) (shared, label string, up int) {
 	for _, domain := range outageDomains {
 		value := nodes[0].Labels[domain.label]
 		if value == "" || slices.ContainsFunc(nodes, func(n *kube.Node) bool { return n.Labels[domain.label] != value }) {
@@ -113,7 +117,7 @@ func (c *nodeCase) sharedDomain(nodes []*kube.Node) (shared string, up int) {
 				up++
 			}
 		}
-		return domain.noun + " " + c.o.Value(value), up
+		return domain.noun + " " + c.o.Value(value), domain.label, up
 	}
-	return "", 0
+	return "", "", 0
 }

@@ -24,9 +24,9 @@ const (
 
 // Edit is one change to the pod's spec, to the node being tried, or to a claim.
 type Edit struct {
-	// What is an imperative clause, and caution a sentence on what the change gives up.
-	What, Caution string
-	Cost          int
+	// Verb and What make an imperative clause, and Caution is a sentence on what the change gives up.
+	Verb, What, Caution string
+	Cost                int
 
 	// Spec makes the change and returns the patch for it, or nil if the spec has nothing to change.
 	// It is applied to the pod and to its template, which may differ.
@@ -43,6 +43,9 @@ type Edit struct {
 	// Assumes is what must also happen, which the analysis cannot check.
 	Assumes string
 }
+
+// Clause says what to do: "uncordon n1".
+func (e Edit) Clause() string { return e.Verb + " " + e.What }
 
 // Op is one operation of a JSON patch. Its paths start at a pod spec.
 type Op struct {

@@ -180,5 +180,5 @@ func Fix(s *kube.Snapshot, p *kube.Pod, edit Edit, o report.Options) []report.Fi
 	plan := Plan{Edits: []Edit{edit}, Ops: edit.Spec(target.Template.DeepCopy()), Replaced: target.Replaces()}
 	plan.Unreachable = len(plan.Ops) == 0
 	commands, notes := target.Commands(plan, o)
-	return []report.Fix{{Description: report.WithNotes(report.Sentence(edit.What), append(notes, edit.Caution)), Commands: append([]string{}, commands...)}}
+	return []report.Fix{{Description: report.WithNotes(report.Sentence(edit.Clause()), append(notes, edit.Caution)), Commands: append([]string{}, commands...)}}
 }

@@ -92,7 +92,7 @@ func (c *placementCase) taintAddedLater(n *kube.Node, taint *corev1.Taint) *repo
 	} else {
 		f.Message += ", and NoSchedule does not evict running pods"
 	}
-	f.Fixes = c.moveAway()
+	f.Fixes, f.Culprit = c.moveAway(), report.BlameNode(n.Name)
 	return f
 }
 
@@ -108,6 +108,7 @@ func (c *placementCase) taintRemoved(n *kube.Node) *report.Explanation {
 			continue
 		}
 		f := report.Because(report.CodeTaintRemoved, "the taint %s was removed from the node%s %s before the pod was placed", c.o.Taint(&w.taint), c.writerText(w.Writer), words.Duration(max(c.placedAt().Sub(w.At), 0)))
+		f.Culprit = report.BlameNode(n.Name)
 		return f.Advise("Put the taint back if it went by mistake, stop whatever removed it, and then delete the pod.")
 	}
 	if scheduling.MatchNode(c.s, c.subject, n, report.Options{}).Requested {
@@ -144,7 +145,7 @@ func (c *placementCase) taintLacking(n *kube.Node, key string, taint *corev1.Tai
 		names = append(names, peer.Name)
 	}
 	f := report.Because(report.CodeTaintRemoved, "the node lacks the taint %s, which every other node with %s has (%s): it was removed or never set", c.o.Taint(taint), c.o.Label(n, key), words.List(names, 3))
-	f.Confidence = report.Inferred
+	f.Confidence, f.Culprit = report.Inferred, report.BlameNode(n.Name)
 	if n.TaintManager != "" {
 		f.Evidence = []string{"The node's taints were last written by the field manager " + n.TaintManager + "."}
 	}

@@ -37,7 +37,7 @@ func Placement(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Opti
 	if n != nil {
 		causes = c.placementCauses(n)
 	} else if p.NodeName != "" {
-		r.NotChecked = append(r.NotChecked, "The taints and labels of "+p.NodeName+": that node was not among those read")
+		report.Admit(&r, report.KindGap(s, kube.KindNode), "The taints and labels of "+p.NodeName+": that node was not among those read")
 	}
 	switch {
 	case stale != nil && decisive:
@@ -55,14 +55,13 @@ func Placement(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Opti
 		causes = []*report.Explanation{c.asIntended(n)}
 	}
 	if top := s.TopOwner(p); top.Kind != kube.KindPod && len(inspect.Owners(s, p)) == 0 {
-		r.NotChecked = append(r.NotChecked, fmt.Sprintf("Whether the template has changed: %s %s was not read", top.Kind, top.Name))
+		report.Admit(&r, report.KindGap(s, top.Kind), fmt.Sprintf("Whether the template has changed: %s %s was not read", top.Kind, top.Name))
 	}
-	report.AddCauses(&r, causes)
 	opening := " is on " + p.NodeName
 	if p.NodeName == "" {
 		opening = " has no node"
 	}
-	r.Summary = report.PodAndOwner(p.Ref(), s.TopOwner(p)) + opening + ": " + causes[0].Message + "."
+	report.Conclude(&r, report.PodAndOwner(p.Ref(), s.TopOwner(p))+opening, causes)
 	return r
 }
 

@@ -111,7 +111,7 @@ func (c *placementCase) broadToleration(n *kube.Node, taint *corev1.Taint, by co
 		return inspect.Tolerates([]corev1.Toleration{toleration}, taint)
 	}
 	f.Fixes = c.moveByEdit(patch.Edit{
-		What:    "remove the toleration that lets the pod onto " + n.Name,
+		Verb: "remove", What: "the toleration that lets the pod onto " + n.Name,
 		Caution: "Add narrow ones for the taints that it does need.",
 		Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
 			for i, toleration := range slices.Backward(spec.Tolerations) {
@@ -128,6 +128,7 @@ func (c *placementCase) broadToleration(n *kube.Node, taint *corev1.Taint, by co
 
 func (c *placementCase) softTaint(n *kube.Node, taint *corev1.Taint) *report.Explanation {
 	f := report.Because(report.CodeSoftTaint, "the taint %s only asks the scheduler to prefer other nodes, and keeps no pod off", c.o.Taint(taint))
+	f.Culprit = report.BlameNode(n.Name)
 	if c.o.HideValues && taint.Value != "" {
 		return f.Advise("Give the taint the effect NoSchedule, and then delete the pod.")
 	}
@@ -163,7 +164,7 @@ func (c *placementCase) nodeNameSet(n *kube.Node, ignored []*corev1.Taint) *repo
 	case inspect.Static(c.subject):
 		f.Message = "it is a static pod, which the kubelet of " + n.Name + " runs from a file without asking the scheduler"
 	case len(chain) > 0 && chain[0].Template.Spec.NodeName != "":
-		f.Fixes = c.moveByEdit(patch.Edit{What: "remove nodeName from the template", Spec: func(spec *corev1.PodSpec) []patch.Op {
+		f.Fixes = c.moveByEdit(patch.Edit{Verb: "remove", What: "nodeName from the template", Spec: func(spec *corev1.PodSpec) []patch.Op {
 			if spec.NodeName == "" {
 				return nil
 			}

@@ -116,7 +116,8 @@ func (c *placementCase) rolloutHold(f *report.Explanation, top *kube.Workload) {
 	state, question := "not Ready", "probes"
 	if pods[i].Phase == corev1.PodPending {
 		state, question = "Pending", "pending"
-		f.Evidence = append(f.Evidence, scheduling.Pending(c.ctx, c.s, pods[i], c.o).Summary)
+		waiting := scheduling.Pending(c.ctx, c.s, pods[i], c.o)
+		f.Evidence, f.WithAge, f.Culprit = append(f.Evidence, waiting.Summary), []string{waiting.Summary}, waiting.Facts.Culprit
 	}
 	f.Message += fmt.Sprintf(", and the rollout waits for %s, which is %s", pods[i].Name, state)
 	f.Advise("Get that pod ready; the rollout then goes on.", "k8sdiag "+question+" "+report.ShellQuote(report.Target(pods[i].Ref())))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +40,7 @@ func (t Trouble) Brief() string {
 	if t.Pods[0].NodeName == "" {
 		return "its pods cannot be scheduled (" + string(t.Report.Cause().Code) + ")"
 	}
-	_, cause, _ := strings.Cut(t.Report.Summary, ": ")
-	return strings.TrimSuffix(cmp.Or(cause, t.Report.Summary), ".")
+	return t.Report.Facts.Brief
 }
 
 func (t Trouble) Finding() report.Finding {
@@ -74,7 +72,7 @@ func Troubles(ctx context.Context, s *kube.Snapshot, pods []*kube.Pod, o report.
 	var found []Trouble
 	for _, g := range groups[:min(len(groups), 2*troublesShown)] {
 		g.Report = Probes(ctx, s, g.Pods[0], o)
-		same := slices.IndexFunc(found, func(t Trouble) bool { return t.Report.Cause() == g.Report.Cause() })
+		same := slices.IndexFunc(found, func(t Trouble) bool { return t.Report.Published().Cause() == g.Report.Published().Cause() })
 		switch {
 		case g.Report.Cause().Code == report.CodeHealthy:
 		case same >= 0:
@@ -110,4 +108,13 @@ func symptomKey(s *kube.Snapshot, p *kube.Pod) string {
 		return ""
 	}
 	return fmt.Sprint(p.Phase, p.Reason, p.NodeName == "", scheduled.Message, signs)
+}
+
+// WithAge lists the texts of the diagnosis, as Line and Finding word it too, that change with the clock.
+func (t Trouble) WithAge() []string {
+	aged := t.Report.Facts.WithAge
+	if slices.Contains(aged, t.Report.Cause().Message) {
+		return append(slices.Clip(aged), t.Line(), t.Finding().Message)
+	}
+	return aged
 }

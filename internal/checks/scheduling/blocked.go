@@ -3,7 +3,6 @@ package scheduling
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/startup"
@@ -14,13 +13,14 @@ import (
 
 // Limits that keep an answer on one screen.
 const (
-	maxBlockers = 6
-	maxDetails  = 6
-	maxGroups   = 4
+	maxBlockers  = 6
+	maxDetails   = 6
+	maxGroups    = 4
+	maxGroupLine = 400
 )
 
-// explainBlocked tells of a pod that fits nowhere, and returns the end of the summary.
-func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) string {
+// explainBlocked explains a pod that fits nowhere. It returns what the summary says around the first finding.
+func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) (before, after string) {
 	closest := &nodeGroup{}
 	if len(survey.groups) > 0 {
 		closest = survey.groups[0]
@@ -29,7 +29,7 @@ func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict sch
 	shown := failures[:min(len(failures), maxBlockers)]
 	var lines, details []string
 	for _, f := range shown {
-		finding := report.Finding{Code: f.reason().code, Message: f.describe(t, closest.node), Confidence: report.Confirmed}
+		finding := report.Finding{Code: f.reason().code, Message: f.describe(t, closest.node), Confidence: report.Confirmed, InEvidence: len(failures) > 1}
 		if f.reason() == reasonScheduler {
 			finding.Confidence = report.Inferred
 		}
@@ -52,7 +52,7 @@ func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict sch
 		}
 	}
 
-	cause := r.Findings[0].Message
+	r.Facts.Culprit = t.culprit(failures[0], closest)
 	title := "Evidence"
 	if len(closest.failures) > 0 {
 		title = fmt.Sprintf("Closest: %s, with %s", closest.label(), words.Count(len(failures), "blocker"))
@@ -63,20 +63,17 @@ func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict sch
 	if len(t.podWide) == 0 {
 		if rollout := t.makeRoom(patch.TargetOf(t.s, t.subject), closest.node, false); rollout != nil {
 			r.Findings[0].Message += "; " + rollout.deadlock()
+			r.Findings[0].InEvidence = false
 		}
-		cause = t.nowhere(closest) + r.Findings[0].Message
+		before = t.nowhere(closest)
 	}
 	if len(failures) > 1 {
-		cause += fmt.Sprintf(" (the first of %d blockers)", len(failures))
+		after = fmt.Sprintf(" (the first of %d blockers)", len(failures))
 	}
-	if len(lines) > 0 {
-		r.Sections = append(r.Sections, report.Section{Title: title, Lines: lines})
-	}
-	if others := t.otherGroups(survey); len(others) > 0 {
-		r.Sections = append(r.Sections, report.Section{Title: "Other nodes", Lines: others})
-	}
+	report.AddLines(r, title, lines)
+	report.AddLines(r, "Other nodes", t.otherGroups(survey, r.Findings))
 	r.Fixes = append(r.Fixes, t.fixesAndAdvice(survey, failures, closest.node)...)
-	return cause
+	return before, after
 }
 
 func (t *trial) nowhere(closest *nodeGroup) string {
@@ -95,7 +92,8 @@ func (g *nodeGroup) label() string {
 	return words.List(append([]string{g.node.Name}, rest...), 3)
 }
 
-func (t *trial) otherGroups(survey *nodeSurvey) []string {
+// otherGroups gives a line to each further group, and marks the findings that it repeats.
+func (t *trial) otherGroups(survey *nodeSurvey, findings []report.Finding) []string {
 	var lines []string
 	left := 0
 	for i, g := range survey.groups {
@@ -110,14 +108,18 @@ func (t *trial) otherGroups(survey *nodeSurvey) []string {
 		if _, pinned := failures[0].(pinnedElsewhere); pinned {
 			failures = failures[:1]
 		}
-		var clauses []string
+		line, separator := g.label(), ": "
 		for _, f := range failures[:min(len(failures), 2)] {
-			clauses = append(clauses, f.describe(t, g.node))
+			clause := f.describe(t, g.node)
+			line, separator = line+separator+clause, "; "
+			for j := range findings {
+				findings[j].InEvidence = findings[j].InEvidence || findings[j].Message == clause && len(line) < maxGroupLine
+			}
 		}
-		if more := len(failures) - len(clauses); more > 0 {
-			clauses = append(clauses, fmt.Sprintf("and %d more", more))
+		if more := len(failures) - 2; more > 0 {
+			line += fmt.Sprintf("; and %d more", more)
 		}
-		lines = append(lines, words.Clip(g.label()+": "+strings.Join(clauses, "; "), 400))
+		lines = append(lines, words.Clip(line, maxGroupLine))
 	}
 	if left > 0 {
 		lines = append(lines, fmt.Sprintf("%s further off; -o json lists every node", words.Count(left, "more node")))

@@ -97,13 +97,19 @@ func (c *cluster) placed(term podTerm) []placedPod {
 	return found
 }
 
-// podName names a pod that may belong to somebody else.
-func (c *cluster) podName(p *kube.Pod) string {
+// plainName names a pod that may belong to somebody else.
+func (c *cluster) plainName(p *kube.Pod) string {
 	if !c.o.Sees(p.Namespace) {
 		return "a pod in another namespace"
 	}
-	name := p.Namespace + "/" + p.Name
+	return p.Namespace + "/" + p.Name
+}
+
+// podName adds whether the pod has yet to come, or is leaving.
+func (c *cluster) podName(p *kube.Pod) string {
+	name := c.plainName(p)
 	switch {
+	case !c.o.Sees(p.Namespace):
 	case p.NodeName == "" && p.NominatedNode != "":
 		return name + " (nominated)"
 	case !p.Deleting.IsZero():

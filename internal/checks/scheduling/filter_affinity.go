@@ -119,7 +119,7 @@ func (f affinityUnmet) describe(t *trial, n *kube.Node) string {
 	text := f.company.texts[f.index]
 	switch {
 	case f.noLabel:
-		return text + ", a label" + t.missingTopology(n, f.company.terms[f.index].topologyKey)[1:]
+		return text + ", a label " + t.missingTopology(n, f.company.terms[f.index].topologyKey)
 	case len(f.company.pods) > 0:
 		return text + ", and there is none in that of " + n.Name
 	case len(f.company.terms) > 1:

@@ -82,7 +82,7 @@ func (t *trial) attachFilter(claims []podClaim) filter {
 		return nil
 	}
 	if !t.s.Covers(kube.KindCSINode) {
-		t.remarks = append(t.remarks, "Volume attach limits: "+t.s.Gap(kube.KindCSINode))
+		t.remarks = append(t.remarks, t.missing("Volume attach limits", kube.KindCSINode))
 		return nil
 	}
 	return func(n *kube.Node, d podDelta, out []failure) []failure {

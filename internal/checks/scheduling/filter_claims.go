@@ -161,10 +161,12 @@ func (t *trial) unboundClaim(claim *corev1.PersistentVolumeClaim, className stri
 		}
 	case class == nil && (t.s.Listed(kube.KindStorageClass) || event != nil && strings.Contains(event.Message, `"`+className+`" not found`)):
 		f.problem, f.classless, event = "is not bound: it asks for StorageClass "+className+", which does not exist", true, nil
+		f.faultyClass = className
 	case class == nil:
 		f.problem = "is not bound (StorageClass " + className + ")"
 	case provisions(class):
 		f.problem = "is not bound: the provisioner " + class.Provisioner + " of StorageClass " + className + " has made no volume for it"
+		f.faultyClass = className
 		if event == nil || event.Reason == "ExternalProvisioning" {
 			f.problem += ", and may not be running"
 		}
@@ -212,6 +214,8 @@ type unusableClaim struct {
 	// claim is set if it is unbound, and classless if that is for want of a class.
 	claim     *corev1.PersistentVolumeClaim
 	classless bool
+	// faultyClass names a StorageClass that does not exist, or whose provisioner has made nothing.
+	faultyClass string
 }
 
 func (f unusableClaim) reason() reason { return f.why }

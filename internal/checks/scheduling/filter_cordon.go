@@ -40,7 +40,7 @@ func (cordoned) remedies(t *trial, n *kube.Node) []patch.Edit {
 		return nil
 	}
 	return []patch.Edit{{
-		What:    "uncordon " + n.Name,
+		Verb: "uncordon", What: n.Name,
 		Caution: "Make sure first that nobody is still draining or repairing it.",
 		Cost:    patch.CostModest,
 		Node: func(n *kube.Node) {

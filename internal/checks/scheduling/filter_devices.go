@@ -10,6 +10,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -115,6 +116,6 @@ func (t *trial) unallocated(claim *resourcev1.ResourceClaim) {
 	case t.schedulerSays(reasonNoDevice.text):
 		t.podWide = append(t.podWide, deviceUnavailable{reasonNoDevice, problem + ": the scheduler finds no free device that matches it on a node that the pod may use"})
 	default:
-		t.unchecked = append(t.unchecked, problem+"; whether a node has a free device for it is known only to the scheduler")
+		t.unchecked = append(t.unchecked, unseen{report.KindGap(t.s, "ResourceSlice"), problem + "; whether a node has a free device for it is known only to the scheduler"})
 	}
 }

@@ -43,7 +43,7 @@ func (f gated) describe(*trial, *kube.Node) string {
 
 func (f gated) remedies(*trial, *kube.Node) []patch.Edit {
 	return []patch.Edit{{
-		What:    "remove the scheduling gate " + words.List(f.gates, 4),
+		Verb: "remove", What: "the scheduling gate " + words.List(f.gates, 4),
 		Caution: "That skips whatever the gate waits for, so ask its owner first.",
 		Cost:    patch.CostModest, Live: true, PodOnly: true,
 		Spec: func(spec *corev1.PodSpec) []patch.Op {
@@ -103,7 +103,7 @@ func (f schedulerMissing) describe(*trial, *kube.Node) string {
 
 func (f schedulerMissing) remedies(*trial, *kube.Node) []patch.Edit {
 	return []patch.Edit{{
-		What: "use default-scheduler instead of " + f.name,
+		Verb: "use", What: "default-scheduler instead of " + f.name,
 		Cost: patch.CostModest,
 		Spec: func(spec *corev1.PodSpec) []patch.Op {
 			if spec.SchedulerName != f.name {

@@ -106,7 +106,7 @@ func (f portTaken) remedies(t *trial, _ *kube.Node) []patch.Edit {
 		return nil
 	}
 	return []patch.Edit{{
-		What:    fmt.Sprintf("drop hostPort %d", f.port.HostPort),
+		Verb: "drop", What: fmt.Sprintf("hostPort %d", f.port.HostPort),
 		Caution: "Clients that use the node's address then need a Service.",
 		Cost:    patch.CostOverrides,
 		Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {

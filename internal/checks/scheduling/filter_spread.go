@@ -222,18 +222,18 @@ func (f noDomain) distance() int {
 }
 
 func (f noDomain) describe(t *trial, n *kube.Node) string {
-	return "topologySpreadConstraints (DoNotSchedule) needs the node label " + f.spread.TopologyKey + t.missingTopology(n, f.spread.TopologyKey)
+	return "topologySpreadConstraints (DoNotSchedule) needs the node label " + f.spread.TopologyKey + ", " + t.missingTopology(n, f.spread.TopologyKey)
 }
 
 // missingTopology ends a sentence about a topologyKey that n lacks.
 func (t *trial) missingTopology(n *kube.Node, key string) string {
 	if _, known := slices.BinarySearch(t.labelKeys(), key); known {
-		return ", which " + n.Name + " lacks"
+		return "which " + n.Name + " lacks"
 	}
 	if meant, ok := t.meantTopology(key); ok {
-		return ", which no node has; probably " + meant + " was meant"
+		return "which no node has; probably " + meant + " was meant"
 	}
-	return ", which no node has"
+	return "which no node has"
 }
 
 // meantTopology returns the label that a topologyKey, which no node has, is a slip for.

@@ -147,7 +147,7 @@ func (f tainted) remedies(t *trial, n *kube.Node) []patch.Edit {
 	if f.taint.Value == "" || t.o.HideValues {
 		toleration.Operator, toleration.Value = corev1.TolerationOpExists, ""
 	}
-	edit := patch.Edit{What: "tolerate " + t.o.Taint(f.taint), Cost: patch.CostTypo, Live: true, Spec: func(spec *corev1.PodSpec) []patch.Op {
+	edit := patch.Edit{Verb: "tolerate", What: t.o.Taint(f.taint), Cost: patch.CostTypo, Live: true, Spec: func(spec *corev1.PodSpec) []patch.Op {
 		return patch.Append("/tolerations", &spec.Tolerations, toleration)
 	}}
 	if f.near == nil && !f.requested {
@@ -165,7 +165,7 @@ func (f tainted) openControlPlane(t *trial, n *kube.Node) []patch.Edit {
 		}
 	}
 	return []patch.Edit{{
-		What:     "remove the taint " + f.taint.Key + " from " + n.Name,
+		Verb: "remove", What: "the taint " + f.taint.Key + " from " + n.Name,
 		Caution:  "The cluster has no worker nodes; this lets any pod run beside the control plane. Otherwise join a worker.",
 		Cost:     patch.CostIntrudes,
 		Node:     func(n *kube.Node) { n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), same) },

@@ -45,7 +45,7 @@ func makePreferred(terms patch.PodTerms, i int, path string) []patch.Op {
 
 func (f antiAffinityConflict) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	return []patch.Edit{{
-		What:    "make the podAntiAffinity over " + f.term.topologyKey + " preferred instead of required",
+		Verb: "make", What: "the podAntiAffinity over " + f.term.topologyKey + " preferred instead of required",
 		Caution: "Those pods may then fail together; to keep the rule, add a node.",
 		Cost:    patch.CostLoosens + 1,
 		PerTerm: true,
@@ -56,31 +56,31 @@ func (f antiAffinityConflict) remedies(t *trial, _ *kube.Node) []patch.Edit {
 func (f affinityUnmet) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	term := f.company.terms[f.index]
 	edits := []patch.Edit{{
-		What:    "make the podAffinity over " + term.topologyKey + " preferred instead of required",
+		Verb: "make", What: "the podAffinity over " + term.topologyKey + " preferred instead of required",
 		Caution: "The pod may then run away from the pods that it wants.",
 		Cost:    patch.CostLoosens + 1,
 		PerTerm: true,
 		Spec:    t.editTerm(false, term, makePreferred),
 	}}
-	correct := func(what string, edit func(term *corev1.PodAffinityTerm, path string) []patch.Op) []patch.Edit {
-		return append(edits, patch.Edit{What: what, Cost: patch.CostTypo, Spec: t.editTerm(false, term, func(terms patch.PodTerms, i int, path string) []patch.Op {
+	correct := func(verb, what string, edit func(term *corev1.PodAffinityTerm, path string) []patch.Op) []patch.Edit {
+		return append(edits, patch.Edit{Verb: verb, What: what, Cost: patch.CostTypo, Spec: t.editTerm(false, term, func(terms patch.PodTerms, i int, path string) []patch.Op {
 			return edit(&(*terms.Required)[i], path)
 		})})
 	}
 	if meant, ok := t.meantTopology(term.topologyKey); ok {
-		return correct("correct the podAffinity's topologyKey to "+meant, func(term *corev1.PodAffinityTerm, path string) []patch.Op {
+		return correct("correct", "the podAffinity's topologyKey to "+meant, func(term *corev1.PodAffinityTerm, path string) []patch.Op {
 			term.TopologyKey = meant
 			return patch.Add(path+"/topologyKey", meant)
 		})
 	}
 	if namespaces := f.elsewhere(t); len(namespaces) == 1 {
-		return correct("let the podAffinity look in namespace "+namespaces[0]+" too", func(raw *corev1.PodAffinityTerm, path string) []patch.Op {
+		return correct("let", "the podAffinity look in namespace "+namespaces[0]+" too", func(raw *corev1.PodAffinityTerm, path string) []patch.Op {
 			raw.Namespaces = append(slices.Clone(term.namespaces), namespaces[0])
 			return patch.Add(path+"/namespaces", raw.Namespaces)
 		})
 	}
 	if key, value, ok := f.mistyped(t); ok && !t.o.HideValues {
-		return correct("correct the podAffinity's label to "+t.o.Pair(key, value), func(term *corev1.PodAffinityTerm, path string) []patch.Op {
+		return correct("correct", "the podAffinity's label to "+t.o.Pair(key, value), func(term *corev1.PodAffinityTerm, path string) []patch.Op {
 			term.LabelSelector.MatchLabels[key] = value
 			return patch.Add(path+"/labelSelector/matchLabels/"+patch.Escape(key), value)
 		})

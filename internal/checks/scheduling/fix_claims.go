@@ -14,7 +14,7 @@ import (
 func (f unusableClaim) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	switch {
 	case f.meant != "":
-		return []patch.Edit{{What: "correct claimName " + f.name + " to " + f.meant, Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+		return []patch.Edit{{Verb: "correct", What: "claimName " + f.name + " to " + f.meant, Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
 			for i, v := range spec.Volumes {
 				if source := v.PersistentVolumeClaim; source != nil && source.ClaimName == f.name {
 					source.ClaimName = f.meant
@@ -52,7 +52,7 @@ func (t *trial) classFor(claim *corev1.PersistentVolumeClaim) (_ *storagev1.Stor
 func (t *trial) reclass(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, cost int) patch.Edit {
 	ref := kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}
 	edit := patch.Edit{
-		What:     "create claim " + claim.Name + " again with StorageClass " + class.Name,
+		Verb: "create", What: "claim " + claim.Name + " again with StorageClass " + class.Name,
 		Caution:  "A claim's class cannot be edited; this one was never bound, so it holds no data.",
 		Cost:     cost,
 		Claim:    claim.DeepCopy(),

@@ -24,7 +24,7 @@ func (f insufficient) remedies(t *trial, n *kube.Node) []patch.Edit {
 	if demand.meant > 0 {
 		part := demand.parts[0]
 		return []patch.Edit{{
-			What: fmt.Sprintf("correct the %s request%s from %s to %s", f.name, part.of(), amountText(f.name, part.amount), amountText(f.name, demand.meant)),
+			Verb: "correct", What: fmt.Sprintf("the %s request%s from %s to %s", f.name, part.of(), amountText(f.name, part.amount), amountText(f.name, demand.meant)),
 			Cost: patch.CostTypo,
 			Spec: setRequest(part.container, f.name, demand.meant, t.inSmallerUnit),
 		}}
@@ -36,7 +36,7 @@ func (f insufficient) remedies(t *trial, n *kube.Node) []patch.Edit {
 			continue
 		}
 		edit := patch.Edit{
-			What:    fmt.Sprintf("lower the %s request%s from %s to %s", f.name, part.of(), amountText(f.name, part.amount), amountText(f.name, amount)),
+			Verb: "lower", What: fmt.Sprintf("the %s request%s from %s to %s", f.name, part.of(), amountText(f.name, part.amount), amountText(f.name, amount)),
 			Caution: "Do so only if it needs no more; otherwise add capacity.",
 			// The deeper the cut, the less likely the program can live with it.
 			Cost: patch.CostModest + 1 + int(float64(patch.CostDrastic-patch.CostModest)*float64(part.amount-amount)/float64(part.amount)*0.5),
@@ -144,7 +144,7 @@ func (f insufficient) renamed(t *trial, n *kube.Node) []patch.Edit {
 		if !isTypo(string(f.name), string(offered)) {
 			continue
 		}
-		return []patch.Edit{{What: fmt.Sprintf("request %s instead of %s", offered, f.name), Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+		return []patch.Edit{{Verb: "request", What: fmt.Sprintf("%s instead of %s", offered, f.name), Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
 			rename := func(path string, list corev1.ResourceList) {
 				if q, ok := list[f.name]; ok {
 					delete(list, f.name)

@@ -118,7 +118,7 @@ func (s *fixSearch) extend(plan fixPlan, original *kube.Node) {
 }
 
 func (s *fixSearch) apply(plan fixPlan, edit patch.Edit, n *kube.Node) (fixPlan, bool) {
-	if !edit.PerTerm && slices.ContainsFunc(plan.Edits, func(e patch.Edit) bool { return e.What == edit.What }) {
+	if !edit.PerTerm && slices.ContainsFunc(plan.Edits, func(e patch.Edit) bool { return e.Verb == edit.Verb && e.What == edit.What }) {
 		return plan, false
 	}
 	pod, whatIf := plan.trial.pod, plan.trial.whatIf
@@ -180,8 +180,7 @@ func (plan fixPlan) kind() string {
 		parts = append(parts, op.Op+op.Path)
 	}
 	for _, edit := range plan.Edits {
-		verb, _, _ := strings.Cut(edit.What, " ")
-		parts = append(parts, verb)
+		parts = append(parts, edit.Verb)
 	}
 	return strings.Join(parts, " ")
 }
@@ -190,7 +189,7 @@ func (s *fixSearch) describe(plan fixPlan) report.Fix {
 	var clauses, notes []string
 	fix := report.Fix{Commands: []string{}, Checked: s.sure(plan)}
 	for _, edit := range plan.Edits {
-		clauses, notes = append(clauses, edit.What), append(notes, edit.Caution, edit.Assumes)
+		clauses, notes = append(clauses, edit.Clause()), append(notes, edit.Caution, edit.Assumes)
 		fix.Commands = append(fix.Commands, edit.Commands...)
 	}
 	if s.target.Stale && plan.Replaced && len(plan.Ops) == 0 {

@@ -30,13 +30,13 @@ func (f unmatched) remedies(t *trial, n *kube.Node) []patch.Edit {
 	switch {
 	case t.o.HideValues:
 	case f.meant != "":
-		return []patch.Edit{{What: fmt.Sprintf("correct %s %s to %s", wish.source(), wish.text, t.o.Label(n, f.meant)), Cost: patch.CostTypo, Spec: wish.accept(f.meant, n.Labels[f.meant])}}
+		return []patch.Edit{{Verb: "correct", What: fmt.Sprintf("%s %s to %s", wish.source(), wish.text, t.o.Label(n, f.meant)), Cost: patch.CostTypo, Spec: wish.accept(f.meant, n.Labels[f.meant])}}
 	case labelled && in && !platform:
-		edits = append(edits, patch.Edit{What: fmt.Sprintf("let %s accept %s", wish.source(), t.o.Label(n, wish.Key)), Caution: caution, Cost: patch.CostOverrides, Spec: wish.accept(wish.Key, value)})
+		edits = append(edits, patch.Edit{Verb: "let", What: fmt.Sprintf("%s accept %s", wish.source(), t.o.Label(n, wish.Key)), Caution: caution, Cost: patch.CostOverrides, Spec: wish.accept(wish.Key, value)})
 	case !labelled && (in || wish.Operator == corev1.NodeSelectorOpExists) && mayLabel(wish.Key):
 		edits = append(edits, f.labelNode(t, n))
 	}
-	drop := patch.Edit{What: "drop " + wish.text + " from " + wish.source(), Caution: caution, Cost: patch.CostOverrides + 1, Spec: wish.drop}
+	drop := patch.Edit{Verb: "drop", What: wish.text + " from " + wish.source(), Caution: caution, Cost: patch.CostOverrides + 1, Spec: wish.drop}
 	if platform {
 		drop.Cost, drop.Caution = patch.CostDrastic, "The image must be built for "+t.o.Label(n, wish.Key)+"."
 	}
@@ -59,7 +59,7 @@ func (f unmatched) labelNode(t *trial, n *kube.Node) patch.Edit {
 		value = f.wish.Values[0]
 	}
 	edit := patch.Edit{
-		What:    "label " + n.Name + " " + t.o.Pair(key, value),
+		Verb: "label", What: n.Name + " " + t.o.Pair(key, value),
 		Caution: "Do so only if the label is true of that node.",
 		Cost:    patch.CostLoosens,
 		Node: func(n *kube.Node) {

@@ -11,8 +11,8 @@ import (
 )
 
 // edit changes one field of the constraint. set returns the field's name and its new value.
-func (sp *spreadConstraint) edit(what string, cost int, set func(*corev1.TopologySpreadConstraint) (string, json.RawMessage)) patch.Edit {
-	return patch.Edit{What: what + " in the spread over " + sp.TopologyKey, Cost: cost, Spec: func(spec *corev1.PodSpec) []patch.Op {
+func (sp *spreadConstraint) edit(verb, what string, cost int, set func(*corev1.TopologySpreadConstraint) (string, json.RawMessage)) patch.Edit {
+	return patch.Edit{Verb: verb, What: what + " in the spread over " + sp.TopologyKey, Cost: cost, Spec: func(spec *corev1.PodSpec) []patch.Op {
 		for i := range spec.TopologySpreadConstraints {
 			c := &spec.TopologySpreadConstraints[i]
 			if c.TopologyKey != sp.TopologyKey || c.WhenUnsatisfiable != corev1.DoNotSchedule {
@@ -40,7 +40,7 @@ func (sp *spreadConstraint) soften(t *trial) []patch.Edit {
 			return nil
 		}
 	}
-	edit := sp.edit("set whenUnsatisfiable to ScheduleAnyway", patch.CostLoosens+1, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
+	edit := sp.edit("set", "whenUnsatisfiable to ScheduleAnyway", patch.CostLoosens+1, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
 		c.WhenUnsatisfiable = corev1.ScheduleAnyway
 		return "whenUnsatisfiable", patch.JSON(c.WhenUnsatisfiable)
 	})
@@ -54,24 +54,24 @@ func (f skewed) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	switch {
 	case sp.tooFewDomains() && sp.MinDomains != nil && len(sp.counts) > 0:
 		domains := int32(len(sp.counts)) //nolint:gosec // fewer than MinDomains
-		edits = append(edits, sp.edit(fmt.Sprint("lower minDomains to ", domains), patch.CostModest, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
+		edits = append(edits, sp.edit("lower", fmt.Sprint("minDomains to ", domains), patch.CostModest, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
 			c.MinDomains = &domains
 			return "minDomains", patch.JSON(domains)
 		}))
 	case sp.whyUnusable(t) == "" || !t.atLeast(26):
 	case !sp.honoursAffinity():
-		edits = append(edits, sp.edit("set nodeAffinityPolicy to Honor", patch.CostTypo, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
+		edits = append(edits, sp.edit("set", "nodeAffinityPolicy to Honor", patch.CostTypo, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
 			c.NodeAffinityPolicy = &honor
 			return "nodeAffinityPolicy", patch.JSON(honor)
 		}))
 	case !sp.honoursTaints():
-		edits = append(edits, sp.edit("set nodeTaintsPolicy to Honor", patch.CostTypo, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
+		edits = append(edits, sp.edit("set", "nodeTaintsPolicy to Honor", patch.CostTypo, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
 			c.NodeTaintsPolicy = &honor
 			return "nodeTaintsPolicy", patch.JSON(honor)
 		}))
 	}
 	skew := int32(f.pods + sp.self - f.lowest) //nolint:gosec // a count of pods
-	edits = append(edits, sp.edit(fmt.Sprint("raise maxSkew to ", skew), patch.CostLoosens, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
+	edits = append(edits, sp.edit("raise", fmt.Sprint("maxSkew to ", skew), patch.CostLoosens, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
 		c.MaxSkew = skew
 		return "maxSkew", patch.JSON(skew)
 	}))
@@ -85,7 +85,7 @@ func (f noDomain) remedies(t *trial, _ *kube.Node) []patch.Edit {
 		ok = ok && c.TopologyKey != meant
 	}
 	if ok {
-		edits = append(edits, f.spread.edit("correct topologyKey to "+meant, patch.CostTypo, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
+		edits = append(edits, f.spread.edit("correct", "topologyKey to "+meant, patch.CostTypo, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
 			c.TopologyKey = meant
 			return "topologyKey", patch.JSON(meant)
 		}))

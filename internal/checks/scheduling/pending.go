@@ -30,54 +30,57 @@ func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 	unexplained := survey.unexplained(verdict)
 	t.admitPartialView(unexplained)
 
-	var cause string
+	var before, after string
 	switch {
 	case len(t.podWide) == 0 && t.onlySchedulerKnows(survey, unexplained):
-		cause = t.relayScheduler(&r, unexplained)
+		t.relayScheduler(&r, unexplained)
 	case len(t.podWide) == 0 && len(t.nodes) == 0:
-		cause = t.explainNoNodes(&r)
+		t.explainNoNodes(&r)
 	case len(survey.fitting) > 0:
-		cause = t.explainFit(&r, survey, verdict)
+		t.explainFit(&r, survey, verdict)
 	default:
-		cause = t.explainBlocked(&r, survey, verdict)
+		before, after = t.explainBlocked(&r, survey, verdict)
 	}
-	r.Summary = fmt.Sprintf("%s has been Pending%s: %s.", report.PodAndOwner(p.Ref(), s.TopOwner(p)), report.PodAge(s, p), cause)
+	state := " has been Pending" + report.PodAge(s, p)
 	if !p.Deleting.IsZero() {
-		r.Summary = fmt.Sprintf("%s is being deleted, and never got a node: %s.", report.PodAndOwner(p.Ref(), s.TopOwner(p)), cause)
+		state = " is being deleted, and never got a node"
 	}
+	report.Summarize(&r, report.PodAndOwner(p.Ref(), s.TopOwner(p))+state, before, after)
 	t.addSchedulerSection(&r, survey, verdict, unexplained)
 	t.addProgress(&r)
-	r.NotChecked = slices.Concat(r.NotChecked, t.unchecked, t.remarks)
+	for _, u := range slices.Concat(t.unchecked, t.remarks) {
+		report.Admit(&r, u.gap, u.text)
+	}
 	return r
 }
 
 // admitPartialView notes the pods that were not read, which may fill any node.
 func (t *trial) admitPartialView(unexplained []reasonCount) {
 	const what = "The requests, ports and anti-affinity of pods in other namespaces: "
+	partial := report.Gap{Source: report.SourceObjects, Kind: kube.KindPod, Reason: report.Partial}
 	switch {
 	case !t.s.Covers(kube.KindNode):
 		t.notChecked("Which nodes the pod fits", kube.KindNode)
 	case !t.s.AllNamespaces():
-		t.unchecked = append(t.unchecked, what+"only some namespaces are read")
+		t.unchecked = append(t.unchecked, unseen{partial, what + "only some namespaces are read"})
 	case t.s.Live || len(t.s.PodNamespaces()) > 1:
 	case slices.ContainsFunc(unexplained, func(c reasonCount) bool { return c.reason.dependsOnPods() }):
-		t.unchecked = append(t.unchecked, what+"the dump has only one namespace; take it with -A")
+		t.unchecked = append(t.unchecked, unseen{partial, what + "the dump has only one namespace; take it with -A"})
 	}
 }
 
-func (t *trial) explainNoNodes(r *report.Report) string {
+func (t *trial) explainNoNodes(r *report.Report) {
 	if !t.s.Covers(kube.KindNode) && !t.schedulerSays(reasonNoNodes.text) {
 		cause := "the scheduler has given no reason, and " + t.s.Gap(kube.KindNode)
 		r.Findings = []report.Finding{{Code: report.CodeUnknown, Message: cause, Confidence: report.Unknown}}
-		return cause
+		return
 	}
 	const cause = "the cluster has no nodes"
 	r.Findings = []report.Finding{{Code: report.CodeNoNodes, Message: cause, Confidence: report.Confirmed}}
 	r.Fixes = []report.Fix{{Description: "Add a node, or find out why none has registered.", Commands: []string{t.o.Kubectl("", "get", "nodes")}}}
-	return cause
 }
 
-func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) string {
+func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) {
 	cause := fmt.Sprintf("it fits %d of %s (%s)", len(survey.fitting), words.Count(len(t.nodes), "node"), words.List(survey.fitting, 3))
 	confidence := report.Confirmed
 	if len(t.unchecked) > 0 {
@@ -90,8 +93,9 @@ func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedul
 			cause += " (" + e.Reason + ": " + t.o.Quote(e.Message) + ")"
 		}
 		r.Findings = []report.Finding{{Code: report.CodeVolume, Message: cause, Confidence: report.Confirmed}}
+		r.Facts.Culprit = t.blameClaim(waiting.Name)
 		r.Fixes = []report.Fix{{Description: "Check that the provisioner of its class runs, and read its errors.", Commands: []string{t.o.Kubectl(waiting.Namespace, "describe", "pvc", waiting.Name)}}}
-		return cause
+		return
 	case verdict.text != "":
 		cause, confidence = cause+" now, although the scheduler found no room at its last try; it tries again within five minutes", report.Inferred
 	case !t.schedulerLooked() && t.s.Now.Sub(t.subject.Created).Minutes() >= 1:
@@ -102,5 +106,4 @@ func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedul
 	}
 	r.Findings = []report.Finding{{Code: report.CodeFits, Message: cause, Confidence: confidence}}
 	report.AddLines(r, "Once it has a node", startup.Warnings(t.subject))
-	return cause
 }

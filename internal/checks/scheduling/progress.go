@@ -2,7 +2,6 @@ package scheduling
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"k8sdiag/internal/checks/inspect"
@@ -35,7 +34,7 @@ func (t *trial) addProgress(r *report.Report) {
 	}
 	switch age := t.s.Now.Sub(e.Last); {
 	case e.Reason != "TriggeredScaleUp" && e.Reason != "Nominated":
-		r.Sections = append(r.Sections, report.Section{Title: "Autoscaler", Lines: []string{who + " is adding no node for it" + said + "."}})
+		report.AddLines(r, "Autoscaler", []string{who + " is adding no node for it" + said + "."})
 	case age > scaleUpTimeout:
 		line := fmt.Sprintf("%s asked for a node %s ago, and none that fits has come%s.", who, words.Duration(age), said)
 		report.AddLines(r, "Autoscaler", []string{report.WithAge(r, line)})
@@ -53,7 +52,7 @@ func (t *trial) preemption() string {
 	var names []string
 	for p := range t.podsOn(n.Name) {
 		if !p.Deleting.IsZero() && priority(p) < priority(t.subject) {
-			names = append(names, strings.TrimSuffix(t.podName(p), " (terminating)"))
+			names = append(names, t.plainName(p))
 		}
 	}
 	if len(names) == 0 {

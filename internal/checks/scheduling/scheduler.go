@@ -50,7 +50,7 @@ func (t *trial) onlySchedulerKnows(survey *nodeSurvey, unexplained []reasonCount
 		slices.ContainsFunc(unexplained, func(c reasonCount) bool { return c.reason.code == report.CodeUnknown || c.reason == reasonStorage })
 }
 
-func (t *trial) relayScheduler(r *report.Report, unexplained []reasonCount) string {
+func (t *trial) relayScheduler(r *report.Report, unexplained []reasonCount) {
 	// The nodes that got furthest through the filters are the closest, and taints and selectors come early.
 	early := func(c reasonCount) int {
 		return inspect.OneIf(c.reason.code == report.CodeTaint || c.reason.code == report.CodeCordoned) + 2*inspect.OneIf(c.reason.code == report.CodeNodeSelector)
@@ -64,7 +64,6 @@ func (t *trial) relayScheduler(r *report.Report, unexplained []reasonCount) stri
 		}
 		r.Findings = append(r.Findings, report.Finding{Code: c.reason.code, Message: message + ", which could not be checked here", Confidence: report.Inferred})
 	}
-	return r.Findings[0].Message
 }
 
 func (t *trial) addSchedulerSection(r *report.Report, survey *nodeSurvey, v schedulerMessage, unexplained []reasonCount) {
@@ -88,5 +87,5 @@ func (t *trial) addSchedulerSection(r *report.Report, survey *nodeSurvey, v sche
 	case len(unexplained) > 0:
 		lines = append(lines, fmt.Sprintf("It disagrees with this answer on “%s”. Its message may be older than a change, or rest on something that was not checked.", t.o.Quote(unexplained[0].text)))
 	}
-	r.Sections = append(r.Sections, report.Section{Title: "The scheduler says", Lines: lines})
+	report.AddLines(r, "The scheduler says", lines)
 }

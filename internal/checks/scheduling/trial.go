@@ -70,7 +70,7 @@ type trial struct {
 	podWide []failure
 	// unchecked says what the snapshot lacks, so that no fix counts as checked.
 	// remarks says what it lacks that rarely matters.
-	unchecked, remarks []string
+	unchecked, remarks []unseen
 
 	// These are filled on first use.
 	demands          map[corev1.ResourceName]*resourceDemand
@@ -169,10 +169,19 @@ func (t *trial) nominated(n *kube.Node) []*kube.Pod {
 	return pods
 }
 
+// unseen is a gap with its wording.
+type unseen struct {
+	gap  report.Gap
+	text string
+}
+
+func (t *trial) missing(what string, kind kube.Kind) unseen {
+	return unseen{report.KindGap(t.s, kind), what + ": " + t.s.Gap(kind)}
+}
+
 func (t *trial) notChecked(what string, kind kube.Kind) {
-	line := what + ": " + t.s.Gap(kind)
-	if !slices.Contains(t.unchecked, line) {
-		t.unchecked = append(t.unchecked, line)
+	if u := t.missing(what, kind); !slices.Contains(t.unchecked, u) {
+		t.unchecked = append(t.unchecked, u)
 	}
 }
 

@@ -39,7 +39,7 @@ func tinyMemory(list corev1.ResourceList) bool {
 
 // fixMillibytes corrects every such amount in the pod's template.
 func (c *startCase) fixMillibytes() []report.Fix {
-	return patch.Fix(c.s, c.subject, patch.Edit{What: "write the memory in Mi", Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+	return patch.Fix(c.s, c.subject, patch.Edit{Verb: "write", What: "the memory in Mi", Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
 		for path, container := range inspect.Containers(spec) {
 			for i, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
 				if q := list[corev1.ResourceMemory]; tinyMemory(list) {

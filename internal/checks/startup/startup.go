@@ -20,11 +20,13 @@ type startCase struct {
 	s       *kube.Snapshot
 	o       report.Options
 	subject *kube.Pod
+	// blamesMillibytes holds the faults that are put down to a memory limit in millibytes.
+	blamesMillibytes []*report.Explanation
 }
 
 // Explain says what keeps a pod that the scheduler is done with from starting, or that nothing does.
 func Explain(s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
-	c := &startCase{s, o, p}
+	c := &startCase{s: s, o: o, subject: p}
 	r, faults := report.ForPod(s, p), c.faults()
 	opening := fmt.Sprintf("%s is on %s, but has been Pending%s", report.PodAndOwner(p.Ref(), s.TopOwner(p)), p.NodeName, report.PodAge(s, p))
 	if p.Phase != corev1.PodPending {
@@ -35,14 +37,13 @@ func Explain(s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
 	} else if len(faults) == 0 {
 		faults = []*report.Explanation{c.unexplained()}
 		if !c.s.Fresh(kube.KindEvent) {
-			r.NotChecked = append(r.NotChecked, "Mounts and the sandbox, whose errors are only in events: "+c.s.Gap(kube.KindEvent))
+			report.Admit(&r, report.KindGap(s, kube.KindEvent), "Mounts and the sandbox, whose errors are only in events: "+c.s.Gap(kube.KindEvent))
 		}
 	}
-	if slips := Warnings(c.subject); !strings.Contains(faults[0].Message, "thousandths") {
-		faults[0].Evidence = append(faults[0].Evidence, slips...)
+	if !slices.Contains(c.blamesMillibytes, faults[0]) {
+		faults[0].Evidence = append(faults[0].Evidence, Warnings(p)...)
 	}
-	report.AddCauses(&r, faults)
-	r.Summary = opening + ": " + faults[0].Message + "."
+	report.Conclude(&r, opening, faults)
 	return r
 }
 
@@ -107,8 +108,10 @@ func (c *startCase) unexplained() *report.Explanation {
 			Advise("Correct or remove nodeName where the pod is declared, and let the pod be created again.")
 	case n != nil && !n.Ready() && n.Conditions.Get("Ready").Status != "":
 		ready := n.Conditions.Get("Ready")
-		return report.Because(report.CodeOutage, "its node %s is not Ready, so nothing starts there", n.Name).Quote(c.o, "The node's Ready condition", ready.Message).
+		f := report.Because(report.CodeOutage, "its node %s is not Ready, so nothing starts there", n.Name).Quote(c.o, "The node's Ready condition", ready.Message).
 			Advise("Ask what is wrong with the node.", "k8sdiag node "+report.ShellQuote(n.Name))
+		f.Culprit = report.BlameNode(n.Name)
+		return f
 	}
 	f := report.Because(report.CodeUnknown, "its containers are being created, and the kubelet has reported no error")
 	if len(p.Containers) == 0 {
@@ -143,6 +146,7 @@ func (c *startCase) initFault(status kube.ContainerStatus) *report.Explanation {
 		}
 	default:
 		f = report.Because(report.CodeInitContainer, "init container %s has been running for %s, and the others start only once it ends", status.Name, words.Duration(c.s.Now.Sub(status.RunningSince)))
+		f.WithAge = []string{f.Message}
 	}
 	return f.Advise("Read the log of "+status.Name+".", c.o.Kubectl(p.Namespace, logs...))
 }

@@ -150,7 +150,6 @@ func (c *workloadCase) cronJob() report.Explanation {
 		e = c.missedCron(state)
 	case state.failed() != nil:
 		e = c.job(state.failed())
-		e.Brief = "its last Job" + strings.TrimPrefix(e.Brief, "it")
 	case state.active != nil:
 		e = c.job(state.active)
 	case state.next.IsZero():
@@ -158,7 +157,7 @@ func (c *workloadCase) cronJob() report.Explanation {
 	default:
 		e = report.Explain(report.CodeHealthy, report.Confirmed, "it is on schedule", "No run is overdue, and no Job that it keeps has failed last.")
 	}
-	c.state, c.needs = "has never run", []kube.Kind{kube.KindJob}
+	c.state, c.needs, c.impact.MissedRuns = "has never run", []kube.Kind{kube.KindJob}, len(state.missed)
 	if c.w.CronJob.Status.LastScheduleTime != nil {
 		c.state = "was last scheduled at " + report.Instant(state.last)
 	}
@@ -188,6 +187,7 @@ func (c *workloadCase) blockedCron(state cronState) report.Explanation {
 	}
 	e := report.Explain(report.CodeCronJobBlocked, report.Confirmed, "Job "+name+" is still active, and concurrencyPolicy is Forbid",
 		"Job %s has not ended, and under concurrencyPolicy Forbid no other starts until it has.", name)
+	e.Culprit = c.o.Blame(kube.Ref{Kind: kube.KindJob, Namespace: c.ref.Namespace, Name: name})
 	if len(state.missed) > 0 {
 		e.Note("%s skipped since %s", state.missedRuns(), report.Instant(state.missed[0]))
 	}
@@ -195,6 +195,7 @@ func (c *workloadCase) blockedCron(state cronState) report.Explanation {
 		job := c.job(state.active)
 		if job.Code != report.CodeHealthy {
 			e.Also, e.Fixes = append([]report.Finding{job.Finding}, job.Also...), job.Fixes
+			e.WithAge = job.WithAge
 		}
 		e.Note("the Job has been active since %s", report.Instant(state.active.Created))
 	}

@@ -183,7 +183,7 @@ func daemonSetStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 
 func (c *workloadCase) daemonSet() report.Explanation {
 	status, pods := c.w.DaemonSet.Status, c.s.PodsOf(c.ref)
-	c.state, c.needs = readyOf(status.NumberReady, int(status.DesiredNumberScheduled)), []kube.Kind{kube.KindNode}
+	c.state, c.needs = c.readyOf(status.NumberReady, int(status.DesiredNumberScheduled)), []kube.Kind{kube.KindNode}
 	if n := len(c.s.Nodes()); n > int(status.DesiredNumberScheduled) {
 		c.state = fmt.Sprintf("is ready on %d of %s", status.NumberReady, words.Count(n, "node"))
 	}
@@ -242,6 +242,7 @@ func (c *workloadCase) stalledDaemons(pods []*kube.Pod, trouble []probes.Trouble
 
 func (c *workloadCase) explainGap(gap daemonGap) report.Explanation {
 	where := words.List(gap.nodes, 3)
+	c.impact.Nodes = len(gap.nodes)
 	e := report.Explain(report.CodeDaemonSetGap, report.Confirmed, "it has no pod on "+where, "The DaemonSet has no pod on %s: %s.", where, gap.why)
 	switch gap.intent {
 	case gapUnexplained:

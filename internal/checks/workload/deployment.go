@@ -114,7 +114,7 @@ func deploymentStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 func (c *workloadCase) deployment() report.Explanation {
 	r := newRolloutState(c.s, c.w)
 	pods := inspect.PodsUnder(c.s, c.ref)
-	c.state, c.needs = readyOf(r.Deployment.Status.ReadyReplicas, inspect.Replicas(c.w)), []kube.Kind{kube.KindReplicaSet}
+	c.state, c.needs = c.readyOf(r.Deployment.Status.ReadyReplicas, inspect.Replicas(c.w)), []kube.Kind{kube.KindReplicaSet}
 	switch refusal := r.refusal(c.s); {
 	case r.heldByPause():
 		return c.paused(r)
@@ -193,6 +193,9 @@ func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) repor
 		c.adviseOnRoom(&e, r, c.oldPodsInTheWay(r, trouble[0]))
 	}
 	c.addTrouble(&e, trouble)
+	if len(trouble) > 0 && r.lastGood() != nil {
+		e.Culprit = cmp.Or(e.Culprit, c.o.Blame(r.sets[0].Ref()))
+	}
 	if e.Code != report.CodeHealthy {
 		c.adviseRollback(&e, r)
 	}

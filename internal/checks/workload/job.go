@@ -108,7 +108,11 @@ func (c *workloadCase) runningJob(w *kube.Workload, pods []*kube.Pod) report.Exp
 
 func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) report.Explanation {
 	failure := inspect.JobFailure(w)
-	e := report.Explain(report.CodeJobFailed, report.Confirmed, "it failed with "+failure.Reason, "Job %s failed with %s", w.Name, failure.Reason)
+	subject := "it"
+	if w != c.w {
+		subject = "its last Job"
+	}
+	e := report.Explain(report.CodeJobFailed, report.Confirmed, subject+" failed with "+failure.Reason, "Job %s failed with %s", w.Name, failure.Reason)
 	onFailure := w.Template.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 	switch deadline := w.Job.Spec.ActiveDeadlineSeconds; {
 	case failure.Reason == "BackoffLimitExceeded" && onFailure:

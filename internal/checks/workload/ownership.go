@@ -15,7 +15,7 @@ import (
 )
 
 func (c *workloadCase) replicaSet() report.Explanation {
-	c.state = readyOf(c.w.ReplicaSet.Status.ReadyReplicas, inspect.Replicas(c.w))
+	c.state = c.readyOf(c.w.ReplicaSet.Status.ReadyReplicas, inspect.Replicas(c.w))
 	if refusal := refusalOf(c.s, c.w); refusal.message != "" {
 		return c.refused(refusal, report.CodeRolloutStuck)
 	}
@@ -140,7 +140,7 @@ func ownerlessPod(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.O
 		c.addTrouble(&e, trouble)
 	}
 	r := e.Report(s, c.ref, c.ref.String()+" has no controller")
-	r.Sections = append(r.Sections, c.sections...)
+	r.Sections, r.Facts.Impact = append(r.Sections, c.sections...), c.impact
 	report.AdmitGaps(&r, s, kube.KindReplicaSet)
 	return r
 }

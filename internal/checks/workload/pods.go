@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,13 +26,14 @@ func (c *workloadCase) podsAtFault(trouble []probes.Trouble) report.Explanation 
 func (c *workloadCase) addTrouble(e *report.Explanation, trouble []probes.Trouble) {
 	for _, t := range trouble {
 		e.Also = append(e.Also, t.Finding())
-		e.Fixes = append(e.Fixes, t.FirstFix()...)
+		e.Fixes, e.WithAge = append(e.Fixes, t.FirstFix()...), append(e.WithAge, t.WithAge()...)
+		c.impact.Pods += len(t.Pods)
 	}
 	if len(trouble) == 0 {
 		return
 	}
 	t := trouble[0]
-	c.progress = t.Report.Progress
+	c.progress, e.Culprit = t.Report.Progress, cmp.Or(e.Culprit, t.Report.Facts.Culprit)
 	for _, section := range t.Report.Sections[:min(len(t.Report.Sections), 2)] {
 		c.show(t.Pods[0].Name+": "+section.Title, report.FirstLines(section.Lines, 5, "line"))
 	}
@@ -46,6 +48,7 @@ func overdue(s *kube.Snapshot, p *kube.Pod) bool {
 func (c *workloadCase) stuckTerminating(e *report.Explanation, p *kube.Pod) {
 	e.Say("Pod %s has been Terminating since %s.", p.Name, report.Instant(inspect.DeletionStart(p)))
 	if n := c.s.Node(p.NodeName); n != nil && !n.Ready() {
+		e.Culprit = report.BlameNode(n.Name)
 		e.Say("Its node %s is NotReady, and no kubelet confirms that it has stopped.", n.Name)
 		e.Advise("Bring "+n.Name+" back. Only if the machine is surely off (else two copies may run), release the pod by force.",
 			c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))

@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	quotaExceeded = regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)`)
-	quotaUnstated = regexp.MustCompile(`failed quota: (\S+): must specify (.+)`)
+	quotaExceeded   = regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)`)
+	quotaUnstated   = regexp.MustCompile(`failed quota: (\S+): must specify (.+)`)
+	refusingWebhook = regexp.MustCompile(`(?:calling|admission) webhook "([^"]+)"`)
 	// refusalPreamble holds a pod's random name, which would make each retry look like news.
 	refusalPreamble = regexp.MustCompile(`^.*?(?:is forbidden: |Error creating: (?:pods? "[^"]*" is forbidden: )?)(?:\w+ "[^"]*" is forbidden: )?`)
 )
@@ -78,6 +79,7 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 	if m := quotaUnstated.FindStringSubmatch(r.message); m != nil {
 		e := report.Explain(report.CodeQuota, report.Confirmed, "ResourceQuota "+m[1]+" demands requests or limits that its pods lack",
 			"No pod can be created (FailedCreate): under ResourceQuota %s every container must specify %s.", m[1], report.Excerpt(m[2], 300))
+		e.Culprit = c.blameQuota(m[1])
 		e.Advise("Set those on every container, init containers and injected sidecars too, or give the namespace a LimitRange with defaults.")
 		return e
 	}
@@ -98,8 +100,15 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 		code, by, advice = report.CodeQuota, "a ResourceQuota", "Check the namespace's ResourceQuotas and their scopes."
 	}
 	e := report.Explain(code, report.Confirmed, "its pods are blocked by "+by, "The controller's requests are refused (FailedCreate): %s.", reason)
+	if m := refusingWebhook.FindStringSubmatch(reason); m != nil {
+		e.Culprit = report.Culprit{Kind: report.KindWebhook, Name: m[1]}
+	}
 	e.Advise(advice + " The controller retries by itself, up to 17 minutes apart.")
 	return e
+}
+
+func (c *workloadCase) blameQuota(name string) report.Culprit {
+	return c.o.Blame(kube.Ref{Kind: "ResourceQuota", Namespace: c.ref.Namespace, Name: name})
 }
 
 // quotaAmount is one item of "limits.cpu=500m,pods=1".
@@ -132,6 +141,7 @@ func (c *workloadCase) overQuota(name string, requested, used, limited []quotaAm
 	}
 	e := report.Explain(report.CodeQuota, report.Confirmed, fmt.Sprintf("ResourceQuota %s has no %s left", name, words.List(names, 3)),
 		"The controller's requests are refused (FailedCreate, exceeded quota) by ResourceQuota %s: %s.", name, strings.Join(facts, "; "))
+	e.Culprit = c.blameQuota(name)
 	e.Advise(fmt.Sprintf("Raise the quota by enough for %s, or free some of it. The controller retries by itself, up to 17 minutes apart.", words.Count(c.podsLacking(), "more pod")),
 		c.o.Kubectl(c.ref.Namespace, "patch", "resourcequota/"+name, "--type=merge", "-p", `{"spec":{"hard":{`+strings.Join(raised, ",")+`}}}`))
 	return e

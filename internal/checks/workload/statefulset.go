@@ -68,7 +68,7 @@ func statefulSetStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 
 func (c *workloadCase) statefulSet() report.Explanation {
 	wanted, pods := inspect.Replicas(c.w), c.s.PodsOf(c.ref)
-	c.state = readyOf(c.w.StatefulSet.Status.ReadyReplicas, wanted)
+	c.state = c.readyOf(c.w.StatefulSet.Status.ReadyReplicas, wanted)
 	if strays := c.orphans(); len(strays) > 0 {
 		return orphanExplanation(c.s, strays[0], c.w, c.o)
 	}
@@ -127,6 +127,7 @@ func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []probes.Troub
 	}
 	c.addTrouble(&e, trouble)
 	if len(state.outdated) > 0 && !slices.Contains(state.outdated, p) && p.Deleting.IsZero() {
+		e.Culprit = cmp.Or(e.Culprit, c.o.Blame(kube.Ref{Kind: "ControllerRevision", Namespace: p.Namespace, Name: c.w.StatefulSet.Status.UpdateRevision}))
 		e.Advise("Roll back, and then delete the broken pod: the controller will not replace it by itself.", c.rollout("undo"), c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
 	}
 	return e

@@ -54,7 +54,7 @@ func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Opti
 		e.Confidence = report.Inferred
 	}
 	r := e.Report(s, ref, ref.String()+" "+c.state)
-	r.Sections, r.Progress = append(r.Sections, c.sections...), c.progress
+	r.Sections, r.Progress, r.Facts.Impact = append(r.Sections, c.sections...), c.progress, c.impact
 	report.AdmitGaps(&r, s, append(c.needs, kube.KindPod, kube.KindEvent)...)
 	return r
 }
@@ -71,6 +71,7 @@ type workloadCase struct {
 	state    string
 	sections []report.Section
 	progress string
+	impact   report.Impact
 	needs    []kube.Kind
 }
 
@@ -167,7 +168,9 @@ func stuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 	return refusalOf(s, w).since
 }
 
-func readyOf(ready int32, wanted int) string {
+// readyOf counts the pods for the impact, and words that for the summary.
+func (c *workloadCase) readyOf(ready int32, wanted int) string {
+	c.impact.Ready, c.impact.Desired = int(ready), wanted
 	if int(ready) > wanted {
 		return fmt.Sprintf("wants %s, and has %d ready", words.Count(wanted, "pod"), ready)
 	}

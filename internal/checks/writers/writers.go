@@ -61,6 +61,14 @@ func Name(o report.Options, w kube.Writer) string {
 	return name
 }
 
+// Culprit names a writer as the culprit, unless it is unknown or the reader may not see it.
+func Culprit(o report.Options, name string) report.Culprit {
+	if namespace, _, _ := ServiceAccount(name); name == "" || !o.Sees(namespace) {
+		return report.Culprit{}
+	}
+	return report.Culprit{Kind: report.KindWriter, Name: name}
+}
+
 // Source says how a writer's name is known.
 func Source(w kube.Writer) string {
 	switch w.Evidence {

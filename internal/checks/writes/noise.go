@@ -42,7 +42,7 @@ func Noise(_ context.Context, s *kube.Snapshot, ref kube.Ref, writer string, o r
 	r := Verdict(s, ref, found)
 	report.AddLines(&r, "Writers", writers.Lines(o, &a))
 	if !a.Audited {
-		r.NotChecked = append(r.NotChecked, WithoutAudit)
+		report.Admit(&r, report.NoAudit, WithoutAudit)
 	}
 	return r
 }
@@ -99,6 +99,7 @@ func wastedWrites(g kube.WriteGroup, o report.Options) report.Explanation {
 	who, fields := writers.User(o, g.Writer.Name), words.List(writers.ChangedPaths(g), 2)
 	tell := func(code report.Code, confidence report.Confidence, brief, meaning string) report.Explanation {
 		e := report.Explain(code, confidence, brief, "%s [%s] made %s. %s", writers.Name(o, g.Writer), writers.Source(g.Writer), writers.Rate(g), meaning)
+		e.Culprit = writers.Culprit(o, g.Writer.Name)
 		if len(g.Sample) > 0 {
 			e.Note("latest write of %s: %s", who, writers.Changes(o, g.Sample))
 		}
@@ -135,6 +136,7 @@ func wastedWrites(g kube.WriteGroup, o report.Options) report.Explanation {
 func writerFight(a *kube.Activity, o report.Options) report.Explanation {
 	var all kube.WriteGroup
 	var names, paths, commands []string
+	var culprit report.Culprit
 	for _, g := range a.Groups {
 		if !isFight(g) {
 			continue
@@ -147,6 +149,11 @@ func writerFight(a *kube.Activity, o report.Options) report.Explanation {
 			all.Writer = g.Writer
 		}
 		names, paths = append(names, writers.User(o, g.Writer.Name), writers.User(o, g.Rival)), append(paths, writers.ChangedPaths(g)...)
+		for _, name := range []string{g.Writer.Name, g.Rival} {
+			if c := writers.Culprit(o, name); c.Name != "" && (culprit.Name == "" || c.Name < culprit.Name) {
+				culprit = c
+			}
+		}
 		commands = append(commands, findWriter(o, g.Writer)...)
 	}
 	names = report.Distinct(names)
@@ -161,6 +168,7 @@ func writerFight(a *kube.Activity, o report.Options) report.Explanation {
 	e := report.Explain(report.CodeWriterFight, confidence, who+" fight over "+fields,
 		"%s [%s] keep undoing each other's change to %s: %s. Whatever reads the field sees it go back and forth.",
 		who, writers.Source(all.Writer), fields, writers.Rate(all))
+	e.Culprit = culprit
 	if len(all.Sample) > 0 {
 		e.Note("latest write of the fight: %s", writers.Changes(o, all.Sample))
 	}

@@ -98,6 +98,7 @@ func (c *reconcileCase) selfTrigger(g kube.WriteGroup) report.Explanation {
 	who, fields := writers.Name(c.o, g.Writer), words.List(writers.ChangedPaths(g), 2)
 	e := report.Explain(report.CodeSelfTrigger, report.Inferred, "its controller triggers itself by rewriting "+fields,
 		"%s [%s] made %s to %s. Each comes back to the controller as an update event, unless a predicate drops it.", who, writers.Source(g.Writer), writers.Rate(g), fields)
+	e.Culprit = writers.Culprit(c.o, g.Writer.Name)
 	if len(g.Sample) > 0 {
 		e.Note("latest write of %s: %s", who, writers.Changes(c.o, g.Sample))
 	}

@@ -64,22 +64,25 @@ func (c *reconcileCase) eventLine(w kube.Write) string {
 }
 
 func (c *reconcileCase) admit(r *report.Report) {
-	r.NotChecked = append(r.NotChecked, "Secrets: they are never watched")
+	report.Admit(r, report.Gap{Source: report.SourceObjects, Kind: "Secret", Reason: report.Unread}, "Secrets: they are never watched")
+	forbidden, partial := report.Gap{Source: report.SourceWrites, Reason: report.Forbidden}, report.Gap{Source: report.SourceWrites, Reason: report.Partial}
 	var others []string
 	for _, f := range c.Forbidden {
 		if f.Asked || len(c.Forbidden) <= 3 {
-			r.NotChecked = append(r.NotChecked, fmt.Sprintf("%s: RBAC forbids watching them; add this rule to the role: %s", f.Resource, f.Rule()))
+			report.Admit(r, forbidden, fmt.Sprintf("%s: RBAC forbids watching them; add this rule to the role: %s", f.Resource, f.Rule()))
 		} else {
 			others = append(others, f.Resource)
 		}
 	}
 	if len(others) > 0 {
-		r.NotChecked = append(r.NotChecked, fmt.Sprintf("children among %s: RBAC forbids watching them; name one with --also to get the rule to add", words.List(others, 5)))
+		report.Admit(r, forbidden, fmt.Sprintf("children among %s: RBAC forbids watching them; name one with --also to get the rule to add", words.List(others, 5)))
 	}
 	if c.o.Visible != nil && len(c.Gaps) > 0 {
 		// The server's errors may name any namespace.
-		r.NotChecked = append(r.NotChecked, words.Count(len(c.Gaps), "kind")+" that could not be watched throughout")
+		report.Admit(r, partial, words.Count(len(c.Gaps), "kind")+" that could not be watched throughout")
 		return
 	}
-	r.NotChecked = append(r.NotChecked, report.FirstLines(c.Gaps, 4, "gap")...)
+	for _, line := range report.FirstLines(c.Gaps, 4, "gap") {
+		report.Admit(r, partial, line)
+	}
 }

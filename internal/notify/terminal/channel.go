@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -101,9 +100,9 @@ func (p *page) alert(stamp string, a notify.Alert) {
 		p.line(plain, "%s", a.Note)
 	}
 	findings := a.Report.Findings
-	if len(findings) > 0 && strings.Contains(a.Cause, findings[0].Message) {
+	if len(findings) > 0 && a.CauseIsFinding {
 		findings = findings[1:]
 	}
-	p.findings(fmt.Sprint(a.Report.Sections), findings, "Also")
+	p.findings(findings, false)
 	p.evidence(a.Report)
 }

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"fmt"
 	"io"
 	"strings"
 
@@ -18,7 +17,7 @@ func WriteReports(out io.Writer, reports ...diagnose.Report) error {
 			p.line(faint, "%s", strings.Repeat("─", 40))
 		}
 		p.line(bold, "%s", r.Summary)
-		p.findings(fmt.Sprint(r.Summary, r.Sections), r.Findings, "Finding")
+		p.findings(r.Findings, true)
 		p.evidence(r)
 	}
 	return p.flush()
@@ -43,8 +42,8 @@ func WriteByCause(out io.Writer, reports []diagnose.Report) error {
 		p.line(bold, "%s (%s)", code, words.Count(len(byCause[code]), "problem"))
 		for _, r := range byCause[code] {
 			p.line(plain, "  %s", r.Summary)
-			if cause := r.Cause().Message; !strings.Contains(r.Summary, cause) {
-				p.line(plain, "    %s", cause)
+			if cause := r.Cause(); cause.Message != "" && !cause.InSummary {
+				p.line(plain, "    %s", cause.Message)
 			}
 			if len(r.Fixes) > 0 {
 				p.margin = "    "
@@ -57,11 +56,11 @@ func WriteByCause(out io.Writer, reports []diagnose.Report) error {
 }
 
 // findings writes those that the rest of the text does not say.
-func (p *page) findings(rest string, findings []diagnose.Finding, firstLabel string) {
+func (p *page) findings(findings []diagnose.Finding, underSummary bool) {
 	started := false
 	for i, f := range findings {
-		told := strings.Contains(rest, f.Message)
-		if told && f.Confidence == diagnose.Confirmed {
+		repeated := f.InEvidence || f.InSummary && underSummary || f.Message == ""
+		if repeated && f.Confidence == diagnose.Confirmed {
 			continue
 		}
 		if !started {
@@ -69,10 +68,10 @@ func (p *page) findings(rest string, findings []diagnose.Finding, firstLabel str
 			started = true
 		}
 		label := "Also"
-		if i == 0 {
-			label = firstLabel
+		if i == 0 && underSummary {
+			label = "Finding"
 		}
-		if told && label == "Finding" {
+		if repeated && label == "Finding" {
 			p.line(plain, "Confidence: %s", f.Confidence)
 		} else {
 			p.line(plain, "%s (%s, %s): %s", label, f.Code, f.Confidence, f.Message)
@@ -81,7 +80,7 @@ func (p *page) findings(rest string, findings []diagnose.Finding, firstLabel str
 }
 
 func (p *page) evidence(r diagnose.Report) {
-	if r.Progress != "" && !strings.Contains(r.Summary, r.Progress) {
+	if r.Progress != "" {
 		p.line(plain, "Under way: %s", r.Progress)
 	}
 	for _, s := range r.Sections {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/state/store"
 )
 
@@ -103,6 +104,10 @@ func (l *Log) Find(ctx context.Context, pod string) ([]Record, error) {
 	slot, err := l.table.Get(ctx, slotOf(pod))
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
+	}
+	for i := range slot {
+		report.Upgrade(&slot[i].Report)
+		report.Upgrade(slot[i].Confined)
 	}
 	return slices.DeleteFunc(slot, func(r Record) bool { return r.Report.Subject.Name != pod || r.expired(l.now()) }), err
 }
