@@ -68,7 +68,7 @@ func TestSurveysStopWhenTheirContextEnds(t *testing.T) {
 			if whole, cut := c.count(t.Context(), s), c.count(ended, s); whole == 0 || cut != 0 {
 				t.Errorf("%s: %d found, and %d after the end", c.title, whole, cut)
 			}
-			if _, err := find.Node(ended, s, "n"); len(s.Nodes()) > 0 && !errors.Is(err, context.Canceled) {
+			if _, err := find.Node(ended, s, find.Target{Text: "n"}); len(s.Nodes()) > 0 && !errors.Is(err, context.Canceled) {
 				t.Errorf("%s: the search for a node gives %v", c.title, err)
 			}
 		})

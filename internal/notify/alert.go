@@ -29,7 +29,7 @@ type Alert struct {
 	Cause  string
 	Report diagnose.Report
 	// CauseIsFinding is set if Cause has the message of the report's first finding.
-	CauseIsFinding bool
+	CauseIsFinding bool `json:"-"`
 	// DeadNodes names the nodes that are down, if that is what it is about.
 	DeadNodes []string
 	// Logs are the last lines of a crashed container, where that is switched on.

@@ -125,13 +125,16 @@ func stateHash(in *incident.Incident) string {
 
 // alertHash leaves out what the channel message does not show.
 func alertHash(a notify.Alert) string {
+	a.Report = a.Report.Published()
 	a.Report.Summary, a.Report.Findings, a.Report.Sections, a.Report.Fixes, a.Report.NotChecked = "", nil, nil, nil, nil
 	a.Logs, a.Message, a.Labels, a.Scope = nil, notify.MessageRef{}, nil, nil
 	a.Question = notify.Question{Topic: a.Question.Topic, Cluster: a.Question.Cluster}
 	return hash(a)
 }
 
-func detailsHash(a notify.Alert) string { return hash(notify.Alert{Report: a.Report, Logs: a.Logs}) }
+func detailsHash(a notify.Alert) string {
+	return hash(notify.Alert{Report: a.Report.Published(), Logs: a.Logs})
+}
 
 func hash[T any](v T) string {
 	encoded, _ := json.Marshal(v) // only plain structs are passed
