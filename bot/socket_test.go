@@ -61,13 +61,12 @@ func (s *socketServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer conn.Close()
+	_ = conn.WriteMessage(websocket.TextMessage, []byte(s.greeting)) // a failure ends the read below
 	unlock := s.lock()
 	if s.open = append(s.open, conn); s.deaf {
 		conn.SetPingHandler(func(string) error { return nil })
 	}
-	greeting := s.greeting
 	unlock()
-	s.send(greeting)
 	for {
 		var ack struct {
 			ID string `json:"envelope_id"`
