@@ -55,8 +55,8 @@ func (t idleTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 		defer body.cancel(nil)
 		return nil, cmp.Or(context.Cause(body.ctx), err)
 	}
-	// Each read costs a wake-up and a packet for flow control, so the busiest watch is read in batches.
-	// The journal times the writes to other kinds, and over HTTP/1 a read gives one chunk however many wait.
+	// Each read costs a wake-up and a packet for flow control, so the busiest watch is read in batches
+	// (BenchmarkBusyWatch). The journal times the writes to other kinds, and over HTTP/1 a read gives one chunk only.
 	if watching && path.Base(request.URL.Path) == "pods" && response.ProtoMajor == 2 &&
 		strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
 		body.batchInterval = podBatchInterval

@@ -28,7 +28,7 @@ var errShortWatch = errors.New("the server ends each watch at once")
 // streams or pages, falls back from one to the other, tracks the resource version and renews the watch.
 //
 // The items of a list go past it, to onItem. It would hold them until the list ends, and even with a
-// transform that leaves only their names, that raised peak memory by an eighth on 30,000 pods.
+// transform that leaves only their names, that raised peak memory by nearly a tenth on 30,000 pods.
 //
 // The run ends at the first failure. Left alone, a Reflector would only log it, and
 // then list anew where resuming replays each write that was missed.
