@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/slack-go/slack"
+
+	"k8sdiag/internal/text/clip"
 )
 
 // Slack's limits, in characters.
@@ -24,7 +26,7 @@ type message struct {
 
 // plain is literal text. Slack refuses it empty, and would otherwise find emoji in "a:b:c".
 func plain(text string, limit int) *slack.TextBlockObject {
-	if text = clip(text, limit); strings.TrimSpace(text) == "" {
+	if text = clip.Text(text, limit); strings.TrimSpace(text) == "" {
 		text = "–"
 	}
 	return &slack.TextBlockObject{Type: slack.PlainTextType, Text: text, Emoji: new(false)}
@@ -85,7 +87,7 @@ func buttonRow(buttons ...*slack.ButtonBlockElement) []slack.Block {
 	return []slack.Block{slack.NewActionBlock("", elements...)}
 }
 
-// span is a run of rich text, which Slack shows literally. Its text must have been through clip.
+// span is a run of rich text, which Slack shows literally. Its text must have been through package clip.
 type span = slack.RichTextSectionElement
 
 func styled(text string, style *slack.RichTextSectionTextStyle) span {

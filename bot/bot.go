@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"k8sdiag/internal/command"
 )
 
 const (
@@ -113,6 +115,4 @@ func (b *Bot) survive(err *error) {
 }
 
 // refusal is an error written for the user, in whole sentences.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
+type refusal = command.Refusal

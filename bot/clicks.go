@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8sdiag/internal/access"
+	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
 )
 
@@ -48,13 +49,13 @@ func (b *Bot) route(action actionPayload) (*lane, handler) {
 	case actionRefreshHome:
 		return b.questions, showHome
 	case actionChoose, actionShare:
-		if q, err := decodeQuery(value); err == nil && action.ID == actionShare {
+		if q, err := command.DecodeQuery(value); err == nil && action.ID == actionShare {
 			return b.laneFor(q), func(ctx context.Context, x *exchange) (answer, error) { return x.share(ctx, q) }
 		} else if err == nil {
 			return b.laneFor(q), func(ctx context.Context, x *exchange) (answer, error) { return x.query(ctx, q) }
 		}
 	}
-	return b.questions, func(context.Context, *exchange) (answer, error) { return answer{}, errOldButton }
+	return b.questions, func(context.Context, *exchange) (answer, error) { return answer{}, command.ErrOldButton }
 }
 
 // errNoIncident does not say which, so that it tells nothing about other namespaces.
@@ -146,7 +147,7 @@ func (x *exchange) diagnoseAgain(ctx context.Context, id string) (answer, error)
 	if a.Question.Topic == "" {
 		return x.details(ctx, a.ID)
 	}
-	q := queryOf(a.Question)
+	q := command.QueryOf(a.Question)
 	if a.Message.Channel == x.Channel {
 		q.Thread = a.Message.TS
 	}

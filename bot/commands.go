@@ -7,14 +7,15 @@ import (
 	"strings"
 	"time"
 
+	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
 	"k8sdiag/kube"
 )
 
 // command serves a slash command or a mention.
-func (x *exchange) command(ctx context.Context, c command) (answer, error) {
-	if c.Verb == verbHelp {
-		return help(c.ids), nil
+func (x *exchange) command(ctx context.Context, c command.Command) (answer, error) {
+	if c.Verb == command.Help {
+		return help(c.IDs), nil
 	}
 	subject, err := x.threadIncident(ctx)
 	// With the store away, a question that names its object can still be answered.
@@ -22,35 +23,35 @@ func (x *exchange) command(ctx context.Context, c command) (answer, error) {
 		return answer{}, err
 	}
 	switch c.Verb {
-	case verbSilence:
+	case command.Silence:
 		return x.silenceCommand(ctx, c, subject)
-	case verbUnsilence:
-		if len(c.ids) == 0 && subject != nil && subject.SilencedBy != nil {
-			c.ids = []string{subject.SilencedBy.ID}
+	case command.Unsilence:
+		if len(c.IDs) == 0 && subject != nil && subject.SilencedBy != nil {
+			c.IDs = []string{subject.SilencedBy.ID}
 		}
 		return x.each(ctx, c, "Name the silence; silences lists them.", x.unsilence)
-	case verbUnwhitelist:
-		if len(c.ids) == 0 && subject != nil && subject.WhitelistedBy != nil {
-			c.ids = []string{subject.WhitelistedBy.ID}
+	case command.Unwhitelist:
+		if len(c.IDs) == 0 && subject != nil && subject.WhitelistedBy != nil {
+			c.IDs = []string{subject.WhitelistedBy.ID}
 		}
 		return x.each(ctx, c, "Name the entry; whitelist lists them.", x.unwhitelist)
-	case verbAck, verbUnack, verbDiagnose:
-		if len(c.ids) == 0 && subject != nil {
-			c.ids = []string{subject.ID}
+	case command.Ack, command.Unack, command.Diagnose:
+		if len(c.IDs) == 0 && subject != nil {
+			c.IDs = []string{subject.ID}
 		}
-		do := map[string]func(context.Context, string) (answer, error){verbAck: x.acknowledge, verbUnack: x.unacknowledge, verbDiagnose: x.diagnoseAgain}
+		do := map[string]func(context.Context, string) (answer, error){command.Ack: x.acknowledge, command.Unack: x.unacknowledge, command.Diagnose: x.diagnoseAgain}
 		return x.each(ctx, c, "Name the incident, or mention me in its thread; incidents lists them.", do[c.Verb])
-	case verbWhitelist:
-		a, err := x.query(ctx, c.query)
+	case command.Whitelist:
+		a, err := x.query(ctx, c.Query)
 		if err == nil && subject != nil && subject.Proposal != nil && subject.WhitelistedBy == nil {
 			a.parts = append(a.parts, partOf(0, row(plain("Proposed here: "+subject.Proposal.String(), 1000), button(actionWhitelist, "Whitelist…", subject.ID))))
 		}
 		return a, err
 	}
-	if subject != nil && isTopic(c.Verb) {
+	if subject != nil && command.IsTopic(c.Verb) {
 		c.Question = completeQuestion(*subject, c.Question)
 	}
-	return x.query(ctx, c.query)
+	return x.query(ctx, c.Query)
 }
 
 // threadIncident is the incident in whose thread we were mentioned, or nil.
@@ -92,15 +93,15 @@ func completeQuestion(a Alert, q Question) Question {
 }
 
 // each does something to every ID of a command, and tells of each.
-func (x *exchange) each(ctx context.Context, c command, missing string, do func(context.Context, string) (answer, error)) (answer, error) {
-	switch len(c.ids) {
+func (x *exchange) each(ctx context.Context, c command.Command, missing string, do func(context.Context, string) (answer, error)) (answer, error) {
+	switch len(c.IDs) {
 	case 0:
-		return answer{}, usageError(c.Verb, missing)
+		return answer{}, command.UsageError(c.Verb, missing)
 	case 1:
-		return do(ctx, c.ids[0])
+		return do(ctx, c.IDs[0])
 	}
 	var all answer
-	for _, id := range c.ids {
+	for _, id := range c.IDs {
 		a, err := do(ctx, id)
 		if err != nil {
 			a = say(id + ": " + explain(err))
@@ -110,30 +111,23 @@ func (x *exchange) each(ctx context.Context, c command, missing string, do func(
 	return all, nil
 }
 
-func (x *exchange) silenceCommand(ctx context.Context, c command, subject *Alert) (answer, error) {
+func (x *exchange) silenceCommand(ctx context.Context, c command.Command, subject *Alert) (answer, error) {
 	switch {
-	case len(c.matchers) > 0:
-		return x.silence(ctx, c.matchers, c.length, c.reason)
+	case len(c.Matchers) > 0:
+		return x.silence(ctx, c.Matchers, c.Length, c.Reason)
 	case subject != nil:
-		return x.silence(ctx, subject.Scope, cmp.Or(c.length, time.Hour), c.reason)
-	case c.length == 0 && c.reason == "" && x.trigger != "":
+		return x.silence(ctx, subject.Scope, cmp.Or(c.Length, time.Hour), c.Reason)
+	case c.Length == 0 && c.Reason == "" && x.trigger != "":
 		return x.openSilenceForm(ctx, "")
 	}
-	return answer{}, usageError(verbSilence, "A silence needs a duration and at least one matcher, such as namespace=shop: without one it would match everything.")
+	return answer{}, command.UsageError(command.Silence, "A silence needs a duration and at least one matcher, such as namespace=shop: without one it would match everything.")
 }
 
 func help(about []string) answer {
-	shown := verbs
-	if len(about) > 0 {
-		if name, err := findVerb(about[0]); err == nil && name != verbHelp {
-			if v, ok := verbNamed(name); ok {
-				shown = []verb{v}
-			}
-		}
-	}
+	shown := command.Describe(about)
 	spans := []span{bold("k8sdiag commands")}
 	for _, v := range shown {
-		spans = append(spans, normal("\n"), code(v.usage()), normal("  "+v.does))
+		spans = append(spans, normal("\n"), code(v.Usage()), normal("  "+v.Does))
 	}
 	notes := "A POD is NAMESPACE/NAME, a name or its start, deploy/NAME, or a row pasted from kubectl get pods. " +
 		"Questions take -n NAMESPACE, -A and cluster=NAME. " +
@@ -141,7 +135,7 @@ func help(about []string) answer {
 		"Slash commands do not work in threads: mention me there, and in an incident's thread leave the subject out."
 	var names []string
 	for _, v := range shown {
-		names = append(names, v.name)
+		names = append(names, v.Name)
 	}
 	return answer{text: "k8sdiag commands: " + strings.Join(names, ", "), parts: []part{partOf(0, rich(line(spans...)), footnote(notes))}}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/command"
 	"k8sdiag/internal/text/words"
 )
 
@@ -51,7 +52,7 @@ type answer struct {
 	text  string
 	parts []part
 	// share, if set, is the query that a Share button asks again for all to see.
-	share *query
+	share *command.Query
 	// shared answers go to the channel, though they were asked for in private.
 	shared bool
 }
@@ -145,9 +146,9 @@ func (x *exchange) sendPages(ctx context.Context, a answer) error {
 	return nil
 }
 
-func leftOutNote(leftOut int, asked *query) string {
+func leftOutNote(leftOut int, asked *command.Query) string {
 	note := "Left out for length: " + words.Count(leftOut, "more part") + "."
-	if asked != nil && isTopic(asked.Verb) {
+	if asked != nil && command.IsTopic(asked.Verb) {
 		return note + " " + inFull(asked.Question)
 	}
 	return note

@@ -9,6 +9,8 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/command"
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
@@ -104,12 +106,12 @@ func chosenMatchers(scopes []scope, chosen, typed string) (silences.Matchers, er
 		}
 		return nil, fieldError{fieldScope, "That no longer applies to this incident. Choose another."}
 	}
-	m, err := silences.ParseMatchers(splitWords(straighten(typed)))
+	m, err := silences.ParseMatchers(command.SplitWords(command.Straighten(typed)))
 	if err == nil {
 		err = m.Validate()
 	}
 	if err != nil {
-		return nil, fieldError{fieldMatchers, sentence(err)}
+		return nil, fieldError{fieldMatchers, command.Sentence(err)}
 	}
 	return m, nil
 }
@@ -126,7 +128,7 @@ func (x *exchange) silencePreview(ctx context.Context, scopes []scope, chosen, t
 	if err != nil {
 		return paragraph("⚠️ I cannot tell what it would match: " + err.Error())
 	}
-	lines := []string{"Would match " + words.Count(len(matched), "open incident") + ", and later ones with " + clipLine(m.String(), 500)}
+	lines := []string{"Would match " + words.Count(len(matched), "open incident") + ", and later ones with " + clip.Line(m.String(), 500)}
 	shown := matched[:min(len(matched), 8)]
 	for _, a := range shown {
 		lines = append(lines, icon(a)+" "+headline(a, 200))
@@ -151,9 +153,9 @@ func (x *exchange) submitSilence(ctx context.Context, id string, view viewPayloa
 	if err != nil {
 		return answer{}, err
 	}
-	length, err := parseLength(strings.TrimSpace(straighten(view.field(fieldDuration))))
+	length, err := command.ParseLength(strings.TrimSpace(command.Straighten(view.field(fieldDuration))))
 	if err != nil {
-		return answer{}, fieldError{fieldDuration, sentence(err)}
+		return answer{}, fieldError{fieldDuration, command.Sentence(err)}
 	}
 	return x.silence(ctx, m, length, view.field(fieldReason))
 }

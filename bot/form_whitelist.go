@@ -9,6 +9,8 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/command"
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
@@ -36,7 +38,7 @@ func (x *exchange) openProposal(ctx context.Context, id string) (answer, error) 
 func (x *exchange) openSuggestion(ctx context.Context, value string) (answer, error) {
 	var e silences.Entry
 	if json.Unmarshal([]byte(value), &e) != nil || e.Validate() != nil {
-		return answer{}, errOldButton
+		return answer{}, command.ErrOldButton
 	}
 	return x.openModal(ctx, "Whitelist", func() (slack.ModalViewRequest, error) { return x.whitelistForm(ctx, e) })
 }
@@ -50,20 +52,20 @@ func (x *exchange) whitelistForm(ctx context.Context, e silences.Entry) (slack.M
 	if e.Writer == silences.AnyWriter {
 		writer = "any"
 	}
-	facts := []span{bold("Writer: "), normal(clipLine(writer, 500)), bold("\nKind: "), normal(clipLine(e.Kind, 200))}
+	facts := []span{bold("Writer: "), normal(clip.Line(writer, 500)), bold("\nKind: "), normal(clip.Line(e.Kind, 200))}
 	if e.Cluster != "" {
-		facts = append(facts, bold("\nCluster: "), normal(clipLine(e.Cluster, 200)))
+		facts = append(facts, bold("\nCluster: "), normal(clip.Line(e.Cluster, 200)))
 	}
-	fields := cmp.Or(inert(strings.Join(e.Paths, "\n")), "none: only writes that change nothing")
+	fields := cmp.Or(clip.Inert(strings.Join(e.Paths, "\n")), "none: only writes that change nothing")
 	blocks := []slack.Block{rich(line(append(facts, bold("\nFields:"))...), preformatted(words.Clip(fields, maxMetadata)))}
 
 	everywhere := e
 	everywhere.Name = ""
-	kind := clipLine(e.Kind, 30)
+	kind := clip.Line(e.Kind, 30)
 	if e.Name != "" {
 		blocks = append(blocks,
 			scopeInput("Where", "", []*slack.OptionBlockObject{option(scopeOneObject, "Only this "+kind, e.Name), option(scopeAllObjects, "Every "+kind, "")}),
-			x.coverage(ctx, "On "+clipLine(e.Name, 300), e))
+			x.coverage(ctx, "On "+clip.Line(e.Name, 300), e))
 	}
 	blocks = append(blocks,
 		x.coverage(ctx, "On every "+kind, everywhere),

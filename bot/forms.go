@@ -9,6 +9,8 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/command"
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/silences"
 )
 
@@ -145,7 +147,7 @@ func (c *Client) updateView(ctx context.Context, id string, view slack.ModalView
 func (b *Bot) resume(p interactionPayload) (*exchange, formState, error) {
 	var state formState
 	if json.Unmarshal([]byte(p.View.Metadata), &state) != nil {
-		return nil, state, errOldButton
+		return nil, state, command.ErrOldButton
 	}
 	state.From.User = p.User.ID
 	return b.exchange(state.From), state, nil
@@ -181,7 +183,7 @@ func (b *Bot) receiveSubmission(p interactionPayload, ack func(body any)) {
 			if !ok {
 				objection = fieldError{fieldReason, explain(err)}
 			}
-			ack(slack.NewErrorsViewSubmissionResponse(map[string]string{objection.field: clipLine(objection.text, 500)}))
+			ack(slack.NewErrorsViewSubmissionResponse(map[string]string{objection.field: clip.Line(objection.text, 500)}))
 		})
 		return inTime
 	}
@@ -215,5 +217,5 @@ func (x *exchange) submit(ctx context.Context, state formState, view viewPayload
 	case view.Callback == formWhitelist && state.Entry != nil:
 		return x.submitWhitelist(ctx, *state.Entry, view)
 	}
-	return answer{}, errOldButton
+	return answer{}, command.ErrOldButton
 }

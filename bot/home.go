@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/slack-go/slack"
+
+	"k8sdiag/internal/command"
 )
 
 // A view holds 100 blocks. These rows, with the lines after them and a notice, come to less.
@@ -53,7 +55,7 @@ func (x *exchange) homeIncidents(ctx context.Context) []slack.Block {
 		a.Question, a.Runbook = Question{}, "" // an answer needs a channel, and Details shows the evidence
 		rows = slices.Concat(rows, incidentRow(a, link), alertButtons(a))
 	}
-	return homeList("Open incidents", verbIncidents, len(open), err, rows, incidentLines(open[shown:], link))
+	return homeList("Open incidents", command.Incidents, len(open), err, rows, incidentLines(open[shown:], link))
 }
 
 func (x *exchange) homeSilences(ctx context.Context) []slack.Block {
@@ -63,7 +65,7 @@ func (x *exchange) homeSilences(ctx context.Context) []slack.Block {
 	for _, s := range all[:shown] {
 		rows = append(rows, silenceRow(s)...)
 	}
-	return homeList("Silences", verbSilences, len(all), err, rows, silenceLines(all[shown:]))
+	return homeList("Silences", command.Silences, len(all), err, rows, silenceLines(all[shown:]))
 }
 
 func (x *exchange) homeEntries(ctx context.Context) []slack.Block {
@@ -73,7 +75,7 @@ func (x *exchange) homeEntries(ctx context.Context) []slack.Block {
 	for _, use := range all[:shown] {
 		rows = append(rows, entryRow(use)...)
 	}
-	return homeList("Whitelist entries", verbWhitelist, len(all), err, rows, entryLines(all[shown:]))
+	return homeList("Whitelist entries", command.Whitelist, len(all), err, rows, entryLines(all[shown:]))
 }
 
 func homeList(title, command string, count int, err error, rows []slack.Block, lines []part) []slack.Block {
@@ -103,7 +105,7 @@ func (x *exchange) openDetails(ctx context.Context, id string) (answer, error) {
 		head := append([]slack.Block{paragraph(overflowRow(a)), alertFacts(a, x.client.linker(ctx)(a.Message))}, alertHandling(a)...)
 		evidence, leftOut := fit(x.evidence(ctx, a), 10*messageBytes)
 		if leftOut > 0 {
-			evidence = append(evidence, footnote(leftOutNote(leftOut, new(queryOf(a.Question)))))
+			evidence = append(evidence, footnote(leftOutNote(leftOut, new(command.QueryOf(a.Question)))))
 		}
 		return modal("Incident", append(head, evidence...)...), nil
 	})

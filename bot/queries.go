@@ -6,24 +6,29 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/silences"
 )
 
+const defaultWatch = 30 * time.Second
+
 // query answers what changes nothing.
-func (x *exchange) query(ctx context.Context, q query) (a answer, err error) {
+func (x *exchange) query(ctx context.Context, q command.Query) (a answer, err error) {
 	switch q.Verb {
-	case verbIncidents:
+	case command.Incidents:
 		a, err = x.listIncidents(ctx, q.Filter)
-	case verbSilences:
+	case command.Silences:
 		a, err = x.listSilences(ctx)
-	case verbWhitelist:
+	case command.Whitelist:
 		a, err = x.listEntries(ctx)
-	case verbDigest:
+	case command.Digest:
 		var d Digest
 		if d, err = x.backend.Digest(ctx, x.caller, q.Period); err == nil {
 			a.text, a.parts = digestParts(d, x.client.linker(ctx))
@@ -41,14 +46,14 @@ func (x *exchange) query(ctx context.Context, q query) (a answer, err error) {
 func (x *exchange) ask(ctx context.Context, q Question) (answer, error) {
 	topic, ok := question.Named(q.Topic)
 	if !ok {
-		return answer{}, errOldButton
+		return answer{}, command.ErrOldButton
 	}
 	if q.Target == "" && topic.NeedsTarget() {
-		return answer{}, usageError(q.Topic, "Name what to look at.")
+		return answer{}, command.UsageError(q.Topic, "Name what to look at.")
 	}
 	if q.Topic == question.Reconcile {
 		q.For = cmp.Or(q.For, defaultWatch)
-		x.reply(ctx, say(fmt.Sprintf("Watching %s for %s. The answer will follow here.", clipLine(q.Target, 300), words.Duration(q.For))))
+		x.reply(ctx, say(fmt.Sprintf("Watching %s for %s. The answer will follow here.", clip.Line(q.Target, 300), words.Duration(q.For))))
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(x.work, q.For+workTimeout)
 		defer cancel()
@@ -82,9 +87,9 @@ func reportsAnswer(reports []diagnose.Report, q Question) answer {
 	var summaries []string
 	a.parts = []part{partOf(0, rich(line(bold(title))), footnote("Ask about one of them for its evidence."))}
 	for _, r := range reports {
-		summary := "• " + clipLine(r.Summary, 1000)
+		summary := "• " + clip.Line(r.Summary, 1000)
 		if manyClusters {
-			summary += " (" + clipLine(r.Subject.Cluster, 100) + ")"
+			summary += " (" + clip.Line(r.Subject.Cluster, 100) + ")"
 		}
 		summaries = append(summaries, summary)
 		p := partOf(0, paragraph(summary))
@@ -111,7 +116,7 @@ func choices(e *diagnose.ChoiceError, q Question) answer {
 		if c.Cluster != "" {
 			label += " (" + c.Cluster + ")"
 		}
-		a.parts = append(a.parts, partOf(0, row(plain(label, 500), button(actionChoose, "This one", encode(queryOf(chosen))))))
+		a.parts = append(a.parts, partOf(0, row(plain(label, 500), button(actionChoose, "This one", encode(command.QueryOf(chosen))))))
 	}
 	if more := len(e.Choices) - len(shown); more > 0 {
 		a.parts = append(a.parts, partOf(0, footnote(fmt.Sprintf("And %d more. Type more of the name, or add -n NAMESPACE.", more))))
@@ -120,7 +125,7 @@ func choices(e *diagnose.ChoiceError, q Question) answer {
 }
 
 // share asks again rather than copies: Slack does not send a private message back with its click.
-func (x *exchange) share(ctx context.Context, q query) (answer, error) {
+func (x *exchange) share(ctx context.Context, q command.Query) (answer, error) {
 	a, err := x.query(ctx, q)
 	if err != nil || a.share == nil {
 		return a, err
@@ -137,7 +142,7 @@ func (x *exchange) matchingIncidents(ctx context.Context, m silences.Matchers) (
 }
 
 func (x *exchange) listIncidents(ctx context.Context, filter string) (answer, error) {
-	matchers, err := silences.ParseMatchers(splitWords(filter))
+	matchers, err := silences.ParseMatchers(command.SplitWords(filter))
 	if err != nil {
 		return answer{}, err
 	}

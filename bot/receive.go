@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
 )
 
@@ -27,8 +28,8 @@ func (b *Bot) receiveCommand(p commandPayload) any {
 }
 
 func (b *Bot) startCommand(from origin, text string) bool {
-	c, err := parseCommand(text)
-	l := b.laneFor(c.query)
+	c, err := command.Parse(text)
+	l := b.laneFor(c.Query)
 	if err != nil {
 		l = b.questions
 	}
@@ -40,11 +41,11 @@ func (b *Bot) startCommand(from origin, text string) bool {
 	})
 }
 
-func (b *Bot) laneFor(q query) *lane {
+func (b *Bot) laneFor(q command.Query) *lane {
 	switch {
 	case q.Verb == question.Reconcile:
 		return b.watches
-	case q.readOnly():
+	case q.ReadOnly():
 		return b.questions
 	}
 	return b.changes

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 )
 
@@ -27,7 +28,7 @@ func icon(a Alert) string {
 
 // headline says what happened to what, in one line.
 func headline(a Alert, limit int) string {
-	title := clipLine(cmp.Or(a.Title, a.Report.Summary, "Incident "+a.ID), limit)
+	title := clip.Line(cmp.Or(a.Title, a.Report.Summary, "Incident "+a.ID), limit)
 	if resolved(a) {
 		return "Resolved: " + title
 	}
@@ -39,7 +40,7 @@ func lasted(a Alert) string { return words.Duration(a.Resolved.Sub(a.Since)) }
 // alertMessage is an incident's channel message. It depends on nothing but the Alert.
 func alertMessage(a Alert) message {
 	lead := []span{normal(icon(a) + " "), bold(headline(a, 400))}
-	if cause := clip(a.Cause, 1200); cause != "" {
+	if cause := clip.Text(a.Cause, 1200); cause != "" {
 		lead = append(lead, normal("\n"+cause))
 	}
 	blocks := []slack.Block{rich(line(lead...)), alertFacts(a, "")}
@@ -56,19 +57,19 @@ func alertMessage(a Alert) message {
 }
 
 func alertNotification(a Alert) string {
-	state := clipLine(a.Severity, 20)
+	state := clip.Line(a.Severity, 20)
 	if resolved(a) {
 		state = "Resolved after " + lasted(a)
 	}
 	if a.Cluster != "" {
-		state = strings.TrimPrefix(state+", "+clipLine(a.Cluster, 100), ", ")
+		state = strings.TrimPrefix(state+", "+clip.Line(a.Cluster, 100), ", ")
 	}
-	text := clipLine(cmp.Or(a.Title, a.Report.Summary), 400)
+	text := clip.Line(cmp.Or(a.Title, a.Report.Summary), 400)
 	if state != "" {
 		text = "[" + state + "] " + text
 	}
 	if a.Cause != "" {
-		text = strings.TrimSuffix(text, ".") + ". " + clipLine(a.Cause, 900)
+		text = strings.TrimSuffix(text, ".") + ". " + clip.Line(a.Cause, 900)
 	}
 	return notification(text)
 }
@@ -78,7 +79,7 @@ func alertFacts(a Alert, threadURL string) slack.Block {
 	var facts []string
 	for _, fact := range [][2]string{{"", a.Severity}, {"cluster ", a.Cluster}, {"rule ", a.Rule}, {"incident ", a.ID}} {
 		if fact[1] != "" {
-			facts = append(facts, fact[0]+clipLine(fact[1], 100))
+			facts = append(facts, fact[0]+clip.Line(fact[1], 100))
 		}
 	}
 	age := "began " + ago(a.Since)
@@ -111,8 +112,8 @@ func alertHandling(a Alert) []slack.Block {
 }
 
 func withReason(what, reason string) string {
-	if what = clipLine(what, 450); reason != "" {
-		return what + " — " + clipLine(reason, 240)
+	if what = clip.Line(what, 450); reason != "" {
+		return what + " — " + clip.Line(reason, 240)
 	}
 	return what
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
@@ -32,7 +33,7 @@ func digestMessage(d Digest, link linker) message {
 func digestParts(d Digest, link linker) (text string, parts []part) {
 	title := "Digest"
 	if d.Name != "" {
-		title += ": " + clipLine(d.Name, 100)
+		title += ": " + clip.Line(d.Name, 100)
 	}
 	const layout = "Mon Jan 2 15:04"
 	period := d.From.Format(layout) + " to " + d.To.Format(layout+" MST")
@@ -85,9 +86,9 @@ func digestChart(causes []CauseCount) slack.Block {
 	var labels []string
 	var now, before []slack.DataVisualizationDataPoint
 	for i, c := range causes[:min(len(causes), digestCauses)] {
-		label := clipLine(cmp.Or(c.Cause, "unknown"), 20)
+		label := clip.Line(cmp.Or(c.Cause, "unknown"), 20)
 		for n := i + 1; label == "" || slices.Contains(labels, label); n++ {
-			label = fmt.Sprintf("%s %d", clipLine(c.Cause, 16), n)
+			label = fmt.Sprintf("%s %d", clip.Line(c.Cause, 16), n)
 		}
 		labels = append(labels, label)
 		now = append(now, slack.NewDataVisualizationDataPoint(label, float64(c.Count)))
@@ -112,7 +113,7 @@ func causeParts(rank int, title string, causes []CauseCount, link linker) []part
 	for examples := digestExamples; examples >= 0; examples-- {
 		spans := []span{bold(title)}
 		for _, c := range shown {
-			spans = append(spans, normal(fmt.Sprintf("\n• %s: %d (before: %d)", clipLine(cmp.Or(c.Cause, "unknown"), 100), c.Count, c.Before)))
+			spans = append(spans, normal(fmt.Sprintf("\n• %s: %d (before: %d)", clip.Line(cmp.Or(c.Cause, "unknown"), 100), c.Count, c.Before)))
 			for _, a := range c.Examples[:min(len(c.Examples), examples)] {
 				spans = append(spans, normal("\n      "+icon(a)+" "), linked(link(a.Message), exampleTitle(a)))
 			}
@@ -132,7 +133,7 @@ func causeParts(rank int, title string, causes []CauseCount, link linker) []part
 }
 
 func exampleTitle(a Alert) string {
-	title := clipLine(cmp.Or(a.Title, a.ID, "an incident"), 140)
+	title := clip.Line(cmp.Or(a.Title, a.ID, "an incident"), 140)
 	if resolved(a) && a.Resolved.After(a.Since) {
 		return title + " (" + lasted(a) + ")"
 	}
@@ -145,7 +146,7 @@ func tallyParts(title, noun string, tallies []Tally) []part {
 	}
 	var lines []string
 	for _, t := range tallies[:min(len(tallies), digestTallies)] {
-		lines = append(lines, "• "+clipLine(t.Name, 200)+": "+words.Count(t.Count, noun))
+		lines = append(lines, "• "+clip.Line(t.Name, 200)+": "+words.Count(t.Count, noun))
 	}
 	if more := len(tallies) - len(lines); more > 0 {
 		lines = append(lines, fmt.Sprintf("• and %d more", more))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
@@ -20,7 +21,7 @@ func incidentLines(alerts []Alert, link linker) []part {
 	for group := range slices.Chunk(alerts, 5) {
 		var lines []slack.RichTextElement
 		for _, a := range group {
-			title := icon(a) + " " + headline(a, 300) + " · " + clipLine(a.ID, 50)
+			title := icon(a) + " " + headline(a, 300) + " · " + clip.Line(a.ID, 50)
 			lines = append(lines, line(linked(link(a.Message), title)))
 		}
 		parts = append(parts, partOf(0, rich(lines...)))
@@ -43,7 +44,7 @@ func silenceRow(s silences.Silence) []slack.Block {
 func silenceLines(all []silences.Silence) []part {
 	var lines []string
 	for _, s := range all {
-		lines = append(lines, s.ID+" · "+clipLine(s.Matchers.String(), 300)+" · until "+utc(s.End))
+		lines = append(lines, s.ID+" · "+clip.Line(s.Matchers.String(), 300)+" · until "+utc(s.End))
 	}
 	if lines == nil {
 		return nil
@@ -60,14 +61,14 @@ func entryRow(use EntryUse) []slack.Block {
 	}
 	return []slack.Block{
 		row(plain(withReason(e.String(), e.Reason), 700), remove),
-		smallPrint(plain("ID "+clipLine(e.ID, 100)+" · "+words.Count(use.Hits, "hit"), 200), by.object()),
+		smallPrint(plain("ID "+clip.Line(e.ID, 100)+" · "+words.Count(use.Hits, "hit"), 200), by.object()),
 	}
 }
 
 func entryLines(all []EntryUse) []part {
 	var lines []string
 	for _, use := range all {
-		lines = append(lines, use.Entry.ID+" · "+clipLine(use.Entry.String(), 300)+" · "+words.Count(use.Hits, "hit"))
+		lines = append(lines, use.Entry.ID+" · "+clip.Line(use.Entry.String(), 300)+" · "+words.Count(use.Hits, "hit"))
 	}
 	if lines == nil {
 		return nil

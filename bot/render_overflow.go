@@ -9,6 +9,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 )
 
@@ -46,9 +47,9 @@ func overflowMessage(o Overflow) message {
 func overflowCounts(open []Alert, resolved int) string {
 	byRule, clusters := map[string]int{}, map[string]bool{}
 	for _, a := range open {
-		byRule[clipLine(cmp.Or(a.Rule, "other"), 60)]++
+		byRule[clip.Line(cmp.Or(a.Rule, "other"), 60)]++
 		if a.Cluster != "" {
-			clusters[clipLine(a.Cluster, 60)] = true
+			clusters[clip.Line(a.Cluster, 60)] = true
 		}
 	}
 	rules := slices.SortedFunc(maps.Keys(byRule), func(a, b string) int { return cmp.Or(byRule[b]-byRule[a], cmp.Compare(a, b)) })
@@ -73,7 +74,7 @@ func deadNodes(open []Alert) []string {
 			if manyClusters {
 				name += " (" + a.Cluster + ")"
 			}
-			names = append(names, clipLine(name, 400))
+			names = append(names, clip.Line(name, 400))
 		}
 	}
 	slices.Sort(names)
@@ -84,7 +85,7 @@ func deadNodes(open []Alert) []string {
 func deadNodesBlock(nodes []string) slack.Block {
 	shown := 0
 	for room := 6400; shown < len(nodes); shown++ {
-		if room -= jsonLength(nodes[shown] + ", "); room < 0 {
+		if room -= clip.Size(nodes[shown] + ", "); room < 0 {
 			break
 		}
 	}
@@ -116,7 +117,7 @@ func overflowPage(page []Alert) message {
 func overflowRow(a Alert) string {
 	text := icon(a) + " " + headline(a, 200)
 	if a.Cluster != "" {
-		text += " (" + clipLine(a.Cluster, 60) + ")"
+		text += " (" + clip.Line(a.Cluster, 60) + ")"
 	}
 	switch {
 	case resolved(a):
@@ -126,5 +127,5 @@ func overflowRow(a Alert) string {
 	case a.AckedBy != "":
 		text += ", acknowledged"
 	}
-	return text + "\n" + clipLine(a.Cause, 300)
+	return text + "\n" + clip.Line(a.Cause, 300)
 }

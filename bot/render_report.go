@@ -10,7 +10,9 @@ import (
 	"github.com/slack-go/slack"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 )
 
@@ -53,8 +55,8 @@ func logTail(logs []string) string {
 	var tail []string
 	room := 2000
 	for _, text := range slices.Backward(logs) {
-		text = clip(text, 400)
-		if room -= jsonLength(text + "\n"); room < 0 {
+		text = clip.Text(text, 400)
+		if room -= clip.Size(text + "\n"); room < 0 {
 			tail = append(tail, "…")
 			break
 		}
@@ -66,9 +68,9 @@ func logTail(logs []string) string {
 
 // reportParts renders all of a report that people are shown. Each part fits a message.
 func reportParts(r diagnose.Report, q Question) []part {
-	parts := []part{partOf(rankSummary, rich(line(bold(clip(r.Summary, 1200)))))}
+	parts := []part{partOf(rankSummary, rich(line(bold(clip.Text(r.Summary, 1200)))))}
 	if r.Subject.Cluster != "" {
-		parts[0].blocks = append(parts[0].blocks, footnote("cluster "+clipLine(r.Subject.Cluster, 100)))
+		parts[0].blocks = append(parts[0].blocks, footnote("cluster "+clip.Line(r.Subject.Cluster, 100)))
 	}
 	for i, f := range r.Findings {
 		// A finding that is said elsewhere is shown again only to mark it as inferred.
@@ -81,7 +83,7 @@ func reportParts(r diagnose.Report, q Question) []part {
 		}
 	}
 	if r.Progress != "" {
-		parts = append(parts, partOf(rankCaveats, rich(line(bold("Under way: "), normal(clip(r.Progress, 800))))))
+		parts = append(parts, partOf(rankCaveats, rich(line(bold("Under way: "), normal(clip.Text(r.Progress, 800))))))
 	}
 	// A thread is narrow, so the fixes come after the first of the evidence and not at the foot of it all.
 	first := min(len(r.Sections), 1)
@@ -115,7 +117,7 @@ func sectionParts(sections []diagnose.Section) (parts []part) {
 }
 
 func findingText(f diagnose.Finding) string {
-	text := clip(f.Message, 1500)
+	text := clip.Text(f.Message, 1500)
 	if text != "" && f.Confidence == diagnose.Inferred {
 		return text + " (inferred)"
 	}
@@ -125,7 +127,7 @@ func findingText(f diagnose.Finding) string {
 // listParts renders a title and its lines, in as many parts as they need.
 func listParts(rank int, title string, lines []string) []part {
 	var parts []part
-	spans := []span{bold(clipLine(title, 500))}
+	spans := []span{bold(clip.Line(title, 500))}
 	body, used := "", 0
 	flush := func() {
 		if body != "" {
@@ -134,13 +136,13 @@ func listParts(rank int, title string, lines []string) []part {
 		parts = append(parts, partOf(rank, rich(line(spans...))))
 	}
 	for _, text := range lines {
-		if text = clip(text, 1500); text == "" {
+		if text = clip.Text(text, 1500); text == "" {
 			continue
 		}
 		text = "\n" + text
-		if used += jsonLength(text); used > maxText {
+		if used += clip.Size(text); used > maxText {
 			flush()
-			spans, body, used = []span{bold(clipLine(title, 100) + " (continued)")}, "", jsonLength(text)
+			spans, body, used = []span{bold(clip.Line(title, 100) + " (continued)")}, "", clip.Size(text)
 		}
 		body += text
 	}
@@ -156,14 +158,14 @@ func fixBlock(label string, f diagnose.Fix, q Question) slack.Block {
 	case len(f.Commands) == 0 && label == "Fix":
 		label = "Next step"
 	}
-	intro := line(bold(label+": "), normal(clip(f.Description, 1200)))
+	intro := line(bold(label+": "), normal(clip.Text(f.Description, 1200)))
 	script := strings.Join(f.Commands, "\n")
 	switch untabbed := strings.ReplaceAll(script, "\t", " "); {
 	case strings.TrimSpace(script) == "":
 		return rich(intro)
-	case jsonLength(script) > maxCommandBytes:
+	case clip.Size(script) > maxCommandBytes:
 		return rich(intro, line(normal("The command is left out, as it is too long for Slack. "+inFull(q))))
-	case inert(untabbed) != untabbed:
+	case clip.Inert(untabbed) != untabbed:
 		return rich(intro, line(normal("The command is left out, as it holds characters that Slack cannot show. "+inFull(q))))
 	}
 	return rich(intro, preformatted(script))
@@ -173,7 +175,7 @@ var safeTarget = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9_./:-]{0,200})?$`)
 
 // inFull says how to get what a message has no room for.
 func inFull(q Question) string {
-	if !isTopic(q.Topic) || q.Topic == question.Why || !safeTarget.MatchString(q.Target) || !safeTarget.MatchString(q.Namespace) {
+	if !command.IsTopic(q.Topic) || q.Topic == question.Why || !safeTarget.MatchString(q.Target) || !safeTarget.MatchString(q.Namespace) {
 		return "The k8sdiag CLI prints everything, given the same question."
 	}
 	command := strings.TrimSpace("k8sdiag " + q.Topic + " " + q.Target)

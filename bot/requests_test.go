@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/command"
 	"k8sdiag/internal/demo/slackstandin"
 )
 
@@ -105,7 +106,7 @@ func TestAQuestionInAThreadIsAboutItsIncident(t *testing.T) {
 		f.mentions(f.post(noiseAlert()), "node", "pending")
 		var got []string
 		for _, q := range f.backend.asked {
-			got = append(got, queryOf(q).String())
+			got = append(got, command.QueryOf(q).String())
 		}
 		want := []string{"pending shop/web-1 cluster=prod", "scan -n shop cluster=prod", "probes other cluster=prod", "node n1 cluster=prod", "pending cluster=prod"}
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -8,24 +8,12 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
 
 // Every way to make or remove a silence or a whitelist entry ends here, where the permit is checked.
-
-func parseLength(text string) (time.Duration, error) {
-	length, err := silences.ParseDuration(text)
-	switch {
-	case err != nil:
-		return 0, err
-	case length <= 0:
-		return 0, refusal("A silence must last longer than 0s.")
-	case length > silences.MaxLength:
-		return 0, refusal("A silence may last " + words.Duration(silences.MaxLength) + " at most. To mute for good, change the rule.")
-	}
-	return length, nil
-}
 
 func (x *exchange) silence(ctx context.Context, m silences.Matchers, length time.Duration, reason string) (answer, error) {
 	if err := x.maySilence(ctx); err != nil {
@@ -55,7 +43,7 @@ func (x *exchange) silence(ctx context.Context, m silences.Matchers, length time
 		facts += " · matches " + words.Count(len(matched), "open incident")
 	}
 	a := sayMarkup(markupf("🔕 %s by %s until %s.", markup(lead), person(s.Author), moment(s.End)), append(blocks, footnote(facts))...)
-	a.text = notification(lead + " " + clipLine(s.Matchers.String(), 450) + " until " + utc(s.End) + ". ID " + s.ID)
+	a.text = notification(lead + " " + clip.Line(s.Matchers.String(), 450) + " until " + utc(s.End) + ". ID " + s.ID)
 	return a, nil
 }
 
@@ -73,11 +61,11 @@ func (x *exchange) unsilence(ctx context.Context, id string) (answer, error) {
 	}
 	s, err := x.backend.Unsilence(ctx, x.caller, typedID(id))
 	if errors.Is(err, ErrGone) {
-		return say("No silence " + clipLine(id, 100) + " is in force: it has ended or was removed already. The silences command lists those that are."), nil
+		return say("No silence " + clip.Line(id, 100) + " is in force: it has ended or was removed already. The silences command lists those that are."), nil
 	} else if err != nil {
 		return answer{}, err
 	}
-	return say("🔔 Removed silence " + s.ID + ": " + clipLine(s.Matchers.String(), 700)), nil
+	return say("🔔 Removed silence " + s.ID + ": " + clip.Line(s.Matchers.String(), 700)), nil
 }
 
 func (x *exchange) whitelist(ctx context.Context, e silences.Entry) (answer, error) {
@@ -110,9 +98,9 @@ func (x *exchange) unwhitelist(ctx context.Context, id string) (answer, error) {
 	}
 	e, err := x.backend.Unwhitelist(ctx, x.caller, typedID(id))
 	if errors.Is(err, ErrGone) {
-		return say("There is no whitelist entry " + clipLine(id, 100) + ", or it was removed already. The whitelist command lists the entries."), nil
+		return say("There is no whitelist entry " + clip.Line(id, 100) + ", or it was removed already. The whitelist command lists the entries."), nil
 	} else if err != nil {
 		return answer{}, err
 	}
-	return say("🔔 Removed whitelist entry " + e.ID + ": " + clipLine(e.String(), 700)), nil
+	return say("🔔 Removed whitelist entry " + e.ID + ": " + clip.Line(e.String(), 700)), nil
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"k8sdiag/internal/text/clip"
 )
 
 // slack-go's socketmode (v0.36.0) is not used, because it loses clicks. Slack renews
@@ -170,7 +172,7 @@ func (s *socket) handle(frame []byte) error {
 	case "hello":
 		s.greet(e.Connections)
 	case "disconnect":
-		return disconnect(clipLine(e.Reason, 100))
+		return disconnect(clip.Line(e.Reason, 100))
 	case "slash_commands":
 		var p commandPayload
 		if understood = json.Unmarshal(e.Payload, &p) == nil; understood {

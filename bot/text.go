@@ -1,50 +1,14 @@
 package bot
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
 	"time"
 
-	"k8sdiag/internal/text/words"
+	"k8sdiag/internal/text/clip"
 )
-
-// inert replaces what could reorder or hide the text around it, and keeps line breaks.
-func inert(text string) string {
-	lines := strings.Split(strings.ToValidUTF8(text, "\uFFFD"), "\n")
-	for i, line := range lines {
-		lines[i] = words.Inert(strings.TrimSuffix(line, "\r"))
-	}
-	return strings.Join(lines, "\n")
-}
-
-// clip makes text inert and shortens it to limit bytes of JSON, which is what
-// counts towards a message's size and is never less than its characters.
-func clip(text string, limit int) string {
-	text = strings.TrimRight(inert(words.Clip(text, limit+1)), " \n")
-	if jsonLength(text) <= limit {
-		return text
-	}
-	used := len("…")
-	for i, r := range text {
-		if used += jsonLength(string(r)); used > limit {
-			return text[:i] + "…"
-		}
-	}
-	return text
-}
-
-// clipLine is clip for text that must stay on one line.
-func clipLine(text string, limit int) string {
-	return clip(strings.TrimSpace(words.Inert(words.Clip(text, limit+1))), limit)
-}
-
-func jsonLength(text string) int {
-	encoded, _ := json.Marshal(text) // a string always encodes
-	return len(encoded) - len(`""`)
-}
 
 var (
 	entities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
@@ -55,7 +19,7 @@ var (
 // notification is a message's top-level text, the one place where Slack reads markup in text that is not ours.
 func notification(text string) string {
 	// Escaping makes a character five at worst, and Slack takes 4,000.
-	text = entities.Replace(clip(text, 1500))
+	text = entities.Replace(clip.Text(text, 1500))
 	text = liveWhenBare.ReplaceAllString(text, "$1$3$5\u200b$2$4$6")
 	if strings.TrimSpace(text) == "" {
 		return "k8sdiag"
@@ -80,7 +44,7 @@ func markupf(format string, parts ...markup) markup {
 }
 
 // escaped is for short names. It cannot ping or link, though Slack may set it in bold or italics.
-func escaped(text string) markup { return markup(notification(clipLine(text, 100))) }
+func escaped(text string) markup { return markup(notification(clip.Line(text, 100))) }
 
 // person shows a user, or an author from the configuration by name.
 func person(id string) markup {
@@ -122,5 +86,5 @@ func utc(t time.Time) string { return t.UTC().Format("Jan 2 15:04 UTC") }
 func isWebURL(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" &&
-		jsonLength(text) <= 2000 && !strings.ContainsAny(text, "<>| ")
+		clip.Size(text) <= 2000 && !strings.ContainsAny(text, "<>| ")
 }

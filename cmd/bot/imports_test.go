@@ -11,7 +11,7 @@ import (
 // layers lists our packages from the bottom up, as path.Match patterns. Each may import only from the layers before its own.
 var layers = []string{
 	"testenv/memnet text/words text/suggest text/textfile text/duration",
-	"access schedule state/store metrics",
+	"text/clip access schedule state/store metrics",
 	"testenv/faultystore cluster/model cluster/rawjson cluster/cow",
 	"cluster/writes cluster/dump cluster/watch cluster/kubeconfig",
 	"cluster/audit cluster/observe testenv/apistandin",
@@ -23,10 +23,12 @@ var layers = []string{
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers", "checks/eviction",
 	"checks/probes", "checks/drain checks/workload checks/node", "checks/* question/find",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
-	"notify recovery testenv/slackgolden",
+	"recovery testenv/slackgolden",
+	"notify",
 	"config alerting/detect state/departures testenv/lab demo/preview",
 	"alerting/incident notify/terminal auditwebhook ruletest",
 	"state/decisions state/writecounts alerting/delivery question",
+	"command",
 	"alerting/engine alerting/digest bot",
 	"backend",
 	"app",

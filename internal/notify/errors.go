@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"strings"
 	"time"
+
+	"k8sdiag/internal/recovery"
 )
 
 // ErrGone says that an incident, silence or entry does not exist, or no longer.
@@ -65,14 +66,10 @@ func FailureOf(err error) DeliveryError {
 }
 
 // ErrPanic marks a panic while a message was made or sent.
-var ErrPanic = errors.New("panic")
+var ErrPanic = errors.New("k8sdiag hit a bug")
 
 // CatchPanic returns the error of send, or ErrPanic with the stack, so that a bug costs one message and not the process.
 func CatchPanic(send func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v\n%s", ErrPanic, cause, debug.Stack())
-		}
-	}()
-	return send()
+	recovery.Handler(func(cause error) { err = fmt.Errorf("%w: %w", ErrPanic, cause) }).Run(func() { err = send() })
+	return err
 }

@@ -1,4 +1,4 @@
-package bot
+package command
 
 import (
 	"regexp"
@@ -30,11 +30,11 @@ func asTyped(text string) string {
 		}
 		return label
 	})
-	return straighten(unescape.Replace(text))
+	return Straighten(unescape.Replace(text))
 }
 
-// straighten is for text that has no markup, such as a form's.
-func straighten(text string) string {
+// Straighten is for text that has no markup, such as a form's.
+func Straighten(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):
@@ -46,9 +46,9 @@ func straighten(text string) string {
 	}, straightens.Replace(text))
 }
 
-// splitWords splits at spaces outside quotes, and keeps the quotes. A quote
+// SplitWords splits at spaces outside quotes, and keeps the quotes. A quote
 // counts only where a value may begin and if it is closed, so "don't" is a word.
-func splitWords(text string) []string {
+func SplitWords(text string) []string {
 	var all []string
 	for text = strings.TrimLeft(text, " "); text != ""; text = strings.TrimLeft(text, " ") {
 		end := 0

@@ -1,10 +1,12 @@
-package bot
+package command
 
 import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
+	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
 
@@ -93,42 +95,56 @@ func isDuration(word string) bool {
 	return err == nil
 }
 
-func (c *command) parseSilence(args []string) error {
+func (c *Command) parseSilence(args []string) error {
 	s, err := sortWords(args)
 	if err != nil {
 		return err
 	}
-	c.reason = strings.Join(s.reason, " ")
-	if c.matchers, err = silences.ParseMatchers(s.matchers); err == nil && len(c.matchers) > 0 {
-		err = c.matchers.Validate()
+	c.Reason = strings.Join(s.reason, " ")
+	if c.Matchers, err = silences.ParseMatchers(s.matchers); err == nil && len(c.Matchers) > 0 {
+		err = c.Matchers.Validate()
 	}
 	if err != nil {
-		return usageError(verbSilence, sentence(err))
+		return UsageError(Silence, Sentence(err))
 	}
 	if s.duration == "" {
-		if len(c.matchers) > 0 {
-			return usageError(verbSilence, "Say for how long, with a duration such as 30m, 2h or 1d.")
+		if len(c.Matchers) > 0 {
+			return UsageError(Silence, "Say for how long, with a duration such as 30m, 2h or 1d.")
 		}
 		return nil
 	}
-	if c.length, err = parseLength(s.duration); err != nil {
-		return usageError(verbSilence, sentence(err))
+	if c.Length, err = ParseLength(s.duration); err != nil {
+		return UsageError(Silence, Sentence(err))
 	}
 	return nil
 }
 
-func (c *command) parseFilter(args []string) error {
+func (c *Command) parseFilter(args []string) error {
 	s, err := sortWords(args)
 	if err != nil {
 		return err
 	}
 	if s.duration != "" || len(s.reason) > 0 {
-		return usageError(verbIncidents, "incidents takes only matchers, such as namespace=shop.")
+		return UsageError(Incidents, "incidents takes only matchers, such as namespace=shop.")
 	}
 	filter, err := silences.ParseMatchers(s.matchers)
 	if err != nil {
-		return usageError(verbIncidents, sentence(err))
+		return UsageError(Incidents, Sentence(err))
 	}
 	c.Filter = filter.String()
 	return nil
+}
+
+// ParseLength reads how long a silence is to last.
+func ParseLength(text string) (time.Duration, error) {
+	length, err := silences.ParseDuration(text)
+	switch {
+	case err != nil:
+		return 0, err
+	case length <= 0:
+		return 0, Refusal("A silence must last longer than 0s.")
+	case length > silences.MaxLength:
+		return 0, Refusal("A silence may last " + words.Duration(silences.MaxLength) + " at most. To mute for good, change the rule.")
+	}
+	return length, nil
 }

@@ -1,4 +1,4 @@
-package bot
+package command
 
 import (
 	"fmt"
@@ -31,12 +31,12 @@ var typedCommands = map[string]string{
 }
 
 func reading(text string) string {
-	c, err := parseCommand(text)
+	c, err := Parse(text)
 	switch {
 	case err != nil:
 		return err.Error()
-	case c.Verb == verbSilence:
-		return fmt.Sprintf("silence %s %s: %s", c.length, c.matchers, c.reason)
+	case c.Verb == Silence:
+		return fmt.Sprintf("silence %s %s: %s", c.Length, c.Matchers, c.Reason)
 	}
 	return c.String()
 }
@@ -56,14 +56,14 @@ func FuzzParseCommand(f *testing.F) {
 		f.Add(slackstandin.AsTyped(text))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		c, err := parseCommand(text)
+		c, err := Parse(text)
 		if err != nil {
 			return
 		}
-		if _, known := verbNamed(c.Verb); !known && c.Verb != verbUnwhitelist {
+		if _, known := verbNamed(c.Verb); !known && c.Verb != Unwhitelist {
 			t.Errorf("unknown verb %q", c.Verb)
 		}
-		if c.Question.For > longestWatch || c.length < 0 {
+		if c.Question.For > longestWatch || c.Length < 0 {
 			t.Errorf("out of bounds: %+v", c)
 		}
 	})

@@ -1,4 +1,6 @@
-package bot
+// Package command reads what people type to the bot in Slack, whatever their client and keyboard did to it.
+// It holds the table of verbs. Its errors are written for the user.
+package command
 
 import (
 	"fmt"
@@ -7,59 +9,65 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
 
 const (
 	maxCommandLength = 4000
-	defaultWatch     = 30 * time.Second
 	longestWatch     = 10 * time.Minute
 )
 
-// command is what a user typed.
-type command struct {
-	query
-	// ids name silences, entries or incidents; for help, a verb.
-	ids []string
+// Refusal is an error written for the user, in whole sentences.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Command is what a user typed.
+type Command struct {
+	Query
+	// IDs name silences, entries or incidents; for help, a verb.
+	IDs []string
 	// These are silence's. Without matchers it means the thread's incident.
-	matchers silences.Matchers
-	length   time.Duration
-	reason   string
+	Matchers silences.Matchers
+	Length   time.Duration
+	Reason   string
 }
 
-// parseCommand reads the text of a slash command or a mention. Its errors are for the user.
-func parseCommand(text string) (command, error) {
+// Parse reads the text of a slash command or a mention. Its errors are for the user.
+func Parse(text string) (Command, error) {
 	if len(text) > 4*maxCommandLength || utf8.RuneCountInString(text) > maxCommandLength {
-		return command{}, refusal(fmt.Sprintf("A command may have %d characters at most.", maxCommandLength))
+		return Command{}, Refusal(fmt.Sprintf("A command may have %d characters at most.", maxCommandLength))
 	}
-	args := withoutProgram(splitWords(asTyped(text)))
+	args := withoutProgram(SplitWords(asTyped(text)))
 	if len(args) == 0 {
-		args = []string{verbHelp}
+		args = []string{Help}
 	}
 	name, err := findVerb(args[0])
 	if err != nil {
-		return command{}, err
+		return Command{}, err
 	}
-	c, args := command{query: query{Verb: name}}, args[1:]
+	c, args := Command{Query: Query{Verb: name}}, args[1:]
 	if len(args) == 1 && slices.Contains([]string{"-h", "--help", "-help"}, args[0]) {
-		return command{query: query{Verb: verbHelp}, ids: []string{name}}, nil
+		return Command{Query: Query{Verb: Help}, IDs: []string{name}}, nil
 	}
 	switch {
-	case isTopic(name):
+	case IsTopic(name):
 		err = c.parseQuestion(args)
-	case name == verbSilence:
+	case name == Silence:
 		err = c.parseSilence(args)
-	case name == verbIncidents:
+	case name == Incidents:
 		err = c.parseFilter(args)
-	case name == verbDigest:
+	case name == Digest:
 		err = c.parsePeriod(args)
-	case name == verbWhitelist:
+	case name == Whitelist:
 		err = c.parseWhitelist(args)
-	case name == verbSilences && len(args) > 0 && args[0] != "-A" && !strings.EqualFold(args[0], "list"):
-		err = usageError(name, "silences takes no arguments; to create one, use silence.")
-	case name != verbSilences:
+	case name == Silences && len(args) > 0 && args[0] != "-A" && !strings.EqualFold(args[0], "list"):
+		err = UsageError(name, "silences takes no arguments; to create one, use silence.")
+	case name != Silences:
 		err = c.parseIDs(args)
 	}
 	return c, err
@@ -87,7 +95,7 @@ func cutOption(args []string) (name, value string, rest []string, err error) {
 	name, rest = optionNames[strings.ToLower(key)], args[1:]
 	switch {
 	case name == "" && dashed:
-		return "", "", args, refusal(fmt.Sprintf("There is no option %s in Slack. The options are -n NAMESPACE, -A and cluster=NAME.", clipLine(args[0], 60)))
+		return "", "", args, Refusal(fmt.Sprintf("There is no option %s in Slack. The options are -n NAMESPACE, -A and cluster=NAME.", clip.Line(args[0], 60)))
 	case name == "" || !dashed && !hasValue:
 		return "", "", args, nil
 	case name == "all":
@@ -96,19 +104,19 @@ func cutOption(args []string) (name, value string, rest []string, err error) {
 		value, rest = rest[0], rest[1:]
 	}
 	if value = unwrap(value); strings.TrimSpace(value) == "" {
-		return "", "", args, refusal(clipLine(args[0], 60) + " needs a value.")
+		return "", "", args, Refusal(clip.Line(args[0], 60) + " needs a value.")
 	}
 	return name, value, rest, nil
 }
 
-func (c *command) parseQuestion(args []string) error {
+func (c *Command) parseQuestion(args []string) error {
 	// "why is shop/web pending?" asks about the pod, not about our rules.
 	if n := len(args); c.Verb == question.Why && n >= 3 && slices.Contains([]string{"is", "was"}, strings.ToLower(args[0])) {
-		if topic, err := findVerb(args[n-1]); err == nil && isTopic(topic) {
+		if topic, err := findVerb(args[n-1]); err == nil && IsTopic(topic) {
 			c.Verb, args = topic, args[1:n-1]
 		}
 	}
-	q := Question{Topic: c.Verb}
+	q := notify.Question{Topic: c.Verb}
 	var target []string
 	for len(args) > 0 {
 		name, value, rest, err := cutOption(args)
@@ -125,7 +133,7 @@ func (c *command) parseQuestion(args []string) error {
 	q.Target = unwrap(strings.Trim(strings.Join(target, " "), " ?？。,"))
 	if q.Topic == question.Scan && q.Target != "" {
 		if q.Namespace != "" || strings.ContainsAny(q.Target, " /") {
-			return usageError(question.Scan, "scan takes no object, only -n NAMESPACE or cluster=NAME.")
+			return UsageError(question.Scan, "scan takes no object, only -n NAMESPACE or cluster=NAME.")
 		}
 		q.Namespace, q.Target = strings.ToLower(q.Target), ""
 	}
@@ -133,7 +141,7 @@ func (c *command) parseQuestion(args []string) error {
 	return nil
 }
 
-func setOption(q *Question, option, value string) error {
+func setOption(q *notify.Question, option, value string) error {
 	switch {
 	case option == "namespace":
 		q.Namespace = strings.ToLower(value)
@@ -146,27 +154,27 @@ func setOption(q *Question, option, value string) error {
 	case option == "for" && q.Topic == question.Reconcile:
 		length, err := silences.ParseDuration(value)
 		if err != nil {
-			return usageError(q.Topic, sentence(err))
+			return UsageError(q.Topic, Sentence(err))
 		}
 		if length < time.Second || length > longestWatch {
-			return usageError(q.Topic, "It can watch for 1s to "+words.Duration(longestWatch)+".")
+			return UsageError(q.Topic, "It can watch for 1s to "+words.Duration(longestWatch)+".")
 		}
 		q.For = length
 	default:
-		return usageError(q.Topic, q.Topic+" has no option "+option+".")
+		return UsageError(q.Topic, q.Topic+" has no option "+option+".")
 	}
 	return nil
 }
 
-// sentence lets another package's error stand among sentences.
-func sentence(err error) string {
+// Sentence lets another package's error stand among sentences.
+func Sentence(err error) string {
 	if text := err.Error(); strings.HasSuffix(text, "?") || strings.HasSuffix(text, ".") {
 		return text
 	}
 	return err.Error() + "."
 }
 
-func (c *command) parsePeriod(args []string) error {
+func (c *Command) parsePeriod(args []string) error {
 	text := strings.TrimPrefix(strings.ToLower(unwrap(strings.Join(args, " "))), "last ")
 	const day = 24 * time.Hour
 	if c.Period = map[string]time.Duration{"": day, "now": day, "day": day, "daily": day, "week": 7 * day, "weekly": 7 * day}[text]; c.Period > 0 {
@@ -174,37 +182,37 @@ func (c *command) parsePeriod(args []string) error {
 	}
 	period, err := silences.ParseDuration(text)
 	if err != nil {
-		return usageError(verbDigest, sentence(err))
+		return UsageError(Digest, Sentence(err))
 	}
 	if period <= 0 {
-		return usageError(verbDigest, "The period must be longer than 0s.")
+		return UsageError(Digest, "The period must be longer than 0s.")
 	}
 	c.Period = period
 	return nil
 }
 
-func (c *command) parseWhitelist(args []string) error {
+func (c *Command) parseWhitelist(args []string) error {
 	if len(args) == 0 || len(args) == 1 && strings.EqualFold(args[0], "list") {
 		return nil
 	}
 	if !slices.Contains([]string{"remove", "rm", "delete", "del"}, strings.ToLower(args[0])) {
-		return usageError(verbWhitelist, "Entries are added with the Whitelist button of an alert or a digest, or in the configuration.")
+		return UsageError(Whitelist, "Entries are added with the Whitelist button of an alert or a digest, or in the configuration.")
 	}
-	c.Verb = verbUnwhitelist
+	c.Verb = Unwhitelist
 	return c.parseIDs(args[1:])
 }
 
-func (c *command) parseIDs(args []string) error {
+func (c *Command) parseIDs(args []string) error {
 	const most = 20
 	for _, arg := range args {
 		for id := range strings.SplitSeq(arg, ",") {
-			if id = unwrap(strings.TrimRight(id, ".")); id != "" && !slices.Contains(c.ids, id) {
-				c.ids = append(c.ids, id)
+			if id = unwrap(strings.TrimRight(id, ".")); id != "" && !slices.Contains(c.IDs, id) {
+				c.IDs = append(c.IDs, id)
 			}
 		}
 	}
-	if len(c.ids) > most {
-		return usageError(c.Verb, fmt.Sprintf("Give %d IDs at most.", most))
+	if len(c.IDs) > most {
+		return UsageError(c.Verb, fmt.Sprintf("Give %d IDs at most.", most))
 	}
 	return nil
 }
