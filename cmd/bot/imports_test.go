@@ -18,7 +18,7 @@ var layers = []string{
 	"text/yamlfile signals kube silences state/leader",
 	"report",
 	"checks/inspect",
-	"checks/patch checks/writers",
+	"checks/patch checks/typo checks/writers",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers", "checks/eviction",
 	"checks/probes", "checks/drain checks/workload checks/node", "checks/* question/find",

@@ -22,19 +22,23 @@ type Explanation struct {
 	WithAge []string
 }
 
+// Explain starts an explanation whose message is a sentence.
 func Explain(code Code, confidence Confidence, brief, format string, args ...any) Explanation {
 	return Explanation{Finding: Finding{Code: code, Confidence: confidence, Message: fmt.Sprintf(format, args...)}, Brief: brief}
 }
 
+// Say adds a sentence to the message.
 func (e *Explanation) Say(format string, args ...any) {
 	e.Message += " " + fmt.Sprintf(format, args...)
 }
 
+// Note adds a line of evidence.
 func (e *Explanation) Note(format string, args ...any) {
 	// A reason or a message at the end may be empty.
 	e.Evidence = append(e.Evidence, strings.TrimRight(fmt.Sprintf(format, args...), ",: "))
 }
 
+// Cite adds an event, which may be nil, to the evidence.
 func (e *Explanation) Cite(event *kube.Event) {
 	if event == nil {
 		return
@@ -46,8 +50,9 @@ func (e *Explanation) Cite(event *kube.Event) {
 	e.Note("event %s%s: %s", event.Reason, times, Excerpt(event.Message, 260))
 }
 
+// Advise adds a fix that is not checked.
 func (e *Explanation) Advise(description string, commands ...string) *Explanation {
-	e.Fixes = append(e.Fixes, Fix{Description: description, Commands: append([]string{}, commands...)})
+	e.Fixes = append(e.Fixes, Advice(description, commands...))
 	return e
 }
 

@@ -12,7 +12,7 @@ import (
 type Options struct {
 	// HideValues keeps the values of taints and labels out of answers and commands.
 	HideValues bool
-	// Visible, if set, tells which namespaces the reader may learn names from.
+	// Visible, if set, says which namespaces the reader may learn names from.
 	Visible func(namespace string) bool
 	// Context, if set, is the kubeconfig context that printed commands name.
 	Context string

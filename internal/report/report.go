@@ -1,5 +1,6 @@
 // Package report holds what a check returns: the Report with its codes and typed
-// facts, and the options that say what a reader may see.
+// facts. It also has what checks share to make one: the options that say what a
+// reader may see, explanations, wording and kubectl commands.
 package report
 
 // Report is the answer to one question. Its JSON form is a promise: fields are

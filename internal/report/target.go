@@ -33,6 +33,7 @@ var kindsByName = func() map[string]kube.Kind {
 	return kinds
 }()
 
+// KindNamed returns the kind that kubectl means by a word such as "deploy", or nothing.
 func KindNamed(word string) kube.Kind {
 	name, _, _ := strings.Cut(word, ".")
 	return kindsByName[name]

@@ -26,6 +26,7 @@ func FirstLines(lines []string, limit int, noun string) []string {
 	return append(lines[:limit:limit], fmt.Sprintf("and %d more %ss", len(lines)-limit, noun))
 }
 
+// Distinct sorts names and drops repeats.
 func Distinct(names []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
@@ -47,6 +48,7 @@ func PodAge(s *kube.Snapshot, p *kube.Pod) string {
 	return " for " + words.Duration(s.Now.Sub(p.Created))
 }
 
+// Capitalize starts text, which may not be empty, with a capital.
 func Capitalize(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // Sentence makes a sentence of a clause that starts with an ordinary word.
@@ -57,6 +59,7 @@ func Sentence(clause string) string {
 	return strings.ToUpper(clause[:1]) + strings.TrimSuffix(clause[1:], ".") + "."
 }
 
+// WithNotes appends each distinct note to text.
 func WithNotes(text string, notes []string) string {
 	for i, note := range notes {
 		if note != "" && !slices.Contains(notes[:i], note) {
@@ -66,6 +69,7 @@ func WithNotes(text string, notes []string) string {
 	return text
 }
 
+// Caller names who made a request, and whoever impersonated them.
 func Caller(w kube.Writer) string {
 	if w.Via != "" {
 		return fmt.Sprintf("%s (impersonated by %s)", w.Name, w.Via)

@@ -36,7 +36,7 @@ func exitText(end *kube.Termination) string {
 	return fmt.Sprintf("exit code %d (%s)", end.ExitCode, end.Reason)
 }
 
-// outOfMemory explains a run that the kernel ended. It takes the runtime's word or the node's: exit code 137 is any SIGKILL.
+// outOfMemory explains a run that the kernel ended. Only the runtime's reason or the node's event shows that: exit code 137 is any SIGKILL.
 func (r *containerRun) outOfMemory() *report.Explanation {
 	if !r.looping() {
 		return nil

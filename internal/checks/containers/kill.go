@@ -84,7 +84,7 @@ func (r *containerRun) diedInWindow(p *timedProbe) bool {
 	return lasted <= p.latestHanging()+r.grace(p)+killSlack
 }
 
-// neverStarted tells a program that was not up yet from one that answered badly, or fell ill later.
+// neverStarted reports a program that was not up yet, as against one that answered with errors or failed later.
 func (r *containerRun) neverStarted(p *timedProbe) bool {
 	if p.kind == livenessProbe && r.spec.StartupProbe != nil || !r.diedInWindow(p) {
 		return false

@@ -51,7 +51,7 @@ func newDepartureCase(ctx context.Context, s *kube.Snapshot, d kube.Departure, o
 	return c
 }
 
-// during tells whether something that carries only the pod's name happened to this pod.
+// during reports whether something that carries only the pod's name happened to this pod.
 func (c *departureCase) during(first, last time.Time) bool {
 	p := c.Pod
 	if !c.Gone && p.Deleting.IsZero() {

@@ -167,14 +167,14 @@ func expectedEviction(s *kube.Snapshot, p *kube.Pod) string {
 	if n == nil {
 		return "to be removed within a minute, since the node is deleted"
 	}
-	if doom, ok := firstEvictingTaint(p, n); ok {
-		return "to be evicted " + doom.when()
+	if evicting, ok := firstEvictingTaint(p, n); ok {
+		return "to be evicted " + evicting.when()
 	}
 	if n.Ready() {
 		return "not evicted"
 	}
-	if doom, ok := evictsPod(p, outageTaint(n)); ok && doom.seconds != nil {
-		return fmt.Sprintf("to be evicted %ds after the node is tainted NoExecute", *doom.seconds)
+	if evicting, ok := evictsPod(p, outageTaint(n)); ok && evicting.seconds != nil {
+		return fmt.Sprintf("to be evicted %ds after the node is tainted NoExecute", *evicting.seconds)
 	} else if ok {
 		return "to be evicted when the node is tainted NoExecute"
 	}
@@ -200,8 +200,8 @@ func evictionDelay(s *kube.Snapshot, nodes []string, groups []*lostPods) []strin
 	for _, g := range groups {
 		for _, p := range slices.Concat(g.waiting, g.evicted) {
 			if n := s.Node(p.NodeName); n != nil && !n.Ready() {
-				if doom, ok := evictsPod(p, outageTaint(n)); ok && doom.seconds != nil {
-					taints, waits = append(taints, doom.taint.Key), append(waits, fmt.Sprint(*doom.seconds))
+				if evicting, ok := evictsPod(p, outageTaint(n)); ok && evicting.seconds != nil {
+					taints, waits = append(taints, evicting.taint.Key), append(waits, fmt.Sprint(*evicting.seconds))
 				}
 			}
 		}

@@ -85,7 +85,7 @@ func (c *departureCase) nodePressure(message string) report.Explanation {
 	e.Cite(c.nodeEvent("FreeDiskSpaceFailed", "ImageGCFailed"))
 	c.noteFellowVictims(&e)
 	// Below this, evicting the pod freed next to nothing: it was first in line, not the cause.
-	const trifle = 64 << 20
+	const negligible = 64 << 20
 	if len(usages) > 0 {
 		top := slices.MaxFunc(usages, func(a, b containerUsage) int {
 			return cmp.Compare(a.used.Value()-a.request.Value(), b.used.Value()-b.request.Value())
@@ -95,7 +95,7 @@ func (c *departureCase) nodePressure(message string) report.Explanation {
 			request = "no request (0)"
 		}
 		e.Say("Container %s used %s against %s.", top.container, readableAmount(top.used.String()), request)
-		if top.used.Value() >= trifle {
+		if top.used.Value() >= negligible {
 			c.adviseOnUsage(&e, corev1.ResourceName(short), top)
 			return e
 		}

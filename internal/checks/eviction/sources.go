@@ -90,10 +90,10 @@ func (c *departureCase) stillHere() *departureCause {
 		return e.Reason == "TaintManagerEviction" && strings.HasPrefix(e.Message, "Cancelling")
 	})
 	refused := slices.ContainsFunc(c.s.Journal.Removals(p.Ref()), func(r kube.Removal) bool { return r.Code == 429 && r.At.After(p.Created) })
-	switch doom, doomed := firstEvictingTaint(p, c.s.Node(p.NodeName)); {
+	switch evicting, doomed := firstEvictingTaint(p, c.s.Node(p.NodeName)); {
 	case doomed:
 		e.Brief = "a NoExecute taint on " + p.NodeName + " will evict it"
-		e.Say("It will be evicted %s: the node has the taint %s, and %s.", doom.when(), c.o.Taint(&doom.taint), doom.tolerance())
+		e.Say("It will be evicted %s: the node has the taint %s, and %s.", evicting.when(), c.o.Taint(&evicting.taint), evicting.tolerance())
 	case cancelled != nil:
 		e.Brief = "a taint eviction was cancelled, and it is still on " + p.NodeName
 		e.Say("The event TaintManagerEviction says \"Cancelling deletion\": a NoExecute taint went away before the pod's tolerationSeconds ran out, so the pod survived.")
@@ -196,12 +196,12 @@ func (c *departureCase) plainDelete() bool {
 
 func (c *departureCase) byCircumstance() *departureCause {
 	p := c.Pod
-	doom, doomed := firstEvictingTaint(p, c.Node)
+	evicting, doomed := firstEvictingTaint(p, c.Node)
 	marked := c.plainDelete() || c.seen && p.NodeName == ""
 	switch {
 	case !marked && c.NodeGone && p.DeletionGrace == 0:
 		return c.nodeDeletion(report.Inferred)
-	case !marked && c.seen && doomed && !doom.at.After(c.At.Add(inspect.ClockSkew)):
+	case !marked && c.seen && doomed && !evicting.at.After(c.At.Add(inspect.ClockSkew)):
 		return c.taintEviction(report.Inferred)
 	case c.ownerIsGone():
 		return c.ownerDeleted(report.Inferred)

@@ -24,39 +24,39 @@ type evictingTaint struct {
 }
 
 func firstEvictingTaint(p *kube.Pod, n *kube.Node) (evictingTaint, bool) {
-	var dooms []evictingTaint
+	var all []evictingTaint
 	if n == nil {
 		return evictingTaint{}, false
 	}
 	for _, taint := range n.Taints {
-		if doom, ok := evictsPod(p, taint); ok {
-			dooms = append(dooms, doom)
+		if evicting, ok := evictsPod(p, taint); ok {
+			all = append(all, evicting)
 		}
 	}
-	if len(dooms) == 0 {
+	if len(all) == 0 {
 		return evictingTaint{}, false
 	}
-	return slices.MinFunc(dooms, func(a, b evictingTaint) int { return a.at.Compare(b.at) }), true
+	return slices.MinFunc(all, func(a, b evictingTaint) int { return a.at.Compare(b.at) }), true
 }
 
 func evictsPod(p *kube.Pod, taint corev1.Taint) (evictingTaint, bool) {
 	if taint.Effect != corev1.TaintEffectNoExecute {
 		return evictingTaint{}, false
 	}
-	doom := evictingTaint{taint: taint}
+	evicting := evictingTaint{taint: taint}
 	// The taint manager reads the first toleration that matches, not the most generous.
 	if i := slices.IndexFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) }); i >= 0 {
-		if doom.seconds = p.Spec.Tolerations[i].TolerationSeconds; doom.seconds == nil {
+		if evicting.seconds = p.Spec.Tolerations[i].TolerationSeconds; evicting.seconds == nil {
 			return evictingTaint{}, false
 		}
 	}
 	if taint.TimeAdded != nil {
-		doom.at = inspect.Later(taint.TimeAdded.Time, p.Conditions.Get("PodScheduled").Since)
-		if doom.seconds != nil {
-			doom.at = doom.at.Add(inspect.Seconds(*doom.seconds))
+		evicting.at = inspect.Later(taint.TimeAdded.Time, p.Conditions.Get("PodScheduled").Since)
+		if evicting.seconds != nil {
+			evicting.at = evicting.at.Add(inspect.Seconds(*evicting.seconds))
 		}
 	}
-	return doom, true
+	return evicting, true
 }
 
 func (d evictingTaint) tolerance() string {
@@ -83,28 +83,28 @@ func eventOfTaintEviction(e *kube.Event) bool {
 
 func (c *departureCase) taintEviction(confidence report.Confidence) *departureCause {
 	node := c.nodeName()
-	doom, found := firstEvictingTaint(c.Pod, c.Node)
+	evicting, found := firstEvictingTaint(c.Pod, c.Node)
 	if !found {
-		doom, found = firstEvictingTaint(c.Pod, c.s.Node(c.Pod.NodeName))
+		evicting, found = firstEvictingTaint(c.Pod, c.s.Node(c.Pod.NodeName))
 	}
 	// A taint that came after the eviction did not cause it.
-	found = found && (doom.taint.TimeAdded == nil || !doom.taint.TimeAdded.After(c.At.Add(inspect.EventLag)))
+	found = found && (evicting.taint.TimeAdded == nil || !evicting.taint.TimeAdded.After(c.At.Add(inspect.EventLag)))
 	e := report.Explain(report.CodeTaintEviction, confidence, "a NoExecute taint on "+node, "The taint manager deleted the pod from %s", node)
 	switch outage := c.nodeEvent("NodeNotReady"); {
 	case found:
-		e.Brief = fmt.Sprintf("the taint %s on %s", c.o.Taint(&doom.taint), node)
-		e.Message += fmt.Sprintf(": the node has the taint %s", c.o.Taint(&doom.taint))
+		e.Brief = fmt.Sprintf("the taint %s on %s", c.o.Taint(&evicting.taint), node)
+		e.Message += fmt.Sprintf(": the node has the taint %s", c.o.Taint(&evicting.taint))
 		// Without a sibling to go by, the tolerations that admission adds are not known.
-		if c.seen || doom.seconds != nil || !doom.ofOutage() && len(c.Pod.Spec.Containers) > 0 {
-			e.Message += ", and " + doom.tolerance()
+		if c.seen || evicting.seconds != nil || !evicting.ofOutage() && len(c.Pod.Spec.Containers) > 0 {
+			e.Message += ", and " + evicting.tolerance()
 		}
 		e.Message += "."
-		c.explainTaint(&e, doom)
+		c.explainTaint(&e, evicting)
 	case outage != nil || c.event(inspect.ReasonIs("NodeNotReady")) != nil || c.nodeRecoveredSince():
 		e.Brief = node + " was NotReady for longer than the pod tolerates"
 		e.Message += ": the node was NotReady, which gives it the NoExecute taint node.kubernetes.io/unreachable or node.kubernetes.io/not-ready"
-		if doom, ok := evictsPod(c.Pod, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}); ok && doom.seconds != nil {
-			e.Message += ", and " + doom.tolerance()
+		if evicting, ok := evictsPod(c.Pod, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}); ok && evicting.seconds != nil {
+			e.Message += ", and " + evicting.tolerance()
 		}
 		e.Message += "."
 		e.Note("the taint is no longer there; that it came from the outage is inferred")
@@ -121,12 +121,12 @@ func (c *departureCase) nodeRecoveredSince() bool {
 	return n != nil && n.Ready() && n.Conditions.Get("Ready").Since.After(c.At) && n.Created.Before(c.At)
 }
 
-func (c *departureCase) explainTaint(e *report.Explanation, doom evictingTaint) {
+func (c *departureCase) explainTaint(e *report.Explanation, evicting evictingTaint) {
 	n := c.Node
-	if doom.taint.TimeAdded != nil {
-		e.Note("the taint was added at %s", report.Instant(doom.taint.TimeAdded.Time))
+	if evicting.taint.TimeAdded != nil {
+		e.Note("the taint was added at %s", report.Instant(evicting.taint.TimeAdded.Time))
 	}
-	if ready := n.Conditions.Get("Ready"); doom.ofOutage() {
+	if ready := n.Conditions.Get("Ready"); evicting.ofOutage() {
 		if ready.Status != "True" {
 			e.Note("%s is NotReady (Ready=%s) since %s, %s: %s", n.Name, ready.Status, report.Instant(ready.Since), ready.Reason, report.Excerpt(ready.Message, 200))
 		}
@@ -137,12 +137,12 @@ func (c *departureCase) explainTaint(e *report.Explanation, doom evictingTaint) 
 		e.Note("managedFields suggest that %s set the node's taints", n.TaintManager)
 	}
 	for _, t := range c.Pod.Spec.Tolerations {
-		if t.Key == doom.taint.Key && doom.seconds == nil {
+		if t.Key == evicting.taint.Key && evicting.seconds == nil {
 			e.Note("the pod's toleration for that key does not match: it has value %q and effect %q", c.o.Value(t.Value), t.Effect)
 		}
 	}
-	if now := c.s.Node(n.Name); now != nil && slices.ContainsFunc(now.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&doom.taint) }) {
+	if now := c.s.Node(n.Name); now != nil && slices.ContainsFunc(now.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&evicting.taint) }) {
 		e.Advise("If the taint is a mistake, remove it; NoSchedule would keep new pods away without evicting any. If this workload belongs there, give its template a toleration.",
-			c.o.Kubectl("", "taint", "node", n.Name, doom.taint.Key+":NoExecute-"))
+			c.o.Kubectl("", "taint", "node", n.Name, evicting.taint.Key+":NoExecute-"))
 	}
 }

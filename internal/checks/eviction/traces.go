@@ -15,7 +15,7 @@ import (
 
 var nodeInEvent = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)|^Preempted by .* on node (\S+)|^pod evict(?:ed|ion) from (\S+) node`)
 
-// evictionReasons are the reasons of events that tell of an eviction. The
+// evictionReasons are the reasons of events that record an eviction. The
 // descheduler's is the name of its strategy.
 var evictionReasons = []string{
 	"TaintManagerEviction", "Preempted", "Evicted", "ScaleDown", "EvictedByVPA", "Disrupted",
@@ -27,7 +27,7 @@ var evictionReasons = []string{
 }
 
 // PastEvictions finds, oldest first, the evictions that pods and events still
-// tell of, for when nobody watched them happen. Of a pod that is gone, only the
+// show, for when nobody watched them happen. Of a pod that is gone, only the
 // name, UID, node and owner are its own. Seq is zero.
 func PastEvictions(ctx context.Context, s *kube.Snapshot) []kube.Departure {
 	var found []kube.Departure
@@ -78,15 +78,15 @@ func departureFromTraces(s *kube.Snapshot, ref kube.Ref, namesake *kube.Pod) (ku
 		p.UID = last.AboutUID
 	}
 	// What happened before this pod was scheduled happened to a still earlier one.
-	var born, told, stopped, anything time.Time
+	var scheduled, left, stopped, anything time.Time
 	for _, e := range events {
 		if e.AboutUID != "" && (e.AboutUID != p.UID || e.Reason == "Scheduled") {
-			born = inspect.Later(born, e.Last)
+			scheduled = inspect.Later(scheduled, e.Last)
 		}
 	}
-	tell := func(t time.Time) {
-		if earlier(t) && !t.Before(born) {
-			told = inspect.Later(told, t)
+	leftAt := func(t time.Time) {
+		if earlier(t) && !t.Before(scheduled) {
+			left = inspect.Later(left, t)
 		}
 	}
 	for _, e := range events {
@@ -101,24 +101,24 @@ func departureFromTraces(s *kube.Snapshot, ref kube.Ref, namesake *kube.Pod) (ku
 		}
 		switch {
 		case eventOfKubeletFailure(e) || eventOfTaintEviction(e) || e.Reason == "Preempted" || evictingTool(e) != "":
-			tell(e.Last)
+			leftAt(e.Last)
 		case e.Reason == "Killing" && strings.HasPrefix(e.Message, "Stopping container"):
 			stopped = e.Last
 		}
 	}
 	for _, r := range s.Journal.Removals(ref) {
 		if r.Code < 300 && !removalByKubelet(r) {
-			tell(r.At)
+			leftAt(r.At)
 		}
 	}
 	adoptByName(s, p)
 	if e := ownerDeletionEvent(s, p, func(_, last time.Time) bool { return earlier(last) }); e != nil {
-		tell(e.Last)
+		leftAt(e.Last)
 	}
-	if namesake != nil && told.IsZero() && last == nil {
+	if namesake != nil && left.IsZero() && last == nil {
 		return kube.Departure{}, false
 	}
-	d := kube.Departure{Pod: p, Gone: true, Workload: s.TopOwner(p), At: told}
+	d := kube.Departure{Pod: p, Gone: true, Workload: s.TopOwner(p), At: left}
 	d.Node, d.NodeGone = nodeOfDeparture(s, p.NodeName)
 	if d.At.IsZero() {
 		d.At = stopped

@@ -22,6 +22,7 @@ func NewestEvent(events []*kube.Event, match func(*kube.Event) bool) *kube.Event
 	return newest
 }
 
+// ReasonIs matches the events with one of the reasons.
 func ReasonIs(reasons ...string) func(*kube.Event) bool {
 	return func(e *kube.Event) bool { return slices.Contains(reasons, e.Reason) }
 }
@@ -33,6 +34,7 @@ func Events(s *kube.Snapshot, ref kube.Ref, uid string) []*kube.Event {
 	})
 }
 
+// NodeEvents returns the events about a node.
 func NodeEvents(s *kube.Snapshot, name string) []*kube.Event {
 	return s.Events(kube.Ref{Kind: kube.KindNode, Name: name})
 }
@@ -57,6 +59,7 @@ const (
 	EventLag = time.Minute
 )
 
+// Later returns the later of two times.
 func Later(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b
@@ -64,15 +67,18 @@ func Later(a, b time.Time) time.Time {
 	return a
 }
 
+// Seconds converts a field of the API that counts seconds.
 func Seconds[N int32 | int64](n N) time.Duration {
 	const century = 100 * 365 * 24 * 3600 // keeps a huge value from overflowing
 	return time.Duration(min(max(int64(n), 0), century)) * time.Second
 }
 
+// MentionsAny reports whether a message of Kubernetes contains one of the parts.
 func MentionsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
+// OneIf turns a condition into a number to add up or to sort by.
 func OneIf(b bool) int {
 	if b {
 		return 1

@@ -12,6 +12,7 @@ import (
 	"k8sdiag/kube"
 )
 
+// Unreachable reports a node whose kubelet has stopped reporting.
 func Unreachable(n *kube.Node) bool { return n.Conditions.Get("Ready").Status == "Unknown" }
 
 // NodeRemover names the autoscaler whose taint says that it is removing the node.
@@ -82,6 +83,7 @@ func TaintState(key string) string {
 	return ""
 }
 
+// ControlPlaneKey reports the key of a label or taint that marks the control plane.
 func ControlPlaneKey(key string) bool {
 	role, ok := strings.CutPrefix(key, RolePrefix)
 	return ok && (role == "master" || role == "control-plane" || role == "controlplane" || role == "etcd")
@@ -90,6 +92,7 @@ func ControlPlaneKey(key string) bool {
 // RolePrefix starts the labels and taints that give a node its role.
 const RolePrefix = "node-role.kubernetes.io/"
 
+// Tolerates reports whether any of the tolerations matches the taint.
 func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 	// A server stores the operators Lt and Gt only where they are turned on.
 	return corev1helpers.TolerationsTolerateTaint(klog.Logger{}, tolerations, taint, true)

@@ -15,6 +15,7 @@ import (
 	"k8sdiag/kube"
 )
 
+// Controller returns an object's direct owner, or the zero reference.
 func Controller(m kube.Meta) kube.Ref {
 	if m.Owner == nil {
 		return kube.Ref{}
@@ -45,6 +46,7 @@ func InjectedToleration(p *kube.Pod, t corev1.Toleration) bool {
 	return (t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable) && t.TolerationSeconds != nil && *t.TolerationSeconds == 300
 }
 
+// OwnTolerations returns those that the pod's author wrote.
 func OwnTolerations(p *kube.Pod) []corev1.Toleration {
 	return slices.DeleteFunc(slices.Clone(p.Spec.Tolerations), func(t corev1.Toleration) bool { return InjectedToleration(p, t) })
 }
@@ -114,9 +116,17 @@ func PodsUnder(s *kube.Snapshot, ref kube.Ref) []*kube.Pod {
 	return pods
 }
 
+// Replicas is how many pods a Deployment, ReplicaSet or StatefulSet wants.
 func Replicas(w *kube.Workload) int {
+	n, _ := DeclaredReplicas(w)
+	return n
+}
+
+// DeclaredReplicas is Replicas for any workload or nil, with whether its spec gives the number.
+func DeclaredReplicas(w *kube.Workload) (int, bool) {
 	var replicas *int32
 	switch {
+	case w == nil:
 	case w.Deployment != nil:
 		replicas = w.Deployment.Spec.Replicas
 	case w.ReplicaSet != nil:
@@ -124,17 +134,20 @@ func Replicas(w *kube.Workload) int {
 	case w.StatefulSet != nil:
 		replicas = w.StatefulSet.Spec.Replicas
 	}
-	return int(*cmp.Or(replicas, new(int32(1))))
+	return int(*cmp.Or(replicas, new(int32(1)))), replicas != nil
 }
 
+// FirstOrdinal is that of a StatefulSet's first pod.
 func FirstOrdinal(w *kube.Workload) int {
 	return int(cmp.Or(w.StatefulSet.Spec.Ordinals, &appsv1.StatefulSetOrdinals{}).Start)
 }
 
+// JobFailure returns the condition that says that a Job has failed, or the zero one.
 func JobFailure(w *kube.Workload) batchv1.JobCondition {
 	return JobCondition(w, batchv1.JobFailed, batchv1.JobFailureTarget)
 }
 
+// JobCondition returns the first true condition of one of the types, or the zero one.
 func JobCondition(w *kube.Workload, types ...batchv1.JobConditionType) batchv1.JobCondition {
 	for _, c := range w.Job.Status.Conditions {
 		if c.Status == corev1.ConditionTrue && slices.Contains(types, c.Type) {

@@ -16,6 +16,7 @@ import (
 	"k8sdiag/kube"
 )
 
+// DeletionStart is when the pod was deleted, before its grace period, or zero.
 func DeletionStart(p *kube.Pod) time.Time {
 	if p.Deleting.IsZero() {
 		return time.Time{}
@@ -23,8 +24,10 @@ func DeletionStart(p *kube.Pod) time.Time {
 	return p.Deleting.Add(-p.DeletionGrace)
 }
 
+// Leaving reports a pod that is being deleted or has finished.
 func Leaving(p *kube.Pod) bool { return !p.Deleting.IsZero() || p.Finished() }
 
+// Static reports a pod that a kubelet runs from a file.
 func Static(p *kube.Pod) bool {
 	return p.Owner != nil && p.Owner.Kind == kube.KindNode || p.Annotations["kubernetes.io/config.mirror"] != ""
 }
@@ -34,6 +37,7 @@ func BelongsToNode(p *kube.Pod) bool {
 	return Static(p) || p.Owner != nil && p.Owner.Kind == kube.KindDaemonSet
 }
 
+// Restarts adds up those of all containers.
 func Restarts(p *kube.Pod) int {
 	n := 0
 	for _, status := range slices.Concat(p.InitContainers, p.Containers) {
@@ -42,10 +46,12 @@ func Restarts(p *kube.Pod) int {
 	return n
 }
 
+// LivePods returns the pods that are not leaving.
 func LivePods(pods []*kube.Pod) []*kube.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), Leaving)
 }
 
+// ContainerNamed returns a container or init container, or nil.
 func ContainerNamed(spec *kube.PodSpec, name string) *corev1.Container {
 	for _, list := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
 		for i := range list {
@@ -73,10 +79,12 @@ func Containers(spec *corev1.PodSpec) iter.Seq2[string, *corev1.Container] {
 	}
 }
 
+// Sidecar reports an init container that keeps running.
 func Sidecar(c *corev1.Container) bool {
 	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
+// ContainerAt is ContainerNamed with the container's JSON path.
 func ContainerAt(spec *corev1.PodSpec, name string) (path string, _ *corev1.Container) {
 	for path, c := range Containers(spec) {
 		if c.Name == name {
@@ -97,6 +105,7 @@ func ClaimName(p *kube.Pod, v *corev1.Volume) string {
 	return ""
 }
 
+// ServiceSelects reports whether the Service's selector matches the pod.
 func ServiceSelects(service *corev1.Service, p *kube.Pod) bool {
 	for key, value := range service.Spec.Selector {
 		if got, ok := p.Labels[key]; !ok || got != value {
@@ -106,15 +115,18 @@ func ServiceSelects(service *corev1.Service, p *kube.Pod) bool {
 	return len(service.Spec.Selector) > 0
 }
 
+// Selects reports whether a selector is valid and matches the labels.
 func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	return err == nil && parsed.Matches(labels.Set(set))
 }
 
+// BudgetSelects reports whether the budget covers the pod.
 func BudgetSelects(b *policyv1.PodDisruptionBudget, p *kube.Pod) bool {
 	return Selects(b.Spec.Selector, p.Labels)
 }
 
+// Budgets lists the PodDisruptionBudgets that cover a pod.
 func Budgets(s *kube.Snapshot, p *kube.Pod) []*policyv1.PodDisruptionBudget {
 	return slices.DeleteFunc(slices.Clone(s.Budgets(p.Namespace)), func(b *policyv1.PodDisruptionBudget) bool { return !BudgetSelects(b, p) })
 }
@@ -125,6 +137,7 @@ var (
 	OrdinalName   = regexp.MustCompile(`^(.+)-(\d+)$`)
 )
 
+// Ordinal reads the number that ends the name of a StatefulSet's pod.
 func Ordinal(pod string) (int, bool) {
 	m := OrdinalName.FindStringSubmatch(pod)
 	if m == nil {

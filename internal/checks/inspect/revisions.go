@@ -16,6 +16,7 @@ import (
 	"k8sdiag/kube"
 )
 
+// Revision is a ReplicaSet's number in its Deployment's history.
 func Revision(set *kube.Workload) int {
 	n, _ := strconv.Atoi(set.Annotations["deployment.kubernetes.io/revision"]) // zero sorts it last
 	return n

@@ -18,9 +18,9 @@ import (
 const taintMirrorDelay = 2 * time.Second
 
 var pressureSteps = map[string]report.Fix{
-	"MemoryPressure": {Description: "On the node, see what holds the memory. Pods that use more than they request are evicted first.", Commands: []string{"free -m", "ps -eo rss,pid,comm --sort=-rss | head"}, Checked: false},
-	"DiskPressure":   {Description: "On the node, see which filesystem is short of space or inodes; images and container logs are the usual cause.", Commands: []string{"df -h", "df -i"}, Checked: false},
-	"PIDPressure":    {Description: "On the node, see what has the most threads.", Commands: []string{"ps -eo nlwp,pid,comm --sort=-nlwp | head"}, Checked: false},
+	"MemoryPressure": report.Advice("On the node, see what holds the memory. Pods that use more than they request are evicted first.", "free -m", "ps -eo rss,pid,comm --sort=-rss | head"),
+	"DiskPressure":   report.Advice("On the node, see which filesystem is short of space or inodes; images and container logs are the usual cause.", "df -h", "df -i"),
+	"PIDPressure":    report.Advice("On the node, see what has the most threads.", "ps -eo nlwp,pid,comm --sort=-nlwp | head"),
 }
 
 // troubleConditions are those of Kubernetes and of node-problem-detector that are bad when true.

@@ -29,7 +29,7 @@ type nodeCase struct {
 	// node is the last state known, or nil if a log does not show it.
 	node  *kube.Node
 	ready kube.Readiness
-	// fromLog tells a log, in which whatever happened counts, however long ago.
+	// fromLog is set for an audit log, in which whatever happened counts, however long ago.
 	fromLog bool
 	platform
 }

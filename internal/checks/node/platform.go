@@ -76,7 +76,7 @@ func (p platform) kubeletSteps(silent bool) []report.Fix {
 	if p.name == "RKE1" {
 		step += " On RKE1 the kubelet is a Docker container."
 	}
-	return []report.Fix{{Description: step, Commands: []string{p.kubeletLog}}}
+	return []report.Fix{report.Advice(step, p.kubeletLog)}
 }
 
 // notReadyStep follows the reason that a kubelet gives.
@@ -94,20 +94,20 @@ func notReadyStep(message string) []report.Fix {
 	default:
 		return nil
 	}
-	return []report.Fix{{Description: step, Commands: []string{}}}
+	return []report.Fix{report.Advice(step)}
 }
 
 func (p platform) controllerStep(o report.Options) report.Fix {
 	switch {
 	case p.setting == "":
-		return report.Fix{Description: p.name + " runs the controller manager: look in its control plane logs.", Commands: []string{}}
+		return report.Advice(p.name + " runs the controller manager: look in its control plane logs.")
 	case p.controllerLog != "":
-		return report.Fix{Description: "On a control plane node, read the controller manager's log; on " + p.name + " it is not a pod.", Commands: []string{p.controllerLog}}
+		return report.Advice("On a control plane node, read the controller manager's log; on "+p.name+" it is not a pod.", p.controllerLog)
 	}
-	return report.Fix{Description: "Read the controller manager's log.", Commands: []string{o.Kubectl("kube-system", "logs", "-l", "component=kube-controller-manager", "--tail=200")}}
+	return report.Advice("Read the controller manager's log.", o.Kubectl("kube-system", "logs", "-l", "component=kube-controller-manager", "--tail=200"))
 }
 
-// graceStep tells how to bear short silences, and where the node controller logs its decisions.
+// graceStep says how to bear short silences, and where the node controller logs its decisions.
 func (p platform) graceStep(o report.Options) report.Fix {
 	grace := "40s, or 50s from 1.32"
 	if p.version.AtLeast(1, 32) {

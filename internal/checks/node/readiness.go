@@ -26,8 +26,8 @@ const (
 // the transitions were not watched, it goes by the node's events, which undercount.
 func Flaps(_ context.Context, s *kube.Snapshot, name string, window time.Duration) int {
 	watched, _ := lossesSince(s.Transitions(name), s.Now.Add(-window))
-	told, _ := lossesInEvents(s, name, s.Now.Add(-window))
-	return max(watched, told)
+	inEvents, _ := lossesInEvents(s, name, s.Now.Add(-window))
+	return max(watched, inEvents)
 }
 
 // lossesSince counts a fall from False to Unknown, or the reverse, as part of the same outage.
@@ -44,7 +44,7 @@ func lossesSince(transitions []kube.Transition, since time.Time) (losses, silent
 	return losses, silent
 }
 
-// lossesInEvents takes the larger count, for the kubelet and the node controller may both tell of one outage.
+// lossesInEvents takes the larger count, since the kubelet and the node controller may both report one outage.
 func lossesInEvents(s *kube.Snapshot, name string, since time.Time) (losses, silent int) {
 	n := s.Node(name)
 	if n == nil {

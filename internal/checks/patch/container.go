@@ -21,6 +21,7 @@ type Container struct {
 	Container *corev1.Container
 }
 
+// SetNumber sets a number at a path within a container.
 func SetNumber(path string, n int32) Op {
 	return Op{Op: "add", Path: path, Value: fmt.Append(nil, n)}
 }
@@ -72,7 +73,7 @@ func (c Container) merge(o report.Options, members string) string {
 func Resize(s *kube.Snapshot, p *kube.Pod, container string, name corev1.ResourceName, request, limit resource.Quantity, description string, o report.Options) report.Fix {
 	site, obstacle := ContainerOf(s, p, container)
 	if obstacle != "" {
-		return report.Fix{Description: description + " " + obstacle, Commands: []string{}}
+		return report.Advice(description + " " + obstacle)
 	}
 	now, change := site.Container.Resources, corev1.ResourceRequirements{}
 	if request.Cmp(now.Requests[name]) > 0 {
@@ -85,9 +86,9 @@ func Resize(s *kube.Snapshot, p *kube.Pod, container string, name corev1.Resourc
 		change.Limits = corev1.ResourceList{name: limit}
 	}
 	if change.Requests == nil && change.Limits == nil {
-		return report.Fix{Description: fmt.Sprintf("The template of %s already gives container %s more %s; new pods get it.", site.Workload.Ref(), container, name), Commands: []string{}}
+		return report.Advice(fmt.Sprintf("The template of %s already gives container %s more %s; new pods get it.", site.Workload.Ref(), container, name))
 	}
-	return report.Fix{Description: description, Commands: []string{site.merge(o, `"resources":`+string(JSON(change)))}}
+	return report.Advice(description, site.merge(o, `"resources":`+string(JSON(change))))
 }
 
 // RoundBytes rounds up to an amount that a person would write in a manifest.

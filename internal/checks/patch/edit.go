@@ -31,9 +31,9 @@ type Edit struct {
 	// Spec makes the change and returns the patch for it, or nil if the spec has nothing to change.
 	// It is applied to the pod and to its template, which may differ.
 	Spec func(*corev1.PodSpec) []Op
-	// Live tells that the API allows the change on an existing pod, and podOnly that the template needs none.
+	// Live is set if the API allows the change on an existing pod, and PodOnly if the template needs none.
 	Live, PodOnly bool
-	// PerTerm tells that a plan may need it several times, in the same words.
+	// PerTerm is set if a plan may need it several times, in the same words.
 	PerTerm bool
 
 	// Node changes a shallow copy of the node, and claim stands in for the claim of its name.
@@ -55,16 +55,19 @@ type Op struct {
 	Value json.RawMessage `json:"value,omitempty"`
 }
 
+// JSON encodes a value or a patch.
 func JSON[T any](value T) json.RawMessage {
 	// API types always encode.
 	encoded, _ := json.Marshal(value)
 	return encoded
 }
 
+// Add sets the value at a path.
 func Add[T any](path string, value T) []Op {
 	return []Op{{Op: "add", Path: path, Value: JSON(value)}}
 }
 
+// Remove deletes the value at a path.
 func Remove(path string) []Op { return []Op{{Op: "remove", Path: path}} }
 
 // Append adds to a list. The API refuses to append to one that is absent.
@@ -92,16 +95,18 @@ func under(base string, ops []Op) []Op {
 	return moved
 }
 
+// Command is the kubectl command that applies a JSON patch.
 func Command(o report.Options, ref kube.Ref, ops []Op, flags ...string) string {
 	args := []string{"patch", strings.ToLower(string(ref.Kind)), ref.Name, "--type=json", "-p", string(JSON(ops))}
 	return o.Kubectl(ref.Namespace, append(args, flags...)...)
 }
 
-// recreate changes what is immutable. If the patch fails, nothing is deleted.
+// Recreate changes what is immutable. If the patch fails, nothing is deleted.
 func Recreate(o report.Options, ref kube.Ref, ops []Op) string {
 	return Command(o, ref, ops, "--dry-run=client", "-o", "json") + " | " + o.Kubectl(ref.Namespace, "replace", "--force", "-f", "-")
 }
 
+// DeletePod is the command that deletes a pod without waiting.
 func DeletePod(o report.Options, p *kube.Pod) string {
 	return o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false", "--ignore-not-found")
 }

@@ -14,6 +14,7 @@ import (
 	"k8sdiag/kube"
 )
 
+// TemplatePath leads from a workload to its pod spec.
 const TemplatePath = "/spec/template/spec"
 
 // Plan is a list of edits, and what they come to for the pod's Target.
@@ -180,5 +181,5 @@ func Fix(s *kube.Snapshot, p *kube.Pod, edit Edit, o report.Options) []report.Fi
 	plan := Plan{Edits: []Edit{edit}, Ops: edit.Spec(target.Template.DeepCopy()), Replaced: target.Replaces()}
 	plan.Unreachable = len(plan.Ops) == 0
 	commands, notes := target.Commands(plan, o)
-	return []report.Fix{{Description: report.WithNotes(report.Sentence(edit.Clause()), append(notes, edit.Caution)), Commands: append([]string{}, commands...)}}
+	return []report.Fix{report.Advice(report.WithNotes(report.Sentence(edit.Clause()), append(notes, edit.Caution)), commands...)}
 }

@@ -11,6 +11,7 @@ import (
 	"k8sdiag/kube"
 )
 
+// DeploymentHash is the label by which a Deployment's revisions differ.
 const DeploymentHash = appsv1.DefaultDeploymentUniqueLabelKey
 
 // Target is the object in which a pod's spec is changed.
@@ -23,10 +24,11 @@ type Target struct {
 	// job is the pod's own Job, which a change of its CronJob does not reach.
 	job      *kube.Workload
 	Template *corev1.PodSpec
-	// Stale tells that the pod is from an older template than the target's.
+	// Stale is set if the pod is from an older template than the target's.
 	Stale bool
 }
 
+// TargetOf finds where to change a pod.
 func TargetOf(s *kube.Snapshot, p *kube.Pod) Target {
 	top := s.TopOwner(p)
 	t := Target{Pod: p, Ref: top, Top: top, Template: &p.Spec.PodSpec}

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// The lists of terms within an affinity or anti-affinity.
 const (
 	Required  = "/requiredDuringSchedulingIgnoredDuringExecution"
 	Preferred = "/preferredDuringSchedulingIgnoredDuringExecution"
@@ -16,6 +17,7 @@ type PodTerms struct {
 	Preferred *[]corev1.WeightedPodAffinityTerm
 }
 
+// TermsOf returns the affinity or anti-affinity of a spec, if it has that.
 func TermsOf(spec *corev1.PodSpec, anti bool) (PodTerms, bool) {
 	switch a := spec.Affinity; {
 	case a != nil && anti && a.PodAntiAffinity != nil:

@@ -96,7 +96,7 @@ func (c *placementCase) taintAddedLater(n *kube.Node, taint *corev1.Taint) *repo
 	return f
 }
 
-// taintRemoved tells of a taint that would have kept the pod off n: one seen to go, or one that the node's peers have.
+// taintRemoved explains a taint that would have kept the pod off n: one seen to go, or one that the node's peers have.
 func (c *placementCase) taintRemoved(n *kube.Node) *report.Explanation {
 	has := func(n *kube.Node, taint *corev1.Taint) bool {
 		return slices.ContainsFunc(n.Taints, func(own corev1.Taint) bool { return own.Key == taint.Key })

@@ -95,7 +95,7 @@ func Misplaced(ctx context.Context, s *kube.Snapshot) []*kube.Pod {
 	return pods
 }
 
-// reserves tells a taint that keeps a node for some pods from one that reports its state.
+// reserves reports a taint that keeps a node for some pods, as against one that shows the node's state.
 func reserves(taint corev1.Taint) bool { return inspect.TaintState(taint.Key) == "" }
 
 func misplacedOn(s *kube.Snapshot, p *kube.Pod, n *kube.Node) bool {

@@ -58,9 +58,9 @@ func (c *placementCase) placementCauses(n *kube.Node) (causes []*report.Explanat
 func (c *placementCase) moveAway() []report.Fix {
 	target := patch.TargetOf(c.s, c.subject)
 	if target.Ref.Kind == kube.KindPod {
-		return []report.Fix{{Description: "Delete the pod and create it again from its manifest; nothing does that for a bare pod.", Commands: []string{}}}
+		return []report.Fix{report.Advice("Delete the pod and create it again from its manifest; nothing does that for a bare pod.")}
 	}
-	fix := report.Fix{Description: "Delete the pod, so that its controller makes one elsewhere.", Commands: []string{patch.DeletePod(c.o, c.subject)}}
+	fix := report.Advice("Delete the pod, so that its controller makes one elsewhere.", patch.DeletePod(c.o, c.subject))
 	switch {
 	case target.Ref.Kind == kube.KindDaemonSet:
 		fix.Description = "Delete the pod; its DaemonSet makes none there again."

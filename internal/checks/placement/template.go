@@ -62,7 +62,7 @@ func (c *placementCase) fullToleration(t corev1.Toleration) string {
 }
 
 // staleTemplate explains a pod that a change of its template has not reached, or returns nil.
-// decisive tells that the change is one to placement.
+// decisive is set if the change is one to placement.
 func (c *placementCase) staleTemplate() (_ *report.Explanation, decisive bool) {
 	p, chain := c.subject, inspect.Owners(c.s, c.subject)
 	if len(chain) == 0 || !inspect.Outdated(c.s, p, chain[0]) {

@@ -33,6 +33,7 @@ func (t Trouble) who() string {
 	return fmt.Sprintf("pod %s and %d more", t.Pods[0].Name, len(t.Pods)-1)
 }
 
+// Line names the pods and their cause.
 func (t Trouble) Line() string { return t.who() + ": " + t.Report.Cause().Message }
 
 // Brief is the end of the pod's summary, where its cause stands.
@@ -43,12 +44,14 @@ func (t Trouble) Brief() string {
 	return t.Report.Facts.Brief
 }
 
+// Finding is the cause as a finding of the pods' workload.
 func (t Trouble) Finding() report.Finding {
 	f := t.Report.Cause()
 	f.Message = report.Capitalize(t.Line())
 	return f
 }
 
+// FirstFix returns the recommended fix, if there is one.
 func (t Trouble) FirstFix() []report.Fix {
 	return slices.Clone(t.Report.Fixes[:min(len(t.Report.Fixes), 1)])
 }

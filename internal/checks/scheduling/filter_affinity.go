@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -53,44 +54,44 @@ func (c *podAffinity) matches(t *trial, p *kube.Pod) bool {
 }
 
 func (t *trial) affinityFilter() filter {
-	company := &podAffinity{terms: t.terms(affinityTerms(&t.pod.Spec.PodSpec))}
-	if len(company.terms) == 0 {
+	affinity := &podAffinity{terms: t.terms(affinityTerms(&t.pod.Spec.PodSpec))}
+	if len(affinity.terms) == 0 {
 		return nil
 	}
-	for _, term := range company.terms {
-		company.texts = append(company.texts, "required podAffinity wants a pod with "+t.selectorText(term.selector)+" "+t.scopeText(term)+" in the same "+term.topologyKey)
+	for _, term := range affinity.terms {
+		affinity.texts = append(affinity.texts, "required podAffinity wants a pod with "+t.selectorText(term.selector)+" "+t.scopeText(term)+" in the same "+term.topologyKey)
 	}
 	counts, total := map[topologyDomain]int{}, 0
-	for _, p := range t.placed(company.terms[0]) {
-		if !company.matches(t, p.pod) {
+	for _, p := range t.placed(affinity.terms[0]) {
+		if !affinity.matches(t, p.pod) {
 			continue
 		}
-		company.pods = append(company.pods, p)
-		for _, term := range company.terms {
+		affinity.pods = append(affinity.pods, p)
+		for _, term := range affinity.terms {
 			if domain, ok := domainOf(t.node(p.node), term.topologyKey); ok {
 				counts[domain]++
 				total++
 			}
 		}
 	}
-	selfMatch := company.matches(t, t.pod)
+	selfMatch := affinity.matches(t, t.pod)
 	return func(n *kube.Node, d podDelta, out []failure) []failure {
 		change := 0
 		for _, p := range d.added {
-			if company.matches(t, p) {
+			if affinity.matches(t, p) {
 				change++
 			}
 		}
 		for _, p := range d.removed {
-			if company.matches(t, p) {
+			if affinity.matches(t, p) {
 				change--
 			}
 		}
 		// The first of a group of pods that want each other may go anywhere.
-		first := selfMatch && total+change*len(company.terms) <= 0
-		for i, term := range company.terms {
+		first := selfMatch && total+change*len(affinity.terms) <= 0
+		for i, term := range affinity.terms {
 			if domain, ok := domainOf(n, term.topologyKey); !ok || counts[domain]+change <= 0 && !first {
-				out = append(out, affinityUnmet{company, i, !ok})
+				out = append(out, affinityUnmet{affinity, i, !ok})
 			}
 		}
 		return out
@@ -99,9 +100,9 @@ func (t *trial) affinityFilter() filter {
 
 // affinityUnmet is a node with none of the pods near it that an affinity term wants.
 type affinityUnmet struct {
-	company *podAffinity
-	index   int
-	noLabel bool
+	affinity *podAffinity
+	index    int
+	noLabel  bool
 }
 
 func (affinityUnmet) reason() reason { return reasonAffinity }
@@ -109,30 +110,30 @@ func (affinityUnmet) reason() reason { return reasonAffinity }
 func (f affinityUnmet) alike() string { return fmt.Sprint("affinity ", f.index, f.noLabel) }
 
 func (f affinityUnmet) distance() int {
-	if len(f.company.pods) == 0 {
+	if len(f.affinity.pods) == 0 {
 		return distanceCrowded
 	}
 	return distanceOtherZone
 }
 
 func (f affinityUnmet) describe(t *trial, n *kube.Node) string {
-	text := f.company.texts[f.index]
+	text := f.affinity.texts[f.index]
 	switch {
 	case f.noLabel:
-		return text + ", a label " + t.missingTopology(n, f.company.terms[f.index].topologyKey)
-	case len(f.company.pods) > 0:
+		return text + ", a label " + t.missingTopology(n, f.affinity.terms[f.index].topologyKey)
+	case len(f.affinity.pods) > 0:
 		return text + ", and there is none in that of " + n.Name
-	case len(f.company.terms) > 1:
+	case len(f.affinity.terms) > 1:
 		return text + ", and no pod on any node matches all of the terms at once"
 	}
 	return text + ", and no such pod is on any node"
 }
 
 func (f affinityUnmet) details(t *trial, _ *kube.Node) []string {
-	term := f.company.terms[f.index]
-	if len(f.company.pods) > 0 {
+	term := f.affinity.terms[f.index]
+	if len(f.affinity.pods) > 0 {
 		var where []string
-		for _, p := range f.company.pods {
+		for _, p := range f.affinity.pods {
 			where = append(where, t.podName(p.pod)+" on "+p.node.Name)
 		}
 		slices.Sort(where)
@@ -158,7 +159,7 @@ func (f affinityUnmet) details(t *trial, _ *kube.Node) []string {
 
 // elsewhere lists the visible namespaces that have pods with the wanted labels, if the term finds none.
 func (f affinityUnmet) elsewhere(t *trial) []string {
-	term := f.company.terms[f.index]
+	term := f.affinity.terms[f.index]
 	if len(t.placed(term)) > 0 {
 		return nil
 	}
@@ -171,9 +172,9 @@ func (f affinityUnmet) elsewhere(t *trial) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
-// mistyped finds a label of other pods that the term's matchLabels seem to be a slip for.
+// mistyped finds a label of other pods that the term's matchLabels seem to be a typo of.
 func (f affinityUnmet) mistyped(t *trial) (key, value string, ok bool) {
-	term := f.company.terms[f.index]
+	term := f.affinity.terms[f.index]
 	if term.selector == nil || len(t.placed(term)) > 0 {
 		return "", "", false
 	}
@@ -186,7 +187,7 @@ func (f affinityUnmet) mistyped(t *trial) (key, value string, ok bool) {
 				values[p.pod.Labels[key]] = true
 			}
 		}
-		if value, ok := probablyMeant(wanted[key], slices.Collect(maps.Keys(values)), isTypo); ok && !values[wanted[key]] {
+		if value, ok := typo.Among(wanted[key], slices.Collect(maps.Keys(values)), typo.Of); ok && !values[wanted[key]] {
 			return key, value, true
 		}
 	}

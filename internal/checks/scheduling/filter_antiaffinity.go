@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/kube"
 )
@@ -132,7 +133,7 @@ func (f antiAffinityConflict) details(t *trial, _ *kube.Node) []string {
 			domains[domain] = true
 		}
 	}
-	if replicas, ok := declaredReplicas(t.s.Workload(owner)); ok {
+	if replicas, ok := inspect.DeclaredReplicas(t.s.Workload(owner)); ok {
 		return []string{fmt.Sprintf("The rule allows one replica per %s: replicas is %d, and the pod may use %d of them.", f.term.topologyKey, replicas, len(domains))}
 	}
 	return nil

@@ -26,7 +26,7 @@ type volumeUnreachable struct {
 	claim, volume string
 	// needs is what the volume asks of a node, and key the first label in that.
 	needs, key string
-	// nowhere tells that no node can reach the volume.
+	// nowhere is set if no node can reach the volume.
 	nowhere bool
 }
 

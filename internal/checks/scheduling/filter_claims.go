@@ -10,6 +10,7 @@ import (
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -74,7 +75,7 @@ func (t *trial) missingClaim(name string, v *corev1.Volume) {
 				f.evidence = []string{"Namespace " + other + " has a claim of that name, but a pod can use only those of its own namespace."}
 			}
 		}
-		if f.meant, _ = probablyMeant(name, names, isTypo); f.meant != "" {
+		if f.meant, _ = typo.Among(name, names, typo.Of); f.meant != "" {
 			f.problem += "; probably " + f.meant + " was meant"
 		} else if slices.Sort(names); len(names) > 0 {
 			f.evidence = append(f.evidence, "Claims in the namespace: "+words.List(names, 5)+".")
@@ -116,13 +117,11 @@ func (t *trial) checkClaim(claim *corev1.PersistentVolumeClaim) (podClaim, bool)
 	return podClaim{}, false
 }
 
-const selectedNode = volumehelpers.AnnSelectedNode
-
 // awaitedClaim returns a claim of the pod that is being provisioned for the node already chosen, or nil.
 func (t *trial) awaitedClaim() *corev1.PersistentVolumeClaim {
 	for i := range t.pod.Spec.Volumes {
 		claim := t.s.Claim(t.pod.Namespace, inspect.ClaimName(t.pod, &t.pod.Spec.Volumes[i]))
-		if claim != nil && claim.Spec.VolumeName == "" && claim.Annotations[selectedNode] != "" {
+		if claim != nil && claim.Spec.VolumeName == "" && claim.Annotations[volumehelpers.AnnSelectedNode] != "" {
 			return claim
 		}
 	}
@@ -209,7 +208,7 @@ type unusableClaim struct {
 	why           reason
 	name, problem string
 	evidence      []string
-	// meant is an existing claim that a missing one is a slip for.
+	// meant is an existing claim that a missing one is a typo of.
 	meant string
 	// claim is set if it is unbound, and classless if that is for want of a class.
 	claim     *corev1.PersistentVolumeClaim

@@ -95,7 +95,7 @@ func (t *trial) resourceClaim(wanted corev1.PodResourceClaim) *resourcev1.Resour
 }
 
 // unallocated judges a claim that the scheduler has yet to allocate. Which devices
-// are free is not in the snapshot, so only the scheduler's word makes it a failure.
+// are free is not in the snapshot, so only the scheduler's message makes it a failure.
 func (t *trial) unallocated(claim *resourcev1.ResourceClaim) {
 	var classes []string
 	for _, r := range claim.Spec.Devices.Requests {

@@ -8,6 +8,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -95,7 +96,7 @@ func (schedulerMissing) distance() int { return 0 }
 
 func (f schedulerMissing) describe(*trial, *kube.Node) string {
 	text := fmt.Sprintf("spec.schedulerName is %s, and no scheduler of that name has looked at the pod: it has no PodScheduled condition and no scheduling event", f.name)
-	if isTypo(f.name, corev1.DefaultSchedulerName) || f.name == "default" || f.name == "kube-scheduler" {
+	if typo.Of(f.name, corev1.DefaultSchedulerName) || f.name == "default" || f.name == "kube-scheduler" {
 		return text + "; the built-in one is called default-scheduler"
 	}
 	return text + ", so that scheduler is not installed or not running"

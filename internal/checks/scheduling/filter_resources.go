@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -127,12 +128,12 @@ func (f insufficient) absent(t *trial, n *kube.Node) []string {
 		}
 	}
 	names := slices.Sorted(maps.Keys(offered))
-	switch meant, slip := probablyMeant(string(f.name), names, isKeyVariant); {
+	switch meant, mistyped := typo.Among(string(f.name), names, typo.OfKey); {
 	case offered[string(f.name)]:
 		return nil
 	case n.Capacity.Get(f.name) > 0:
 		return []string{fmt.Sprintf("%s has a capacity of %d %s but none allocatable: its device plugin is down or reports the devices unhealthy.", n.Name, n.Capacity.Get(f.name), f.name)}
-	case slip:
+	case mistyped:
 		return []string{fmt.Sprintf("No node offers %s, but some offer %s.", f.name, meant)}
 	case strings.HasPrefix(string(f.name), corev1.ResourceHugePagesPrefix):
 		return []string{fmt.Sprintf("No node offers %s: huge pages must be set aside on the node before its kubelet starts.", f.name)}

@@ -18,7 +18,7 @@ import (
 type resourceDemand struct {
 	// parts are the requests made, the largest first.
 	parts []demandPart
-	// note follows the total in a message: its parts, or a suspected slip of the unit.
+	// note follows the total in a message: its parts, or a suspected wrong unit.
 	note string
 	// meant is what the largest part probably should have been, or 0.
 	meant int64

@@ -9,6 +9,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -18,12 +19,12 @@ type requirement struct {
 	corev1.NodeSelectorRequirement
 	// term is the index of the affinity term, or -1 in a nodeSelector.
 	term int
-	// field tells matchFields from matchExpressions.
+	// field is set for matchFields, and not for matchExpressions.
 	field   bool
 	matcher *nodeaffinity.LazyErrorNodeSelector
 	// met counts the nodes that meet it, once a node has failed it; until then it is -1.
 	met int
-	// keys and values are the label keys and this key's values that it may be a slip for.
+	// keys and values are the label keys and this key's values that it may be a typo of.
 	keys, values []string
 	text         string
 }
@@ -32,7 +33,7 @@ type requirement struct {
 type nodeRequirements struct {
 	t        *trial
 	selector []*requirement
-	// terms are alternatives; all wishes of one must be met.
+	// terms are alternatives; all requirements of one must be met.
 	terms [][]*requirement
 	// scratch is the form of a node that the library's matchers take.
 	scratch corev1.Node
@@ -49,19 +50,19 @@ func newNodeRequirements(t *trial) *nodeRequirements {
 		w.selector = append(w.selector, w.compile(in, -1, false))
 	}
 	for i, term := range nodeTerms(&spec.PodSpec) {
-		var wishes []*requirement
+		var requirements []*requirement
 		for _, r := range term.MatchExpressions {
-			wishes = append(wishes, w.compile(r, i, false))
+			requirements = append(requirements, w.compile(r, i, false))
 		}
 		for _, r := range term.MatchFields {
-			wishes = append(wishes, w.compile(r, i, true))
+			requirements = append(requirements, w.compile(r, i, true))
 		}
-		if len(wishes) == 0 {
+		if len(requirements) == 0 {
 			empty := w.compile(corev1.NodeSelectorRequirement{}, i, false)
 			empty.text = "an empty term, which matches no node"
-			wishes = append(wishes, empty)
+			requirements = append(requirements, empty)
 		}
-		w.terms = append(w.terms, wishes)
+		w.terms = append(w.terms, requirements)
 	}
 	return w
 }
@@ -84,25 +85,25 @@ func (w *nodeRequirements) compile(r corev1.NodeSelectorRequirement, term int, f
 	return &requirement{NodeSelectorRequirement: r, term: term, field: field, matcher: matcher, met: -1, text: text}
 }
 
-func (w *nodeRequirements) meets(n *kube.Node, wish *requirement) bool {
+func (w *nodeRequirements) meets(n *kube.Node, required *requirement) bool {
 	w.scratch.Name, w.scratch.Labels = "", n.Labels
-	if wish.field {
+	if required.field {
 		w.scratch.Name = n.Name
 	}
 	// As in the scheduler, a requirement that does not parse matches nothing.
-	ok, _ := wish.matcher.Match(&w.scratch)
+	ok, _ := required.matcher.Match(&w.scratch)
 	return ok
 }
 
-// unmet returns the wishes that n fails: of the terms, those of the one that it comes closest to.
+// unmet returns the requirements that n fails: of the terms, those of the one that it comes closest to.
 func (w *nodeRequirements) unmet(n *kube.Node) []*requirement {
 	if n == w.last {
 		return w.lastUnmet
 	}
-	failing := func(wishes []*requirement) (unmet []*requirement) {
-		for _, wish := range wishes {
-			if !w.meets(n, wish) {
-				unmet = append(unmet, wish)
+	failing := func(requirements []*requirement) (unmet []*requirement) {
+		for _, required := range requirements {
+			if !w.meets(n, required) {
+				unmet = append(unmet, required)
 			}
 		}
 		return unmet
@@ -117,84 +118,84 @@ func (w *nodeRequirements) unmet(n *kube.Node) []*requirement {
 	return w.lastUnmet
 }
 
-// survey counts the nodes that meet a wish and, if none does, looks for what was meant.
-func (w *nodeRequirements) survey(wish *requirement) {
-	if wish.met >= 0 {
+// survey counts the nodes that meet a requirement and, if none does, looks for what was meant.
+func (w *nodeRequirements) survey(required *requirement) {
+	if required.met >= 0 {
 		return
 	}
-	wish.met = 0
+	required.met = 0
 	values := map[string]bool{}
 	for _, n := range w.t.nodes {
-		if w.meets(n, wish) {
-			wish.met++
-		} else if value, ok := n.Labels[wish.Key]; ok {
+		if w.meets(n, required) {
+			required.met++
+		} else if value, ok := n.Labels[required.Key]; ok {
 			values[value] = true
 		}
 	}
-	if wish.met > 0 || wish.field || wish.Operator != corev1.NodeSelectorOpIn && wish.Operator != corev1.NodeSelectorOpExists {
+	if required.met > 0 || required.field || required.Operator != corev1.NodeSelectorOpIn && required.Operator != corev1.NodeSelectorOpExists {
 		return
 	}
 	for value := range values {
-		slip := func(typed string) bool {
-			return isTypo(typed, value) || strings.HasPrefix(wish.Key, inspect.RolePrefix)
+		mistyped := func(typed string) bool {
+			return typo.Of(typed, value) || strings.HasPrefix(required.Key, inspect.RolePrefix)
 		}
-		if slices.ContainsFunc(wish.Values, slip) {
-			wish.values = append(wish.values, value)
+		if slices.ContainsFunc(required.Values, mistyped) {
+			required.values = append(required.values, value)
 		}
 	}
 	if len(values) > 0 {
 		return
 	}
 	for _, key := range w.t.labelKeys() {
-		if isKeyVariant(wish.Key, key) {
-			wish.keys = append(wish.keys, key)
+		if typo.OfKey(required.Key, key) {
+			required.keys = append(required.keys, key)
 		}
 	}
 }
 
-// meant returns the label of n that a wish seems to be a slip for.
-func (w *nodeRequirements) meant(n *kube.Node, wish *requirement) (key string, ok bool) {
-	w.survey(wish)
-	if value, ok := n.Labels[wish.Key]; ok {
-		return wish.Key, slices.Contains(wish.values, value)
+// meant returns the label of n that a requirement seems to be a typo of.
+func (w *nodeRequirements) meant(n *kube.Node, required *requirement) (key string, ok bool) {
+	w.survey(required)
+	if value, ok := n.Labels[required.Key]; ok {
+		return required.Key, slices.Contains(required.values, value)
 	}
-	for _, key := range wish.keys {
-		if value, ok := n.Labels[key]; ok && (len(wish.Values) == 0 || slices.Contains(wish.Values, value) || inspect.ControlPlaneKey(key)) {
+	for _, key := range required.keys {
+		if value, ok := n.Labels[key]; ok && (len(required.Values) == 0 || slices.Contains(required.Values, value) || inspect.ControlPlaneKey(key)) {
 			return key, true
 		}
 	}
 	return "", false
 }
 
-// narrowing returns the wishes that single some nodes out. Asking for Linux, or
+// narrowing returns the requirements that single some nodes out. Asking for Linux, or
 // for anything but some nodes, does not.
 func (w *nodeRequirements) narrowing() []*requirement {
-	var wishes []*requirement
+	var requirements []*requirement
 	for _, group := range append([][]*requirement{w.selector}, w.terms...) {
-		for _, wish := range group {
-			generic := strings.HasSuffix(wish.Key, "kubernetes.io/os") && slices.Contains(wish.Values, "linux") ||
-				strings.HasSuffix(wish.Key, "kubernetes.io/arch") && slices.Contains(wish.Values, "amd64")
-			if !generic && wish.Operator != corev1.NodeSelectorOpNotIn && wish.Operator != corev1.NodeSelectorOpDoesNotExist {
-				wishes = append(wishes, wish)
+		for _, required := range group {
+			generic := strings.HasSuffix(required.Key, "kubernetes.io/os") && slices.Contains(required.Values, "linux") ||
+				strings.HasSuffix(required.Key, "kubernetes.io/arch") && slices.Contains(required.Values, "amd64")
+			if !generic && required.Operator != corev1.NodeSelectorOpNotIn && required.Operator != corev1.NodeSelectorOpDoesNotExist {
+				requirements = append(requirements, required)
 			}
 		}
 	}
-	return wishes
+	return requirements
 }
 
 // asksFor reports whether the pod asks for n in particular, by its labels or
 // by a device that it has. A control-plane node must be asked for as such.
 func (w *nodeRequirements) asksFor(n *kube.Node, controlPlane bool) bool {
-	for _, wish := range w.unmet(n) {
-		if _, slip := w.meant(n, wish); !slip {
+	for _, required := range w.unmet(n) {
+		if _, mistyped := w.meant(n, required); !mistyped {
 			return false
 		}
 	}
-	for _, wish := range w.narrowing() {
-		if _, slip := w.meant(n, wish); !slip && !w.meets(n, wish) {
+	for _, required := range w.narrowing() {
+		if _, mistyped := w.meant(n, required); !mistyped && !w.meets(n, required) {
 			continue
 		}
-		if !controlPlane || inspect.ControlPlaneKey(wish.Key) || w.t.onlyControlPlaneMatches() {
+		if !controlPlane || inspect.ControlPlaneKey(required.Key) || w.t.onlyControlPlaneMatches() {
 			return true
 		}
 	}

@@ -14,10 +14,10 @@ import (
 	"k8sdiag/kube"
 )
 
-// unmatched is one wish of the pod that a node does not meet.
+// unmatched is one requirement of the pod that a node does not meet.
 type unmatched struct {
-	wish *requirement
-	// meant is the key of the node's label that the wish is a slip for, if any.
+	required *requirement
+	// meant is the key of the node's label that the requirement is a typo of, if any.
 	meant string
 	// has is the node's value, where it tells nodes apart.
 	has string
@@ -29,16 +29,16 @@ func (t *trial) selectorFilter() filter {
 	}
 	pins, pinned := pinnedNodes(&t.pod.Spec.PodSpec)
 	return func(n *kube.Node, _ podDelta, out []failure) []failure {
-		for _, wish := range t.wanted.unmet(n) {
-			if wish.field && pinned && !slices.Contains(pins, n.Name) {
+		for _, required := range t.wanted.unmet(n) {
+			if required.field && pinned && !slices.Contains(pins, n.Name) {
 				continue
 			}
-			f := unmatched{wish: wish}
-			if key, ok := t.wanted.meant(n, wish); ok {
+			f := unmatched{required: required}
+			if key, ok := t.wanted.meant(n, required); ok {
 				f.meant = key
 			}
-			if wish.Key != corev1.LabelHostname {
-				f.has = n.Labels[wish.Key]
+			if required.Key != corev1.LabelHostname {
+				f.has = n.Labels[required.Key]
 			}
 			out = append(out, f)
 		}
@@ -48,7 +48,7 @@ func (t *trial) selectorFilter() filter {
 
 func (unmatched) reason() reason { return reasonSelector }
 
-func (f unmatched) alike() string { return f.wish.text + " " + f.meant + " " + f.has }
+func (f unmatched) alike() string { return f.required.text + " " + f.meant + " " + f.has }
 
 func (f unmatched) distance() int {
 	if f.meant != "" {
@@ -57,42 +57,42 @@ func (f unmatched) distance() int {
 	return distanceUnwanted
 }
 
-func (wish *requirement) source() string {
-	if wish.term < 0 {
+func (required *requirement) source() string {
+	if required.term < 0 {
 		return "nodeSelector"
 	}
 	return "nodeAffinity"
 }
 
 func (f unmatched) describe(t *trial, n *kube.Node) string {
-	text := f.wish.source() + " requires " + f.wish.text
+	text := f.required.source() + " requires " + f.required.text
 	switch {
-	case f.wish.field || f.wish.Key == "":
+	case f.required.field || f.required.Key == "":
 		return text
 	case f.meant != "":
 		return text + ", which no node has; " + n.Name + " has " + t.o.Label(n, f.meant) + ", probably what was meant"
-	case f.wish.met == 0:
-		return text + ", which no node meets; " + n.Name + " has " + t.o.Label(n, f.wish.Key)
+	case f.required.met == 0:
+		return text + ", which no node meets; " + n.Name + " has " + t.o.Label(n, f.required.Key)
 	}
-	return text + ", but " + n.Name + " has " + t.o.Label(n, f.wish.Key)
+	return text + ", but " + n.Name + " has " + t.o.Label(n, f.required.Key)
 }
 
 func (f unmatched) details(t *trial, _ *kube.Node) []string {
 	var lines []string
 	values := map[string]bool{}
 	for _, n := range t.nodes {
-		if value, ok := n.Labels[f.wish.Key]; ok {
+		if value, ok := n.Labels[f.required.Key]; ok {
 			values[value] = true
 		}
 	}
-	if len(values) > 1 && f.wish.met == 0 && !t.o.HideValues {
-		lines = append(lines, fmt.Sprintf("Nodes have these values of %s: %s.", f.wish.Key, t.values(slices.Sorted(maps.Keys(values)))))
+	if len(values) > 1 && f.required.met == 0 && !t.o.HideValues {
+		lines = append(lines, fmt.Sprintf("Nodes have these values of %s: %s.", f.required.Key, t.values(slices.Sorted(maps.Keys(values)))))
 	}
-	if f.wish.term >= 0 && len(t.wanted.terms) > 1 {
-		lines = append(lines, fmt.Sprintf("One of %d nodeSelectorTerms must match; term %d comes closest.", len(t.wanted.terms), f.wish.term+1))
+	if f.required.term >= 0 && len(t.wanted.terms) > 1 {
+		lines = append(lines, fmt.Sprintf("One of %d nodeSelectorTerms must match; term %d comes closest.", len(t.wanted.terms), f.required.term+1))
 	}
-	if f.wish.met > 0 && f.meant == "" {
-		lines = append(lines, fmt.Sprintf("%s is met by %s, but all of the pod's requirements must hold on one node.", f.wish.text, words.Count(f.wish.met, "node")))
+	if f.required.met > 0 && f.meant == "" {
+		lines = append(lines, fmt.Sprintf("%s is met by %s, but all of the pod's requirements must hold on one node.", f.required.text, words.Count(f.required.met, "node")))
 	}
 	return lines
 }

@@ -12,6 +12,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -236,12 +237,12 @@ func (t *trial) missingTopology(n *kube.Node, key string) string {
 	return "which no node has"
 }
 
-// meantTopology returns the label that a topologyKey, which no node has, is a slip for.
+// meantTopology returns the label that a topologyKey, which no node has, is a typo of.
 func (c *cluster) meantTopology(key string) (string, bool) {
 	meant, ok := c.meantKeys[key]
 	if !ok {
 		if _, known := slices.BinarySearch(c.labelKeys(), key); !known {
-			meant, _ = probablyMeant(key, c.labelKeys(), isKeyVariant)
+			meant, _ = typo.Among(key, c.labelKeys(), typo.OfKey)
 		}
 		c.meantKeys[key] = meant
 	}

@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/kube"
 )
 
@@ -18,7 +19,7 @@ type tainted struct {
 	// near is a toleration that seems meant for the taint, and flaw what is wrong with it.
 	near *corev1.Toleration
 	flaw string
-	// requested tells that the pod asks for this node, by its labels or its devices.
+	// requested is set if the pod asks for this node, by its labels or its devices.
 	requested bool
 }
 
@@ -56,13 +57,13 @@ func (t *trial) nearToleration(taint *corev1.Taint) (*corev1.Toleration, string)
 		case toleration.Key == taint.Key, toleration.Key == "":
 		case strings.EqualFold(toleration.Key, taint.Key):
 			flaws = append(flaws, "letter case in the key")
-		case isKeyVariant(toleration.Key, taint.Key) && inspect.TaintState(toleration.Key) == "":
+		case typo.OfKey(toleration.Key, taint.Key) && inspect.TaintState(toleration.Key) == "":
 			flaws = append(flaws, "key")
 		default:
 			continue
 		}
 		if toleration.Operator != corev1.TolerationOpExists && toleration.Value != taint.Value {
-			// A toleration that fits another pool's taint is no slip.
+			// A toleration that fits another pool's taint is not a typo.
 			if t.toleratesSomeTaint(*toleration) {
 				continue
 			}
@@ -170,5 +171,46 @@ func (f tainted) openControlPlane(t *trial, n *kube.Node) []patch.Edit {
 		Cost:     patch.CostIntrudes,
 		Node:     func(n *kube.Node) { n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), same) },
 		Commands: []string{t.o.Kubectl("", "taint", "node", n.Name, f.taint.Key+":"+string(f.taint.Effect)+"-")},
+	}}
+}
+
+// cordoned is a node with spec.unschedulable set.
+type cordoned struct{}
+
+func (t *trial) cordonFilter() filter {
+	if inspect.Tolerates(t.pod.Spec.Tolerations, &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
+		return nil
+	}
+	return func(n *kube.Node, _ podDelta, out []failure) []failure {
+		if n.Unschedulable {
+			return append(out, cordoned{})
+		}
+		return out
+	}
+}
+
+func (cordoned) reason() reason { return reasonCordon }
+
+func (cordoned) alike() string { return "cordon" }
+
+func (cordoned) distance() int { return distanceCrowded }
+
+func (cordoned) describe(*trial, *kube.Node) string {
+	return "the node is cordoned (spec.unschedulable, shown as SchedulingDisabled)"
+}
+
+func (cordoned) remedies(t *trial, n *kube.Node) []patch.Edit {
+	if !n.Deleting.IsZero() {
+		return nil
+	}
+	return []patch.Edit{{
+		Verb: "uncordon", What: n.Name,
+		Caution: "Make sure first that nobody is still draining or repairing it.",
+		Cost:    patch.CostModest,
+		Node: func(n *kube.Node) {
+			n.Unschedulable = false
+			n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
+		},
+		Commands: []string{t.o.Kubectl("", "uncordon", n.Name)},
 	}}
 }

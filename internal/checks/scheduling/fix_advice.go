@@ -13,7 +13,7 @@ import (
 // advice is the next step for a failure that no edit of ours clears. It is never checked.
 func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 	say := func(text string, commands ...string) (report.Fix, bool) {
-		return report.Fix{Description: text, Commands: append([]string{}, commands...)}, true
+		return report.Advice(text, commands...), true
 	}
 	namespace := t.subject.Namespace
 	switch f := failure.(type) {

@@ -54,7 +54,7 @@ func (f antiAffinityConflict) remedies(t *trial, _ *kube.Node) []patch.Edit {
 }
 
 func (f affinityUnmet) remedies(t *trial, _ *kube.Node) []patch.Edit {
-	term := f.company.terms[f.index]
+	term := f.affinity.terms[f.index]
 	edits := []patch.Edit{{
 		Verb: "make", What: "the podAffinity over " + term.topologyKey + " preferred instead of required",
 		Caution: "The pod may then run away from the pods that it wants.",

@@ -10,6 +10,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/kube"
 )
 
@@ -98,8 +99,8 @@ func (f insufficient) lowered(t *trial, part demandPart) int64 {
 }
 
 // setRequest sets one request. The limit follows where the API wants the two
-// equal, or where slip finds the same mistake in it.
-func setRequest(container string, name corev1.ResourceName, amount int64, slip func(corev1.ResourceName, int64) int64) func(*corev1.PodSpec) []patch.Op {
+// equal, or where corrected finds the same mistake in it.
+func setRequest(container string, name corev1.ResourceName, amount int64, corrected func(corev1.ResourceName, int64) int64) func(*corev1.PodSpec) []patch.Op {
 	quantity := func(v int64) resource.Quantity { return resource.MustParse(amountText(name, v)) }
 	return func(spec *corev1.PodSpec) []patch.Op {
 		path, resources := "", spec.Resources
@@ -119,8 +120,8 @@ func setRequest(container string, name corev1.ResourceName, amount int64, slip f
 		case !limited:
 		case name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage:
 			ops = append(ops, setQuantity(path+"/resources/limits", &resources.Limits, name, quantity(amount))...)
-		case slip != nil && slip(name, amountOf(name, limit)) >= amount:
-			ops = append(ops, setQuantity(path+"/resources/limits", &resources.Limits, name, quantity(slip(name, amountOf(name, limit))))...)
+		case corrected != nil && corrected(name, amountOf(name, limit)) >= amount:
+			ops = append(ops, setQuantity(path+"/resources/limits", &resources.Limits, name, quantity(corrected(name, amountOf(name, limit))))...)
 		}
 		return ops
 	}
@@ -141,7 +142,7 @@ func (f insufficient) renamed(t *trial, n *kube.Node) []patch.Edit {
 		return nil
 	}
 	for _, offered := range slices.Sorted(maps.Keys(n.Allocatable.Scalar)) {
-		if !isTypo(string(f.name), string(offered)) {
+		if !typo.Of(string(f.name), string(offered)) {
 			continue
 		}
 		return []patch.Edit{{Verb: "request", What: fmt.Sprintf("%s instead of %s", offered, f.name), Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {

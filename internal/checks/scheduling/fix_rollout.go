@@ -21,25 +21,8 @@ type blockedRollout struct {
 	// setting is maxUnavailable as written, allowed its value, and needed what lets one more replica go.
 	setting         string
 	allowed, needed int
-	// sure tells that the pod fits whichever old replica the controller removes.
+	// sure is set if the pod fits whichever old replica the controller removes.
 	sure bool
-}
-
-func declaredReplicas(w *kube.Workload) (int, bool) {
-	var replicas *int32
-	switch {
-	case w == nil:
-	case w.Deployment != nil:
-		replicas = w.Deployment.Spec.Replicas
-	case w.StatefulSet != nil:
-		replicas = w.StatefulSet.Spec.Replicas
-	case w.ReplicaSet != nil:
-		replicas = w.ReplicaSet.Spec.Replicas
-	}
-	if replicas == nil {
-		return 0, false
-	}
-	return int(*replicas), true
 }
 
 // isOld reports whether p is a running replica that the rollout will remove.
@@ -79,7 +62,7 @@ func (t *trial) makeRoom(target patch.Target, n *kube.Node, patched bool) *block
 		}
 	}
 	spec := target.Workload.Deployment.Spec
-	replicas, _ := declaredReplicas(target.Workload)
+	replicas, _ := inspect.DeclaredReplicas(target.Workload)
 	setting := cmp.Or(spec.Strategy.RollingUpdate.MaxUnavailable, new(intstr.FromString("25%")))
 	r.setting, r.needed = setting.String(), max(replicas-ready, 0)+1
 	r.allowed, _ = intstr.GetScaledValueFromIntOrPercent(setting, replicas, false)

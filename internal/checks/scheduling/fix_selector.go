@@ -17,33 +17,33 @@ import (
 const requiredNodesPath = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution"
 
 func (f unmatched) remedies(t *trial, n *kube.Node) []patch.Edit {
-	wish := f.wish
-	if wish.field || wish.Key == "" {
+	required := f.required
+	if required.field || required.Key == "" {
 		return nil
 	}
 	var edits []patch.Edit
-	value, labelled := n.Labels[wish.Key]
-	in := wish.Operator == corev1.NodeSelectorOpIn
+	value, labelled := n.Labels[required.Key]
+	in := required.Operator == corev1.NodeSelectorOpIn
 	caution := "The pod may need what it asked for."
 	// An image is built for an operating system and an architecture.
-	platform := strings.HasSuffix(wish.Key, "kubernetes.io/os") || strings.HasSuffix(wish.Key, "kubernetes.io/arch")
+	platform := strings.HasSuffix(required.Key, "kubernetes.io/os") || strings.HasSuffix(required.Key, "kubernetes.io/arch")
 	switch {
 	case t.o.HideValues:
 	case f.meant != "":
-		return []patch.Edit{{Verb: "correct", What: fmt.Sprintf("%s %s to %s", wish.source(), wish.text, t.o.Label(n, f.meant)), Cost: patch.CostTypo, Spec: wish.accept(f.meant, n.Labels[f.meant])}}
+		return []patch.Edit{{Verb: "correct", What: fmt.Sprintf("%s %s to %s", required.source(), required.text, t.o.Label(n, f.meant)), Cost: patch.CostTypo, Spec: required.accept(f.meant, n.Labels[f.meant])}}
 	case labelled && in && !platform:
-		edits = append(edits, patch.Edit{Verb: "let", What: fmt.Sprintf("%s accept %s", wish.source(), t.o.Label(n, wish.Key)), Caution: caution, Cost: patch.CostOverrides, Spec: wish.accept(wish.Key, value)})
-	case !labelled && (in || wish.Operator == corev1.NodeSelectorOpExists) && mayLabel(wish.Key):
+		edits = append(edits, patch.Edit{Verb: "let", What: fmt.Sprintf("%s accept %s", required.source(), t.o.Label(n, required.Key)), Caution: caution, Cost: patch.CostOverrides, Spec: required.accept(required.Key, value)})
+	case !labelled && (in || required.Operator == corev1.NodeSelectorOpExists) && mayLabel(required.Key):
 		edits = append(edits, f.labelNode(t, n))
 	}
-	drop := patch.Edit{Verb: "drop", What: wish.text + " from " + wish.source(), Caution: caution, Cost: patch.CostOverrides + 1, Spec: wish.drop}
+	drop := patch.Edit{Verb: "drop", What: required.text + " from " + required.source(), Caution: caution, Cost: patch.CostOverrides + 1, Spec: required.drop}
 	if platform {
-		drop.Cost, drop.Caution = patch.CostDrastic, "The image must be built for "+t.o.Label(n, wish.Key)+"."
+		drop.Cost, drop.Caution = patch.CostDrastic, "The image must be built for "+t.o.Label(n, required.Key)+"."
 	}
 	return append(edits, drop)
 }
 
-// mayLabel tells labels that people set from those that state a fact about the machine.
+// mayLabel is true for labels that people set, and false for those that state a fact about the machine.
 func mayLabel(key string) bool {
 	if strings.HasPrefix(key, inspect.RolePrefix) {
 		return !inspect.ControlPlaneKey(key)
@@ -54,9 +54,9 @@ func mayLabel(key string) bool {
 }
 
 func (f unmatched) labelNode(t *trial, n *kube.Node) patch.Edit {
-	key, value := f.wish.Key, ""
-	if len(f.wish.Values) > 0 {
-		value = f.wish.Values[0]
+	key, value := f.required.Key, ""
+	if len(f.required.Values) > 0 {
+		value = f.required.Values[0]
 	}
 	edit := patch.Edit{
 		Verb: "label", What: n.Name + " " + t.o.Pair(key, value),
@@ -69,40 +69,42 @@ func (f unmatched) labelNode(t *trial, n *kube.Node) patch.Edit {
 		},
 		Commands: []string{t.o.Kubectl("", "label", "node", n.Name, key+"="+value)},
 	}
-	if f.wish.met > 0 {
+	if f.required.met > 0 {
 		edit.Cost = patch.CostOverrides
 	}
 	return edit
 }
 
-// find returns the wish's place in a spec's node affinity.
-func (wish *requirement) find(spec *corev1.PodSpec) (term *corev1.NodeSelectorTerm, index int, path string) {
+// find returns the requirement's place in a spec's node affinity.
+func (required *requirement) find(spec *corev1.PodSpec) (term *corev1.NodeSelectorTerm, index int, path string) {
 	terms := nodeTerms(spec)
-	if wish.term >= len(terms) {
+	if required.term >= len(terms) {
 		return nil, 0, ""
 	}
-	term = &terms[wish.term]
-	index = slices.IndexFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return reflect.DeepEqual(r, wish.NodeSelectorRequirement) })
+	term = &terms[required.term]
+	index = slices.IndexFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+		return reflect.DeepEqual(r, required.NodeSelectorRequirement)
+	})
 	if index < 0 {
 		return nil, 0, ""
 	}
-	return term, index, fmt.Sprintf("%s/nodeSelectorTerms/%d/matchExpressions/%d", requiredNodesPath, wish.term, index)
+	return term, index, fmt.Sprintf("%s/nodeSelectorTerms/%d/matchExpressions/%d", requiredNodesPath, required.term, index)
 }
 
-// accept makes the wish accept the label key=value.
-func (wish *requirement) accept(key, value string) func(*corev1.PodSpec) []patch.Op {
+// accept makes the requirement accept the label key=value.
+func (required *requirement) accept(key, value string) func(*corev1.PodSpec) []patch.Op {
 	return func(spec *corev1.PodSpec) (ops []patch.Op) {
-		if wish.term < 0 {
-			if _, ok := spec.NodeSelector[wish.Key]; !ok {
+		if required.term < 0 {
+			if _, ok := spec.NodeSelector[required.Key]; !ok {
 				return nil
 			}
-			if key != wish.Key {
-				ops = wish.drop(spec)
+			if key != required.Key {
+				ops = required.drop(spec)
 			}
 			spec.NodeSelector[key] = value
 			return append(ops, patch.Add("/nodeSelector/"+patch.Escape(key), value)...)
 		}
-		term, i, path := wish.find(spec)
+		term, i, path := required.find(spec)
 		if term == nil {
 			return nil
 		}
@@ -117,15 +119,15 @@ func (wish *requirement) accept(key, value string) func(*corev1.PodSpec) []patch
 	}
 }
 
-func (wish *requirement) drop(spec *corev1.PodSpec) []patch.Op {
-	if wish.term < 0 {
-		if _, ok := spec.NodeSelector[wish.Key]; !ok {
+func (required *requirement) drop(spec *corev1.PodSpec) []patch.Op {
+	if required.term < 0 {
+		if _, ok := spec.NodeSelector[required.Key]; !ok {
 			return nil
 		}
-		delete(spec.NodeSelector, wish.Key)
-		return patch.Remove("/nodeSelector/" + patch.Escape(wish.Key))
+		delete(spec.NodeSelector, required.Key)
+		return patch.Remove("/nodeSelector/" + patch.Escape(required.Key))
 	}
-	term, i, path := wish.find(spec)
+	term, i, path := required.find(spec)
 	if term == nil {
 		return nil
 	}

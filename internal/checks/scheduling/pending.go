@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+
 	"k8sdiag/internal/checks/startup"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -77,7 +79,7 @@ func (t *trial) explainNoNodes(r *report.Report) {
 	}
 	const cause = "the cluster has no nodes"
 	r.Findings = []report.Finding{{Code: report.CodeNoNodes, Message: cause, Confidence: report.Confirmed}}
-	r.Fixes = []report.Fix{{Description: "Add a node, or find out why none has registered.", Commands: []string{t.o.Kubectl("", "get", "nodes")}}}
+	r.Fixes = []report.Fix{report.Advice("Add a node, or find out why none has registered.", t.o.Kubectl("", "get", "nodes"))}
 }
 
 func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedulerMessage) {
@@ -88,19 +90,19 @@ func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedul
 	}
 	switch waiting := t.awaitedClaim(); {
 	case waiting != nil:
-		cause = fmt.Sprintf("node %s is chosen, and the scheduler waits for a volume to be provisioned for PersistentVolumeClaim %s", waiting.Annotations[selectedNode], waiting.Name)
+		cause = fmt.Sprintf("node %s is chosen, and the scheduler waits for a volume to be provisioned for PersistentVolumeClaim %s", waiting.Annotations[volumehelpers.AnnSelectedNode], waiting.Name)
 		if e := t.claimEvent(waiting); e != nil {
 			cause += " (" + e.Reason + ": " + t.o.Quote(e.Message) + ")"
 		}
 		r.Findings = []report.Finding{{Code: report.CodeVolume, Message: cause, Confidence: report.Confirmed}}
 		r.Facts.Culprit = t.blameClaim(waiting.Name)
-		r.Fixes = []report.Fix{{Description: "Check that the provisioner of its class runs, and read its errors.", Commands: []string{t.o.Kubectl(waiting.Namespace, "describe", "pvc", waiting.Name)}}}
+		r.Fixes = []report.Fix{report.Advice("Check that the provisioner of its class runs, and read its errors.", t.o.Kubectl(waiting.Namespace, "describe", "pvc", waiting.Name))}
 		return
 	case verdict.text != "":
 		cause, confidence = cause+" now, although the scheduler found no room at its last try; it tries again within five minutes", report.Inferred
 	case !t.schedulerLooked() && t.s.Now.Sub(t.subject.Created).Minutes() >= 1:
 		cause, confidence = cause+", but no scheduler has looked at it, so the scheduler may be down or far behind", report.Inferred
-		r.Fixes = []report.Fix{{Description: "Check that the scheduler renews its lease.", Commands: []string{t.o.Kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml")}}}
+		r.Fixes = []report.Fix{report.Advice("Check that the scheduler renews its lease.", t.o.Kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml"))}
 	default:
 		cause += ", and should be scheduled any moment"
 	}

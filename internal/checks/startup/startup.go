@@ -47,7 +47,7 @@ func Explain(s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
 	return r
 }
 
-// faults goes by the containers' states first: an event may tell of a step that has since passed.
+// faults goes by the containers' states first: an event may be about a step that has since passed.
 func (c *startCase) faults() (faults []*report.Explanation) {
 	p, begun := c.subject, false
 	if p.Finished() {
@@ -71,7 +71,7 @@ func (c *startCase) faults() (faults []*report.Explanation) {
 	if len(faults) > 0 || begun || p.Phase != corev1.PodPending {
 		return faults
 	}
-	// The kubelet mounts, then makes the sandbox, then pulls: the newest of their events tells where it stands.
+	// The kubelet mounts, then makes the sandbox, then pulls: the newest of their events shows where it stands.
 	switch e := inspect.LastEvent(c.s, c.subject, "FailedAttachVolume", "FailedMount", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady", "Pulling", "Pulled"); {
 	case e == nil, e.Reason == "Pulled":
 		return nil

@@ -29,7 +29,7 @@ type cronState struct {
 	// jobs has the newest first; active is the oldest of them that has not ended, or nil.
 	jobs   []*kube.Workload
 	active *kube.Workload
-	// zone is the schedule's. guessed tells that it is the controller manager's, taken to be UTC, and that this matters.
+	// zone is the schedule's. guessed is set if it is the controller manager's, taken to be UTC, and this matters.
 	zone    string
 	guessed bool
 	last    time.Time
@@ -124,7 +124,7 @@ func cronJobStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 		}
 	case len(c.missed) == 0:
 	case c.warning(s) != nil, !c.guessed && len(c.missed) > 1, s.Now.Sub(c.missed[0]) > 24*time.Hour:
-		// A run that Forbid skipped is no news once the long Job has ended.
+		// A run that Forbid skipped no longer matters once the long Job has ended.
 		if job := c.lastEnded(); job == nil || job.Job.Status.CompletionTime == nil || job.Job.Status.CompletionTime.Time.Before(c.missed[len(c.missed)-1]) {
 			return c.missed[0]
 		}
@@ -172,7 +172,7 @@ func (c *workloadCase) cronJob() report.Explanation {
 	return e
 }
 
-// skippedFor reports the controller's own word that a Job has made it skip a run.
+// skippedFor reports an event of the controller which says that a Job has made it skip a run.
 func (c *workloadCase) skippedFor(job *kube.Workload) bool {
 	e := inspect.NewestEvent(inspect.Events(c.s, c.ref, c.w.UID), inspect.ReasonIs("JobAlreadyActive"))
 	return e != nil && e.Last.After(job.Created.Add(inspect.ClockSkew))

@@ -212,8 +212,7 @@ func (c *workloadCase) daemonSet() report.Explanation {
 	default:
 		e = c.settled(pods, int(status.DesiredNumberScheduled))
 		if behind := int(status.CurrentNumberScheduled - status.UpdatedNumberScheduled); e.Code == report.CodeHealthy && behind > 0 && c.w.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-			e = report.Explain(report.CodeRolloutPaused, report.Confirmed, "updateStrategy OnDelete leaves "+words.Count(behind, "pod")+" on an old template",
-				"With updateStrategy OnDelete a pod gets the new template only when somebody deletes it, which leaves %s on an old one.", words.Count(behind, "pod"))
+			e = heldByOnDelete(words.Count(behind, "pod"))
 		}
 	}
 	c.show("Other nodes without its pod", report.FirstLines(lines, 5, "group"))

@@ -42,7 +42,7 @@ func (r rolloutState) condition(t appsv1.DeploymentConditionType) appsv1.Deploym
 	return appsv1.DeploymentCondition{}
 }
 
-// unfinished tells a rollout under way from a finished one that has lost pods since.
+// unfinished reports a rollout under way, as against a finished one that has lost pods since.
 func (r rolloutState) unfinished() bool {
 	status := r.Deployment.Status
 	reason := r.condition(appsv1.DeploymentProgressing).Reason

@@ -145,7 +145,7 @@ func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) report.Expl
 	return e
 }
 
-// traceJobPods tells what is still known of a failed Job's pods once they are deleted.
+// traceJobPods says what is still known of a failed Job's pods once they are deleted.
 func (c *workloadCase) traceJobPods(e *report.Explanation, w *kube.Workload) {
 	for _, d := range slices.Backward(c.s.Departures(0)) {
 		if inspect.Controller(d.Pod.Meta) == w.Ref() && d.Before != nil {

@@ -93,3 +93,8 @@ func (c *workloadCase) settled(pods []*kube.Pod, wanted int) report.Explanation 
 	}
 	return e
 }
+
+func heldByOnDelete(pods string) report.Explanation {
+	return report.Explain(report.CodeRolloutPaused, report.Confirmed, "updateStrategy OnDelete leaves "+pods+" on an old template",
+		"With updateStrategy OnDelete a pod gets the new template only when somebody deletes it, which leaves %s on an old one.", pods)
+}

@@ -19,7 +19,7 @@ var (
 	quotaExceeded   = regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)`)
 	quotaUnstated   = regexp.MustCompile(`failed quota: (\S+): must specify (.+)`)
 	refusingWebhook = regexp.MustCompile(`(?:calling|admission) webhook "([^"]+)"`)
-	// refusalPreamble holds a pod's random name, which would make each retry look like news.
+	// refusalPreamble holds a pod's random name, which would make each retry look like a change.
 	refusalPreamble = regexp.MustCompile(`^.*?(?:is forbidden: |Error creating: (?:pods? "[^"]*" is forbidden: )?)(?:\w+ "[^"]*" is forbidden: )?`)
 )
 

@@ -92,8 +92,7 @@ func (c *workloadCase) statefulSet() report.Explanation {
 	case state.held > 0:
 		e = report.Explain(report.CodeHealthy, report.Inferred, "a rollout is under way", "A rollout is under way, from the highest ordinal down, with %s to go.", outdated)
 	case c.w.StatefulSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
-		e = report.Explain(report.CodeRolloutPaused, report.Confirmed, "updateStrategy OnDelete leaves "+outdated+" on an old template",
-			"With updateStrategy OnDelete a pod gets the new template only when somebody deletes it, which leaves %s on an old one.", outdated)
+		e = heldByOnDelete(outdated)
 		e.Advise("Delete the pods one at a time, each once the last is ready again.", c.o.Kubectl(c.ref.Namespace, "delete", "pod", state.outdated[len(state.outdated)-1].Name, "--wait=false"))
 	default:
 		e = report.Explain(report.CodeRolloutPaused, report.Confirmed, fmt.Sprintf("partition %d leaves %s on an old template", state.partition, outdated),

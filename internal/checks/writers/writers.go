@@ -36,7 +36,7 @@ func ServiceAccount(user string) (namespace, name string, ok bool) {
 	return "", "", false
 }
 
-// user hides a service account of a namespace that the reader may not see.
+// User hides a service account of a namespace that the reader may not see.
 func User(o report.Options, name string) string {
 	namespace, _, isAccount := ServiceAccount(name)
 	switch controller := (kube.Writer{Name: name}).Controller(); {
@@ -50,6 +50,7 @@ func User(o report.Options, name string) string {
 	return "a service account of another namespace"
 }
 
+// Name names a writer, with the controller behind it and whoever impersonated it.
 func Name(o report.Options, w kube.Writer) string {
 	name := User(o, w.Name)
 	if controller := w.Controller(); controller != "" && w.Name == "system:kube-controller-manager" {
@@ -80,7 +81,7 @@ func Source(w kube.Writer) string {
 	return "no audit event or managedFields entry"
 }
 
-// PartOfKubernetes tells the writers that no user's code is behind.
+// PartOfKubernetes reports a kubelet or a component of the control plane.
 func PartOfKubernetes(w kube.Writer) bool {
 	program, _, _ := strings.Cut(cmp.Or(w.UserAgent, w.Name), "/")
 	return w.Kubelet() || slices.Contains([]string{"kube-controller-manager", "kube-scheduler", "kube-apiserver"}, program)
@@ -105,6 +106,7 @@ func change(o report.Options, c kube.Change) string {
 	return c.Path + ": " + before + " → " + after
 }
 
+// Changes writes the first changed fields, and counts the rest.
 func Changes(o report.Options, changes []kube.Change) string {
 	var texts []string
 	for _, c := range changes {
@@ -187,19 +189,19 @@ func BusiestGroups(a *kube.Activity) []kube.WriteGroup {
 	return groups
 }
 
-// Lines tell who wrote what, the busiest first, and what was tried without effect.
+// Lines say who wrote what, the busiest first, and what was tried without effect.
 func Lines(o report.Options, a *kube.Activity) []string {
-	var lines, founders []string
+	var lines, registrars []string
 	setUp := 0
 	for _, g := range BusiestGroups(a) {
 		if g.Class == kube.WriteRegistration && a.Object.Kind == kube.KindNode {
-			setUp, founders = setUp+g.Count, append(founders, Name(o, g.Writer))
+			setUp, registrars = setUp+g.Count, append(registrars, Name(o, g.Writer))
 		} else {
 			lines = append(lines, groupLine(o, g))
 		}
 	}
 	if lines = report.FirstLines(lines, groupsShown, "group"); setUp > 0 {
-		lines = append(lines, fmt.Sprintf("registration, %s: %s", words.Count(setUp, "write"), words.List(report.Distinct(founders), 4)))
+		lines = append(lines, fmt.Sprintf("registration, %s: %s", words.Count(setUp, "write"), words.List(report.Distinct(registrars), 4)))
 	}
 	if a.Failed > 0 {
 		lines = append(lines, "not counted: "+words.Count(a.Failed, "failed request")+", such as a 409 before a retry")
@@ -210,7 +212,7 @@ func Lines(o report.Options, a *kube.Activity) []string {
 	return lines
 }
 
-// ManagerLines are all that one look at an object tells of its writers.
+// ManagerLines are all that one look at an object shows of its writers.
 func ManagerLines(a *kube.Activity) []string {
 	managers := slices.Clone(a.Managers)
 	slices.SortStableFunc(managers, func(a, b kube.FieldManager) int { return b.Last.Compare(a.Last) })

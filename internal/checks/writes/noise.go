@@ -30,8 +30,7 @@ const (
 // Noise explains one writer's repeated writes to an object. The writer is empty if it is unknown.
 func Noise(_ context.Context, s *kube.Snapshot, ref kube.Ref, writer string, o report.Options) report.Report {
 	if !o.Sees(ref.Namespace) {
-		e := report.Explain(report.CodeUnknown, report.Unknown, "it is in a namespace that cannot be shown here", "The object is in another namespace.")
-		return e.Report(s, kube.Ref{Kind: ref.Kind}, "The writes to "+o.Name(ref)+" are not explained")
+		return hidden(s, ref, o)
 	}
 	a, _ := s.Journal.Activity(ref, s.Now.Add(-Window))
 	found := wasteIn(&a, o, func(g kube.WriteGroup) bool { return g.Writer.Name == writer && g.Class.Noisy() })
@@ -47,9 +46,16 @@ func Noise(_ context.Context, s *kube.Snapshot, ref kube.Ref, writer string, o r
 	return r
 }
 
+// WithoutAudit words the gap report.NoAudit for an answer about writes.
 const WithoutAudit = "no-op writes, and the user behind each write: only audit events show them"
 
 const whitelistAdvice = "If these writes are expected, whitelist this writer for these fields only. Muting a whole user would also hide what it writes in an outage."
+
+// hidden is the answer about an object that the reader may not see.
+func hidden(s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	e := report.Explain(report.CodeUnknown, report.Unknown, "it is in a namespace that cannot be shown here", "The object is in another namespace.")
+	return e.Report(s, kube.Ref{Kind: ref.Kind}, "The writes to "+o.Name(ref)+" are not explained")
+}
 
 // wasteful reports whether a group is more than the odd write.
 func wasteful(g kube.WriteGroup) bool {
@@ -97,7 +103,7 @@ func confidenceIn(g kube.WriteGroup) report.Confidence {
 
 func wastedWrites(g kube.WriteGroup, o report.Options) report.Explanation {
 	who, fields := writers.User(o, g.Writer.Name), words.List(writers.ChangedPaths(g), 2)
-	tell := func(code report.Code, confidence report.Confidence, brief, meaning string) report.Explanation {
+	explain := func(code report.Code, confidence report.Confidence, brief, meaning string) report.Explanation {
 		e := report.Explain(code, confidence, brief, "%s [%s] made %s. %s", writers.Name(o, g.Writer), writers.Source(g.Writer), writers.Rate(g), meaning)
 		e.Culprit = writers.Culprit(o, g.Writer.Name)
 		if len(g.Sample) > 0 {
@@ -108,24 +114,24 @@ func wastedWrites(g kube.WriteGroup, o report.Options) report.Explanation {
 	var e report.Explanation
 	switch g.Class {
 	case kube.WriteNoOp:
-		e = tell(report.CodeNoOpWrites, confidenceIn(g), who+" writes back unchanged content",
+		e = explain(report.CodeNoOpWrites, confidenceIn(g), who+" writes back unchanged content",
 			"None changed anything: the resourceVersion stays, no watch sees them, and only the audit log fills up.")
 		e.Advise("Have "+who+" compare before writing, and skip the write when nothing differs.", findWriter(o, g.Writer)...)
 	case kube.WriteReorder:
-		e = tell(report.CodeNoOpWrites, confidenceIn(g), who+" only reorders "+fields,
+		e = explain(report.CodeNoOpWrites, confidenceIn(g), who+" only reorders "+fields,
 			"They only change the order of "+fields+", yet each is stored and wakes every watcher.")
 		e.Advise("Have "+who+" sort the list, and compare before writing.", findWriter(o, g.Writer)...)
 	case kube.WriteTimestampChurn:
-		e = tell(report.CodeTimestampChurn, confidenceIn(g), who+" keeps rewriting a timestamp in "+fields,
+		e = explain(report.CodeTimestampChurn, confidenceIn(g), who+" keeps rewriting a timestamp in "+fields,
 			"They change only a time in "+fields+", yet each is stored and wakes every watcher.")
 		e.Advise("Have "+who+" write the time only when something else changes, or keep it in a Lease.", findWriter(o, g.Writer)...)
 	case kube.WriteOpaque:
-		e = tell(report.CodeUnknown, report.Unknown, who+" keeps writing it, and the log does not show what",
+		e = explain(report.CodeUnknown, report.Unknown, who+" keeps writing it, and the log does not show what",
 			"The log does not hold their content, so it cannot be known which fields changed, or whether any did.")
 		e.Advise("Audit this kind at level RequestResponse, as deploy/audit/policy.yaml does for Nodes, or watch it with k8sdiag reconcile.")
 		return e
 	default:
-		e = tell(report.CodeFrequentWrites, confidenceIn(g), who+" keeps changing "+fields,
+		e = explain(report.CodeFrequentWrites, confidenceIn(g), who+" keeps changing "+fields,
 			"They change "+fields+" again and again; each is stored and wakes every watcher.")
 		e.Advise("If the value is a counter or a measurement, have "+who+" publish it as a metric, or write it less often.", findWriter(o, g.Writer)...)
 	}
@@ -185,6 +191,7 @@ func findWriter(o report.Options, w kube.Writer) []string {
 	return []string{o.Kubectl(namespace, "get", "pods", "--field-selector", "spec.serviceAccountName="+name)}
 }
 
+// Steady explains writes among which there is no waste.
 func Steady(a *kube.Activity) report.Explanation {
 	var classes []string
 	unseen := 0

@@ -27,8 +27,7 @@ type reconcileCase struct {
 func Reconcile(_ context.Context, seen kube.Observation, o report.Options) report.Report {
 	s := kube.NewSnapshot(seen.Cluster, seen.Start)
 	if !o.Sees(seen.Target.Namespace) {
-		e := report.Explain(report.CodeUnknown, report.Unknown, "it is in a namespace that cannot be shown here", "The object is in another namespace.")
-		return e.Report(s, kube.Ref{Kind: seen.Target.Kind}, "The writes to "+o.Name(seen.Target)+" are not explained")
+		return hidden(s, seen.Target, o)
 	}
 	c := reconcileCase{Observation: seen, o: o}
 	c.Objects = nil

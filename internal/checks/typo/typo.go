@@ -1,4 +1,5 @@
-package scheduling
+// Package typo recognises names and keys that were probably meant to be another.
+package typo
 
 import (
 	"slices"
@@ -27,20 +28,20 @@ var renamedKeys = [][2]string{
 	{"beta.kubernetes.io/arch", corev1.LabelArchStable},
 }
 
-// isKeyVariant reports whether a is another way to write the key b: mistyped,
+// OfKey reports whether a is another way to write the key b: mistyped,
 // renamed, or with another prefix.
-func isKeyVariant(a, b string) bool {
+func OfKey(a, b string) bool {
 	if a == b {
 		return false
 	}
 	name := func(key string) string { return key[strings.LastIndex(key, "/")+1:] }
 	return slices.Contains(renamedKeys, [2]string{a, b}) || slices.Contains(renamedKeys, [2]string{b, a}) ||
-		name(a) == name(b) || isTypo(a, b)
+		name(a) == name(b) || Of(a, b)
 }
 
-// isTypo reports whether a looks like b mistyped. Names that differ on purpose
+// Of reports whether a looks like b mistyped. Names that differ on purpose
 // by little do not: worker-1 and worker-2, pool-a and pool-b, cpu and gpu, amd64 and arm64.
-func isTypo(a, b string) bool {
+func Of(a, b string) bool {
 	if a == b || a == "" || b == "" || len(a) > len(b)+3 || len(b) > len(a)+3 {
 		return false
 	}
@@ -77,11 +78,11 @@ func isTypo(a, b string) bool {
 	return distance == 1 || distance == 2 && shorter >= 8
 }
 
-// probablyMeant returns the first of the candidates, in order, of which typed is a slip.
-func probablyMeant(typed string, candidates []string, slip func(a, b string) bool) (string, bool) {
+// Among returns the first of the candidates, in order, of which typed is a typo.
+func Among(typed string, candidates []string, resembles func(a, b string) bool) (string, bool) {
 	best, found := "", false
 	for _, c := range candidates {
-		if (!found || c < best) && slip(typed, c) {
+		if (!found || c < best) && resembles(typed, c) {
 			best, found = c, true
 		}
 	}
