@@ -51,7 +51,7 @@ soak: build lab-tools
 	$(E2E_TEST) -v -timeout 2h -run '^TestSoak$$' ./e2e -soak.seed=$(SEED) -soak.faults=$(FAULTS)
 
 bench: build lab-tools
-	go test -run '^$$' -bench . ./diagnose
+	go test -run '^$$' -bench . ./diagnose ./kube ./internal/cluster/...
 	K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go run ./internal/testenv/bench $(BENCHFLAGS)
 
 fuzz:

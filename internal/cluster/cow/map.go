@@ -29,7 +29,7 @@ var seed = maphash.MakeSeed()
 // Map is a hash map in shards, of which a write copies at most one. The zero Map is empty.
 type Map[K comparable, V any] struct {
 	owner  Generation
-	shards *[shardCount]*shard[K, V]
+	shards *[shardCount]shard[K, V]
 	length int
 }
 
@@ -46,9 +46,7 @@ func (m *Map[K, V]) Len() int { return m.length }
 // Lookup returns a key's value, and whether it has one.
 func (m *Map[K, V]) Lookup(key K) (value V, found bool) {
 	if m.length > 0 {
-		if s := m.shards[shardOf(key)]; s != nil {
-			value, found = s.entries[key]
-		}
+		value, found = m.shards[shardOf(key)].entries[key]
 	}
 	return value, found
 }
@@ -63,9 +61,6 @@ func (m *Map[K, V]) Get(key K) V {
 func (m *Map[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		for i := 0; m.length > 0 && i < shardCount; i++ {
-			if m.shards[i] == nil {
-				continue
-			}
 			for key, value := range m.shards[i].entries {
 				if !yield(key, value) {
 					return
@@ -104,15 +99,15 @@ func (m *Map[K, V]) Delete(g Generation, key K) bool {
 
 func (m *Map[K, V]) writable(g Generation, key K) map[K]V {
 	if m.shards == nil {
-		m.owner, m.shards = g, new([shardCount]*shard[K, V])
+		m.owner, m.shards = g, new([shardCount]shard[K, V])
 	} else if m.owner != g {
 		m.owner, m.shards = g, new(*m.shards)
 	}
 	s := &m.shards[shardOf(key)]
-	if *s == nil {
-		*s = &shard[K, V]{g, map[K]V{}}
-	} else if (*s).owner != g {
-		*s = &shard[K, V]{g, maps.Clone((*s).entries)}
+	if s.entries == nil {
+		*s = shard[K, V]{g, map[K]V{}}
+	} else if s.owner != g {
+		*s = shard[K, V]{g, maps.Clone(s.entries)}
 	}
-	return (*s).entries
+	return s.entries
 }

@@ -1,4 +1,10 @@
-// Package rawjson walks JSON text without decoding it.
+// Package rawjson walks JSON text without decoding it, for diffs and audit logs,
+// which compare or skip nearly every byte that they read.
+//
+// It stands in for jsontext because it does not validate what it skips. In
+// BenchmarkWalk it reads audit events at 1,090 MB/s and jsontext at 660 MB/s, and
+// with a Cursor built on jsontext a whole audit log took 40% more CPU. Dumps are
+// decoded in full, and use jsontext.
 package rawjson
 
 import (
@@ -7,9 +13,7 @@ import (
 	"strings"
 )
 
-// Cursor walks JSON text without decoding it. Diffs and audit logs compare or
-// skip nearly every byte they read, and this does so several times faster than
-// a decoder. It checks only that strings and brackets close; bad is set if not.
+// Cursor is a place in JSON text. It checks only that strings and brackets close.
 type Cursor struct {
 	s   string
 	i   int
