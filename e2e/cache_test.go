@@ -83,6 +83,15 @@ func cacheDeparted(s *kube.Snapshot) (names []string) {
 	return names
 }
 
+func checkAccess(t *testing.T, cfg *rest.Config, namespaces []string) []kube.Access {
+	t.Helper()
+	all := kube.CheckAccess(t.Context(), cfg, namespaces)
+	if len(all) < len(cacheKinds) {
+		t.Fatalf("access was checked for only %+v", all)
+	}
+	return all
+}
+
 func cachePods(namespace string, names ...string) string {
 	var manifests strings.Builder
 	for _, name := range names {
@@ -168,7 +177,7 @@ func TestCacheFollowsACluster(t *testing.T) {
 			}
 			check("a dump in "+format, dumped)
 		}
-		for _, access := range kube.CheckAccess(t.Context(), c.Config, nil) {
+		for _, access := range checkAccess(t, c.Config, nil) {
 			if access.Err != nil || access.Unserved != (access.Kind == kube.KindResourceClaim && version == lab.Oldest) {
 				t.Errorf("access: %+v", access)
 			}
@@ -261,7 +270,7 @@ func TestCacheWithFewRights(t *testing.T) {
 			return s.Fresh(kube.KindPod) && s.Pod("shop", "mine") != nil && s.Pod("default", "theirs") == nil && s.Node("n1") != nil &&
 				!s.AllNamespaces() && !s.Covers(kube.KindService) && strings.Contains(s.Gap(kube.KindService), "forbidden")
 		})
-		for _, access := range kube.CheckAccess(t.Context(), cfg, shop) {
+		for _, access := range checkAccess(t, cfg, shop) {
 			if granted := access.Kind == kube.KindPod || access.Kind == kube.KindNode; !access.Unserved && access.Forbidden == granted {
 				t.Errorf("access: %+v", access)
 			}

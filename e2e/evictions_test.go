@@ -90,10 +90,12 @@ func TestRealEvictionsAreToldApart(t *testing.T) {
 		restarted.Start()
 		restarted.WaitReady()
 		blind.Await("a connection", func() bool { return blind.Connections() > 0 })
-		for name, phrase := range map[string]string{"tainted": "taint", "drained": "drain", "full": "reempt", "deleted": "deleted", "rolled": "rollout"} {
+		for name, phrase := range map[string]string{
+			"tainted": "the taint maintenance=now", "drained": "through the Eviction API", "full": "reempt", "deleted": "garbage collector", "rolled": "a rollout of",
+		} {
 			answer := blind.Ask("evicted default/" + pods[name])
 			t.Logf("%s: %s", name, answer)
-			says(t, strings.ReplaceAll(answer, pods[name], ""), phrase, "As recorded")
+			says(t, answer, phrase, "As recorded")
 		}
 		wantAlerts(t, blind, "evicted", 3)
 
