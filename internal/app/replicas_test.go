@@ -1,8 +1,12 @@
 package app_test
 
 import (
+	"fmt"
+	"sync"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/watch"
 
 	"k8sdiag/internal/demo/slackstandin"
 	"k8sdiag/internal/testenv/faultystore"
@@ -99,5 +103,51 @@ func TestAPostUnderWayAtShutdownIsSavedForTheNextLeader(t *testing.T) {
 		w.start()
 		w.pass(time.Minute)
 		w.thread(w.only("shop/web"))
+	})
+}
+
+// Other timelines do one thing at a time. This one gives the race detector goroutines that wake together.
+func TestEverythingAtOnce(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		follower, stopFollower := w.startReplica(w.store)
+		defer stopFollower()
+		alert, cfg, node := w.broken("web"), must(w.load("")), w.node("n1").DeepCopy()
+		w.deploy("shop", "cart", 2, unschedulable)
+		w.pass(3 * time.Minute)
+
+		const rounds = 120
+		var busy sync.WaitGroup
+		repeat := func(do func(round int)) {
+			busy.Go(func() {
+				for round := range rounds {
+					time.Sleep(250 * time.Millisecond)
+					do(round)
+				}
+			})
+		}
+		repeat(func(round int) {
+			node.ResourceVersion, node.Annotations = fmt.Sprint(1000+round), map[string]string{"example.com/round": fmt.Sprint(round)}
+			for _, cache := range w.caches {
+				cache.Apply(watch.Modified, node.DeepCopy())
+			}
+		})
+		repeat(func(round int) {
+			commands := []string{"scan", "why deploy/web", "incidents", "digest", "node n1", "whitelist", "silences"}
+			w.says(w.slack.Ask(commands[round%len(commands)]), "[Share]") // which no error has
+		})
+		repeat(func(round int) { w.slack.Click(ann, alert, []string{"acknowledge", "silence_1h"}[round%2]) })
+		repeat(func(int) { w.bot.Reload(cfg, nil) })
+		repeat(func(int) {
+			w.says(w.metrics(), "k8sdiag_leader 1")
+			w.says(metricsOf(follower), "k8sdiag_leader 0")
+		})
+		w.pass(rounds / 4 * time.Second)
+		busy.Wait()
+
+		w.pass(time.Minute)
+		for _, pattern := range []string{"shop/web.*Acknowledged by.*Silenced by", "shop/cart", "Node n1: repeated writes"} {
+			w.expect("the channel", w.slack.Alerts(pattern), []string{pattern})
+		}
+		w.says(w.slack.Ask("silences"), "1 silence in force")
 	})
 }
