@@ -123,12 +123,12 @@ func TestFlapsAreOneThread(t *testing.T) {
 
 func TestACrashLoopStaysOneIncident(t *testing.T) {
 	inWorld(t, "", func(w *world) {
-		w.deploy("shop", "web", 3, "n1")
-		w.crash("web", true)
+		w.deploy("shop", "api", 3, "n1")
+		w.crash("api", true)
 		for range 6 {
-			w.crash("web", true)
+			w.crash("api", true)
 			w.pass(40 * time.Second)
-			w.crash("web", false)
+			w.crash("api", false)
 			w.pass(5 * time.Second)
 		}
 		w.thread(w.only("3 pods crash-looping"))

@@ -64,9 +64,9 @@ func (f follower) must(err error) {
 	}
 }
 
-func (f follower) addPod(cluster int, namespace, name string) {
+func (f follower) addPod(cluster int, name string) {
 	f.Clusters[cluster].Cache.Seed(&corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, CreationTimestamp: metav1.NewTime(now.Add(-time.Hour))},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, CreationTimestamp: metav1.NewTime(now.Add(-time.Hour))},
 		Status:     corev1.PodStatus{Phase: corev1.PodPending},
 	})
 }
@@ -109,10 +109,10 @@ func inNamespace(namespace string) silences.Matchers {
 
 func TestAskingSeveralClusters(t *testing.T) {
 	f := newFollower(t, "prod", "test")
-	f.addPod(0, "shop", "web")
-	f.addPod(1, "shop", "web")
-	f.addPod(0, "shop", "cart-2")
-	f.addPod(1, "shop", "cart")
+	f.addPod(0, "web")
+	f.addPod(1, "web")
+	f.addPod(0, "cart-2")
+	f.addPod(1, "cart")
 	for _, c := range []struct{ topic, target, cluster, want string }{
 		{"pending", "web", "", `error: "web" is in 2 clusters`},
 		{"pending", "web", "TEST", "Cluster:test Kind:Pod Namespace:shop Name:web"},
@@ -175,7 +175,7 @@ func TestWhySaysWhatBecameOfAnIncident(t *testing.T) {
 		"not posted; ended by whitelist entry e": func(in *incident.Incident) { in.Parts[0].Whitelisted = &silences.Entry{ID: "e"} },
 	} {
 		f, in := newFollower(t, "prod"), pendingIncident("shop", "#shop")
-		f.addPod(0, "shop", "web")
+		f.addPod(0, "web")
 		change(in)
 		f.save(in)
 		if got := f.ask(admin, bot.Question{Topic: "why", Target: "pod/web"}); !strings.Contains(got, want) {
