@@ -60,8 +60,8 @@ func tainted(n *corev1.Node) *corev1.Node {
 	return n
 }
 
-func replicaSet(namespace, name, deployment string) *appsv1.ReplicaSet {
-	return &appsv1.ReplicaSet{ObjectMeta: ownedBy(meta(namespace, name), "Deployment", deployment)}
+func replicaSet(name, deployment string) *appsv1.ReplicaSet {
+	return &appsv1.ReplicaSet{ObjectMeta: ownedBy(meta("shop", name), "Deployment", deployment)}
 }
 
 func podEvent(name, pod, reason string, at time.Time) *corev1.Event {

@@ -22,7 +22,7 @@ func evicted(p *corev1.Pod) *corev1.Pod {
 func TestAPodDepartsOnceWithTheEvidenceOfThatMoment(t *testing.T) {
 	cache, pod := newReplay(), runningPod("shop", "web-abc-1", "n1")
 	pod.ObjectMeta = ownedBy(pod.ObjectMeta, "ReplicaSet", "web-abc")
-	cache.Seed(replicaSet("shop", "web-abc", "web"))
+	cache.Seed(replicaSet("web-abc", "web"))
 	cache.Seed(node("n1", "True"))
 	cache.Seed(pod)
 
@@ -198,9 +198,9 @@ func TestOnlyChangesWakeTheReader(t *testing.T) {
 	step("new event", func() { cache.Apply(watch.Added, event) })
 	step("same event", func() { cache.Apply(watch.Modified, event) })
 	step("expired event", func() { cache.Apply(watch.Deleted, event) })
-	step("new workload", func() { cache.Apply(watch.Added, replicaSet("shop", "web-abc", "web")) })
-	step("same workload", func() { cache.Apply(watch.Modified, replicaSet("shop", "web-abc", "web")) })
-	step("deleted workload", func() { cache.Apply(watch.Deleted, replicaSet("shop", "web-abc", "web")) })
+	step("new workload", func() { cache.Apply(watch.Added, replicaSet("web-abc", "web")) })
+	step("same workload", func() { cache.Apply(watch.Modified, replicaSet("web-abc", "web")) })
+	step("deleted workload", func() { cache.Apply(watch.Deleted, replicaSet("web-abc", "web")) })
 	step("Secret", func() { cache.Apply(watch.Added, custom("Secret")) })
 	step("custom kind", func() { cache.Apply(watch.Added, custom("Certificate")) })
 	if diff := cmp.Diff([]string{"new pod", "new node", "new event", "new workload", "deleted workload", "custom kind"}, woke); diff != "" {

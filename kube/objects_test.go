@@ -72,9 +72,9 @@ func TestANamespacesListHoldsItsOwnByName(t *testing.T) {
 
 func TestChildrenFollowTheirOwner(t *testing.T) {
 	job := &batchv1.Job{ObjectMeta: ownedBy(meta("shop", "a-job"), "Deployment", "web")}
-	s := snapshotOf(job, replicaSet("shop", "c", "web"), replicaSet("shop", "b", "web"), replicaSet("shop", "adopted", "web"), replicaSet("shop", "gone", "web"))
-	s.Put(replicaSet("shop", "adopted", "api"))
-	s.Delete(replicaSet("shop", "gone", "web"))
+	s := snapshotOf(job, replicaSet("c", "web"), replicaSet("b", "web"), replicaSet("adopted", "web"), replicaSet("gone", "web"))
+	s.Put(replicaSet("adopted", "api"))
+	s.Delete(replicaSet("gone", "web"))
 	for owner, want := range map[string][]string{"web": {"b", "c", "a-job"}, "api": {"adopted"}} {
 		if diff := cmp.Diff(want, names(s.Children(kube.Ref{Kind: kube.KindDeployment, Namespace: "shop", Name: owner}))); diff != "" {
 			t.Errorf("%s: %s", owner, diff)
@@ -84,7 +84,7 @@ func TestChildrenFollowTheirOwner(t *testing.T) {
 
 func TestTopOwner(t *testing.T) {
 	s := snapshotOf(
-		replicaSet("shop", "web-abc", "web"),
+		replicaSet("web-abc", "web"),
 		&appsv1.Deployment{ObjectMeta: ownedBy(meta("shop", "web"), "Shop", "main")},
 		&batchv1.Job{ObjectMeta: ownedBy(meta("shop", "loop"), "Job", "loop")},
 	)
