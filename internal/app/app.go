@@ -131,7 +131,7 @@ func (a *App) Reload(next *config.Config, err error) {
 		a.metrics.ConfigOK.Set(0)
 		log.Error("the new config is refused; the old one stays in force", "error", err)
 		if r != nil {
-			r.courier.Announce("My new configuration is refused, and the old one stays in force:\n" + err.Error())
+			r.dispatcher.Announce("My new configuration is refused, and the old one stays in force:\n" + err.Error())
 		}
 		return
 	}

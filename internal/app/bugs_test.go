@@ -83,3 +83,18 @@ func TestDiagnoseAgainNeverAnswersAboutAnotherPod(t *testing.T) {
 			`there is no pod "`+pod.Name+`"`, similar.Name, "!has been Pending")
 	})
 }
+
+func TestAFailedDiagnosisResolvesNoIncidentOfARuleOnTheCause(t *testing.T) {
+	inWorld(t, "rules: [{id: tainted, signal: pod-pending, when: cause == 'taint', verdict: alert}]\nroutes: [{match: rule=tainted, channel: '#ops'}]\n", func(w *world) {
+		w.deploy("bank", "ledger", 1, "n1")
+		w.deploy("shop", "web", 1, unschedulable)
+		pod := w.podsOf("web")[0]
+		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
+		w.put(pod)
+		w.pass(time.Minute)
+		w.corrupt(w.podsOf("ledger")[0])
+		w.pass(4 * time.Minute)
+		w.says(w.slack.Alerts("could not be explained")[0].PlainText(), "shop/web")
+		w.thread(w.channel("ops", "shop/web: 1 pod Pending")[0])
+	})
+}

@@ -216,3 +216,11 @@ func TestReloadingRules(t *testing.T) {
 		w.says(w.metrics(), `k8sdiag_incidents_opened_total{cluster="prod",rule="pod-pending"} 1`, `signal="pod-pending",verdict="alert"} 3`, "k8sdiag_delivery_lag_seconds_count 1")
 	})
 }
+
+func TestARulesMessageFollowsTheAge(t *testing.T) {
+	inWorld(t, `rules: [{id: pod-pending, message: '{{ age > duration("1h") ? "escalate" : "wait" }}'}]`, func(w *world) {
+		w.says(w.broken("web").PlainText(), "wait")
+		w.pass(70 * time.Minute)
+		w.only("escalate")
+	})
+}

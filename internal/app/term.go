@@ -21,14 +21,14 @@ const lastSaveTimeout = 3 * time.Second
 
 // term is one period of leadership: the incidents in memory, and the loops that act on them.
 type term struct {
-	app     *App
-	number  uint64
-	leading func() bool
-	book    *incident.Book
-	engines []*engine.Engine
-	courier *delivery.Dispatcher
-	digests *digest.Scheduler
-	stop    func()
+	app        *App
+	number     uint64
+	leading    func() bool
+	book       *incident.Book
+	engines    []*engine.Engine
+	dispatcher *delivery.Dispatcher
+	digests    *digest.Scheduler
+	stop       func()
 }
 
 // lead starts a term each time that this replica becomes the leader, and stops the previous one.
@@ -82,7 +82,7 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 	}
 
 	r := &term{app: a, leading: leading, book: book}
-	r.courier = delivery.New(delivery.Options{
+	r.dispatcher = delivery.New(delivery.Options{
 		Book: book, Archive: d.Archive, Config: d.Config, Metrics: a.metrics, Log: o.Log,
 		Now: o.Now, Started: a.started, Leading: leading,
 		Receivers: []delivery.Receiver{{
@@ -94,7 +94,7 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 	for _, c := range o.Clusters {
 		r.engines = append(r.engines, engine.New(engine.Options{
 			Cluster: c.Name, Context: c.Context, Cache: c.Cache, Book: book, Config: d.Config, Ledger: d.Ledger, WriteCounts: d.WriteCounts, Departures: d.Departures,
-			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.courier.Announce,
+			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.dispatcher.Announce,
 		}))
 	}
 	book.Edit(func(tx *incident.Tx) {
@@ -121,7 +121,7 @@ func (r *term) start(ctx context.Context) {
 	for _, e := range r.engines {
 		running.Go(func() { e.Run(ctx, r.leading) })
 	}
-	running.Go(func() { r.courier.Run(ctx) })
+	running.Go(func() { r.dispatcher.Run(ctx) })
 	running.Go(func() { r.digests.Run(ctx) })
 	running.Go(func() {
 		for {
@@ -138,7 +138,7 @@ func (r *term) start(ctx context.Context) {
 		every(ctx, time.Second, func() {
 			err := r.save(ctx)
 			if seconds++; seconds%60 == 0 && r.leading() {
-				err = errors.Join(err, r.courier.CloseSettled(ctx))
+				err = errors.Join(err, r.dispatcher.CloseSettled(ctx))
 			}
 			if seconds%3600 == 0 && r.leading() {
 				err = errors.Join(err, r.app.backend.Archive.Prune(ctx))
@@ -179,9 +179,9 @@ func (a *App) Step(ctx context.Context) (err error) {
 	for _, e := range r.engines {
 		e.Step(ctx)
 	}
-	r.courier.Flush(ctx)
+	r.dispatcher.Flush(ctx)
 	r.digests.Step(ctx)
-	return errors.Join(a.backend.Ledger.Refresh(ctx), r.save(ctx), r.courier.CloseSettled(ctx))
+	return errors.Join(a.backend.Ledger.Refresh(ctx), r.save(ctx), r.dispatcher.CloseSettled(ctx))
 }
 
 // PostDigest posts a digest of the time since the start in the default channel.

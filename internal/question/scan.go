@@ -32,7 +32,11 @@ func signalsNow(ctx context.Context, s *kube.Snapshot, q Question, only func(det
 	detector := &detect.Detector{Exhaustive: true, Only: only, OnPanic: q.OnPanic}
 	pass := detector.Conditions(ctx, s, q.Options, nil)
 	seen := map[kube.Ref]bool{}
-	for _, d := range slices.Backward(slices.Concat(detector.PastEvictions(ctx, s), s.Departures(0))) {
+	past, ok := detector.PastEvictions(ctx, s)
+	if !ok {
+		pass.Failed = append(pass.Failed, rules.Eviction)
+	}
+	for _, d := range slices.Backward(slices.Concat(past, s.Departures(0))) {
 		if seen[d.Pod.Ref()] || s.Now.Sub(d.At) > evictionsWithin || ctx.Err() != nil {
 			continue
 		}

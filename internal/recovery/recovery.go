@@ -43,5 +43,6 @@ func Unexplained(cluster string, about kube.Ref, reason string) report.Report {
 		Subject:  report.Subject{Cluster: cluster, Kind: string(about.Kind), Namespace: about.Namespace, Name: about.Name},
 		Summary:  text,
 		Findings: []report.Finding{{Code: report.CodeUnknown, Message: text, Confidence: report.Unknown, InSummary: true}},
+		Facts:    report.Facts{Unexplained: true},
 	}
 }

@@ -10,6 +10,7 @@ func WithAge(r *Report, line string) string {
 
 // SameFacts reports whether two reports differ by no more than the passing of time.
 // The summary is left out: it only words the findings and the impact, often with an age.
+// An age in the cause does count, since the channel shows it.
 func SameFacts(a, b *Report) bool {
 	sameLine := func(x, y string) bool {
 		return x == y || slices.Contains(a.Facts.WithAge, x) && slices.Contains(b.Facts.WithAge, y)
@@ -21,7 +22,7 @@ func SameFacts(a, b *Report) bool {
 	sameFix := func(x, y Fix) bool {
 		return x.Description == y.Description && x.Checked == y.Checked && slices.Equal(x.Commands, y.Commands)
 	}
-	return a.Subject == b.Subject && a.Facts.Culprit == b.Facts.Culprit && a.Facts.Impact == b.Facts.Impact &&
+	return a.Subject == b.Subject && a.Cause().Message == b.Cause().Message && a.Facts.Culprit == b.Facts.Culprit && a.Facts.Impact == b.Facts.Impact &&
 		slices.Equal(a.Facts.Gaps, b.Facts.Gaps) && sameLine(a.Progress, b.Progress) && sameLine(a.Facts.Headline, b.Facts.Headline) &&
 		slices.EqualFunc(a.Findings, b.Findings, sameFinding) &&
 		slices.EqualFunc(a.Sections, b.Sections, sameSection) &&

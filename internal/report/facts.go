@@ -18,6 +18,8 @@ type Facts struct {
 	Impact  Impact  `json:"impact,omitzero"`
 	// Gaps has one entry for each line of NotChecked, in the same order. A report stored without facts has none.
 	Gaps []Gap `json:"gaps,omitempty"`
+	// Unexplained is set if the diagnosis failed, so that any cause may be the true one.
+	Unexplained bool `json:"unexplained,omitzero"`
 	// WithAge lists the messages and lines of evidence that hold an age, and so change with the clock.
 	WithAge []string `json:"withAge,omitempty"`
 }
@@ -62,8 +64,9 @@ type Impact struct {
 	Pods     int `json:"pods,omitzero"`
 	Nodes    int `json:"nodes,omitzero"`
 	Restarts int `json:"restarts,omitzero"`
-	// MissedRuns counts those of a CronJob.
-	MissedRuns int `json:"missedRuns,omitzero"`
+	// Completions counts those of a Job, and MissedRuns those of a CronJob.
+	Completions int `json:"completions,omitzero"`
+	MissedRuns  int `json:"missedRuns,omitzero"`
 }
 
 // Published returns the report as it is printed in JSON: without its facts and its findings' flags.

@@ -27,6 +27,8 @@ type Problem struct {
 	Occurrence string
 	// Undecided problems have not been diagnosed. They keep an incident open, and open none.
 	Undecided bool
+	// Unexplained problems keep every incident about them open, since their diagnosis failed.
+	Unexplained bool
 	// Evident problems have failed already, and are not just taking their time.
 	Evident bool
 	// Crashed is the container whose last run is worth reading.
@@ -95,7 +97,7 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 					continue
 				}
 				p.Signal.Cause, p.Signal.Confidence = string(r.Cause().Code), string(r.Cause().Confidence)
-				p.Signal.Pod.HelpOnWay = r.Progress != ""
+				p.Signal.Pod.HelpOnWay, p.Unexplained = r.Progress != "", r.Facts.Unexplained
 			}
 		}
 		pass.Problems = append(pass.Problems, p)

@@ -29,10 +29,10 @@ func (d *Detector) Departed(ctx context.Context, s *kube.Snapshot, left kube.Dep
 	return exit
 }
 
-// PastEvictions lists the evictions that events and failed pods still show.
-func (d *Detector) PastEvictions(ctx context.Context, s *kube.Snapshot) (left []kube.Departure) {
-	d.OnPanic.Run(func() { left = eviction.PastEvictions(ctx, s) })
-	return left
+// PastEvictions lists the evictions that events and failed pods still show. It is not ok if a bug stopped it.
+func (d *Detector) PastEvictions(ctx context.Context, s *kube.Snapshot) (left []kube.Departure, ok bool) {
+	ok = d.OnPanic.Run(func() { left = eviction.PastEvictions(ctx, s) })
+	return left, ok
 }
 
 // Eviction makes a problem of a departure that exit found to be one.

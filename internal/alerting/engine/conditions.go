@@ -77,6 +77,9 @@ func (p *pass) decide(problem detect.Problem, counted map[verdictOn]bool) *rules
 		}
 		return nil
 	}
+	if problem.Unexplained {
+		p.held[this] = true
+	}
 	rule, verdict := p.classify(problem)
 	on := verdictOn{signal.Kind, problem.Target, verdict}
 	if counted[on] = true; !p.counted[on] {

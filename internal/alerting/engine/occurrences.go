@@ -66,7 +66,11 @@ func (p *pass) findEvictions(ctx context.Context) {
 	f := &p.feed
 	if !f.caughtUp && p.stale.IsZero() {
 		f.caughtUp = true
-		for _, d := range p.detector.PastEvictions(ctx, p.s) {
+		past, ok := p.detector.PastEvictions(ctx, p.s)
+		if !ok {
+			p.detectionFailed([]string{"earlier evictions"})
+		}
+		for _, d := range past {
 			if _, watched := p.s.Departure(d.Pod.Namespace, d.Pod.Name); !watched && !d.At.Before(f.from) {
 				p.departed(ctx, d)
 			}

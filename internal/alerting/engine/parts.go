@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/access"
@@ -83,8 +84,8 @@ func (p *pass) route(rule *rules.Rule, labels silences.Labels) incident.Route {
 // message is a rule's own wording, and empty if it has none.
 type message struct {
 	text string
-	// ageless is the text at age zero. It changes with the facts, and not with the clock.
-	ageless string
+	// steady is the text at the age in whole minutes, so that an age in it does not change it in every pass.
+	steady string
 }
 
 func (p *pass) message(rule *rules.Rule, problem detect.Problem) (m message) {
@@ -92,8 +93,8 @@ func (p *pass) message(rule *rules.Rule, problem detect.Problem) (m message) {
 	if m.text, err = rule.Render(problem.Signal); err != nil {
 		p.ruleFailed(err, problem)
 	}
-	problem.Signal.Age = 0
-	m.ageless, _ = rule.Render(problem.Signal) // only compared, never shown
+	problem.Signal.Age = problem.Signal.Age.Truncate(time.Minute)
+	m.steady, _ = rule.Render(problem.Signal) // only compared, never shown
 	return m
 }
 
@@ -107,7 +108,7 @@ func (p *pass) explain(ctx context.Context, part *incident.Part, problem detect.
 	}
 	r := p.detector.Explain(ctx, p.s, problem, audience, options)
 	return incident.Explanation{
-		Code: r.Cause().Code, Cause: cmp.Or(m.text, r.Headline()), RuleMessage: m.ageless,
+		Code: r.Cause().Code, Cause: cmp.Or(m.text, r.Headline()), RuleMessage: m.steady,
 		Object: problem.Object(), Target: problem.Target, Report: r,
 	}
 }

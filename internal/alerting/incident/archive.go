@@ -71,9 +71,7 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 		s.Receiver = cmp.Or(s.Receiver, Chat) // the first release had no other
 	}
 	for _, in := range incidents {
-		for _, p := range in.Parts {
-			report.Upgrade(p.Report)
-		}
+		in.upgrade()
 	}
 	b := NewBook()
 	b.tx.Incidents, b.tx.Summaries, b.tx.Progress = incidents, summaries, progress
@@ -223,9 +221,18 @@ func (a *Archive) History(ctx context.Context) ([]*Incident, error) { return lis
 func (a *Archive) Get(ctx context.Context, id string) (*Incident, error) {
 	in, err := a.live.Get(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
-		return a.history.Get(ctx, id)
+		in, err = a.history.Get(ctx, id)
+	}
+	if in != nil {
+		in.upgrade()
 	}
 	return in, err
+}
+
+func (in *Incident) upgrade() {
+	for _, p := range in.Parts {
+		report.Upgrade(p.Report)
+	}
 }
 
 // list leaves out unreadable records, which Load reports, so that one does not hide the rest.
@@ -237,6 +244,7 @@ func list(ctx context.Context, table *store.Table[*Incident]) ([]*Incident, erro
 	var all []*Incident
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		if in := byID[id]; in != nil && len(in.Parts) > 0 {
+			in.upgrade()
 			all = append(all, in)
 		}
 	}

@@ -101,7 +101,7 @@ type Part struct {
 type Explanation struct {
 	Code  diagnose.Code `json:"code"`
 	Cause string        `json:"cause"`
-	// RuleMessage is the rule's own message at age zero, to see whether it has changed.
+	// RuleMessage is the rule's own message at its age in whole minutes, to see whether it has changed.
 	// Format 1 has a hash here, which the next pass replaces.
 	RuleMessage string `json:"gist,omitempty"`
 	// Object is what to ask about for a fresh answer, and Target how a person would name it. Format 1 has only Target.

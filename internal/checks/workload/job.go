@@ -57,6 +57,7 @@ func (c *workloadCase) job(w *kube.Workload) report.Explanation {
 	spec, status := w.Job.Spec, w.Job.Status
 	completions := *cmp.Or(spec.Completions, new(int32(1)))
 	c.state = fmt.Sprintf("has %d of %s", status.Succeeded, words.Count(int(completions), "completion"))
+	c.impact.Completions = int(status.Succeeded)
 	pods := slices.Clone(c.s.PodsOf(w.Ref()))
 	slices.SortStableFunc(pods, func(a, b *kube.Pod) int { return b.Created.Compare(a.Created) })
 	var e report.Explanation
