@@ -40,7 +40,7 @@ func lasted(a Alert) string { return words.Duration(a.Resolved.Sub(a.Since)) }
 // alertMessage is an incident's channel message. It depends on nothing but the Alert.
 func alertMessage(a Alert) message {
 	lead := []span{normal(icon(a) + " "), bold(headline(a, 400))}
-	if cause := clip.Text(a.Cause, 1200); cause != "" {
+	if cause := clip.Middle(a.Cause, 1200); cause != "" {
 		lead = append(lead, normal("\n"+cause))
 	}
 	blocks := []slack.Block{rich(line(lead...)), alertFacts(a, "")}
@@ -69,7 +69,7 @@ func alertNotification(a Alert) string {
 		text = "[" + state + "] " + text
 	}
 	if a.Cause != "" {
-		text = strings.TrimSuffix(text, ".") + ". " + clip.Line(a.Cause, 900)
+		text = strings.TrimSuffix(text, ".") + ". " + clip.Line(clip.Middle(a.Cause, 900), 900)
 	}
 	return notification(text)
 }

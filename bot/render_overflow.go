@@ -127,5 +127,5 @@ func overflowRow(a Alert) string {
 	case a.AckedBy != "":
 		text += ", acknowledged"
 	}
-	return text + "\n" + clip.Line(a.Cause, 300)
+	return text + "\n" + clip.Line(clip.Middle(a.Cause, 300), 300)
 }

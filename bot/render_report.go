@@ -68,7 +68,7 @@ func logTail(logs []string) string {
 
 // reportParts renders all of a report that people are shown. Each part fits a message.
 func reportParts(r diagnose.Report, q Question) []part {
-	parts := []part{partOf(rankSummary, rich(line(bold(clip.Text(r.Summary, 1200)))))}
+	parts := []part{partOf(rankSummary, rich(line(bold(clip.Middle(r.Summary, 1200)))))}
 	if r.Subject.Cluster != "" {
 		parts[0].blocks = append(parts[0].blocks, footnote("cluster "+clip.Line(r.Subject.Cluster, 100)))
 	}
@@ -117,7 +117,7 @@ func sectionParts(sections []diagnose.Section) (parts []part) {
 }
 
 func findingText(f diagnose.Finding) string {
-	text := clip.Text(f.Message, 1500)
+	text := clip.Middle(f.Message, 1500)
 	if text != "" && f.Confidence == diagnose.Inferred {
 		return text + " (inferred)"
 	}
@@ -136,7 +136,7 @@ func listParts(rank int, title string, lines []string) []part {
 		parts = append(parts, partOf(rank, rich(line(spans...))))
 	}
 	for _, text := range lines {
-		if text = clip.Text(text, 1500); text == "" {
+		if text = clip.Middle(text, 1500); text == "" {
 			continue
 		}
 		text = "\n" + text

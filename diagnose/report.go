@@ -13,6 +13,8 @@ type (
 	Finding = report.Finding
 	// Code is the stable name of a kind of finding.
 	Code = report.Code
+	// Detail is the stable name of a finer kind of cause.
+	Detail = report.Detail
 	// Confidence says how well the evidence supports a finding.
 	Confidence = report.Confidence
 	// NodeResult lists all that keeps a pod off one node, in the scheduler's filter order.
@@ -23,7 +25,7 @@ type (
 	Section = report.Section
 	// Fix is a change, or a next step, and the shell commands for it.
 	Fix = report.Fix
-	// Options say what an answer may show. The zero value shows everything.
+	// Options say what an answer may show. The zero value shows everything but lines of logs.
 	Options = report.Options
 	// ChoiceError says that a target matched several objects, or none.
 	ChoiceError = report.ChoiceError

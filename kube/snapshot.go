@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/cluster/cow"
+	"k8sdiag/internal/cluster/logs"
 	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/cluster/writes"
 )
@@ -32,6 +33,8 @@ type Snapshot struct {
 	*snapshotContents
 	// silentSince is set in a snapshot of a cluster that has not been heard from for too long.
 	silentSince time.Time
+	// logSource is nil for a dump.
+	logSource logs.Source
 }
 
 // snapshotContents is copied by assignment. So each field must be a container of
@@ -58,6 +61,7 @@ type snapshotContents struct {
 
 	departures  departureLog
 	nodeHistory nodeHistory
+	logs        cow.Map[containerKey, logs.Tail]
 }
 
 // NewSnapshot returns an empty snapshot that covers no kind.

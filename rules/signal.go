@@ -46,6 +46,7 @@ var groupValues = map[string]func(*Signal) string{
 	"name":      func(s *Signal) string { return s.Name },
 	"writer":    func(s *Signal) string { return s.Update.Writer },
 	"cause":     func(s *Signal) string { return s.Cause },
+	"detail":    func(s *Signal) string { return s.Detail },
 }
 
 // MatchLabels returns the signal's labels for routes and silences: its cluster, and all that a rule can group by. Empty ones are left out.
@@ -70,6 +71,7 @@ type Common struct {
 	NodeName     string            `expr:"node" doc:"The node, or the pod's node."`
 	Labels       map[string]string `expr:"labels" doc:"The object's labels."`
 	Cause        string            `expr:"cause" doc:"The code of the first finding, such as taint."`
+	Detail       string            `expr:"detail" doc:"The finer kind of that cause, such as missing-variable; empty if none is known."`
 	Confidence   string            `expr:"confidence" doc:"confirmed, inferred or unknown."`
 	Age          time.Duration     `expr:"age" doc:"How long the condition has held, by the object's own timestamps."`
 }

@@ -12,13 +12,14 @@ import (
 var layers = []string{
 	"testenv/memnet text/words text/suggest text/textfile text/duration",
 	"text/clip access schedule state/store metrics",
-	"testenv/faultystore cluster/model cluster/rawjson cluster/cow",
+	"testenv/faultystore cluster/model cluster/rawjson cluster/cow cluster/logs logcause",
 	"cluster/writes cluster/dump cluster/watch cluster/kubeconfig",
 	"cluster/audit cluster/observe testenv/apistandin",
 	"text/yamlfile signals kube silences state/leader",
 	"report",
 	"checks/inspect",
 	"checks/patch checks/typo checks/writers",
+	"checks/logged",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers", "checks/eviction",
 	"checks/probes", "checks/drain checks/workload checks/node", "checks/* question/find",

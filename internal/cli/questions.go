@@ -78,7 +78,7 @@ func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
 	}
 	q := question.Question{
 		Topic: topic, Target: target, Namespace: g.scope(), Rules: cfg.Rules, Whitelist: cfg.Whitelist, OnPanic: printPanic(cmd),
-		Options: diagnose.Options{HideValues: g.hideValues || cfg.HideValues, Context: g.context},
+		Options: diagnose.Options{HideValues: g.hideValues || cfg.HideValues, Context: g.context, QuoteLogs: true},
 	}
 	reports, err := question.Ask(cmd.Context(), s, q)
 	if err != nil {

@@ -63,8 +63,8 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		weight  int
 	}
 	type subject struct {
-		about kube.Ref
-		cause string
+		about         kube.Ref
+		cause, detail string
 	}
 	var found []finding
 	seen, podsListed := map[subject]bool{}, map[kube.Ref]bool{}
@@ -84,7 +84,7 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		}
 		// A stuck rollout and the pods behind it are one problem. Pods are found first.
 		behindPods := p.Signal.Cause == string(report.CodeRolloutStuck) && podsListed[p.About]
-		if this := (subject{p.About, p.Signal.Cause}); !seen[this] && !behindPods {
+		if this := (subject{p.About, p.Signal.Cause, p.Signal.Detail}); !seen[this] && !behindPods {
 			seen[this], podsListed[p.About] = true, p.Occurrence == ""
 			found = append(found, finding{p, weight})
 		}

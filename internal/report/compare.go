@@ -16,7 +16,7 @@ func SameFacts(a, b *Report) bool {
 		return x == y || slices.Contains(a.Facts.WithAge, x) && slices.Contains(b.Facts.WithAge, y)
 	}
 	sameFinding := func(x, y Finding) bool {
-		return x.Code == y.Code && x.Confidence == y.Confidence && sameLine(x.Message, y.Message)
+		return x.Code == y.Code && x.Detail == y.Detail && x.Confidence == y.Confidence && sameLine(x.Message, y.Message)
 	}
 	sameSection := func(x, y Section) bool { return x.Title == y.Title && slices.EqualFunc(x.Lines, y.Lines, sameLine) }
 	sameFix := func(x, y Fix) bool {

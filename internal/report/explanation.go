@@ -20,6 +20,32 @@ type Explanation struct {
 	// Culprit and WithAge become the report's facts of those names.
 	Culprit Culprit
 	WithAge []string
+	gaps    []wordedGap
+}
+
+type wordedGap struct {
+	Gap
+	text string
+}
+
+// Admit notes something that the explanation lacks.
+func (e *Explanation) Admit(gap Gap, text string) { e.gaps = append(e.gaps, wordedGap{gap, text}) }
+
+// AdmitGapsOf adds to e the gaps of a report that it builds on.
+func (e *Explanation) AdmitGapsOf(r Report, source Source) {
+	for i, gap := range r.Facts.Gaps {
+		if gap.Source == source {
+			e.Admit(gap, r.NotChecked[i])
+		}
+	}
+}
+
+func (e *Explanation) admitTo(r *Report) {
+	for _, gap := range e.gaps {
+		if !slices.Contains(r.NotChecked, gap.text) {
+			Admit(r, gap.Gap, gap.text)
+		}
+	}
 }
 
 // Explain starts an explanation whose message is a sentence.
@@ -47,7 +73,7 @@ func (e *Explanation) Cite(event *kube.Event) {
 	if event.Count > 1 {
 		times = fmt.Sprintf(" (%d times)", event.Count)
 	}
-	e.Note("event %s%s: %s", event.Reason, times, Excerpt(event.Message, 260))
+	e.Note("event %s%s: %s", event.Reason, times, Verbatim(event.Message))
 }
 
 // Advise adds a fix that is not checked.
@@ -76,6 +102,7 @@ func (e *Explanation) Report(s *kube.Snapshot, about kube.Ref, opening string) R
 		r.Facts.Culprit = e.Culprit
 	}
 	setHeadline(&r, "", "")
+	e.admitTo(&r)
 	AddLines(&r, "Evidence", e.Evidence)
 	return r
 }
@@ -90,6 +117,7 @@ func Conclude(r *Report, opening string, causes []*Explanation) {
 	var evidence []string
 	for _, f := range causes[:min(len(causes), 4)] {
 		r.Facts.WithAge = append(r.Facts.WithAge, f.WithAge...)
+		f.admitTo(r)
 		r.Findings, evidence = append(r.Findings, f.Finding), append(evidence, f.Evidence...)
 		for _, fix := range f.Fixes {
 			if len(r.Fixes) < MaxFixes && !slices.ContainsFunc(r.Fixes, func(had Fix) bool { return had.Description == fix.Description }) {

@@ -80,5 +80,6 @@ func (r Report) Published() Report {
 
 // unmarked drops the flags, which hold only within one report.
 func (f Finding) unmarked() Finding {
-	return Finding{Code: f.Code, Message: f.Message, Confidence: f.Confidence}
+	f.InSummary, f.InEvidence = false, false
+	return f
 }

@@ -18,6 +18,7 @@ const (
 	SourceObjects Source = "objects"
 	SourceAudit   Source = "audit"   // the API server's audit log
 	SourceWrites  Source = "writes"  // an object's changes over time
+	SourceLogs    Source = "logs"    // a container's log
 	SourceCluster Source = "cluster" // a whole cluster, of several
 	SourceBot     Source = "bot"     // what only the running bot knows
 )
@@ -30,6 +31,7 @@ const (
 	Unread    GapReason = "unread"
 	Forbidden GapReason = "forbidden" // RBAC is known to be the reason
 	Stale     GapReason = "stale"     // read, but no longer current
+	Awaited   GapReason = "awaited"   // asked for, and about to arrive
 	Partial   GapReason = "partial"   // read, with parts missing
 )
 

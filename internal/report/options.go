@@ -8,7 +8,7 @@ import (
 	"k8sdiag/kube"
 )
 
-// Options say what an answer may show. The zero value shows everything.
+// Options say what an answer may show. The zero value shows everything but lines of logs.
 type Options struct {
 	// HideValues keeps the values of taints and labels out of answers and commands.
 	HideValues bool
@@ -16,6 +16,8 @@ type Options struct {
 	Visible func(namespace string) bool
 	// Context, if set, is the kubeconfig context that printed commands name.
 	Context string
+	// QuoteLogs lets an answer quote the telling line of a log, with credentials masked.
+	QuoteLogs bool
 }
 
 // Sees reports whether the reader may learn names from a namespace.
@@ -85,10 +87,10 @@ func (o Options) Toleration(toleration *corev1.Toleration) string {
 // quotedValue matches a taint as schedulers and autoscalers write it.
 var quotedValue = regexp.MustCompile(`(\{[^{}:]+: )[^{}]+\}`)
 
-// Quote is Excerpt for a message that may hold the values of taints.
+// Quote is Verbatim for a message that may hold the values of taints.
 func (o Options) Quote(message string) string {
 	if o.HideValues {
 		message = quotedValue.ReplaceAllString(message, "$1"+o.Value("any")+"}")
 	}
-	return Excerpt(message, 420)
+	return Verbatim(message)
 }

@@ -35,6 +35,9 @@ type Subject struct {
 // Code is the stable name of a kind of finding.
 type Code string
 
+// Detail is the stable name of a finer kind of cause, such as missing-variable for a crash.
+type Detail string
+
 // Confidence says how well the evidence supports a finding.
 type Confidence string
 
@@ -50,6 +53,8 @@ type Finding struct {
 	Code       Code       `json:"code"`
 	Message    string     `json:"message"`
 	Confidence Confidence `json:"confidence"`
+	// Detail is the finer kind of the cause, where one is known.
+	Detail Detail `json:"detail,omitempty"`
 	// InSummary and InEvidence are set if the summary, or a line of a section, already has the message.
 	InSummary  bool `json:"inSummary,omitzero"`
 	InEvidence bool `json:"inEvidence,omitzero"`

@@ -10,10 +10,13 @@ import (
 	"k8sdiag/kube"
 )
 
-// Excerpt makes a message of Kubernetes part of a line of ours.
-func Excerpt(message string, limit int) string {
-	return words.Clip(strings.TrimRight(strings.Join(strings.Fields(message), " "), "."), limit)
+// Verbatim makes a message of Kubernetes fit into a sentence. It stays whole; a renderer shortens what it must.
+func Verbatim(message string) string {
+	return strings.TrimRight(strings.Join(strings.Fields(message), " "), ".")
 }
+
+// Excerpt is Verbatim for a summary or a list, where there is little room.
+func Excerpt(message string, limit int) string { return words.ClipMiddle(Verbatim(message), limit) }
 
 // Instant writes a time that stays true however late it is read.
 func Instant(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05 UTC") }

@@ -46,6 +46,10 @@ func (p Problem) Object() kube.Ref {
 	return kube.Ref{Kind: kube.Kind(p.Signal.ObjectKind), Namespace: p.Signal.Namespace, Name: p.Signal.Name}
 }
 
+func (p *Problem) setCause(f report.Finding) {
+	p.Signal.Cause, p.Signal.Detail, p.Signal.Confidence = string(f.Code), string(f.Detail), string(f.Confidence)
+}
+
 // Pass is what one look at a snapshot found.
 type Pass struct {
 	// Problems has those of nodes first.
@@ -93,10 +97,12 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 				p.Undecided, pass.Unfinished = true, true
 			default:
 				r := d.Explain(ctx, s, p, "", o)
-				if harmless(r.Cause().Code) {
+				if harmless(r.Cause().Code) && p.Crashed == "" {
 					continue
 				}
-				p.Signal.Cause, p.Signal.Confidence = string(r.Cause().Code), string(r.Cause().Confidence)
+				// In a gap of a crash loop, the pod looks as if it were only starting.
+				p.Undecided = harmless(r.Cause().Code)
+				p.setCause(r.Cause())
 				p.Signal.Pod.HelpOnWay, p.Unexplained = r.Progress != "", r.Facts.Unexplained
 			}
 		}

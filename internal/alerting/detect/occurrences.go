@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/writes"
 	"k8sdiag/internal/recovery"
@@ -49,7 +51,8 @@ func Eviction(s *kube.Snapshot, d kube.Departure, exit eviction.Exit) Problem {
 			return eviction.Departed(ctx, s, d, o).Report
 		},
 	}
-	p.Signal.Cluster, p.Signal.Cause, p.Signal.Confidence = s.Cluster, string(cause.Code), string(cause.Confidence)
+	p.Signal.Cluster = s.Cluster
+	p.setCause(cause)
 	p.Signal.Eviction = rules.EvictionFacts{Actor: exit.Actor, Planned: exit.Planned}
 	if slices.Contains(nodeCauses, cause.Code) {
 		p.BecauseOf = d.Pod.NodeName
@@ -107,4 +110,22 @@ func paths(w kube.Write) []string {
 		all[i] = c.Path
 	}
 	return all
+}
+
+// StillRejected reports whether a pod that its node refused is still there, and nothing runs in its place.
+func StillRejected(s *kube.Snapshot, ref kube.Ref) bool {
+	pod := s.Pod(ref.Namespace, ref.Name)
+	if pod == nil || pod.Phase != corev1.PodFailed {
+		return !s.Fresh(kube.KindPod)
+	}
+	if pod.Owner == nil {
+		return true
+	}
+	owner := s.TopOwner(pod)
+	for other := range s.PodsIn(pod.Namespace) {
+		if (other.Ready() || other.Phase == corev1.PodSucceeded) && s.TopOwner(other) == owner {
+			return false
+		}
+	}
+	return s.Workload(owner) != nil
 }

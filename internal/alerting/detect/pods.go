@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/scheduling"
@@ -17,8 +18,8 @@ import (
 	"k8sdiag/rules"
 )
 
-// steadyRun is how long a container must run for the kubelet to forget its crashes.
-const steadyRun = 10 * time.Minute
+// ownDiagnoses is how many replicas with the same status get a diagnosis each, since their logs and nodes may differ.
+const ownDiagnoses = 3
 
 // podProblems gives one problem for each pod in trouble, the oldest pods first.
 func podProblems(_ context.Context, in search) (found []Problem) {
@@ -28,7 +29,7 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 			continue
 		}
 		var p Problem
-		switch c, looping := crashing(pod, s.Now); {
+		switch c, looping := crashing(pod, s.Now, !in.crashSince[pod.UID].IsZero()); {
 		case looping:
 			p = podProblem(s, pod, rules.PodCrashing, probes.Probes)
 			// A loop has no timestamp of its own: each of them moves with every restart.
@@ -37,7 +38,7 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 			}
 			crashSince[pod.UID] = p.Since
 			p.Crashed, p.Evident = c.Name, true
-			p.alike += c.Name
+			p.alike += c.Name + inspect.Ending(c)
 		case pod.Phase == corev1.PodPending:
 			p = pendingProblem(s, pod, in.losses)
 		case pod.Phase == corev1.PodRunning && !pod.Ready() && (pod.Owner == nil || pod.Owner.Kind != kube.KindJob):
@@ -54,6 +55,12 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 	}
 	in.crashSince = crashSince
 	slices.SortFunc(found, func(a, b Problem) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Target, b.Target)) })
+	replicas := map[string]int{}
+	for i, p := range found {
+		if replicas[p.alike]++; p.Signal.Pod.Scheduled && replicas[p.alike] > 1 && replicas[p.alike] <= ownDiagnoses {
+			found[i].alike += p.Target
+		}
+	}
 	return found
 }
 
@@ -106,44 +113,9 @@ func pendingProblem(s *kube.Snapshot, pod *kube.Pod, down losses) Problem {
 	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
 		if c.Waiting != nil && c.Waiting.Reason != "ContainerCreating" && c.Waiting.Reason != "PodInitializing" {
 			p.Evident = true
+			p.alike += c.Name + inspect.Ending(c)
 		}
 	}
-	p.alike += fmt.Sprint("bound", p.Evident)
+	p.alike += "bound"
 	return p
-}
-
-// crashing returns a container that is in a crash loop. Between two crashes it
-// counts until it has run well past its last run, so that the signal is steady.
-func crashing(pod *kube.Pod, now time.Time) (kube.ContainerStatus, bool) {
-	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
-		if c.Waiting != nil && c.Waiting.Reason == "CrashLoopBackOff" {
-			return c, true
-		}
-		if c.Restarts < 2 || c.LastRun == nil {
-			continue
-		}
-		lastRun := c.LastRun.Finished.Sub(c.LastRun.Started)
-		// An init container that has finished well is done; any other is about to be restarted.
-		done := c.Terminated != nil && c.Terminated.ExitCode == 0 && (c.Ready || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
-		switch {
-		case lastRun >= steadyRun || done:
-		case c.Terminated != nil:
-			return c, true
-		case !c.RunningSince.IsZero() && now.Sub(c.RunningSince) < min(max(2*lastRun, 2*time.Minute), steadyRun):
-			return c, true
-		}
-	}
-	return kube.ContainerStatus{}, false
-}
-
-// loopStart is the earliest time that the pod's status shows the loop.
-func loopStart(pod *kube.Pod, c kube.ContainerStatus, now time.Time) time.Time {
-	start := now
-	if ready := pod.Conditions.Get("Ready"); ready.Status == "False" && !ready.Since.IsZero() {
-		start = ready.Since
-	}
-	if c.LastRun != nil && !c.LastRun.Finished.IsZero() && c.LastRun.Finished.Before(start) {
-		start = c.LastRun.Finished
-	}
-	return start
 }

@@ -2,22 +2,29 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/duration"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
 
-// group is the problems on which one rule fired, and that share a key. The first explains them all.
+// group is the problems on which one rule fired, and that share a key. The first leads.
 type group struct {
 	rule  *rules.Rule
 	first detect.Problem
-	part  incident.Part
-	about map[kube.Ref]bool
+	// others has the first problem of each further cause.
+	others []detect.Problem
+	part   incident.Part
+	about  map[kube.Ref]bool
 }
+
+// maxOtherCauses bounds the further causes that one part explains.
+const maxOtherCauses = 3
 
 func (p *pass) wait(signal string) time.Duration {
 	if wait, ok := p.waits[signal]; ok {
@@ -54,7 +61,7 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 		key := keyOf(rule, labels)
 		g := byKey[key]
 		if g == nil {
-			g = &group{rule, problem, newPart(rule, problem, labels), map[kube.Ref]bool{problem.About: true}}
+			g = &group{rule: rule, first: problem, part: newPart(rule, problem, labels), about: map[kube.Ref]bool{problem.About: true}}
 			byKey[key], groups = g, append(groups, g)
 			continue
 		}
@@ -108,6 +115,12 @@ func (g *group) add(problem detect.Problem) {
 		g.about[problem.About] = true
 		g.part.About = append(g.part.About, problem.About)
 	}
+	sameCause := func(other detect.Problem) bool {
+		return other.Signal.Cause == problem.Signal.Cause && other.Signal.Detail == problem.Signal.Detail
+	}
+	if len(g.others) < maxOtherCauses && !sameCause(g.first) && !slices.ContainsFunc(g.others, sameCause) {
+		g.others = append(g.others, problem)
+	}
 	// A node is blamed only if it caused every member.
 	if problem.BecauseOf == "" {
 		g.part.BecauseOf = ""
@@ -129,7 +142,27 @@ func (p *pass) complete(ctx context.Context, g *group) incident.Part {
 		// The error's text changes from try to try; the first one stays for as long as it lasts.
 	default:
 		part.Explanation = p.explain(ctx, &part, g.first, p.message(g.rule, g.first))
+		for _, other := range g.others {
+			part.Report = withOtherCause(part.Report, other.Object(), p.explain(ctx, &part, other, message{}).Report)
+		}
 		part.Logs = p.logs.of(part.Key, g.first, p.cfg.CrashLogLines, p.s.Now)
 	}
 	return part
+}
+
+// withOtherCause returns a copy of r that also has the cause and the first fix of a member that fails differently.
+func withOtherCause(r *report.Report, member kube.Ref, other *report.Report) *report.Report {
+	both, cause := *r, other.Published().Cause()
+	aged := slices.Contains(other.Facts.WithAge, cause.Message)
+	cause.Message = member.String() + " fails differently. " + other.Headline()
+	both.Findings = append(slices.Clip(r.Findings), cause)
+	if aged {
+		both.Facts.WithAge = append(slices.Clip(r.Facts.WithAge), cause.Message)
+	}
+	if len(other.Fixes) > 0 {
+		fix := other.Fixes[0]
+		fix.Description = "For " + member.Name + ": " + fix.Description
+		both.Fixes = append(slices.Clip(r.Fixes), fix)
+	}
+	return &both
 }

@@ -5,6 +5,7 @@ import (
 
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -20,6 +21,8 @@ func (p *pass) MayHold(part *incident.Part) bool {
 	switch {
 	case p.ruleGone(part):
 		return false
+	case part.Occurrence():
+		return part.Code == report.CodeAdmissionRejected && (!p.synced || detect.StillRejected(p.s, part.Object))
 	case !p.synced || p.blind[part.Signal]:
 		return true
 	case part.Signal == rules.NodeFlapping && p.Started.After(part.Fired) && p.s.Now.Sub(p.Started) < kube.FlapWindow:
@@ -37,6 +40,8 @@ func (p *pass) Ending(part *incident.Part) string {
 	switch rule, dismissed := p.benign[condition{part.Signal, about}]; {
 	case p.ruleGone(part):
 		return "Its rule was removed or disabled. The problem may still be there."
+	case part.Signal == rules.Eviction && part.Code == report.CodeAdmissionRejected:
+		return "The rejected pods are gone or replaced, and no more were rejected for " + words.Duration(part.KeepFor) + "."
 	case part.Signal == rules.Eviction:
 		return "No more evictions for " + words.Duration(part.KeepFor) + "."
 	case part.Occurrence():

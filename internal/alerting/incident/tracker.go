@@ -240,6 +240,7 @@ func (t *Tracker) Finish(evidence Evidence) (next time.Time) {
 				}
 			}
 			switch end := p.Lapsed.Add(p.KeepFor); {
+			case p.Occurrence() && !end.After(t.now) && evidence.MayHold(p):
 			case !end.After(t.now):
 				p.Ended, p.Ending = t.now, evidence.Ending(p)
 				t.tx.Changed(in)

@@ -185,6 +185,8 @@ func (p *Part) Title() string {
 			title += " by " + writer
 		}
 		return title
+	case kind.Occurrence == signals.Departure && p.Code == diagnose.CodeAdmissionRejected && p.BecauseOf == "":
+		return p.podsTitle("rejected by the kubelet")
 	case kind.Occurrence == signals.Departure && p.BecauseOf != "":
 		return p.podsTitle(kind.State + " from " + p.BecauseOf)
 	case kind.About == signals.Pod:

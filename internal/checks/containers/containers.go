@@ -19,7 +19,7 @@ import (
 
 // Explain says why a pod's containers restart or stay unready.
 func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
-	runs := containerRuns(s, p, o)
+	runs := containerRuns(ctx, s, p, o)
 	worst, e := worstRun(runs)
 	if worst == nil && p.Phase == corev1.PodPending && p.Deleting.IsZero() {
 		return scheduling.Pending(ctx, s, p, o)
@@ -48,16 +48,16 @@ func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 }
 
 // WorstFault explains the container that is worst off, or returns nil if all are well.
-func WorstFault(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
-	if run, e := worstRun(containerRuns(s, p, o)); run != nil {
+func WorstFault(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
+	if run, e := worstRun(containerRuns(ctx, s, p, o)); run != nil {
 		return &e
 	}
 	return nil
 }
 
 // OOMKilled explains the first container that the kernel ended for lack of memory, or returns nil.
-func OOMKilled(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
-	for _, run := range containerRuns(s, p, o) {
+func OOMKilled(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
+	for _, run := range containerRuns(ctx, s, p, o) {
 		if e := run.outOfMemory(); e != nil {
 			return e
 		}
@@ -120,7 +120,7 @@ func podWithoutFault(p *kube.Pod, runs []*containerRun) report.Explanation {
 	}
 	if p.Finished() {
 		if p.Phase == corev1.PodFailed {
-			return report.Explain(report.CodeCrash, report.Unknown, "it failed, and no container says why", "The pod failed with no failed container. Its status says %q: %s.", p.Reason, report.Excerpt(p.Message, 200))
+			return report.Explain(report.CodeCrash, report.Unknown, "it failed, and no container says why", "The pod failed with no failed container. Its status says %q: %s.", p.Reason, report.Verbatim(p.Message))
 		}
 		return report.Explain(report.CodeHealthy, report.Confirmed, "it completed", "All of the pod's containers completed.")
 	}
@@ -135,7 +135,7 @@ func podWithoutFault(p *kube.Pod, runs []*containerRun) report.Explanation {
 			e := report.Explain(report.CodeProbeFailing, report.Confirmed, "its readiness gate "+string(gate.ConditionType)+" is not True",
 				"The containers are ready, but the readiness gate %s is not True. A controller outside the pod, often a load balancer's, sets it.", gate.ConditionType)
 			if c.Status != "" {
-				e.Note("the gate is %s, %s: %s", c.Status, c.Reason, report.Excerpt(c.Message, 200))
+				e.Note("the gate is %s, %s: %s", c.Status, c.Reason, report.Verbatim(c.Message))
 			}
 			e.Advise("Check the controller that sets the gate, and the health check that it waits for.")
 			return e

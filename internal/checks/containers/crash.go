@@ -111,7 +111,7 @@ func (r *containerRun) crash() *report.Explanation {
 	e := report.Explain(report.CodeCrash, report.Confirmed, fmt.Sprintf("%s exits with code %d", r.title(), end.ExitCode), "%s ends by itself with exit code %d.", name, end.ExitCode)
 	switch hook, sandbox := during("FailedPostStartHook"), during("SandboxChanged"); {
 	case startFailed(end):
-		e = report.Explain(report.CodeCrash, report.Confirmed, r.title()+" cannot be started", "The runtime cannot start %s (%s): %s.", r.title(), end.Reason, report.Excerpt(end.Message, 400))
+		e = report.Explain(report.CodeCrash, report.Confirmed, r.title()+" cannot be started", "The runtime cannot start %s (%s): %s.", r.title(), end.Reason, report.Verbatim(end.Message))
 		e.Advise("Correct the container's command, image or mounts. The program never ran, so there is no log.")
 		return &e
 	case r.pod.Reason == "DeadlineExceeded":
@@ -141,7 +141,7 @@ func (r *containerRun) crash() *report.Explanation {
 	}
 	// Under FallbackToLogsOnError the message is the end of the log, which may hold secrets. Whoever has the dump has it already.
 	if end.Message != "" && (r.spec.TerminationMessagePolicy != corev1.TerminationMessageFallbackToLogsOnError || !r.s.Live) {
-		e.Note("its termination message: %s", report.Excerpt(end.Message, 400))
+		e.Note("its termination message: %s", report.Verbatim(end.Message))
 	}
 	if r.role == "init container" {
 		e.Say("The pod's other containers wait for it.")

@@ -2,6 +2,7 @@ package containers
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 // containerRun gathers the evidence on one container.
 type containerRun struct {
+	ctx context.Context
 	s   *kube.Snapshot
 	o   report.Options
 	pod *kube.Pod
@@ -27,11 +29,11 @@ type containerRun struct {
 }
 
 // containerRuns lists the containers that have a status, in the order in which they start.
-func containerRuns(s *kube.Snapshot, p *kube.Pod, o report.Options) []*containerRun {
+func containerRuns(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) []*containerRun {
 	events := inspect.Events(s, p.Ref(), p.UID)
 	var runs []*containerRun
 	for i, status := range slices.Concat(p.InitContainers, p.Containers) {
-		r := &containerRun{s: s, o: o, pod: p, role: "container", status: status}
+		r := &containerRun{ctx: ctx, s: s, o: o, pod: p, role: "container", status: status}
 		r.spec = cmp.Or(inspect.ContainerNamed(p.Spec, status.Name), &corev1.Container{Name: status.Name})
 		if i < len(p.InitContainers) {
 			r.role = "init container"
@@ -140,9 +142,9 @@ func (r *containerRun) cannotStart() *report.Explanation {
 	switch w.Reason {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
 		e = report.Explain(report.CodeImagePull, report.Confirmed, "the image "+r.spec.Image+" cannot be pulled",
-			"The image %s of %s cannot be pulled (%s): %s.", r.spec.Image, r.title(), w.Reason, report.Excerpt(w.Message, 260))
+			"The image %s of %s cannot be pulled (%s): %s.", r.spec.Image, r.title(), w.Reason, report.Verbatim(w.Message))
 	case "CreateContainerConfigError", "CreateContainerError":
-		e = report.Explain(report.CodeContainerConfig, report.Confirmed, r.title()+" cannot be created", "The kubelet cannot create %s (%s): %s.", r.title(), w.Reason, report.Excerpt(w.Message, 260))
+		e = report.Explain(report.CodeContainerConfig, report.Confirmed, r.title()+" cannot be created", "The kubelet cannot create %s (%s): %s.", r.title(), w.Reason, report.Verbatim(w.Message))
 		missing, _ := inspect.MissingConfig(r.pod.Namespace, w.Message)
 		e.Culprit = r.o.Blame(missing)
 	default:

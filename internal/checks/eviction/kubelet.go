@@ -73,7 +73,7 @@ func (c *departureCase) byKubelet() *departureCause {
 	default:
 		return nil
 	}
-	cause.Evidence = slices.Insert(cause.Evidence, 0, fmt.Sprintf("the kubelet says %s: %s", reason, report.Excerpt(message, 450)))
+	cause.Evidence = slices.Insert(cause.Evidence, 0, fmt.Sprintf("the kubelet says %s: %s", reason, report.Verbatim(message)))
 	return cause
 }
 
@@ -104,7 +104,7 @@ func (c *departureCase) criticalPreemption() report.Explanation {
 
 func (c *departureCase) admissionRefusal(reason, message string) report.Explanation {
 	node := c.nodeName()
-	why, advice := reason+": "+report.Excerpt(strings.TrimPrefix(strings.TrimPrefix(message, "Pod was rejected: "), "Pod "), 170), ""
+	why, advice := reason+": "+report.Verbatim(strings.TrimPrefix(strings.TrimPrefix(message, "Pod was rejected: "), "Pod ")), ""
 	switch m := kubeletConditions.FindStringSubmatch(message); {
 	case m != nil:
 		why, advice = "the node had "+m[1], "Relieve the node's "+m[1]+". The pod used nothing, so its size is not the cause."

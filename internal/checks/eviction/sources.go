@@ -34,7 +34,7 @@ func (c *departureCase) finishedFirst() *departureCause {
 	}
 	e := report.Explain(report.CodeNotEvicted, report.Confirmed, "it "+how+" by itself", "The pod %s on %s; nothing evicted it.", how, c.nodeName())
 	if p.Reason != "" {
-		e.Say("Its status says %s: %s.", p.Reason, report.Excerpt(p.Message, 200))
+		e.Say("Its status says %s: %s.", p.Reason, report.Verbatim(p.Message))
 	}
 	for _, status := range slices.Concat(p.InitContainers, p.Containers) {
 		if t := status.Terminated; t != nil && t.ExitCode != 0 {
@@ -65,7 +65,7 @@ func (c *departureCase) byCondition() *departureCause {
 		cause = &departureCause{eviction: true, Explanation: report.Explain(report.CodeUnknown, report.Unknown, "it was marked for disruption as "+target.Reason,
 			"The pod on %s was marked for disruption for a reason that is not one of Kubernetes' own evictions: %s.", c.nodeName(), target.Reason)}
 	}
-	message := report.Excerpt(target.Message, 160)
+	message := report.Verbatim(target.Message)
 	if target.Reason == "PreemptionByKubeScheduler" { // Its message names a pod of any namespace.
 		message = "preempted by the scheduler"
 	}
@@ -117,7 +117,7 @@ func (c *departureCase) stillHere() *departureCause {
 
 // outOfMemory explains what is most often taken for an eviction.
 func (c *departureCase) outOfMemory() *departureCause {
-	e := containers.OOMKilled(c.s, c.Pod, c.o)
+	e := containers.OOMKilled(c.ctx, c.s, c.Pod, c.o)
 	if e == nil {
 		return nil
 	}

@@ -128,7 +128,7 @@ func (c *departureCase) explainTaint(e *report.Explanation, evicting evictingTai
 	}
 	if ready := n.Conditions.Get("Ready"); evicting.ofOutage() {
 		if ready.Status != "True" {
-			e.Note("%s is NotReady (Ready=%s) since %s, %s: %s", n.Name, ready.Status, report.Instant(ready.Since), ready.Reason, report.Excerpt(ready.Message, 200))
+			e.Note("%s is NotReady (Ready=%s) since %s, %s: %s", n.Name, ready.Status, report.Instant(ready.Since), ready.Reason, report.Verbatim(ready.Message))
 		}
 		e.Advise("The fault is the node's: check its kubelet, its machine and its network.", c.o.Kubectl("", "describe", "node", n.Name))
 		return

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"regexp"
@@ -145,4 +146,13 @@ func Ordinal(pod string) (int, bool) {
 	}
 	n, err := strconv.Atoi(m[2])
 	return n, err == nil
+}
+
+// Ending says how a container's latest run ended, in a form that is equal for runs that ended alike.
+func Ending(c kube.ContainerStatus) string {
+	end := cmp.Or(c.Terminated, c.LastRun)
+	if end == nil {
+		return ""
+	}
+	return fmt.Sprint(end.Reason, " ", end.ExitCode)
 }

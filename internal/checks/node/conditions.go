@@ -54,7 +54,7 @@ func (c *nodeCase) pressure() (found []report.Explanation, now bool) {
 		e = report.Explain(report.CodePressure, report.Confirmed, "its kubelet reports "+words.List(names, 3),
 			"The kubelet reports %s. It evicts pods until the pressure is gone, and a NoSchedule taint keeps new ones away.", words.List(names, 3))
 		if !first.Since.IsZero() {
-			e.Note("%s since %s: %s", first.Type, report.Instant(first.Since), report.Excerpt(first.Message, 160))
+			e.Note("%s since %s: %s", first.Type, report.Instant(first.Since), report.Verbatim(first.Message))
 		}
 		e.Cite(inspect.NewestEvent(inspect.NodeEvents(c.s, c.node.Name), inspect.ReasonIs("EvictionThresholdMet")))
 	} else {
@@ -91,7 +91,7 @@ func (c *nodeCase) badConditions() []report.Explanation {
 	for _, condition := range c.node.Conditions {
 		if condition.Status == "True" && slices.Contains(troubleConditions, condition.Type) {
 			found = append(found, report.Explain(report.CodeNodeCondition, report.Confirmed, "it has the condition "+condition.Type,
-				"The condition %s is True (%s): %s.", condition.Type, condition.Reason, report.Excerpt(condition.Message, 200)))
+				"The condition %s is True (%s): %s.", condition.Type, condition.Reason, report.Verbatim(condition.Message)))
 		}
 	}
 	return found

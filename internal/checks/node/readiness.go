@@ -136,7 +136,7 @@ func (c *nodeCase) flapping() []report.Explanation {
 		e.Say("In all it did so %d times.", r.Outages)
 	}
 	if loss, _ := c.lastLoss(); loss.Status == "False" && loss.Message != "" {
-		e.Say("It last said: %s.", report.Excerpt(loss.Message, 200))
+		e.Say("It last said: %s.", report.Verbatim(loss.Message))
 	}
 	if r.Inferred && !c.fromLog {
 		e.Say("The count is that of its NodeNotReady events, which can undercount.")
@@ -176,7 +176,7 @@ func (c *nodeCase) outage() (found []report.Explanation, down bool) {
 	e := report.Explain(report.CodeOutage, c.readinessConfidence(), "it had an outage, now over, in which "+how,
 		"It was not ready%s because %s, and has recovered.", length, how)
 	if loss.Status == "False" && loss.Message != "" {
-		e.Say("The kubelet said: %s.", report.Excerpt(loss.Message, 200))
+		e.Say("The kubelet said: %s.", report.Verbatim(loss.Message))
 	}
 	if r.Outages > 1 {
 		e.Say("It had %d outages in all, far apart.", r.Outages)
@@ -198,7 +198,7 @@ func (c *nodeCase) downNow() report.Explanation {
 	var e report.Explanation
 	switch ready.Status {
 	case "False":
-		said := report.Excerpt(cmp.Or(ready.Message, ready.Reason, "no reason"), 200)
+		said := report.Verbatim(cmp.Or(ready.Message, ready.Reason, "no reason"))
 		e = report.Explain(report.CodeOutage, confidence, "its kubelet reports NotReady ("+report.Excerpt(said, 100)+")",
 			"It has not been ready since %s. The kubelet is alive and reports NotReady: %s.", since, said)
 		e.Fixes = slices.Concat(notReadyStep(ready.Message), c.kubeletSteps(false))

@@ -99,7 +99,7 @@ func symptomKey(s *kube.Snapshot, p *kube.Pod) string {
 			signs = append(signs, c.Name+" waits")
 		case c.Ready && (c.Restarts < 2 || s.Now.Sub(c.RunningSince) > recentRestart):
 		case end != nil && (end.ExitCode != 0 || c.Restarts > 0), c.Waiting != nil && c.Waiting.Reason == "CrashLoopBackOff":
-			signs = append(signs, c.Name+" ends "+cmp.Or(end, &kube.Termination{}).Reason)
+			signs = append(signs, c.Name+" ends "+inspect.Ending(c))
 		}
 	}
 	scheduled := p.Conditions.Get("PodScheduled")

@@ -20,7 +20,7 @@ import (
 // it has a node, what keeps its containers from starting.
 func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
 	if p.NodeName != "" || p.Finished() {
-		return startup.Explain(s, p, o)
+		return startup.Explain(ctx, s, p, o)
 	}
 	r := report.ForPod(s, p)
 	t := newCluster(ctx, s, p, o).try(p, overrides{})

@@ -3,6 +3,7 @@
 package startup
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 // startCase is one question about a pod that has a node.
 type startCase struct {
+	ctx     context.Context
 	s       *kube.Snapshot
 	o       report.Options
 	subject *kube.Pod
@@ -25,8 +27,8 @@ type startCase struct {
 }
 
 // Explain says what keeps a pod that the scheduler is done with from starting, or that nothing does.
-func Explain(s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
-	c := &startCase{s: s, o: o, subject: p}
+func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
+	c := &startCase{ctx: ctx, s: s, o: o, subject: p}
 	r, faults := report.ForPod(s, p), c.faults()
 	opening := fmt.Sprintf("%s is on %s, but has been Pending%s", report.PodAndOwner(p.Ref(), s.TopOwner(p)), p.NodeName, report.PodAge(s, p))
 	if p.Phase != corev1.PodPending {

@@ -143,7 +143,7 @@ func (c *workloadCase) cronJob() report.Explanation {
 		e = report.Explain(report.CodeCronJobSuspended, report.Confirmed, "it is suspended", "The CronJob is suspended (spec.suspend is true) and starts no Job.")
 		e.Advise("Resume it. Unless startingDeadlineSeconds has passed, the latest missed run starts at once.", c.patch("-p", `{"spec":{"suspend":false}}`))
 	case state.broken != nil:
-		e = report.Explain(report.CodeCronJobMissed, report.Confirmed, "its schedule cannot be read", "The schedule or its time zone cannot be read, so no Job starts: %s.", report.Excerpt(state.broken.Error(), 200))
+		e = report.Explain(report.CodeCronJobMissed, report.Confirmed, "its schedule cannot be read", "The schedule or its time zone cannot be read, so no Job starts: %s.", report.Verbatim(state.broken.Error()))
 	case state.forbidden() && (len(state.missed) > 0 || state.active != nil && c.skippedFor(state.active)):
 		e = c.blockedCron(state)
 	case len(state.missed) > 0:

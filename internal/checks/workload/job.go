@@ -124,7 +124,7 @@ func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) report.Expl
 		e.Message += fmt.Sprintf(": it was active for longer than its activeDeadlineSeconds of %d, which counts retries and time spent Pending, and overrides backoffLimit.", *deadline)
 		e.Advise("Raise activeDeadlineSeconds, or find what made this run slow.")
 	default:
-		e.Message += ": " + report.Excerpt(failure.Message, 260) + "."
+		e.Message += ": " + report.Verbatim(failure.Message) + "."
 	}
 	e.Note("it failed at %s, and will not be retried", report.Instant(failure.LastTransitionTime.Time))
 	trouble := probes.Troubles(c.ctx, c.s, pods, c.o)
@@ -150,7 +150,7 @@ func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) report.Expl
 func (c *workloadCase) traceJobPods(e *report.Explanation, w *kube.Workload) {
 	for _, d := range slices.Backward(c.s.Departures(0)) {
 		if inspect.Controller(d.Pod.Meta) == w.Ref() && d.Before != nil {
-			if last := containers.WorstFault(c.s, d.Before, c.o); last != nil {
+			if last := containers.WorstFault(c.ctx, c.s, d.Before, c.o); last != nil {
 				last.Message = "Pod " + d.Pod.Name + ", now deleted: " + last.Message
 				e.Also = append(e.Also, last.Finding)
 				return

@@ -78,12 +78,12 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 	}
 	if m := quotaUnstated.FindStringSubmatch(r.message); m != nil {
 		e := report.Explain(report.CodeQuota, report.Confirmed, "ResourceQuota "+m[1]+" demands requests or limits that its pods lack",
-			"No pod can be created (FailedCreate): under ResourceQuota %s every container must specify %s.", m[1], report.Excerpt(m[2], 300))
+			"No pod can be created (FailedCreate): under ResourceQuota %s every container must specify %s.", m[1], report.Verbatim(m[2]))
 		e.Culprit = c.blameQuota(m[1])
 		e.Advise("Set those on every container, init containers and injected sidecars too, or give the namespace a LimitRange with defaults.")
 		return e
 	}
-	reason := report.Excerpt(refusalPreamble.ReplaceAllString(r.message, ""), 600)
+	reason := report.Verbatim(refusalPreamble.ReplaceAllString(r.message, ""))
 	by, advice := "the API server", "Change the template so that the API server accepts its pods."
 	switch {
 	case strings.Contains(reason, "failed calling webhook"):

@@ -123,7 +123,8 @@ func (c *Compactor) objectMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 
 func (c *Compactor) message(s string) string {
 	if len(s) > maxMessageBytes {
-		s = strings.ToValidUTF8(s[:maxMessageBytes], "") + "…"
+		// The cause is at the end.
+		s = strings.ToValidUTF8(s[:maxMessageBytes/2]+"…"+s[len(s)-maxMessageBytes/2:], "")
 	}
 	return c.text(s)
 }

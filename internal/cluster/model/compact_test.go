@@ -144,7 +144,7 @@ func TestAPodsStatus(t *testing.T) {
 	if pod.Ref().String() != "Pod shop/web" || pod.Phase != corev1.PodPending || !pod.Ready() || pod.Finished() || !pod.NodeNameGiven || pod.DeletionGrace != 30*time.Second {
 		t.Errorf("got %+v", pod)
 	}
-	if pod.Message != strings.Repeat("上", maxMessageBytes/3)+"…" {
+	if pod.Message != strings.Repeat("上", maxMessageBytes/6)+"…"+strings.Repeat("上", maxMessageBytes/6) {
 		t.Errorf("a long message was cut to %d bytes", len(pod.Message))
 	}
 }

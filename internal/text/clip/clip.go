@@ -4,6 +4,7 @@ package clip
 import (
 	"encoding/json"
 	"strings"
+	"unicode/utf8"
 
 	"k8sdiag/internal/text/words"
 )
@@ -29,6 +30,15 @@ func Text(text string, limit int) string {
 		if used += Size(string(r)); used > limit {
 			return text[:i] + "…"
 		}
+	}
+	return text
+}
+
+// Middle is Text for what may quote Kubernetes, whose messages end in their cause.
+func Middle(text string, limit int) string {
+	text = strings.TrimRight(Inert(words.ClipMiddle(text, limit)), " \n")
+	for size := Size(text); size > limit; size = Size(text) {
+		text = words.ClipMiddle(text, max(1, utf8.RuneCountInString(text)*limit/size))
 	}
 	return text
 }

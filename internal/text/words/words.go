@@ -61,6 +61,16 @@ func Clip(text string, limit int) string {
 	return text
 }
 
+// ClipMiddle is Clip that keeps the start and more of the end, where runtimes and controllers put the cause.
+func ClipMiddle(text string, limit int) string {
+	runes := []rune(text)
+	if len(runes) <= limit {
+		return text
+	}
+	start := limit / 3
+	return string(runes[:start]) + "…" + string(runes[len(runes)-(limit-start-1):])
+}
+
 // Inert makes text one line that cannot steer a terminal or reorder what is around it.
 func Inert(text string) string {
 	return strings.Map(func(r rune) rune {
