@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/logged"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -103,7 +104,7 @@ func (r *containerRun) crash() *report.Explanation {
 	}
 	end, name := r.end(), report.Capitalize(r.title())
 	during := func(reason string) *kube.Event {
-		return inspect.NewestEvent(inspect.Events(r.s, r.pod.Ref(), r.pod.UID), func(e *kube.Event) bool {
+		return inspect.NewestEvent(inspect.EventsOfPod(r.s, r.pod), func(e *kube.Event) bool {
 			mine := e.FieldPath == "" || strings.HasSuffix(e.FieldPath, "{"+r.status.Name+"}")
 			return mine && e.Reason == reason && e.Last.After(end.Finished.Add(-2*inspect.EventLag))
 		})
@@ -139,15 +140,13 @@ func (r *containerRun) crash() *report.Explanation {
 		}
 		e.Say("%s", exitMeanings[end.ExitCode])
 	}
-	// Under FallbackToLogsOnError the message is the end of the log, which may hold secrets. Whoever has the dump has it already.
-	if end.Message != "" && (r.spec.TerminationMessagePolicy != corev1.TerminationMessageFallbackToLogsOnError || !r.s.Live) {
-		e.Note("its termination message: %s", report.Verbatim(end.Message))
-	}
 	if r.role == "init container" {
 		e.Say("The pod's other containers wait for it.")
 	}
 	r.clearProbes(&e)
-	e.Advise("Read what the program logged before it ended.", r.logsCommand())
+	if !logged.Crash(r.ctx, r.s, r.logged(), r.o, &e) {
+		e.Advise("Read what the program logged before it ended.", r.logsCommand())
+	}
 	return &e
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/logged"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -98,6 +99,9 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 	}
 	e := report.Explain(report.CodeProbeFailing, confidence, name+" fails", "%s (%s) fails, %s.", report.Capitalize(name), p.action(), effect)
 	e.Cite(event)
+	if symptom != symptomMisconfigured && r.explainedByLog(&e) {
+		return &e
+	}
 	switch {
 	case symptom == symptomUnseen:
 		e.Say("No event says how it fails.")
@@ -123,6 +127,11 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 	}
 	e.Advise("Read what the program logged.", r.logsCommand())
 	return &e
+}
+
+// explainedByLog adds what the log of the run that failed its probe shows.
+func (r *containerRun) explainedByLog(e *report.Explanation) bool {
+	return logged.Running(r.ctx, r.s, r.logged(), r.status.RunningSince.IsZero(), r.o, e)
 }
 
 func (r *containerRun) slowAnswer(p *timedProbe, event *kube.Event, confidence report.Confidence, name, effect string) *report.Explanation {

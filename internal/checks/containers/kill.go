@@ -106,14 +106,20 @@ func (r *containerRun) neverStarted(p *timedProbe) bool {
 }
 
 func (r *containerRun) slowStart(p *timedProbe) *report.Explanation {
-	e := report.Explain(report.CodeSlowStart, report.Inferred, fmt.Sprintf("the %s probe kills %s before it has started", p.kind, r.title()),
+	event, _ := r.failure(p.kind)
+	e := report.Explain(report.CodeProbeFailing, report.Inferred, fmt.Sprintf("the %s probe kills %s", p.kind, r.title()),
+		"The %s probe of %s (%s) never passes, so the kubelet kills the container.", p.kind, r.title(), p.action())
+	e.Cite(event)
+	if r.explainedByLog(&e) {
+		return &e
+	}
+	slow := report.Explain(report.CodeSlowStart, report.Inferred, fmt.Sprintf("the %s probe kills %s before it has started", p.kind, r.title()),
 		"%s is not up when its %s probe gives up, %s after its start (initialDelaySeconds %d, failureThreshold %d, periodSeconds %d), so the kubelet kills it.",
 		report.Capitalize(r.title()), p.kind, p.windowText(), p.InitialDelaySeconds, p.FailureThreshold, p.PeriodSeconds)
+	e.Finding, e.Brief = slow.Finding, slow.Brief
 	if p.kind == livenessProbe {
 		e.Say("It has no startupProbe.")
 	}
-	event, _ := r.failure(p.kind)
-	e.Cite(event)
 	r.noteThrottling(&e)
 	_, latest := p.window()
 	budget := max(3*latest, 5*time.Minute)

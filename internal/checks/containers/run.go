@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/logged"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -30,7 +31,7 @@ type containerRun struct {
 
 // containerRuns lists the containers that have a status, in the order in which they start.
 func containerRuns(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) []*containerRun {
-	events := inspect.Events(s, p.Ref(), p.UID)
+	events := inspect.EventsOfPod(s, p)
 	var runs []*containerRun
 	for i, status := range slices.Concat(p.InitContainers, p.Containers) {
 		r := &containerRun{ctx: ctx, s: s, o: o, pod: p, role: "container", status: status}
@@ -151,6 +152,10 @@ func (r *containerRun) cannotStart() *report.Explanation {
 		return nil
 	}
 	return &e
+}
+
+func (r *containerRun) logged() logged.Container {
+	return logged.Container{Pod: r.pod, Status: r.status, Title: r.title()}
 }
 
 // logsCommand prints the log of the run that ended, or else of the present one.

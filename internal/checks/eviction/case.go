@@ -38,7 +38,7 @@ func newDepartureCase(ctx context.Context, s *kube.Snapshot, d kube.Departure, o
 	if c.Node == nil {
 		c.Node = s.Node(p.NodeName)
 	}
-	for _, e := range inspect.Events(s, p.Ref(), p.UID) {
+	for _, e := range inspect.EventsOfPod(s, p) {
 		if e.AboutUID != "" && p.UID != "" || c.during(e.First, e.Last) {
 			c.events = append(c.events, e)
 		}
@@ -92,7 +92,7 @@ func removalByKubelet(r kube.Removal) bool {
 func departureOfPresent(s *kube.Snapshot, p *kube.Pod) kube.Departure {
 	d := kube.Departure{Pod: p, Workload: s.TopOwner(p), At: inspect.DeletionStart(p)}
 	d.Node, d.NodeGone = nodeOfDeparture(s, p.NodeName)
-	failure := inspect.NewestEvent(inspect.Events(s, p.Ref(), p.UID), eventOfKubeletFailure)
+	failure := inspect.NewestEvent(inspect.EventsOfPod(s, p), eventOfKubeletFailure)
 	switch target := p.Conditions.Get("DisruptionTarget"); {
 	case target.Status == "True" && !target.Since.IsZero():
 		d.At = target.Since

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"k8sdiag/kube"
 )
 
@@ -34,6 +36,13 @@ func Events(s *kube.Snapshot, ref kube.Ref, uid string) []*kube.Event {
 	})
 }
 
+// EventsOfPod returns all of a pod's events. A kubelet files those of a static pod under its own UID, not its mirror's.
+func EventsOfPod(s *kube.Snapshot, p *kube.Pod) []*kube.Event {
+	return slices.DeleteFunc(slices.Clone(s.Events(p.Ref())), func(e *kube.Event) bool {
+		return e.AboutUID != "" && p.UID != "" && e.AboutUID != p.UID && e.AboutUID != p.Annotations[corev1.MirrorPodAnnotationKey]
+	})
+}
+
 // NodeEvents returns the events about a node.
 func NodeEvents(s *kube.Snapshot, name string) []*kube.Event {
 	return s.Events(kube.Ref{Kind: kube.KindNode, Name: name})
@@ -41,7 +50,7 @@ func NodeEvents(s *kube.Snapshot, name string) []*kube.Event {
 
 // PodEvents returns a pod's events with one of the reasons, oldest first.
 func PodEvents(s *kube.Snapshot, p *kube.Pod, reasons ...string) []*kube.Event {
-	return slices.DeleteFunc(Events(s, p.Ref(), p.UID), func(e *kube.Event) bool { return !slices.Contains(reasons, e.Reason) })
+	return slices.DeleteFunc(EventsOfPod(s, p), func(e *kube.Event) bool { return !slices.Contains(reasons, e.Reason) })
 }
 
 // LastEvent returns the last of PodEvents, or nil.

@@ -103,7 +103,7 @@ func symptomKey(s *kube.Snapshot, p *kube.Pod) string {
 		}
 	}
 	scheduled := p.Conditions.Get("PodScheduled")
-	warned := slices.ContainsFunc(inspect.Events(s, p.Ref(), p.UID), func(e *kube.Event) bool {
+	warned := slices.ContainsFunc(inspect.EventsOfPod(s, p), func(e *kube.Event) bool {
 		return e.Type == corev1.EventTypeWarning && e.Reason != "Unhealthy" && e.Reason != "FailedScheduling"
 	})
 	young := s.Now.Sub(p.Created) < time.Minute && scheduled.Status != "False" && !warned && !p.Finished()

@@ -152,7 +152,8 @@ func (c *workloadCase) traceJobPods(e *report.Explanation, w *kube.Workload) {
 		if inspect.Controller(d.Pod.Meta) == w.Ref() && d.Before != nil {
 			if last := containers.WorstFault(c.ctx, c.s, d.Before, c.o); last != nil {
 				last.Message = "Pod " + d.Pod.Name + ", now deleted: " + last.Message
-				e.Also = append(e.Also, last.Finding)
+				e.Also, e.Detail, e.Culprit = append(e.Also, last.Finding), last.Detail, last.Culprit
+				e.Brief += ", because " + last.Brief
 				return
 			}
 		}

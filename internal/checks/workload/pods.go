@@ -34,6 +34,8 @@ func (c *workloadCase) addTrouble(e *report.Explanation, trouble []probes.Troubl
 	}
 	t := trouble[0]
 	c.progress, e.Culprit = t.Report.Progress, cmp.Or(e.Culprit, t.Report.Facts.Culprit)
+	e.Detail = cmp.Or(e.Detail, t.Report.Cause().Detail)
+	e.AdmitGapsOf(t.Report, report.SourceLogs)
 	for _, section := range t.Report.Sections[:min(len(t.Report.Sections), 2)] {
 		c.show(t.Pods[0].Name+": "+section.Title, report.FirstLines(section.Lines, 5, "line"))
 	}
@@ -54,7 +56,7 @@ func (c *workloadCase) stuckTerminating(e *report.Explanation, p *kube.Pod) {
 			c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))
 		return
 	}
-	e.Cite(inspect.NewestEvent(inspect.Events(c.s, p.Ref(), p.UID), inspect.ReasonIs("FailedKillPod", "FailedPreStopHook")))
+	e.Cite(inspect.NewestEvent(inspect.EventsOfPod(c.s, p), inspect.ReasonIs("FailedKillPod", "FailedPreStopHook")))
 	e.Advise("See whether a finalizer holds the pod; if none does, its kubelet cannot stop it or unmount its volumes.",
 		c.o.Kubectl(p.Namespace, "get", "pod", p.Name, "-o", "jsonpath={.metadata.finalizers}"))
 }
