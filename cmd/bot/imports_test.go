@@ -34,7 +34,7 @@ var layers = []string{
 	"backend",
 	"app",
 	"cli",
-	"cmd/bot testenv/bench compat deploy e2e",
+	"cmd/bot testenv/bench compat deploy e2e e2e/nodes",
 }
 
 // onlyImportedBy names the one package that may use each of these.

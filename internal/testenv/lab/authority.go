@@ -31,13 +31,13 @@ func newAuthority(t T) *authority {
 	return a
 }
 
-// issue returns, in PEM, a certificate that serves 127.0.0.1 and also logs in as user.
+// issue returns, in PEM, a certificate that serves 127.0.0.1 and the API's Service, and also logs in as user.
 func (a *authority) issue(user string, groups ...string) (cert, key []byte) {
 	a.t.Helper()
 	private, key := newKey(a.t)
 	return a.sign(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(apiServiceIP)},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, private), key

@@ -30,10 +30,13 @@ type ClusterOptions struct {
 	AuditPolicy string
 	// APIServerFlags and ControllerFlags come last, and so override the lab's own.
 	APIServerFlags, ControllerFlags []string
+	// Machines are real nodes, which need root and cgroup v1. Their network has no way out, no
+	// kube-proxy, and a DNS server that knows no name.
+	Machines []MachineOptions
 }
 
-// Cluster is a real etcd, API server, scheduler and controller manager. It has no nodes until a
-// Kubelet adds them.
+// Cluster is a real etcd, API server, scheduler and controller manager. Its nodes are Machines, or
+// those that a Kubelet adds.
 type Cluster struct {
 	Version string
 	// Addr is the API server's host and port.
@@ -44,6 +47,8 @@ type Cluster struct {
 	Client     *kubernetes.Clientset
 	// AuditLog is the path of the audit log, if there is a policy.
 	AuditLog string
+	// Registry is there if the cluster has real nodes.
+	Registry *Registry
 
 	t         T
 	options   ClusterOptions
@@ -51,9 +56,11 @@ type Cluster struct {
 	dir       string
 	ca        *authority
 	apiServer *Process
+	network   *network
+	machines  map[string]*Machine
 }
 
-// StartCluster returns once pods can be created in the namespace "default".
+// StartCluster returns once pods can be created in the namespace "default", and every real node is ready.
 func StartCluster(t T, options ClusterOptions) *Cluster {
 	t.Helper()
 	defer admit(t)()
@@ -65,6 +72,10 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	c.Client = c.clientFor(c.Config)
 	c.Kubeconfig = WriteKubeconfig(t, map[string]*rest.Config{"lab": c.Config})
 
+	if len(options.Machines) > 0 {
+		requireRealNodes(t)
+		c.seal()
+	}
 	c.apiServer = c.newServer(c.program("kube-apiserver"), c.apiServerFlags(c.startEtcd())...)
 	c.StartAPIServer()
 	if !options.NoScheduler {
@@ -74,6 +85,9 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 		c.startControllers()
 	}
 	c.Namespace(metav1.NamespaceDefault)
+	if len(options.Machines) > 0 {
+		c.startMachines()
+	}
 	return c
 }
 
@@ -91,7 +105,7 @@ func (c *Cluster) program(name string) string {
 // newServer trades memory, of which test machines have enough, for the CPU that collecting it takes.
 func (c *Cluster) newServer(program string, args ...string) *Process {
 	p := newProcess(c.t, c.dir, program, args...)
-	p.env = append(p.env, "GOGC=300")
+	p.env, p.network = append(p.env, "GOGC=300"), c.network
 	return p
 }
 
@@ -118,7 +132,7 @@ func (c *Cluster) apiServerFlags(etcd string) []string {
 		"--tls-cert-file=" + writeFile(c.t, c.dir, "server.crt", cert),
 		"--tls-private-key-file=" + writeFile(c.t, c.dir, "server.key", key),
 		"--client-ca-file=" + writeFile(c.t, c.dir, "ca.crt", c.ca.pem),
-		"--authorization-mode=RBAC",
+		"--authorization-mode=Node,RBAC", "--kubelet-preferred-address-types=InternalIP",
 		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
 		"--service-account-issuer=lab", "--api-audiences=lab",
 	}
@@ -152,11 +166,15 @@ func (c *Cluster) startComponent(name string, extra ...string) *Process {
 func (c *Cluster) startControllers() {
 	c.t.Helper()
 	grace := c.options.Grace.String()
+	controllers := "*,-horizontalpodautoscaling,-csrsigning,-csrapproving,-csrcleaner"
+	if len(c.options.Machines) == 0 {
+		controllers += ",-endpoint,-endpointslice"
+	}
 	c.startComponent("kube-controller-manager", append([]string{
 		"--use-service-account-credentials", "--service-account-private-key-file=accounts.key", "--root-ca-file=ca.crt",
 		"--node-monitor-period=1s", "--node-monitor-grace-period=" + grace, "--node-startup-grace-period=" + grace,
 		"--node-eviction-rate=10", "--pvclaimbinder-sync-period=2s", "--flex-volume-plugin-dir=" + c.dir + "/plugins",
-		"--controllers=*,-endpoint,-endpointslice,-horizontalpodautoscaling,-csrsigning,-csrapproving,-csrcleaner",
+		"--controllers=" + controllers,
 	}, c.options.ControllerFlags...)...).await(func() error { return c.admitsPods(metav1.NamespaceDefault) })
 }
 

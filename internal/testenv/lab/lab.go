@@ -1,5 +1,6 @@
 // Package lab runs real parts on loopback for tests: Kubernetes control planes, Redis and the built
-// k8sdiag, with a stand-in kubelet and a proxy that injects network faults.
+// k8sdiag, with a stand-in kubelet and a proxy that injects network faults. As root, it also runs
+// real nodes and their registry, in a sealed network.
 //
 // Whatever a test starts ends with that test, and on Linux also when the test process is killed.
 // A missing program fails the test. docs/testing.md says where programs are looked for.
@@ -85,7 +86,7 @@ func Tool(t T, name string) string {
 	return path
 }
 
-// binDir must agree with scripts/lab-tools.sh.
+// binDir must agree with scripts/lab-tools.sh and node-tools.sh.
 func binDir(set string) string {
 	root := os.Getenv("K8SDIAG_LAB")
 	if root == "" {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -25,6 +24,9 @@ type Process struct {
 	log     string
 	tail    int // lines of the log to show when the test fails
 
+	network  *network
+	isolated bool // in namespaces of its own
+
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
@@ -36,7 +38,7 @@ func newProcess(t T, dir, program string, args ...string) *Process {
 	t.Cleanup(func() {
 		p.Kill()
 		if t.Failed() {
-			t.Logf("the log of %s ends:\n%s", filepath.Base(program), lastLines(p.Logs(), p.tail))
+			t.Logf("the log of %s ends:\n%s", strings.TrimSuffix(filepath.Base(p.log), ".log"), lastLines(p.Logs(), p.tail))
 		}
 	})
 	return p
@@ -54,14 +56,21 @@ func (p *Process) Start() {
 
 	cmd := exec.Command(p.program, p.args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.dir, p.env, log, log, diesWithParent()
-	started, exited := make(chan error), make(chan struct{})
+	if p.isolated {
+		isolate(cmd.SysProcAttr)
+	}
+	started, exited := make(chan error, 1), make(chan struct{})
 	go func() {
-		// Linux sends the parent-death signal when the thread that started a child ends, not its process.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
 		defer close(exited)
-		started <- cmd.Start()
-		_ = cmd.Wait() // the outcome is in ProcessState
+		// Linux sends the parent-death signal when the thread that started a child ends, so that thread waits for it.
+		started <- p.network.do(func() error {
+			if err := cmd.Start(); err != nil {
+				return err
+			}
+			started <- nil
+			_ = cmd.Wait() // the outcome is in ProcessState
+			return nil
+		})
 	}()
 	must(p.t, "starting a program (`make e2e` installs them)", <-started)
 	p.cmd, p.exited = cmd, exited

@@ -19,7 +19,7 @@ type Proxy struct {
 	// Addr is the host and port to give to clients.
 	Addr string
 
-	target  string
+	dial    func() (net.Conn, error)
 	workers sync.WaitGroup
 
 	mu           sync.Mutex
@@ -35,7 +35,11 @@ func StartProxy(t T, target string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, "starting a proxy", err)
-	p := &Proxy{Addr: listener.Addr().String(), target: target, conns: map[net.Conn]struct{}{}}
+	return startProxy(t, listener, func() (net.Conn, error) { return net.Dial("tcp", target) })
+}
+
+func startProxy(t T, listener net.Listener, dial func() (net.Conn, error)) *Proxy {
+	p := &Proxy{Addr: listener.Addr().String(), dial: dial, conns: map[net.Conn]struct{}{}}
 	p.changed = sync.NewCond(&p.mu)
 	p.workers.Go(func() {
 		for {
@@ -99,7 +103,7 @@ func (p *Proxy) serve(client net.Conn) {
 	if !p.track(client) {
 		return
 	}
-	server, err := net.Dial("tcp", p.target)
+	server, err := p.dial()
 	if err != nil {
 		return
 	}
