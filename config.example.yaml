@@ -37,7 +37,9 @@ watchKinds:
 
 # Keeps the values of taints and labels out of answers and commands.
 hideValues: false
-# Lines of a crashed container's log to put in its thread, up to 200. Logs can hold secrets.
+# Looks for the cause of a crash in the container's log. Only what is recognised there is posted. See docs/logs.md.
+readLogs: true
+# Lines of a crashed container's log to put in its thread, up to 200. Logs can hold secrets. It needs readLogs.
 crashLogLines: 0
 
 # An entry with a default rule's id changes only the keys that it gives. See docs/rules.md.

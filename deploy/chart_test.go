@@ -55,11 +55,11 @@ func TestPlainManifestsAreTheChartsDefaults(t *testing.T) {
 
 func TestValuesShapeTheRelease(t *testing.T) {
 	for values, c := range map[string]struct{ has, lacks []string }{
-		"":                            {lacks: []string{"pods/log", "secrets", "subPath:", "PodDisruptionBudget", "ServiceMonitor"}},
-		"replicas: 2":                 {has: []string{"kind: PodDisruptionBudget"}},
-		"config: {crashLogLines: 20}": {has: []string{"pods/log"}},
-		"store: {type: embedded}":     {has: []string{"path: /var/lib/k8sdiag/k8sdiag.db", "kind: PersistentVolumeClaim"}, lacks: []string{"redis"}},
-		"store: {type: external}":     {has: []string{`key: "REDIS_URL"`}, lacks: []string{"redis", "PersistentVolumeClaim"}},
+		"":                          {has: []string{"pods/log"}, lacks: []string{"secrets", "subPath:", "PodDisruptionBudget", "ServiceMonitor"}},
+		"replicas: 2":               {has: []string{"kind: PodDisruptionBudget"}},
+		"config: {readLogs: false}": {lacks: []string{"pods/log"}},
+		"store: {type: embedded}":   {has: []string{"path: /var/lib/k8sdiag/k8sdiag.db", "kind: PersistentVolumeClaim"}, lacks: []string{"redis"}},
+		"store: {type: external}":   {has: []string{`key: "REDIS_URL"`}, lacks: []string{"redis", "PersistentVolumeClaim"}},
 
 		"store: {bundled: {passwordSecret: pw}, volume: {existingClaim: mine}}": {
 			has:   []string{"redis://:$(REDIS_PASSWORD)@k8sdiag-redis:6379", "--requirepass", "claimName: mine"},

@@ -62,6 +62,7 @@ func (c *Cache) Snapshot() *Snapshot {
 	defer c.mu.Unlock()
 	s := c.snapshot.fork()
 	s.Now = c.now()
+	s.readLogsWith(s.logReader)
 	if c.live != nil {
 		s.silentSince = c.live.SilentSince()
 	}

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"k8sdiag/internal/cluster/kubeconfig"
+	"k8sdiag/internal/cluster/logs"
 	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/cluster/watch"
 )
@@ -33,6 +33,8 @@ type CacheOptions struct {
 	Also []string
 	// Log may be nil.
 	Log *slog.Logger
+	// SkipLogs keeps diagnoses from reading the logs of containers.
+	SkipLogs bool
 }
 
 // NewCache prepares a cache of a cluster. It makes no request before Run.
@@ -43,6 +45,7 @@ func NewCache(cfg *rest.Config, o CacheOptions) (*Cache, error) {
 	if c.live, err = watch.NewCluster(cfg, o.Namespaces, o.Also, cacheSink{c}, o.Log); err != nil {
 		return nil, err
 	}
+	c.snapshot.logReader, c.snapshot.logsOff = logs.NewReader(c.live.OpenLog, c.wake), o.SkipLogs
 	return c, nil
 }
 
@@ -50,6 +53,7 @@ func NewCache(cfg *rest.Config, o CacheOptions) (*Cache, error) {
 // meanwhile the kinds are stale, and Unreachable tells why. Call it once.
 func (c *Cache) Run(ctx context.Context) {
 	if c.live != nil {
+		defer c.Snapshot().logReader.Close()
 		c.live.Run(ctx)
 	}
 	<-ctx.Done()
@@ -62,14 +66,6 @@ func (c *Cache) Unreachable() (since time.Time, err error) {
 		return time.Time{}, nil
 	}
 	return c.live.Unreachable()
-}
-
-// PreviousLogs returns the last lines that a container wrote before its latest restart, at most 64 KiB of them.
-func (c *Cache) PreviousLogs(ctx context.Context, namespace, pod, container string, lines int) ([]string, error) {
-	if c.live == nil {
-		return nil, errors.New("a replay has no logs")
-	}
-	return c.live.PreviousLogs(ctx, namespace, pod, container, lines)
 }
 
 // cacheSink keeps the methods of watch.Sink out of Cache's public ones.
@@ -136,12 +132,18 @@ type FetchOptions struct {
 // Fetch reads a cluster once, with paged lists. A kind that cannot be read is
 // left uncovered, with the reason. It is an error if the server cannot be
 // reached or no Pods can be read; apierrors.IsForbidden tells a lack of rights.
+// Logs of containers are read later, when a diagnosis asks for one: see SkipLogs.
 func Fetch(ctx context.Context, cfg *rest.Config, o FetchOptions) (*Snapshot, error) {
 	s := NewSnapshot(o.Cluster, time.Time{})
 	health, err := watch.Fetch(ctx, cfg, o.Namespaces, func(obj model.APIObject) { s.put(obj) })
 	if err != nil {
 		return nil, err
 	}
+	client, err := watch.NewClient(cfg)
+	if err != nil {
+		return nil, err
+	}
+	s.readLogsWith(logs.NewReader(client.OpenLog, func() {}))
 	s.Now, s.Live = time.Now(), true
 	s.setNamespaces(o.Namespaces...)
 	s.setHealth(health)

@@ -33,8 +33,10 @@ type Snapshot struct {
 	*snapshotContents
 	// silentSince is set in a snapshot of a cluster that has not been heard from for too long.
 	silentSince time.Time
-	// logSource is nil for a dump.
+	// logSource draws on logReader. Both are nil for a dump.
 	logSource logs.Source
+	logReader *logs.Reader
+	logsOff   bool
 }
 
 // snapshotContents is copied by assignment. So each field must be a container of

@@ -37,6 +37,9 @@ rules:
   - apiGroups: ["resource.k8s.io"]
     resources: [resourceclaims]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

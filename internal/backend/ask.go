@@ -46,7 +46,11 @@ func (b *Backend) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]dia
 			watching.Go(func() { a.reports, a.err = b.reconcile(ctx, c, q, asked) })
 			continue
 		}
-		a.reports, a.err = question.Ask(ctx, c.Cache.Snapshot(), asked)
+		s := c.Cache.Snapshot()
+		if !cfg.ReadLogs {
+			s.SkipLogs()
+		}
+		a.reports, a.err = question.Ask(ctx, s, asked)
 		if q.Topic == question.Evicted {
 			b.recall(ctx, a, asked)
 		}

@@ -90,7 +90,7 @@ func (g *globals) clusters(cfg *config.Config, log *slog.Logger) ([]backend.Clus
 			return nil, err
 		}
 		name := cmp.Or(c.Name, contextName)
-		cache, err := kube.NewCache(client, kube.CacheOptions{Cluster: name, Namespaces: g.namespaces(cfg), Also: cfg.WatchKinds, Log: log})
+		cache, err := kube.NewCache(client, kube.CacheOptions{Cluster: name, Namespaces: g.namespaces(cfg), Also: cfg.WatchKinds, Log: log, SkipLogs: g.noLogs})
 		if err != nil {
 			return nil, err
 		}

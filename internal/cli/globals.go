@@ -16,7 +16,7 @@ type globals struct {
 	files               []string
 	output              outputFormat
 	configPath          string
-	hideValues          bool
+	hideValues, noLogs  bool
 }
 
 func (g *globals) register(root *cobra.Command) {
@@ -31,6 +31,7 @@ func (g *globals) register(root *cobra.Command) {
 	flags.VarP(&g.output, "output", "o", "text or json")
 	flags.StringVar(&g.configPath, "config", "", "config file")
 	flags.BoolVar(&g.hideValues, "hide-values", false, "keep the values of taints and labels out of answers")
+	flags.BoolVar(&g.noLogs, "no-logs", false, "do not read the logs of containers")
 }
 
 // scope is the namespace asked for, or "" for all.

@@ -76,6 +76,9 @@ func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if g.noLogs || !cfg.ReadLogs {
+		s.SkipLogs()
+	}
 	q := question.Question{
 		Topic: topic, Target: target, Namespace: g.scope(), Rules: cfg.Rules, Whitelist: cfg.Whitelist, OnPanic: printPanic(cmd),
 		Options: diagnose.Options{HideValues: g.hideValues || cfg.HideValues, Context: g.context, QuoteLogs: true},

@@ -33,6 +33,7 @@ type Config struct {
 	Namespaces    []string  `yaml:"namespaces"`
 	WatchKinds    []string  `yaml:"watchKinds"`
 	HideValues    bool      `yaml:"hideValues"`
+	ReadLogs      bool      `yaml:"readLogs"`
 	CrashLogLines int       `yaml:"crashLogLines"`
 	Audit         Audit     `yaml:"audit"`
 
@@ -119,6 +120,7 @@ func defaults() Config {
 		Log:               Log{Level: "info", Format: "text"},
 		GroupWait:         15 * time.Second,
 		ReopenWithin:      30 * time.Minute,
+		ReadLogs:          true,
 		Audit:             Audit{MaxBodyBytes: 64 << 20},
 		ChannelAnnotation: "k8sdiag.io/channel",
 		Storm:             Storm{Threads: 8, Window: 10 * time.Minute},

@@ -13,7 +13,7 @@ existingSecret: k8sdiag
 # The bot's config file; config.example.yaml documents every key. The chart sets listen, store
 # and audit's listener and files. Two keys also shape RBAC:
 #   namespaces: [shop, ml]   namespace-only mode: Roles in these, in place of cluster-wide rights
-#   crashLogLines: 20        above 0, grants pods/log
+#   readLogs: false          the bot reads no container logs, and gets no pods/log
 config:
   slack:
     channel: "#k8s-alerts"

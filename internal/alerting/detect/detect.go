@@ -5,6 +5,7 @@ package detect
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8sdiag/internal/recovery"
@@ -35,7 +36,9 @@ type Problem struct {
 	Crashed string
 
 	// alike is equal for problems that one diagnosis serves, such as replicas.
-	alike    string
+	alike string
+	// replicas is equal for the pods on nodes that share a spec and a status. The first has it for its alike.
+	replicas string
 	diagnose check
 }
 
@@ -80,13 +83,14 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 	found, failed := d.find(ctx, s, o)
 	pass := Pass{Blind: blindSpots(s, failed), Failed: failed}
 
+	found = slices.DeleteFunc(slices.Clone(found), func(p Problem) bool { return pass.Blind[p.Signal.Kind] || d.Only != nil && !d.Only(p) })
 	d.memo.begin(s)
+	if d.Exhaustive {
+		d.askForLogs(ctx, s, o, found)
+	}
 	for _, p := range found {
 		if ctx.Err() != nil {
 			break
-		}
-		if pass.Blind[p.Signal.Kind] || d.Only != nil && !d.Only(p) {
-			continue
 		}
 		p.Signal.Cluster, p.Signal.Age = s.Cluster, max(0, s.Now.Sub(p.Since))
 		if p.Signal.Cause == "" && !p.Undecided {
@@ -96,18 +100,20 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 			case !d.Exhaustive && !d.memo.affords(p.alike):
 				p.Undecided, pass.Unfinished = true, true
 			default:
-				r := d.Explain(ctx, s, p, "", o)
+				e := d.explain(ctx, s, p, "", o)
+				r := e.report
 				if harmless(r.Cause().Code) && p.Crashed == "" {
 					continue
 				}
 				// In a gap of a crash loop, the pod looks as if it were only starting.
-				p.Undecided = harmless(r.Cause().Code)
+				p.Undecided = harmless(r.Cause().Code) || s.Now.Before(e.heldUntil)
 				p.setCause(r.Cause())
 				p.Signal.Pod.HelpOnWay, p.Unexplained = r.Progress != "", r.Facts.Unexplained
 			}
 		}
 		pass.Problems = append(pass.Problems, p)
 	}
+	d.shareLogs(pass.Problems)
 	return pass
 }
 

@@ -3,6 +3,7 @@ package detect
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"k8sdiag/internal/recovery"
@@ -24,23 +25,30 @@ const (
 // memo keeps reports for a while, so that a lasting problem is not diagnosed in every pass.
 type memo struct {
 	entries map[string]*memoEntry
-	now     time.Time
-	reuse   time.Duration
-	budget  int
+	// informed holds the latest entries that had read a log. They outlast the gaps of a crash loop.
+	informed map[string]*memoEntry
+	now      time.Time
+	reuse    time.Duration
+	// logBudget is for the reports whose log has arrived, so that they take no turn from a new problem.
+	budget, logBudget int
 }
 
 type memoEntry struct {
 	report     *report.Report
 	made, used time.Time
 	tooSlow    bool
+	logs       *kube.LogTracker
+	// heldUntil is how long a first report waits for its log.
+	heldUntil time.Time
 }
 
 // begin drops what is no longer asked for. The more there is to diagnose, the
 // longer a report is reused, so that refreshing stays near 1% of a core.
 func (m *memo) begin(s *kube.Snapshot) {
 	if m.entries == nil {
-		m.entries = map[string]*memoEntry{}
+		m.entries, m.informed = map[string]*memoEntry{}, map[string]*memoEntry{}
 	}
+	maps.DeleteFunc(m.informed, func(_ string, e *memoEntry) bool { return s.Now.Sub(e.used) > kubeletForgets })
 	for key, e := range m.entries {
 		if e.used.Before(m.now) {
 			delete(m.entries, key)
@@ -48,6 +56,7 @@ func (m *memo) begin(s *kube.Snapshot) {
 	}
 	nodes := max(1, len(s.Nodes()))
 	m.now, m.budget = s.Now, max(1, nodeVisitsPerPass/nodes)
+	m.logBudget = m.budget
 	m.reuse = min(max(time.Duration(len(m.entries)*nodes)*5*time.Millisecond, shortestReuse), longestReuse)
 }
 
@@ -63,24 +72,36 @@ func (m *memo) due(e *memoEntry) bool {
 // Explain diagnoses p for an audience, which names the options; "" is everybody.
 // The report has no list of nodes, and is shared: it must not be changed.
 func (d *Detector) Explain(ctx context.Context, s *kube.Snapshot, p Problem, audience string, o report.Options) *report.Report {
+	return d.explain(ctx, s, p, audience, o).report
+}
+
+func (d *Detector) explain(ctx context.Context, s *kube.Snapshot, p Problem, audience string, o report.Options) *memoEntry {
 	if p.alike == "" {
-		return d.diagnose(ctx, s, p, o).report
+		return d.diagnose(ctx, s, p, o)
 	}
 	m, key := &d.memo, p.alike+audience
 	e := m.entries[key]
-	if e == nil || m.due(e) {
+	switch {
+	case e != nil && m.logBudget > 0 && e.logs.Arrived():
+		m.logBudget--
+		e = m.replace(key, d.diagnose(ctx, s, p, o))
+	case e == nil || m.due(e):
 		m.budget--
-		e = d.diagnose(ctx, s, p, o)
-		m.entries[key] = e
+		e = m.replace(key, d.diagnose(ctx, s, p, o))
 	}
 	e.used = m.now
-	return e.report
+	if informed := m.informed[key]; informed != nil && informed.report == e.report {
+		informed.used = m.now
+	}
+	return e
 }
 
 var errTooSlow = errors.New("its diagnosis took over " + words.Duration(diagnosisLimit))
 
 func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o report.Options) *memoEntry {
+	tracker := &kube.LogTracker{}
 	if !d.Exhaustive {
+		s, tracker = s.WithoutWaiting()
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, diagnosisLimit, errTooSlow)
 		defer cancel()
@@ -91,5 +112,5 @@ func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o 
 		r = recovery.Unexplained(s.Cluster, p.Object(), context.Cause(ctx).Error())
 	}
 	r.Nodes = nil
-	return &memoEntry{report: &r, made: s.Now, tooSlow: ctx.Err() != nil}
+	return &memoEntry{report: &r, made: s.Now, tooSlow: ctx.Err() != nil, logs: tracker}
 }

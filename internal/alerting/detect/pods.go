@@ -57,6 +57,9 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 	slices.SortFunc(found, func(a, b Problem) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Target, b.Target)) })
 	replicas := map[string]int{}
 	for i, p := range found {
+		if p.Signal.Pod.Scheduled {
+			found[i].replicas = p.alike
+		}
 		if replicas[p.alike]++; p.Signal.Pod.Scheduled && replicas[p.alike] > 1 && replicas[p.alike] <= ownDiagnoses {
 			found[i].alike += p.Target
 		}

@@ -71,6 +71,7 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 	for _, g := range groups {
 		p.fired = append(p.fired, p.complete(ctx, g))
 	}
+	p.forgetCrashLogs()
 }
 
 // decide returns the rule that fires on a condition now, or nil.
@@ -145,7 +146,7 @@ func (p *pass) complete(ctx context.Context, g *group) incident.Part {
 		for _, other := range g.others {
 			part.Report = withOtherCause(part.Report, other.Object(), p.explain(ctx, &part, other, message{}).Report)
 		}
-		part.Logs = p.logs.of(part.Key, g.first, p.cfg.CrashLogLines, p.s.Now)
+		part.Logs = p.crashLines(ctx, part.Key, g.first)
 	}
 	return part
 }

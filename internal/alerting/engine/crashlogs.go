@@ -3,71 +3,43 @@ package engine
 import (
 	"context"
 	"maps"
-	"sync"
+	"slices"
 	"time"
 
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/cluster/logs"
 )
 
-const (
-	logTimeout = 10 * time.Second
-	logRetry   = time.Minute
-)
-
-// crashLogs fetches, one at a time and outside the pass, the last lines of each crash loop's previous run.
-type crashLogs struct {
-	mu       sync.Mutex
-	byKey    map[string]*crashLog
-	fetching bool
-}
-
+// crashLog is the lines that a part shows under crashLogLines. They are read once, so that a restart does not edit the thread.
 type crashLog struct {
-	namespace, pod, container string
-	limit                     int
-	lines                     []string
-	asked, tried              time.Time
+	pod, container string
+	limit          int
+	lines          []string
+	asked          time.Time
 }
 
-// of returns the lines that are known for a part, and notes that they are wanted.
-func (c *crashLogs) of(key string, problem detect.Problem, limit int, now time.Time) []string {
-	if limit == 0 || problem.Crashed == "" {
+// crashLines returns the last lines of a crash loop's previous run, or none until they have arrived.
+func (p *pass) crashLines(ctx context.Context, key string, problem detect.Problem) []string {
+	limit, pod := p.cfg.CrashLogLines, p.s.Pod(problem.Signal.Namespace, problem.Signal.Name)
+	if limit == 0 || !p.cfg.ReadLogs || problem.Crashed == "" || pod == nil {
 		return nil
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byKey == nil {
-		c.byKey = map[string]*crashLog{}
+	log := p.crashLogs[key]
+	if log.lines == nil || log.pod != pod.Name || log.container != problem.Crashed || log.limit != limit {
+		for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+			if c.Name != problem.Crashed {
+				continue
+			}
+			if tail := p.s.Log(ctx, pod, c, true); tail.State == logs.Read {
+				log = crashLog{pod: pod.Name, container: c.Name, limit: limit, lines: tail.Lines[max(0, len(tail.Lines)-limit):]}
+			}
+		}
 	}
-	log := c.byKey[key]
-	if log == nil || log.pod != problem.Signal.Name || log.container != problem.Crashed || log.limit != limit {
-		log = &crashLog{namespace: problem.Signal.Namespace, pod: problem.Signal.Name, container: problem.Crashed, limit: limit}
-		c.byKey[key] = log
-	}
-	log.asked = now
+	log.asked = p.s.Now
+	p.crashLogs[key] = log
 	return log.lines
 }
 
-func (c *crashLogs) fetch(ctx context.Context, running *sync.WaitGroup, e *Engine) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := e.Now()
-	maps.DeleteFunc(c.byKey, func(_ string, log *crashLog) bool { return now.Sub(log.asked) > logRetry })
-	for _, log := range c.byKey {
-		if c.fetching || log.lines != nil || now.Sub(log.tried) < logRetry {
-			continue
-		}
-		c.fetching, log.tried = true, now
-		running.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, logTimeout)
-			defer cancel()
-			lines, err := e.Cache.PreviousLogs(ctx, log.namespace, log.pod, log.container, log.limit)
-			if err != nil {
-				e.Log.Warn("cannot read a crashed container's log", "pod", log.namespace+"/"+log.pod, "error", err)
-			}
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.fetching, log.lines = false, lines
-			e.Wake()
-		})
-	}
+func (p *pass) forgetCrashLogs() {
+	maps.DeleteFunc(p.crashLogs, func(_ string, log crashLog) bool { return p.s.Now.Sub(log.asked) > time.Minute })
 }

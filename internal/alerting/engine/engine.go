@@ -6,7 +6,6 @@ package engine
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -54,8 +53,9 @@ type Engine struct {
 	Options
 	detector detect.Detector
 	feed     feed
-	logs     crashLogs
 	wake     chan struct{}
+	// crashLogs go by the keys of parts.
+	crashLogs map[string]crashLog
 
 	// ruleSet is the rules that waits and failedRules were made for.
 	ruleSet *rules.Set
@@ -72,7 +72,7 @@ type verdictOn struct{ signal, target, verdict string }
 // New returns an engine that goes on from where the book says that the last leader stopped.
 func New(o Options) *Engine {
 	e := &Engine{Options: o, wake: make(chan struct{}, 1), failedSignals: map[string]bool{}, panicLog: rate.Sometimes{Interval: time.Minute}}
-	e.detector.OnPanic = e.panicked
+	e.detector.OnPanic, e.crashLogs = e.panicked, map[string]crashLog{}
 	e.Metrics.DiagnosisPanics.WithLabelValues(o.Cluster)
 	o.Book.Edit(func(p *incident.Tx) { e.feed.begin(p.Progress[o.Cluster], o.Now()) })
 	return e
@@ -88,8 +88,6 @@ func (e *Engine) Wake() {
 
 // Run makes passes until ctx ends, while active is true.
 func (e *Engine) Run(ctx context.Context, active func() bool) {
-	var fetches sync.WaitGroup
-	defer fetches.Wait()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -98,7 +96,6 @@ func (e *Engine) Run(ctx context.Context, active func() bool) {
 			if next := e.Step(ctx); !next.IsZero() {
 				wait = min(wait, max(next.Sub(e.Now()), 20*time.Millisecond))
 			}
-			e.logs.fetch(ctx, &fetches, e)
 		}
 		earliest, latest := time.Now().Add(busyPass), time.Now().Add(wait)
 		timer.Reset(wait)
@@ -133,7 +130,11 @@ func (e *Engine) Step(ctx context.Context) time.Time {
 		synced = true
 	default:
 	}
-	p := e.newPass(e.Cache.Snapshot(), cfg, synced)
+	s, _ := e.Cache.Snapshot().WithoutWaiting()
+	if !cfg.ReadLogs {
+		s.SkipLogs()
+	}
+	p := e.newPass(s, cfg, synced)
 	p.findConditions(ctx, unreachable)
 	if synced {
 		p.findEvictions(ctx)

@@ -4,7 +4,7 @@ package logs
 
 import (
 	"context"
-	"strings"
+	"time"
 )
 
 // Bounds on one tail.
@@ -16,12 +16,16 @@ const (
 // Run names one run of a container.
 type Run struct {
 	Namespace, Pod, UID, Container string
-	// Restarts is the container's count when it was asked for.
+	// Restarts is how often the container had restarted when this run began.
 	Restarts int32
 	// Ended asks for the latest run that has ended, and not for the one that goes on.
 	Ended bool
 	// Previous is set if the kubelet serves that run as the previous one.
 	Previous bool
+	// Node is where the container runs.
+	Node string
+	// Started and Finished are those of a run that has ended, by the node's clock. They may be zero.
+	Started, Finished time.Time
 }
 
 // State says whether a log was read, or why not.
@@ -46,13 +50,4 @@ type Tail struct {
 // Source gives the logs of a live cluster. It is safe for concurrent use.
 type Source interface {
 	Tail(context.Context, Run) Tail
-}
-
-// TailOf keeps the end of a log's text.
-func TailOf(text string) Tail {
-	var lines []string
-	for line := range strings.Lines(strings.Clone(text[max(0, len(text)-MaxBytes):])) {
-		lines = append(lines, strings.TrimRight(line, "\r\n"))
-	}
-	return Tail{Read, lines[max(0, len(lines)-MaxLines):]}
 }

@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -25,8 +21,6 @@ import (
 
 	"k8sdiag/internal/cluster/model"
 )
-
-const maxLogBytes = 64 << 10
 
 // Client is a connection to one API server.
 type Client struct {
@@ -120,27 +114,4 @@ func (c *Client) Version(ctx context.Context) (model.Version, error) {
 		return model.Version{}, nil
 	}
 	return model.Version{}, c.explain(err)
-}
-
-// PreviousLogs returns the last lines that a container wrote before its latest restart, at most 64 KiB of them.
-func (c *Client) PreviousLogs(ctx context.Context, namespace, pod, container string, lines int) ([]string, error) {
-	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(pod)) > 0 {
-		return nil, fmt.Errorf("%q is not the name of a pod", namespace+"/"+pod)
-	}
-	body, err := c.rest.Get().AbsPath("/api/v1/namespaces", namespace, "pods", pod, "log").
-		Param("container", container).Param("previous", "true").
-		Param("tailLines", strconv.Itoa(lines)).Param("limitBytes", strconv.Itoa(maxLogBytes)).Stream(WithoutClientLogs(ctx))
-	var text []byte
-	if err == nil {
-		defer body.Close()
-		text, err = io.ReadAll(io.LimitReader(body, maxLogBytes))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the log of %s/%s: %w", namespace, pod, c.explain(err))
-	}
-	var found []string
-	for line := range strings.Lines(strings.ToValidUTF8(string(text), "\ufffd")) {
-		found = append(found, strings.TrimRight(line, "\r\n"))
-	}
-	return found, nil
 }

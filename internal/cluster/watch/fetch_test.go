@@ -105,9 +105,9 @@ func TestCheckAccessTriesBothListAndWatch(t *testing.T) {
 func TestPreviousLogs(t *testing.T) {
 	onServer(t, func(t *testing.T, server *apistandin.Server) {
 		server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-			asked := r.RequestURI == "/api/v1/namespaces/shop/pods/a/log?container=app&limitBytes=65536&previous=true&tailLines=20"
+			asked := r.RequestURI == "/api/v1/namespaces/shop/pods/a/log?container=app&previous=true&tailLines=20"
 			if asked {
-				fmt.Fprint(w, "one\r\ntw\xff\n", strings.Repeat("x", 100_000))
+				fmt.Fprint(w, "one\r\ntw\xff\n", "a ", strings.Repeat("x", 100_000), " end")
 			}
 			return asked
 		})
@@ -116,7 +116,7 @@ func TestPreviousLogs(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "lines", []string{"one", "tw\ufffd", strings.Repeat("x", 64<<10-9)}, lines)
+		equal(t, "lines", []string{"one", "tw\ufffd", "a … end"}, lines)
 		for name, want := range map[string]string{"b": "reading the log of shop/b: not found", "../secrets/a": `"shop/../secrets/a" is not the name of a pod`} {
 			_, err := f.PreviousLogs(t.Context(), "shop", name, "app", 20)
 			equal(t, "the error", want, fmt.Sprint(err))

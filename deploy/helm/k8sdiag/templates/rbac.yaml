@@ -15,7 +15,7 @@
 {{ include "k8sdiag.read" (list "batch" "jobs" "cronjobs") }}
 {{ include "k8sdiag.read" (list "policy" "poddisruptionbudgets") }}
 {{ include "k8sdiag.read" (list "resource.k8s.io" "resourceclaims") }}
-{{- if gt (int .Values.config.crashLogLines) 0 }}
+{{- if ne (toString .Values.config.readLogs) "false" }}
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
