@@ -19,6 +19,7 @@ var layers = []string{
 	"report",
 	"checks/inspect",
 	"checks/patch checks/typo checks/writers",
+	"checks/replicas",
 	"checks/logged",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers", "checks/eviction",

@@ -31,11 +31,14 @@ func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 		e.Advise("The fault is the node's: check its kubelet, its machine and its network.", o.Kubectl("", "describe", "node", n.Name))
 	} else if worst == nil {
 		e = podWithoutFault(p, runs)
+	} else {
+		worst.compare(&e)
 	}
 	r := e.Report(s, p.Ref(), report.PodAndOwner(p.Ref(), s.TopOwner(p))+" "+podState(p))
 	r.Facts.Impact = report.Impact{Pods: 1, Restarts: inspect.Restarts(p)}
+	byProbe := slices.Contains([]report.Code{report.CodeSlowStart, report.CodeProbeTimeout, report.CodeProbeFailing}, e.Code)
 	for _, run := range runs {
-		if run == worst || worst == nil && len(r.Sections) < 3 {
+		if run == worst && byProbe && !run.probeIsBroken() || e.Code == report.CodeHealthy && len(r.Sections) < 3 {
 			report.AddLines(&r, "Probes of "+run.title()+", from its start", run.timeline())
 		}
 	}
@@ -134,6 +137,7 @@ func podWithoutFault(p *kube.Pod, runs []*containerRun) report.Explanation {
 		if c := p.Conditions.Get(string(gate.ConditionType)); c.Status != "True" {
 			e := report.Explain(report.CodeProbeFailing, report.Confirmed, "its readiness gate "+string(gate.ConditionType)+" is not True",
 				"The containers are ready, but the readiness gate %s is not True. A controller outside the pod, often a load balancer's, sets it.", gate.ConditionType)
+			e.Detail = DetailReadinessGate
 			if c.Status != "" {
 				e.Note("the gate is %s, %s: %s", c.Status, c.Reason, report.Verbatim(c.Message))
 			}

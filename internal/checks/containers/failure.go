@@ -1,7 +1,6 @@
 package containers
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/logged"
@@ -99,25 +97,17 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 	}
 	e := report.Explain(report.CodeProbeFailing, confidence, name+" fails", "%s (%s) fails, %s.", report.Capitalize(name), p.action(), effect)
 	e.Cite(event)
-	if symptom != symptomMisconfigured && r.explainedByLog(&e) {
-		return &e
-	}
 	switch {
+	case symptom == symptomMisconfigured:
+		r.blameProbe(&e, p, event)
+		return &e
+	case r.explainedByLog(&e, p):
+		return &e
+	case symptom == symptomNotUp && r.undeclaredPort(p), symptom == symptomUnseen && r.neverPassed(p) && r.undeclaredPort(p):
+		r.blamePort(&e, p, symptom)
+		return &e
 	case symptom == symptomUnseen:
 		e.Say("No event says how it fails.")
-	case symptom == symptomMisconfigured && p.HTTPGet != nil:
-		if m := probeStatusCode.FindStringSubmatch(event.Message); m != nil {
-			e.Brief += " with HTTP " + m[1]
-			e.Say("The program is up and answers %s, so the probe's path, scheme or credentials are wrong; more time will not help.", m[1])
-		} else {
-			e.Say("Probe and program disagree on HTTP or HTTPS.")
-		}
-		e.Advise(fmt.Sprintf("Point the %s at a path and scheme that the program answers with 200 to 399, without a login.", p.kind.field()))
-	case symptom == symptomMisconfigured:
-		e.Say("The probe itself cannot work: the image lacks its command, or the program its health service.")
-		e.Advise(fmt.Sprintf("Give the %s a check that this image supports.", p.kind.field()))
-	case symptom == symptomNotUp && r.undeclaredPort(p):
-		r.blamePort(&e, p)
 	case symptom == symptomNotUp && p.Exec == nil:
 		e.Say("Nothing accepts its connection: the program is not listening on that port, or only on 127.0.0.1, while the kubelet probes the pod's IP.")
 	case p.kind == livenessProbe:
@@ -130,8 +120,16 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 }
 
 // explainedByLog adds what the log of the run that failed its probe shows.
-func (r *containerRun) explainedByLog(e *report.Explanation) bool {
-	return logged.Running(r.ctx, r.s, r.logged(), r.status.RunningSince.IsZero(), r.o, e)
+func (r *containerRun) explainedByLog(e *report.Explanation, p *timedProbe) bool {
+	return logged.Running(r.ctx, r.s, r.logged(), p.kind != readinessProbe && r.looping() || r.status.RunningSince.IsZero(), r.o, e)
+}
+
+// neverPassed reports a probe that has failed from the container's start, as far as the status shows.
+func (r *containerRun) neverPassed(p *timedProbe) bool {
+	if p.kind == readinessProbe {
+		return !r.pod.Conditions.Get("Ready").Since.After(r.status.RunningSince)
+	}
+	return r.diedInWindow(p)
 }
 
 func (r *containerRun) slowAnswer(p *timedProbe, event *kube.Event, confidence report.Confidence, name, effect string) *report.Explanation {
@@ -148,8 +146,12 @@ func (r *containerRun) slowAnswer(p *timedProbe, event *kube.Event, confidence r
 		e.Advise("Read what the program logged.", r.logsCommand())
 	}
 	longer := max(5, 2*p.TimeoutSeconds)
-	r.change(&e, fmt.Sprintf("Raise timeoutSeconds to %d, and keep the check cheap. It will not help a program that hangs.", longer), func(site patch.Container) string {
-		return site.Command(r.o, patch.SetNumber(p.kind.field()+"/timeoutSeconds", longer))
+	late := func(other *timedProbe) bool {
+		_, symptom := r.failure(other.kind)
+		return symptom == symptomTimeout && other.TimeoutSeconds < longer
+	}
+	r.changeProbes(&e, fmt.Sprintf("Raise timeoutSeconds to %d, and keep the check cheap. It will not help a program that hangs.", longer), late, func(other *timedProbe) []patch.Op {
+		return []patch.Op{patch.SetNumber(other.kind.field()+"/timeoutSeconds", longer)}
 	})
 	return &e
 }
@@ -183,10 +185,14 @@ func (r *containerRun) undeclaredPort(p *timedProbe) bool {
 	return true
 }
 
-func (r *containerRun) blamePort(e *report.Explanation, p *timedProbe) {
+func (r *containerRun) blamePort(e *report.Explanation, p *timedProbe, symptom probeSymptom) {
+	seen := "refuses the connection"
+	if symptom == symptomUnseen {
+		seen = "has never passed the probe"
+	}
 	e.Confidence = report.Inferred
 	e.Brief += fmt.Sprintf(" on port %d, which the container does not declare", r.portNumber(p))
-	e.Say("Port %d refuses the connection, and the container declares %s instead: the probe probably has the wrong port.", r.portNumber(p), r.declaredPorts())
+	e.Say("Port %d %s, and the container declares %s instead: the probe probably has the wrong port.", r.portNumber(p), seen, r.declaredPorts())
 	r.advisePort(e, p)
 }
 
@@ -202,46 +208,20 @@ func (r *containerRun) declaredPorts() string {
 }
 
 func (r *containerRun) advisePort(e *report.Explanation, p *timedProbe) {
+	e.Detail = DetailProbePort
 	if len(r.spec.Ports) != 1 {
 		e.Advise(fmt.Sprintf("Give the %s the number of the port on which the program listens.", p.kind.field()))
 		return
 	}
 	number := r.spec.Ports[0].ContainerPort
-	r.change(e, fmt.Sprintf("Probe port %d.", number), func(site patch.Container) string {
-		var steps []patch.Op
-		wrong, _ := p.port()
-		for _, kind := range []probeKind{startupProbe, livenessProbe, readinessProbe} {
-			if other := r.probe(kind); other != nil {
-				if port, ok := other.port(); ok && port == wrong {
-					steps = append(steps, patch.Op{Op: "replace", Path: other.portPath(), Value: json.RawMessage(fmt.Sprint(number))})
-				}
-			}
-		}
-		return site.Command(r.o, steps...)
-	})
-}
-
-// brokenProbe finds a named port that does not resolve. The kubelet then discards the probe's result, so it neither passes nor kills.
-func (r *containerRun) brokenProbe() *report.Explanation {
-	for _, kind := range []probeKind{startupProbe, readinessProbe, livenessProbe} {
-		p := r.probe(kind)
-		if p == nil || r.status.RunningSince.IsZero() {
-			continue
-		}
-		if port, _ := p.port(); port.Type == intstr.String && r.portNumber(p) == 0 {
-			effect := "the container never becomes ready"
-			if kind == livenessProbe {
-				effect = "nothing checks that the container is alive"
-			}
-			e := report.Explain(report.CodeProbeFailing, report.Confirmed, fmt.Sprintf("the %s probe names the port %q, which %s does not have", kind, port.StrVal, r.title()),
-				"The %s of %s names the port %q, but the container declares %s. The probe cannot run, so %s.", kind.field(), r.title(), port.StrVal, r.declaredPorts(), effect)
-			event, _ := r.failure(kind)
-			e.Cite(event)
-			r.advisePort(&e, p)
-			return &e
-		}
+	wrong, _ := p.port()
+	faulty := func(other *timedProbe) bool {
+		port, ok := other.port()
+		return ok && port == wrong
 	}
-	return nil
+	r.changeProbes(e, fmt.Sprintf("Probe port %d.", number), faulty, func(other *timedProbe) []patch.Op {
+		return []patch.Op{{Op: "replace", Path: other.portPath(), Value: patch.JSON(number)}}
+	})
 }
 
 // unready explains a running container that has had its time to become ready.

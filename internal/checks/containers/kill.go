@@ -37,18 +37,22 @@ func (r *containerRun) probeKill() *report.Explanation {
 	return e
 }
 
-// killer finds the probe that ended the last run, or that is ending the first.
-func (r *containerRun) killer() (*timedProbe, *kube.Event, report.Confidence) {
-	kill := inspect.NewestEvent(r.events, func(e *kube.Event) bool {
+func (r *containerRun) probeKillEvent() *kube.Event {
+	return inspect.NewestEvent(r.events, func(e *kube.Event) bool {
 		return e.Reason == "Killing" && inspect.MentionsAny(e.Message, "failed liveness probe", "failed startup probe")
 	})
+}
+
+// killer finds the probe that ended the last run, or that is ending the first.
+func (r *containerRun) killer() (*timedProbe, *kube.Event, report.Confidence) {
+	kill := r.probeKillEvent()
 	p := r.probe(startupProbe)
 	if p == nil || kill != nil && strings.Contains(kill.Message, "liveness") || kill == nil && len(r.failures(livenessProbe)) > 0 {
 		p = r.probe(livenessProbe)
 	}
 	end := r.end()
 	switch {
-	case p == nil:
+	case p == nil, kill == nil && r.cannotRun(p.kind) != nil:
 		return nil, nil, ""
 	case kill != nil && !r.status.RunningSince.IsZero() && kill.Last.After(r.status.RunningSince) && r.s.Now.Sub(kill.Last) <= r.grace(p)+killSlack:
 		return p, kill, report.Confirmed
@@ -63,7 +67,12 @@ func (r *containerRun) killer() (*timedProbe, *kube.Event, report.Confidence) {
 		return p, kill, report.Confirmed
 	}
 	// Events are rate-limited and expire, so a loop outlives them.
-	if !slices.Contains([]int32{0, exitSIGKILL, exitSIGTERM}, end.ExitCode) {
+	// A program that handles SIGTERM picks its own exit code, and then only the moment of its end points at the probe.
+	onTime := timed && lasted > inspect.ClockSkew && lasted <= p.latestHanging()+killSlack
+	if onTime && (kill != nil && kill.Count > 1 || end.ExitCode == 0 && r.status.Restarts > 1) {
+		return p, kill, report.Inferred
+	}
+	if !stoppedBySignal(end) {
 		return nil, nil, ""
 	}
 	failure := inspect.NewestEvent(r.failures(p.kind), func(e *kube.Event) bool {
@@ -91,9 +100,7 @@ func (r *containerRun) neverStarted(p *timedProbe) bool {
 	}
 	event, symptom := r.failure(p.kind)
 	switch symptom {
-	case symptomUnseen:
-		return true
-	case symptomNotUp:
+	case symptomUnseen, symptomNotUp:
 		return !r.undeclaredPort(p)
 	case symptomMisconfigured:
 		return false
@@ -110,7 +117,7 @@ func (r *containerRun) slowStart(p *timedProbe) *report.Explanation {
 	e := report.Explain(report.CodeProbeFailing, report.Inferred, fmt.Sprintf("the %s probe kills %s", p.kind, r.title()),
 		"The %s probe of %s (%s) never passes, so the kubelet kills the container.", p.kind, r.title(), p.action())
 	e.Cite(event)
-	if r.explainedByLog(&e) {
+	if r.explainedByLog(&e, p) {
 		return &e
 	}
 	slow := report.Explain(report.CodeSlowStart, report.Inferred, fmt.Sprintf("the %s probe kills %s before it has started", p.kind, r.title()),
@@ -128,8 +135,14 @@ func (r *containerRun) slowStart(p *timedProbe) *report.Explanation {
 			e.Note("the replica %s became ready %s after its start", twin.Name, probeDuration(took))
 		}
 	}
+	if event == nil {
+		e.Say("No event says how the probe fails, and one with a wrong path or too short a timeout looks the same.")
+		e.Advise("See in its log whether it was still starting. Only then will a startupProbe, or more time, help.", r.logsCommand())
+	}
 	r.adviseStartup(&e, p, min(budget, 24*time.Hour))
-	e.Advise("A program that never listens on that port looks the same. Its log shows whether it was still starting.", r.logsCommand())
+	if event != nil {
+		e.Advise("A program that never listens on that port looks the same. Its log shows whether it was still starting.", r.logsCommand())
+	}
 	return &e
 }
 

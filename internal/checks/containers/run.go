@@ -12,6 +12,7 @@ import (
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/logged"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/replicas"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -104,18 +105,36 @@ func (r *containerRun) explain() *report.Explanation {
 	if r.done() {
 		return nil
 	}
-	sources := []func() *report.Explanation{r.cannotStart, r.outOfMemory, r.probeKill, r.crash, r.brokenProbe, r.unready, r.intermittent}
+	broken := func(kind probeKind) func() *report.Explanation {
+		return func() *report.Explanation { return r.brokenProbe(kind) }
+	}
+	certain := []func() *report.Explanation{r.cannotStart, r.outOfMemory, r.startError}
+	ended := []func() *report.Explanation{r.lostSandbox, r.failedHook, r.probeKill, r.crash}
+	unready := []func() *report.Explanation{broken(startupProbe), broken(readinessProbe), r.unready}
+	sources := slices.Concat(certain, ended, unready)
 	if r.status.Restarts == 1 && !r.status.Ready && r.uptime() > 2*time.Minute {
 		// One restart does not explain why the run after it is unready.
-		sources = slices.Insert(sources, 3, r.unready)
+		sources = slices.Concat(certain, []func() *report.Explanation{r.probeKill}, unready, ended)
 	}
-	for _, source := range sources {
+	for _, source := range append(sources, broken(livenessProbe), r.intermittent) {
 		if e := source(); e != nil {
 			r.noteState(e)
 			return e
 		}
 	}
 	return nil
+}
+
+// compare adds what sets the failing replicas apart from the others.
+func (r *containerRun) compare(e *report.Explanation) {
+	if r.status.Ready && !r.looping() || r.pod.Finished() || e.Culprit.Kind == kube.KindNode {
+		return
+	}
+	// A limit or a probe that is wrong is wrong everywhere, and a busy replica fails first wherever it is.
+	inSpec := e.Code == report.CodeOOMKilled || slices.Contains([]report.Detail{DetailStaleSubPath, DetailProbePath, DetailProbeCommand}, e.Detail)
+	if c := replicas.Compare(r.s, r.pod, r.status, r.o); !c.Release(e) && !inSpec {
+		c.Place(e)
+	}
 }
 
 func (r *containerRun) noteState(e *report.Explanation) {

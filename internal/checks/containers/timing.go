@@ -23,6 +23,8 @@ const (
 	readinessProbe probeKind = "readiness"
 )
 
+var probeKinds = []probeKind{startupProbe, livenessProbe, readinessProbe}
+
 func (k probeKind) field() string { return string(k) + "Probe" }
 
 func (k probeKind) of(c *corev1.Container) *corev1.Probe {
@@ -121,13 +123,20 @@ func (r *containerRun) portNumber(p *timedProbe) int32 {
 
 // grace is how long a container that a probe condemned has between SIGTERM and SIGKILL.
 func (r *containerRun) grace(p *timedProbe) time.Duration {
-	return inspect.Seconds(*cmp.Or(p.TerminationGracePeriodSeconds, r.pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))))
+	if p.TerminationGracePeriodSeconds != nil {
+		return inspect.Seconds(*p.TerminationGracePeriodSeconds)
+	}
+	return r.podGrace()
+}
+
+func (r *containerRun) podGrace() time.Duration {
+	return inspect.Seconds(*cmp.Or(r.pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))))
 }
 
 // timeline says when each probe first runs, and what follows if it never passes.
 func (r *containerRun) timeline() []string {
 	var lines []string
-	for _, kind := range []probeKind{startupProbe, livenessProbe, readinessProbe} {
+	for _, kind := range probeKinds {
 		p := r.probe(kind)
 		if p == nil {
 			continue

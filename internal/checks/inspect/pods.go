@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -155,4 +156,16 @@ func Ending(c kube.ContainerStatus) string {
 		return ""
 	}
 	return fmt.Sprint(end.Reason, " ", end.ExitCode)
+}
+
+// LimitRangeSet reports whether a container's limit is a LimitRange's default. The admission plugin
+// lists what it set in an annotation: "LimitRanger plugin set: cpu, memory limit for container app; …".
+func LimitRangeSet(p *kube.Pod, container string, name corev1.ResourceName) bool {
+	for clause := range strings.SplitSeq(strings.TrimPrefix(p.Annotations["kubernetes.io/limit-ranger"], "LimitRanger plugin set: "), "; ") {
+		names, target, _ := strings.Cut(clause, " limit for ")
+		if strings.TrimPrefix(target, "init ") == "container "+container && slices.Contains(strings.Split(names, ", "), string(name)) {
+			return true
+		}
+	}
+	return false
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -31,6 +32,8 @@ func ContainerOf(s *kube.Snapshot, p *kube.Pod, name string) (Container, string)
 	top := s.TopOwner(p)
 	w := s.Workload(top)
 	switch {
+	case inspect.Static(p):
+		return Container{}, "It is a static pod: change its manifest on " + p.NodeName + "."
 	case top.Kind == kube.KindPod:
 		return Container{}, "Change the pod's manifest and create it again."
 	case top.Kind == kube.KindJob:

@@ -53,10 +53,21 @@ func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Opti
 	} else {
 		e.Confidence = report.Inferred
 	}
+	e.Fixes = withoutRepeats(e.Fixes)
 	r := e.Report(s, ref, ref.String()+" "+c.state)
 	r.Sections, r.Progress, r.Facts.Impact = append(r.Sections, c.sections...), c.progress, c.impact
 	report.AdmitGaps(&r, s, append(c.needs, kube.KindPod, kube.KindEvent)...)
 	return r
+}
+
+// withoutRepeats drops a fix whose commands an earlier one has: a controller and its pods may both call for a rollback.
+func withoutRepeats(fixes []report.Fix) (distinct []report.Fix) {
+	for _, fix := range fixes {
+		if len(fix.Commands) == 0 || !slices.ContainsFunc(distinct, func(had report.Fix) bool { return slices.Equal(had.Commands, fix.Commands) }) {
+			distinct = append(distinct, fix)
+		}
+	}
+	return distinct
 }
 
 // workloadCase is one question about a controller, and the parts of the answer beside its cause.
