@@ -30,7 +30,10 @@ func (a *scenarioAnswer) report(r diagnose.Report) {
 	a.results, a.reports = append(a.results, string(r.Cause().Code)), append(a.reports, r)
 	a.line("%s:%s:%s/%s  %s", r.Subject.Cluster, r.Subject.Kind, r.Subject.Namespace, r.Subject.Name, r.Summary)
 	for _, f := range r.Findings {
-		a.line("%s, %s: %s", f.Code, f.Confidence, f.Message)
+		a.line("%s, %s: %s", strings.TrimSuffix(string(f.Code)+"/"+string(f.Detail), "/"), f.Confidence, f.Message)
+	}
+	if c := r.Facts.Culprit; r.Cause().Detail != "" && c.Name != "" {
+		a.line("culprit: %s %s", c.Kind, c.Name)
 	}
 	for _, n := range r.Nodes {
 		if len(n.Blockers) == 0 {

@@ -132,6 +132,7 @@ func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) report.Expl
 	switch {
 	case len(trouble) > 0:
 		e.Brief += ", because " + trouble[0].Brief()
+		e.Say("The cause: %s.", trouble[0].Brief())
 	case onFailure && failure.Reason == "BackoffLimitExceeded":
 		e.Advise("Run it with restartPolicy: Never, which keeps each failed pod and its log.")
 	}
@@ -154,6 +155,7 @@ func (c *workloadCase) traceJobPods(e *report.Explanation, w *kube.Workload) {
 				last.Message = "Pod " + d.Pod.Name + ", now deleted: " + last.Message
 				e.Also, e.Detail, e.Culprit = append(e.Also, last.Finding), last.Detail, last.Culprit
 				e.Brief += ", because " + last.Brief
+				e.Say("The cause: %s.", last.Brief)
 				return
 			}
 		}

@@ -34,7 +34,9 @@ func (c *workloadCase) addTrouble(e *report.Explanation, trouble []probes.Troubl
 	}
 	t := trouble[0]
 	c.progress, e.Culprit = t.Report.Progress, cmp.Or(e.Culprit, t.Report.Facts.Culprit)
-	e.Detail = cmp.Or(e.Detail, t.Report.Cause().Detail)
+	if e.Code == report.CodeJobFailed || e.Code == report.CodeRolloutStuck {
+		e.Detail = cmp.Or(e.Detail, t.Report.Cause().Detail)
+	}
 	e.AdmitGapsOf(t.Report, report.SourceLogs)
 	for _, section := range t.Report.Sections[:min(len(t.Report.Sections), 2)] {
 		c.show(t.Pods[0].Name+": "+section.Title, report.FirstLines(section.Lines, 5, "line"))
