@@ -70,8 +70,8 @@ func (s *Snapshot) SetCovered(kinds ...Kind) {
 
 func (s *Snapshot) setCoverage(kind Kind, c kindCoverage) { s.coverage.Set(s.generation, kind, c) }
 
-// AllNamespaces is false when only some namespaces are read. A dump does not
-// say how it was taken: see PodNamespaces.
+// AllNamespaces is false when only some namespaces are read. A dump from
+// `kubectl get` does not say how it was taken: see PodNamespaces.
 func (s *Snapshot) AllNamespaces() bool { return len(s.watched) == 0 }
 
 // ReadsNamespace reports whether the namespace is among those read.

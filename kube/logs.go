@@ -37,7 +37,12 @@ func (s *Snapshot) Log(ctx context.Context, p *Pod, c ContainerStatus, ended boo
 	if s.logsOff {
 		return LogTail{State: logs.Off}
 	}
-	if tail, ok := s.logs.Lookup(containerKey{objectKey{p.Namespace, p.Name}, c.Name}); ok || s.logSource == nil {
+	tail, ok := s.logs.Lookup(containerKey{objectKey{p.Namespace, p.Name}, c.Name})
+	if !ok && len(p.Containers) == 1 && p.Containers[0].Name == c.Name {
+		// A logs.txt without markers names no container.
+		tail, ok = s.logs.Lookup(containerKey{pod: objectKey{p.Namespace, p.Name}})
+	}
+	if ok || s.logSource == nil {
 		return tail
 	}
 	run := logs.Run{

@@ -50,7 +50,8 @@ type snapshotContents struct {
 
 	coverage cow.Map[Kind, kindCoverage]
 	// watched lists the namespaces that were read, and is empty for all.
-	watched []string
+	watched     []string
+	clusterInfo clusterInfo
 
 	pods   podIndex
 	nodes  cow.List[*Node]

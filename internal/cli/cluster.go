@@ -15,6 +15,7 @@ import (
 
 	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -28,7 +29,7 @@ func (g *globals) snapshot(cmd *cobra.Command, cfg *config.Config) (*kube.Snapsh
 	if len(g.files) > 0 {
 		s := kube.NewSnapshot("", time.Time{})
 		for _, name := range g.files {
-			if err := readInput(cmd, name, func(name string, r io.Reader) error { return kube.ReadDump(s, name, r) }); err != nil {
+			if err := readDump(cmd, s, name); err != nil {
 				return nil, err
 			}
 		}
@@ -47,6 +48,18 @@ func (g *globals) snapshot(cmd *cobra.Command, cfg *config.Config) (*kube.Snapsh
 		return kube.Fetch(cmd.Context(), client, kube.FetchOptions{Cluster: contextName, Namespaces: []string{cmp.Or(g.scope(), defaultNamespace)}})
 	}
 	return s, err
+}
+
+// readDump adds a file, a folder or standard input to a snapshot.
+func readDump(cmd *cobra.Command, s *kube.Snapshot, name string) error {
+	if info, err := os.Stat(name); name == "-" || err != nil || !info.IsDir() {
+		return readInput(cmd, name, func(name string, r io.Reader) error { return kube.ReadDump(s, name, r) })
+	}
+	skipped, err := kube.ReadDumpFolder(s, name, os.DirFS(name))
+	if len(skipped) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "k8sdiag: skipped, because they hold no Kubernetes objects: %s\n", words.Inert(words.List(skipped, 5)))
+	}
+	return err
 }
 
 // readInput opens a file, or standard input for "-".

@@ -13,9 +13,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8sdiag/bot"
 	"k8sdiag/internal/backend"
+	"k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/state/store"
 	"k8sdiag/internal/text/words"
@@ -92,7 +95,7 @@ func (g *globals) examine(ctx context.Context) []bot.Check {
 		checks = append(checks, checked("Cluster", err, "`kubectl config get-contexts` lists what can be reached from here."))
 	}
 	for _, c := range clusters {
-		checks = append(checks, checkCluster(ctx, c, g.namespaces(cfg))...)
+		checks = append(checks, checkCluster(ctx, c, g.namespaces(cfg), cfg.ReadLogs && !g.noLogs)...)
 	}
 	checks = append(checks, checkStore(ctx, cfg, secrets)...)
 	if !secrets.SlackBotToken.IsSet() {
@@ -109,7 +112,7 @@ func (g *globals) examine(ctx context.Context) []bot.Check {
 	return append(checks, client.Check(ctx, cfg.Channels())...)
 }
 
-func checkCluster(ctx context.Context, c backend.Cluster, namespaces []string) (checks []bot.Check) {
+func checkCluster(ctx context.Context, c backend.Cluster, namespaces []string, readLogs bool) (checks []bot.Check) {
 	name := strings.TrimSpace("Cluster " + c.Name)
 	var readable []string
 	for _, a := range kube.CheckAccess(ctx, c.Rest, namespaces) {
@@ -135,6 +138,28 @@ func checkCluster(ctx context.Context, c backend.Cluster, namespaces []string) (
 	}
 	if len(readable) > 0 {
 		checks = append(checks, bot.Check{Name: name + ": can list and watch " + strings.Join(readable, ", ")})
+	}
+	if readLogs {
+		checks = append(checks, checkLogs(ctx, c, name, namespaces)...)
+	}
+	return checks
+}
+
+func checkLogs(ctx context.Context, c backend.Cluster, name string, namespaces []string) (checks []bot.Check) {
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceSystem}
+	}
+	for _, namespace := range namespaces {
+		if err := watch.CheckLogAccess(ctx, c.Rest, namespace); err != nil {
+			remedy := "Check the API server's health."
+			if apierrors.IsForbidden(err) {
+				remedy = `Answers will say that logs were not read. Set readLogs: false, or add this rule to the bot's role: {apiGroups: [""], resources: [pods/log], verbs: [get]}`
+			}
+			checks = append(checks, bot.Check{Name: name + ": pods/log in " + namespace, Warning: true, Problem: err.Error(), Remedy: remedy})
+		}
+	}
+	if len(checks) == 0 {
+		return []bot.Check{{Name: name + ": can get pods/log"}}
 	}
 	return checks
 }

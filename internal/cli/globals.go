@@ -27,7 +27,7 @@ func (g *globals) register(root *cobra.Command) {
 	g.connection.register(root)
 	flags.StringVarP(&g.namespace, "namespace", "n", "", "namespace (default: all)")
 	flags.BoolVarP(&g.allNamespaces, "all-namespaces", "A", false, "look in all namespaces, whatever -n says")
-	flags.StringArrayVarP(&g.files, "filename", "f", nil, "read the output of kubectl get -o yaml|json instead of a cluster; repeatable; - is standard input")
+	flags.StringArrayVarP(&g.files, "filename", "f", nil, "read the output of kubectl get -o yaml|json or cluster-info dump instead of a cluster; repeatable; - is standard input")
 	flags.VarP(&g.output, "output", "o", "text or json")
 	flags.StringVar(&g.configPath, "config", "", "config file")
 	flags.BoolVar(&g.hideValues, "hide-values", false, "keep the values of taints and labels out of answers")

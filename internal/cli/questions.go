@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -89,6 +90,9 @@ func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
 	}
 	if gaps := question.ScanGaps(s); topic == question.Scan && len(gaps) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "k8sdiag: not checked, because they were not read: %s\n", words.List(gaps, len(gaps)))
+	}
+	if q.Lists() && q.Namespace == "" && !s.Live && !s.AllNamespaces() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "k8sdiag: the dump may lack namespaces, unless it was taken with -A; it has pods of %s\n", words.Inert(cmp.Or(words.List(s.PodNamespaces(), 5), "none")))
 	}
 	if topic == question.Why {
 		report.Admit(&reports[0], report.Gap{Source: report.SourceBot, Reason: report.Unread}, "what was posted, and silences: the running bot knows, so ask it in Slack")

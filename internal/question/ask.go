@@ -108,7 +108,7 @@ func errNoPods(s *kube.Snapshot) error {
 func (q Question) checkNamespace(s *kube.Snapshot) error {
 	switch {
 	case q.Namespace == "":
-	case s.Live && !s.ReadsNamespace(q.Namespace):
+	case !s.ReadsNamespace(q.Namespace):
 		return fmt.Errorf("namespace %s is not among those that are read", q.Namespace)
 	case !q.includes(q.Namespace):
 		return fmt.Errorf("namespace %s is not visible here", q.Namespace)

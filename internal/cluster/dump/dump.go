@@ -1,9 +1,10 @@
-// Package dump reads what `kubectl get -o yaml` or `-o json` prints, item by item,
-// so that memory does not follow the size of the file.
+// Package dump reads what `kubectl get -o yaml` or `-o json` prints, and what `kubectl cluster-info dump`
+// writes, item by item, so that memory does not follow the size of the file.
 package dump
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,21 +25,29 @@ const (
 	maxHeldBytes = 512 << 20
 	// batchBytes is the work handed to one goroutine at a time.
 	batchBytes = 128 << 10
+	bufferSize = 64 << 10
 	hint       = "use the output of `kubectl get … -o yaml` or `-o json`"
+)
+
+var (
+	errEmpty = errors.New("it is empty: " + hint)
+	// errForeign is JSON or YAML of some other use.
+	errForeign = errors.New("this is not a Kubernetes object")
 )
 
 var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*["}]|\]|\{\s*$)`)
 
-// Read calls store for each object of a kind that the model has. It splits the text on one
+// Read calls store for each object of a kind that the model has, and for each log. It splits the text on one
 // goroutine, decodes batches on several, and stores them one at a time in the file's order.
 func Read(r io.Reader, store func(Object)) error {
-	text := bufio.NewReaderSize(textfile.NewReader(r), 64<<10)
+	text := bufio.NewReaderSize(textfile.NewReader(r), bufferSize)
 	head, err := text.Peek(4096)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	split := splitYAML
-	if startsAsJSON.Match(head) {
+	head, _, _ = bytes.Cut(head, []byte(logStart))
+	split, isJSON := splitYAML, startsAsJSON.Match(head)
+	if isJSON {
 		split = splitJSON
 	} else if err := refuseOtherOutput(head); err != nil {
 		return err
@@ -51,7 +60,7 @@ func Read(r io.Reader, store func(Object)) error {
 	group.Go(func() error {
 		defer close(batches)
 		// An error in an earlier item comes first, so this one waits for the queue to drain.
-		splitErr = split(text, queue)
+		splitErr = split(&logFilter{text: text, store: queue.addLog, yaml: !isJSON}, queue)
 		return queue.flush()
 	})
 	group.Go(func() error {
@@ -70,7 +79,7 @@ func Read(r io.Reader, store func(Object)) error {
 		return err
 	}
 	if splitErr == nil && queue.count == 0 {
-		return errors.New("it is empty: " + hint)
+		return errEmpty
 	}
 	return splitErr
 }
@@ -103,6 +112,11 @@ func (q *decodeQueue) add(item rawItem) error {
 		return nil
 	}
 	return q.flush()
+}
+
+func (q *decodeQueue) addLog(log Log) error {
+	q.openBytes += log.Tail.Size()
+	return q.add(rawItem{log: &log})
 }
 
 // addToList adds an item of a list, of whose type only what came before the items is known.

@@ -24,6 +24,8 @@ type rawItem struct {
 	// listed tells an item of a list, and list is that list's type.
 	listed bool
 	list   metav1.TypeMeta
+	// log is set in place of all else.
+	log *Log
 }
 
 // Object is a decoded object. With a nil Object it only says that the kind was listed.
@@ -32,6 +34,10 @@ type Object struct {
 	Object model.APIObject
 	// Listed tells an item of a list from a single object.
 	Listed bool
+	// Log is set in place of all else.
+	Log *Log
+	// ClusterInfo, in place of all else, tells a list that `kubectl cluster-info dump` writes once for each namespace.
+	ClusterInfo bool
 }
 
 func (item rawItem) place() string {
@@ -43,6 +49,9 @@ func (item rawItem) place() string {
 
 // decode appends what the item holds to found.
 func (item rawItem) decode(found []Object) ([]Object, error) {
+	if item.log != nil {
+		return append(found, Object{Log: item.log}), nil
+	}
 	text := item.text
 	if item.line > 0 {
 		var err error
@@ -59,10 +68,13 @@ func (item rawItem) decode(found []Object) ([]Object, error) {
 
 func decodeObject(found []Object, text []byte, listed bool, list metav1.TypeMeta) ([]Object, error) {
 	if jsontext.Value(text).Kind() != '{' {
-		return nil, errors.New("this is not a Kubernetes object: " + hint)
+		return nil, fmt.Errorf("%w: %s", errForeign, hint)
 	}
-	own := peekType(text)
-	if own.Kind == "" {
+	own := inProperCase(peekType(text))
+	if own == (metav1.TypeMeta{}) && list.Kind == "" {
+		return nil, fmt.Errorf("%w, for it has no kind: %s", errForeign, hint)
+	}
+	if list = inProperCase(list); own.Kind == "" {
 		own = metav1.TypeMeta{APIVersion: list.APIVersion, Kind: strings.TrimSuffix(list.Kind, "List")}
 	}
 	switch {
@@ -93,7 +105,7 @@ func decodeObject(found []Object, text []byte, listed bool, list metav1.TypeMeta
 	if !kind.Holds(obj) {
 		return found, nil
 	}
-	return append(found, Object{kind.Kind, obj, listed}), nil
+	return append(found, Object{Kind: kind.Kind, Object: obj, Listed: listed}), nil
 }
 
 // decodeList reads a list that was not split: an empty one, one in flow style, or what remains of one.
@@ -110,6 +122,10 @@ func decodeList(found []Object, text []byte, own metav1.TypeMeta) ([]Object, err
 	if kind := model.APIKindOf(gvk); kind != nil && kind.Kind != model.KindLease {
 		found = append(found, Object{Kind: kind.Kind, Listed: true})
 	}
+	// `kubectl get` prints a plain List, and nothing else asks for this kind.
+	if own.Kind == "ReplicationControllerList" {
+		found = append(found, Object{ClusterInfo: true})
+	}
 	for _, item := range list.Items {
 		var err error
 		if found, err = decodeObject(found, item, true, own); err != nil {
@@ -117,6 +133,24 @@ func decodeList(found []Object, text []byte, own metav1.TypeMeta) ([]Object, err
 		}
 	}
 	return found, nil
+}
+
+// inProperCase mends the letter case of the model's kinds and their lists, which would otherwise be skipped as foreign.
+func inProperCase(t metav1.TypeMeta) metav1.TypeMeta {
+	t.APIVersion = strings.ToLower(t.APIVersion)
+	base, suffix := t.Kind, ""
+	if at := len(base) - len("List"); at >= 0 && strings.EqualFold(base[at:], "List") {
+		base, suffix = base[:at], "List"
+	}
+	if base == "" {
+		t.Kind = suffix
+	}
+	for _, k := range model.APIKinds {
+		if strings.EqualFold(base, string(k.Kind)) {
+			t.Kind = string(k.Kind) + suffix
+		}
+	}
+	return t
 }
 
 // peekType reads only as far as apiVersion and kind, which usually come first.

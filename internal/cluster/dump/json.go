@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +19,7 @@ type jsonSplitter struct {
 	items   int
 }
 
-func splitJSON(text *bufio.Reader, queue *decodeQueue) error {
+func splitJSON(text io.Reader, queue *decodeQueue) error {
 	source := &meteredReader{r: text}
 	s := &jsonSplitter{decoder: jsontext.NewDecoder(source, model.LenientJSON), source: source, queue: queue}
 	for {
@@ -36,7 +35,7 @@ func splitJSON(text *bufio.Reader, queue *decodeQueue) error {
 				err = queue.endList(metav1.TypeMeta{})
 			}
 		default:
-			err = fmt.Errorf("byte %d: this is not a Kubernetes object: %s", s.decoder.InputOffset(), hint)
+			err = fmt.Errorf("byte %d: %w: %s", s.decoder.InputOffset(), errForeign, hint)
 		}
 		if err != nil {
 			return s.explain(err)
@@ -107,6 +106,9 @@ func (s *jsonSplitter) item(text []byte) rawItem {
 
 func (s *jsonSplitter) explain(err error) error {
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	if cut, ok := errors.AsType[cutLogError](err); ok {
+		return cut
+	}
 	switch {
 	case errors.Is(err, model.ErrObjectTooLarge):
 		return fmt.Errorf("item %d: %w", s.items+1, model.ErrObjectTooLarge)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -47,10 +48,10 @@ type yamlSplitter struct {
 	anchors      []byte
 }
 
-func splitYAML(text *bufio.Reader, queue *decodeQueue) error {
+func splitYAML(text io.Reader, queue *decodeQueue) error {
 	s := &yamlSplitter{queue: queue}
 	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, model.MaxObjectBytes)
+	lines.Buffer(make([]byte, bufferSize), model.MaxObjectBytes)
 	for lines.Scan() {
 		s.line++
 		if err := s.take(lines.Bytes()); err != nil {

@@ -6,7 +6,9 @@ import (
 	"io"
 	"strconv"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"k8sdiag/internal/cluster/logs"
 )
@@ -29,4 +31,18 @@ func (c *Client) OpenLog(ctx context.Context, r logs.Request) (io.ReadCloser, er
 		return nil, fmt.Errorf("reading the log of %s/%s: %w", r.Namespace, r.Pod, c.explain(err))
 	}
 	return body, nil
+}
+
+// CheckLogAccess asks for the log of a pod that does not exist: the API server checks the right before it looks for the pod.
+func CheckLogAccess(ctx context.Context, cfg *rest.Config, namespace string) error {
+	client, err := NewClient(cfg)
+	if err != nil {
+		return err
+	}
+	defer client.Disconnect()
+	_, err = logs.Opener(client.OpenLog).Get(ctx, logs.Request{Namespace: namespace, Pod: "k8sdiag-checks-its-rights", Lines: 1})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

@@ -218,6 +218,8 @@ func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref],
 		}
 		if want.Namespace != "" && !s.ReadsNamespace(want.Namespace) {
 			problem = "namespace " + want.Namespace + " is not among those that are read"
+		} else if want.Namespace == "" && want.Kind != kube.KindNode && !s.Live && !s.AllNamespaces() {
+			problem += " in the dump, which has only some namespaces"
 		}
 	}
 	if len(matches) == 0 {
