@@ -1,0 +1,107 @@
+package logcause
+
+import (
+	"slices"
+	"strings"
+)
+
+// lookBack is how many entries before the last are searched.
+const lookBack = 12
+
+var (
+	// epilogue is what runtimes, wrappers and supervisors print after any failure.
+	epilogue = lazy(`(?i)^(?:(?:` + strings.Join([]string{
+		`exit(?:ed|ing)?(?: now| with)?(?: error| exit)?(?: status| code)?:? ?\d*`, `abort(?:ed|ing)(?: \(core dumped\))?`, `bye`,
+		`node\.js v[\d.]+`, `(?:application |server )?(?:startup failed|failed to start)(?:[.,] exiting)?`, `shutting down(?:: master)?`,
+		`worker \(pid: ?\d+\) exited with code \d+`, `worker exiting \(pid: \d+\)`, `(?:reason: )?(?:worker|app) failed to (?:boot|load)`,
+		`(?:command|process|program|child) (?:failed|exited|finished) with (?:exit )?(?:code|status):? \d+`, `[\w-]+ is unable to start`,
+	}, "|") + `)[.!]*$|npm (?:err!|error|notice)|elifecycle|make(?:\[\d+\])?: \*\*\*|visit https://yarnpkg|\[?nodemon\]? |app crashed - waiting|` +
+		`nginx: configuration file \S+ test failed|usage(?::| of )|(?:global |available )?(?:flags|options|commands):$|(?:run|see|try|use) .*--help)`)
+	// windingDown is an orderly end, unless it gives a reason of its own.
+	windingDown = lazy(`(?i)^(?:[\w-]+ (?:- )?)?(?:graceful(?:ly)? )?(?:shut(?:ting)? ?down|stopp(?:ing|ed)|clos(?:ing|ed)|clean(?:ing)? ?up|flushing|terminating|exiting)\b[\w .\[\]'-]*$`)
+	complaint   = lazy(`(?i)error|fail|fatal|invalid|unable|cannot|can't|could not|because|due to|missing|expired|denied|exception|\bno\b|\bnot\b|fault|killed`)
+	// pointer says that something fails or failed again, and leaves the reason to the line before.
+	pointer = lazy(`(?i)^(?:[\w ]+[,;.-] )?(?:retry(?:ing)?|will retry|trying again|sleeping|giving up|gave up|(?:still )?waiting (?:for|on))\b[^:]*$|` +
+		`^(?:max(?:imum)?|too many|all)\b[\w ]* (?:retries|attempts)[\w ,]*[.!]*$|^[\w ]*(?:connect|reach)[\w ]* after \d+ (?:attempts|retries|tries)[\w ,]*[.!]*$|` +
+		`^[\w ]+ (?:is )?(?:unavailable|not (?:yet )?(?:ready|available|up))(?: yet)?\W*(?:sleeping|waiting|retrying)[^:]*$`)
+	retrying  = lazy(`(?i)retrying|will retry|trying again|\battempt \d`)
+	harmless  = lazy(`(?i)using (?:the )?default|defaulting to|fall(?:ing|s)? back|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|\boptional\b|non-fatal|disabling|proceeding`)
+	recovered = lazy(`(?i)\b(?:connected|established|succe\w+|ready|started|listening|serving|recovered|is (?:up|available)|completed?|done|200)\b`)
+	// fromOutside is what the kubelet's probes and its signal make a program print.
+	fromOutside = lazy(`(?i)kube-probe/|\b(?:GET|HEAD) +"?/\S*(?:health|ready|live|ping|status|metrics)|sigterm|sigquit|signal:? (?:15|term)|^terminated$`)
+)
+
+// Ended reads the log of a run that ended by itself.
+func Ended(lines []string) Cause {
+	return lastWord(entries(lines))
+}
+
+// Stuck reads the log of a run that goes on, or that was stopped from outside. Such a program
+// has outlived most of its errors, so only a fatal one counts, or trouble with a peer.
+func Stuck(lines []string) Cause {
+	c := lastWord(slices.DeleteFunc(entries(lines), func(e *entry) bool { return e.level <= levelWarning && fromOutside().MatchString(e.head()) }))
+	if !c.Kind.retried() && (!c.Fatal || c.Kind == Exception) {
+		return Cause{Line: c.Line}
+	}
+	c.Sure = c.Kind == Waiting && c.Sure
+	return c
+}
+
+// lastWord walks back from the end, past what says nothing of its own, to the entry that decides.
+func lastWord(list []*entry) Cause {
+	var nothing Cause
+	// pointed is set behind a line such as "giving up", and buried behind ordinary output.
+	pointed, buried := false, false
+	for _, e := range slices.Backward(list[max(0, len(list)-lookBack):]) {
+		head := e.head()
+		if epilogue().MatchString(head) && !(e.traced && len(e.messages) > 1) {
+			continue
+		}
+		c := e.cause()
+		if c.Kind == Waiting && c.Host == "" && !buried {
+			nothing, pointed = c, true
+			continue
+		}
+		if c.Kind != "" {
+			// Standard output is buffered, so it can land behind a fatal error. Any other error was survived.
+			if buried && !c.Fatal || pointed && !c.Kind.retried() && c.Kind != MissingCommand {
+				break
+			}
+			c.Sure = c.Sure && !pointed && !buried
+			return c
+		}
+		complains := e.level >= levelError || e.traced || complaint().MatchString(head)
+		if !complains && windingDown().MatchString(head) {
+			continue
+		}
+		if nothing.Line == "" && len(e.messages) > 0 {
+			nothing.Line = quote(e.messages[len(e.messages)-1])
+		}
+		switch {
+		case pointer().MatchString(head):
+			pointed = true
+		case complains || recovered().MatchString(head):
+			return nothing
+		default:
+			buried = true
+		}
+	}
+	if nothing.Line == "" && len(list) > 0 {
+		nothing.Line = quote(list[len(list)-1].head())
+	}
+	return nothing
+}
+
+// cause matches the entry on its own.
+func (e *entry) cause() Cause {
+	c, text := e.match()
+	mild := e.level == levelInfo || e.level == levelWarning
+	if c.Kind == "" || mild && !c.Kind.retried() || e.level < levelFatal && harmless().MatchString(text) {
+		return Cause{}
+	}
+	c.Fatal, c.Line = e.level == levelFatal, quote(text)
+	c.Sure = c.Fatal || c.Kind == Waiting && c.Host != "" || !mild && c.Kind != Waiting && !retrying().MatchString(text)
+	return c
+}
+
+func quote(text string) string { return strings.Join(strings.Fields(Mask(text)), " ") }
