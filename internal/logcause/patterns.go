@@ -66,6 +66,8 @@ var networkPatterns = []pattern{
 }
 
 var filePatterns = slices.Concat(
+	// The kernel's limit on watches has the words of a full disk.
+	[]pattern{is("", `(?:inotify|watch).*no space left on device`)},
 	fileError(ReadOnly, `read-only file system`),
 	fileError(DiskFull, `(?:no space left on device|disk quota exceeded)`),
 	fileError(PermissionDenied, `(?:permission denied|operation not permitted)`),

@@ -40,10 +40,10 @@ func NewPodSpec(spec *corev1.PodSpec) *PodSpec {
 
 // dropSecrets removes what may hold a secret, and returns its digests.
 func dropSecrets(c *corev1.Container) Digests {
-	var env, command []string
+	var names, env, command []string
 	for i := range c.Env {
 		variable := &c.Env[i]
-		env = append(env, variable.Name, variable.Value)
+		names, env = append(names, variable.Name), append(env, variable.Name, variable.Value)
 		if variable.ValueFrom != nil {
 			env = append(env, variable.ValueFrom.String())
 		}
@@ -74,7 +74,7 @@ func dropSecrets(c *corev1.Container) Digests {
 			}
 		}
 	}
-	return Digests{Env: digestOf(env...), Command: digestOf(command...)}
+	return Digests{Env: digestOf(env...), Command: digestOf(command...), EnvNames: strings.Join(names, " ")}
 }
 
 func digestOf(parts ...string) uint64 {

@@ -88,6 +88,8 @@ type PodSpec struct {
 // Digests are hashes of the parts of a container that may hold secrets.
 type Digests struct {
 	Env, Command uint64
+	// EnvNames has the names in env, which are no secret, with a space between them.
+	EnvNames string
 }
 
 // Pod is the compact form of a pod.
