@@ -57,7 +57,7 @@ func ownPort(messages []string) int32 {
 	return 0
 }
 
-var listening = lazy(`(?i)\b(?:listen(?:ing|s)?|running|serving|started|starting|bound|binding)\b[\w ]*?:?(?: (?:on|at|to):?| addr(?:ess)?=| tcp) ?{q?}(?:[a-z]+://)?(?:{host}|::|\*|\+)?:{port}`)
+var listening = lazy(`(?i)\b(?:listen(?:ing|s)?|running|serving|started|starting)\b[\w ]*?:?(?: (?:on|at):?| addr(?:ess)?=| tcp) ?{q?}(?:[a-z]+://)?(?:{host}|::|\*|\+)?:{port}`)
 
 // OnLoopback reports a program that says that it listens on a port of the loopback interface, and nowhere else on that port.
 // It is not Sure of the word localhost, which many programs print whatever they listen on.

@@ -16,7 +16,7 @@ var (
 		`worker \(pid: ?\d+\) exited with code \d+`, `worker exiting \(pid: \d+\)`, `(?:reason: )?(?:worker|app) failed to (?:boot|load)`,
 		`(?:command|process|program|child) (?:failed|exited|finished) with (?:exit )?(?:code|status):? \d+`, `[\w-]+ is unable to start`,
 	}, "|") + `)[.!]*$|npm (?:err!|error|notice)|elifecycle|make(?:\[\d+\])?: \*\*\*|visit https://yarnpkg|\[?nodemon\]? |app crashed - waiting|` +
-		`nginx: configuration file \S+ test failed|usage(?::| of )|(?:global |available )?(?:flags|options|commands):$|(?:run|see|try|use) .*--help)`)
+		`nginx: configuration file \S+ test failed|(?:nginx: \[emerg\] )?still could not bind|error relocating |usage(?::| of )|(?:global |available )?(?:flags|options|commands):$|(?:run|see|try|use) .*--help)`)
 	// windingDown is an orderly end, unless it gives a reason of its own.
 	windingDown = lazy(`(?i)^(?:[\w-]+ (?:- )?)?(?:graceful(?:ly)? )?(?:shut(?:ting)? ?down|stopp(?:ing|ed)|clos(?:ing|ed)|clean(?:ing)? ?up|flushing|terminating|exiting)\b[\w .\[\]'-]*$`)
 	complaint   = lazy(`(?i)error|fail|fatal|invalid|unable|cannot|can't|could not|because|due to|missing|expired|denied|exception|\bno\b|\bnot\b|fault|killed`)
@@ -24,8 +24,10 @@ var (
 	pointer = lazy(`(?i)^(?:[\w ]+[,;.-] )?(?:retry(?:ing)?|will retry|trying again|sleeping|giving up|gave up|(?:still )?waiting (?:for|on))\b[^:]*$|` +
 		`^(?:max(?:imum)?|too many|all)\b[\w ]* (?:retries|attempts)[\w ,]*[.!]*$|^[\w ]*(?:connect|reach)[\w ]* after \d+ (?:attempts|retries|tries)[\w ,]*[.!]*$|` +
 		`^[\w ]+ (?:is )?(?:unavailable|not (?:yet )?(?:ready|available|up))(?: yet)?\W*(?:sleeping|waiting|retrying)[^:]*$`)
-	retrying  = lazy(`(?i)retrying|will retry|trying again|\battempt \d`)
-	harmless  = lazy(`(?i)using (?:the )?default|defaulting to|fall(?:ing|s)? back|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|\boptional\b|non-fatal|disabling|proceeding`)
+	retrying = lazy(`(?i)retrying|will retry|trying again|\battempt \d`)
+	harmless = lazy(`(?i)using (?:the )?default|defaulting to|fall(?:ing|s)? back|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|\boptional\b|non-fatal|disabling|proceeding`)
+	// served is about a client of the program, who chooses some of its words.
+	served    = lazy(`HTTP/[\d.]+" \d{3} |TLS handshake error from|while (?:connecting to|reading response header from) upstream`)
 	recovered = lazy(`(?i)\b(?:connected|established|succe\w+|ready|started|listening|serving|recovered|is (?:up|available)|completed?|done|200)\b`)
 	// fromOutside is what the kubelet's probes and its signal make a program print.
 	fromOutside = lazy(`(?i)kube-probe/|\b(?:GET|HEAD) +"?/\S*(?:health|ready|live|ping|status|metrics)|sigterm|sigquit|signal:? (?:15|term)|^terminated$`)
@@ -51,10 +53,12 @@ func Stuck(lines []string) Cause {
 func lastWord(list []*entry) Cause {
 	var nothing Cause
 	// pointed is set behind a line such as "giving up", and buried behind ordinary output.
-	pointed, buried := false, false
+	pointed, buried, usage := false, false, false
 	for _, e := range slices.Backward(list[max(0, len(list)-lookBack):]) {
 		head := e.head()
 		if epilogue().MatchString(head) && !(e.traced && len(e.messages) > 1) {
+			// A program prints its usage right after the reason, or for a reason that it does not give.
+			usage = usage || strings.HasPrefix(strings.ToLower(head), "usage")
 			continue
 		}
 		c := e.cause()
@@ -64,7 +68,7 @@ func lastWord(list []*entry) Cause {
 		}
 		if c.Kind != "" {
 			// Standard output is buffered, so it can land behind a fatal error. Any other error was survived.
-			if buried && !c.Fatal || pointed && !c.Kind.retried() && c.Kind != MissingCommand {
+			if buried && !c.Fatal || usage && !c.Sure || pointed && !c.Kind.retried() && c.Kind != MissingCommand {
 				break
 			}
 			c.Sure = c.Sure && !pointed && !buried
@@ -96,7 +100,7 @@ func lastWord(list []*entry) Cause {
 func (e *entry) cause() Cause {
 	c, text := e.match()
 	mild := e.level == levelInfo || e.level == levelWarning
-	if c.Kind == "" || mild && !c.Kind.retried() || e.level < levelFatal && harmless().MatchString(text) {
+	if c.Kind == "" || mild && !c.Kind.retried() || e.level < levelFatal && (harmless().MatchString(text) || served().MatchString(text)) {
 		return Cause{}
 	}
 	c.Fatal, c.Line = e.level == levelFatal, quote(text)

@@ -28,10 +28,10 @@ var (
 		`|^(?:goroutine \d+ .*:$|runtime stack:|\[signal |created by |stack backtrace:|----- Native stack trace)|^\s*\d+: (?:0x)?[0-9a-f]{6,} `)
 	goFile = lazy(`^\t\S+\.(?:go|s):\d+`)
 	// aside is a line of a trace that is neither a frame nor a cause.
-	aside = lazy(`^\s*(?:[\]}^~]+,?$|Suppressed: |Require stack:|- /|\(Background on this error|note: run with|(?:errno|code|syscall|address|port|path|hostname|requireStack): )`)
+	aside = lazy(`^\s*(?:[\]}^~]+,?$|Suppressed: |Require stack:|File name: |- /|\(Background on this error|note: run with|(?:errno|code|syscall|address|port|path|hostname|requireStack): )`)
 	// sequel is a line at the margin that goes on with the one before.
 	sequel      = lazy(`^(?:Caused by: |---> |(?:DETAIL|HINT|LINE \d+|SQL State|Error Code|Message|Location|Line|Statement) *: |The last packet )`)
-	reportStart = lazy(`^APPLICATION FAILED TO START|validation errors? for \w+$|Migration \S+ failed$`)
+	reportStart = lazy(`^APPLICATION FAILED TO START|validation errors? for \w+$|Migration \S+ failed$|^thread 'main'.* panicked at \S+:$`)
 	dying       = lazy(`^(?:panic: |fatal error: |Exception in thread "main"|Unhandled [Ee]xception|thread 'main'.* panicked|APPLICATION FAILED TO START)`)
 )
 

@@ -60,9 +60,11 @@ var networkPatterns = []pattern{
 	is(Unresolved, `no such host|server misbehaving|ENOTFOUND|EAI_AGAIN|UnknownHostException|Name or service not known|Temporary failure in name resolution|Name does not resolve|could not translate host name`),
 	is(Unresolved, `host not found in|bad address '|(?:Could not|unable to) resolve host|can't resolve '|NXDOMAIN|Unknown (?:MySQL )?server host`),
 	is(Refused, `connection refused|ECONNREFUSED|actively refused|Connection to \S+ refused|Connect call failed|Can't connect to (?:MySQL )?server on \S+ \(111\)`),
-	is(TimedOut, `dial tcp[46]? \S+ i/o timeout|ETIMEDOUT|connect(?:ion)? timed out|ConnectTimeout|no route to host|EHOSTUNREACH|network is unreachable|host is unreachable`),
+	is(TimedOut, `dial tcp[46]? \S+ i/o timeout|ETIMEDOUT|connect(?:ion)? timed out|ConnectTimeout(?:Error|Exception)|no route to host|EHOSTUNREACH|network is unreachable|host is unreachable`),
 	is(TimedOut, `i/o timeout|timed out|timeout expired|deadline exceeded|Timeout exceeded|timeout occurred`).with(aPeer),
-	is(Waiting, `\bwait(?:ing)? (?:\d+ seconds )?(?:for|on):? (?:[\w ]+ (?:at|on) |(?:the )?[a-z]+ \(?)?(?:[a-z]+://)?{host}:{port}(?:/|\.\.|{>})|^{host}:{port} - no response`),
+	// A server waits on its own address.
+	is("", `waiting for (?:\w+ )?(?:connections?|requests?|clients?)\b|waiting for \d+:\d`),
+	is(Waiting, `\bwait(?:ing)? (?:\d+ seconds )?(?:for|on):? (?:[\w ]+ (?:at|on) |(?:the )?[a-z]+ \(?)??(?:[a-z]+://)?{host}:{port}(?:/|\.\.|{>})|^{host}:{port} - no response`),
 }
 
 var filePatterns = slices.Concat(
@@ -77,6 +79,7 @@ var filePatterns = slices.Concat(
 		is(DiskFull, `no space left on device|database or disk is full`),
 		is(PermissionDenied, `AccessDeniedException: {path}$|Access to the path '{path}' is denied`),
 		is(MissingFile, `(?:NoSuchFileException:|Unable to access jarfile|Could not find (?:file|a part of the path)) '?{path}{>}`),
+		is(MissingFile, `cannot load certificate(?: key)? "{path}".*No such file`),
 		is(MissingFile, `\bfile {q?}{path}{q?} (?:was not found|not found|does not exist)|\bfile not found: {q?}{path}{>}|can't open {q?}{path}{q?}: no such file`),
 	},
 )
