@@ -95,6 +95,8 @@ func (c *scenarioCluster) ask(text string) *scenarioAnswer {
 			q.args[name] = args
 		} else if part == "hide-values" {
 			q.options.HideValues = true
+		} else if part == "quote-logs" {
+			q.options.QuoteLogs = true
 		} else {
 			q.target = part
 		}

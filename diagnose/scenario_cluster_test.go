@@ -29,6 +29,8 @@ type scenarioCluster struct {
 	cache   *kube.Cache
 	// dump is "list" or "objects" if the answers come from kubectl's output, and not from the cache.
 	dump string
+	// logs holds the statements that give a container's log.
+	logs [][]string
 
 	objects  map[kube.Ref]fields
 	created  []kube.Ref
@@ -85,6 +87,9 @@ func (c *scenarioCluster) plan(statements []string) []scenarioStep {
 			continue
 		case "version":
 			c.cache.SetVersion(parts[1])
+			continue
+		case "log":
+			c.logs = append(c.logs, parts[1:])
 			continue
 		case "dump":
 			c.dump = parts[1]
@@ -300,7 +305,23 @@ func (c *scenarioCluster) saved() *bytes.Buffer {
 	return &out
 }
 
-func (c *scenarioCluster) view(read func(*kube.Snapshot)) {
+// putLogs reads each log's POD or POD:CONTAINER, and its quoted lines.
+func (c *scenarioCluster) putLogs(s *kube.Snapshot) {
+	for _, parts := range c.logs {
+		text := ""
+		for _, quoted := range parts[1:] {
+			line, err := strconv.Unquote(quoted)
+			c.check(err)
+			text += line + "\n"
+		}
+		name, container, _ := strings.Cut(parts[0], ":")
+		pod := refOf("Pod/" + name)
+		s.PutLog(pod.Namespace, pod.Name, cmp.Or(container, "main"), text)
+	}
+}
+
+func (c *scenarioCluster) view(ask func(*kube.Snapshot)) {
+	read := func(s *kube.Snapshot) { c.putLogs(s); ask(s) }
 	if c.dump == "" {
 		c.cache.View(read)
 		return

@@ -11,7 +11,7 @@ import (
 var peerForms = []func() *regexp.Regexp{
 	lazy(`\blookup {host}(?: on \S+)?: `),
 	lazy(`\b(?:dial (?:tcp|udp)[46]? |->|ECONNREFUSED |ETIMEDOUT |EHOSTUNREACH ){host}:{port}`),
-	lazy(`(?i)(?:ENOTFOUND|EAI_AGAIN|UnknownHostException:|resolve(?: host:?)?|host name|server host|bad address|can't find|not found in(?: upstream)?|unknown host:?) {q?}{host}(?::{port})?{>}`),
+	lazy(`(?i)(?:\bENOTFOUND|EAI_AGAIN|UnknownHostException:|resolve(?: host:?)?|host name|server host|bad address|can't find|not found in(?: upstream)?|unknown host:?) {q?}{host}(?::{port})?{>}`),
 	lazy(`(?i)(?:server at|on host|server on) {q}{host}(?::{port})?{q}(?: \([\d.a-f:]+\))?(?:,? (?:and accepting )?port {port})?`),
 	lazy(`(?i)\bhost={q?}{host}{q?}(?:,? port={port}|:{port}|{>})`),
 	lazy(`(?i)connect(?:ion)? to {host}(?: \([\d.a-f:]+\))? port {port}`),

@@ -56,7 +56,7 @@ func lastWord(list []*entry) Cause {
 	pointed, buried, usage := false, false, false
 	for _, e := range slices.Backward(list[max(0, len(list)-lookBack):]) {
 		head := e.head()
-		if epilogue().MatchString(head) && !(e.traced && len(e.messages) > 1) {
+		if epilogue().MatchString(head) && e.open != report && (!e.traced || len(e.messages) == 1) {
 			// A program prints its usage right after the reason, or for a reason that it does not give.
 			usage = usage || strings.HasPrefix(strings.ToLower(head), "usage")
 			continue

@@ -94,6 +94,11 @@ func (p pattern) match(e *entry, text string, messages []string) (Cause, bool) {
 	case c.Kind.retried() && c.Kind != Waiting && c.Kind != Forbidden:
 		c.Address = peer(messages)
 	}
+	if c.Kind == NoDNS {
+		// Any address in the line is the DNS server's.
+		found, _ := extract(peerForms[0](), text)
+		c.Address = found.Address
+	}
 	return c, p.needs&aPeer == 0 || c.Host != ""
 }
 

@@ -47,7 +47,7 @@ var variablePatterns = []pattern{
 }
 
 var networkPatterns = []pattern{
-	is(PortInUse, `address (?:already )?in use|EADDRINUSE|Port \d+ (?:was|is) (?:already )?in use`),
+	is(PortInUse, `address (?:already )?in use|\bEADDRINUSE\b|Port \d+ (?:was|is) (?:already )?in use`),
 	is(PortDenied, `(?:listen tcp[46]? \S+ bind: |bind\(\) to \S+:\d+ failed \(13: |listen EACCES: |BindException: |\bbind: |could not bind to address \S+:\d+.*)permission denied`),
 	is(TLS, `certificate has expired|CERT_HAS_EXPIRED|CertificateExpiredException|certificate is not yet valid`).because(Expired),
 	is(TLS, `x509: certificate is (?:valid for|not valid for any)|doesn't contain any IP SANs|Hostname mismatch|ERR_TLS_CERT_ALTNAME_INVALID|No subject alternative|RemoteCertificateNameMismatch`).because(WrongName),
@@ -57,10 +57,10 @@ var networkPatterns = []pattern{
 	is(TLS, `remote error: tls: |Received fatal alert: |alert handshake failure`).because(Rejected),
 	is(TLS, `certificate verify failed|SSLHandshakeException|\bx509: |tls: failed to verify`),
 	is(NoDNS, `\blookup \S+(?: on \S+)?: .*(?:i/o timeout|connection refused|no route to host)|no servers could be reached`),
-	is(Unresolved, `no such host|server misbehaving|ENOTFOUND|EAI_AGAIN|UnknownHostException|Name or service not known|Temporary failure in name resolution|Name does not resolve|could not translate host name`),
-	is(Unresolved, `host not found in|bad address '|(?:Could not|unable to) resolve host|can't resolve '|NXDOMAIN|Unknown (?:MySQL )?server host`),
-	is(Refused, `connection refused|ECONNREFUSED|actively refused|Connection to \S+ refused|Connect call failed|Can't connect to (?:MySQL )?server on \S+ \(111\)`),
-	is(TimedOut, `dial tcp[46]? \S+ i/o timeout|ETIMEDOUT|connect(?:ion)? timed out|ConnectTimeout(?:Error|Exception)|no route to host|EHOSTUNREACH|network is unreachable|host is unreachable`),
+	is(Unresolved, `no such host|server misbehaving|\bENOTFOUND\b|\bEAI_AGAIN\b|UnknownHostException|Name or service not known|Temporary failure in name resolution|Name does not resolve|could not translate host name`),
+	is(Unresolved, `host not found in|bad address '|(?:Could not|unable to) resolve host|can't resolve '|\bNXDOMAIN\b|Unknown (?:MySQL )?server host`),
+	is(Refused, `connection refused|\bECONNREFUSED\b|actively refused|Connection to \S+ refused|Connect call failed|Can't connect to (?:MySQL )?server on \S+ \(111\)`),
+	is(TimedOut, `dial tcp[46]? \S+ i/o timeout|\bETIMEDOUT\b|connect(?:ion)? timed out|ConnectTimeout(?:Error|Exception)|no route to host|\bEHOSTUNREACH\b|network is unreachable|host is unreachable`),
 	is(TimedOut, `i/o timeout|timed out|timeout expired|deadline exceeded|Timeout exceeded|timeout occurred`).with(aPeer),
 	// A server waits on its own address.
 	is("", `waiting for (?:\w+ )?(?:connections?|requests?|clients?)\b|waiting for \d+:\d`),
