@@ -67,6 +67,9 @@ func (r *containerRun) killer() (*timedProbe, *kube.Event, report.Confidence) {
 		return p, kill, report.Confirmed
 	}
 	// Events are rate-limited and expire, so a loop outlives them.
+	if kill != nil && kill.Count > 1 && end.ExitCode != 0 && stoppedBySignal(end) && r.diedInWindow(p) {
+		return p, kill, report.Confirmed
+	}
 	// A program that handles SIGTERM picks its own exit code, and then only the moment of its end points at the probe.
 	onTime := timed && lasted > inspect.ClockSkew && lasted <= p.latestHanging()+killSlack
 	if onTime && (kill != nil && kill.Count > 1 || end.ExitCode == 0 && r.status.Restarts > 1) {
@@ -114,6 +117,7 @@ func (r *containerRun) neverStarted(p *timedProbe) bool {
 
 func (r *containerRun) slowStart(p *timedProbe) *report.Explanation {
 	event, _ := r.failure(p.kind)
+	// A program whose log shows why it does not answer is not slow.
 	e := report.Explain(report.CodeProbeFailing, report.Inferred, fmt.Sprintf("the %s probe kills %s", p.kind, r.title()),
 		"The %s probe of %s (%s) never passes, so the kubelet kills the container.", p.kind, r.title(), p.action())
 	e.Cite(event)
@@ -136,7 +140,9 @@ func (r *containerRun) slowStart(p *timedProbe) *report.Explanation {
 		}
 	}
 	if event == nil {
-		e.Say("No event says how the probe fails, and one with a wrong path or too short a timeout looks the same.")
+		e.Brief = fmt.Sprintf("the %s probe kills %s before it has ever passed", p.kind, r.title())
+		e.Message = fmt.Sprintf("The %s probe of %s (%s) gives up %s after its start, and the kubelet kills it. It may start too slowly, but no event says how the probe fails: a wrong path or too short a timeout looks the same.",
+			p.kind, r.title(), p.action(), p.windowText())
 		e.Advise("See in its log whether it was still starting. Only then will a startupProbe, or more time, help.", r.logsCommand())
 	}
 	r.adviseStartup(&e, p, min(budget, 24*time.Hour))

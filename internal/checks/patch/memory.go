@@ -20,6 +20,6 @@ func RaiseMemoryLimit(s *kube.Snapshot, p *kube.Pod, c *corev1.Container, o repo
 	}
 	// The request is given too: a limit alone would become the request.
 	own := Resize(s, p, c.Name, corev1.ResourceMemory, *c.Resources.Requests.Memory(), more, "Give "+c.Name+" a memory limit of its own, within the LimitRange's max ("+guess+").", o)
-	return []report.Fix{own, report.Advice("Or raise the LimitRange's default, which holds for every container of the namespace without a limit, and have the pod created again.",
+	return []report.Fix{own, report.Advice("Raise the LimitRange's default, which holds for every container of the namespace without a limit, and have the pod created again.",
 		o.Kubectl(p.Namespace, "describe", "limitrange"))}
 }
