@@ -16,14 +16,16 @@ import (
 func (c *Comparison) Place(e *report.Explanation) bool {
 	failing, well := len(c.failing), len(c.well)
 	if arch, others := c.split(c.label(corev1.LabelArchStable, "beta.kubernetes.io/arch")); arch != "" {
-		// A known cause says more than the architecture does.
-		if failing+well < 3 || e.Detail != "" {
+		if failing+well < 3 {
 			return false
 		}
+		e.Say("It fails only on %s nodes, and is ready on %s.", arch, words.List(others, 3))
+		if e.Detail == "" {
+			e.Say("The image may not be built for %s.", arch)
+			e.Advise("Build the image for " + arch + " too, or keep the pods off those nodes with a nodeSelector on " + corev1.LabelArchStable + ".")
+		}
 		qualify(e, "only on "+arch, DetailOneArchitecture, report.Culprit{})
-		e.Say("It fails only on %s nodes, and is ready on %s: the image may not be built for %s.", arch, words.List(others, 3), arch)
 		c.noteNumbers(e, "on "+arch)
-		e.Advise("Build the image for " + arch + " too, or keep the pods off those nodes with a nodeSelector on " + corev1.LabelArchStable + ".")
 		return true
 	}
 	// A DaemonSet has one pod on each node, and nothing but the node tells them apart.
