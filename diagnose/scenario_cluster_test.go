@@ -61,6 +61,7 @@ func buildCluster(t *testing.T, defined definitions, statements []string) *scena
 		c.write(step)
 	}
 	c.startWatching()
+	c.putLogs(c.cache.PutLog)
 	c.now = noon
 	return c
 }
@@ -306,7 +307,7 @@ func (c *scenarioCluster) saved() *bytes.Buffer {
 }
 
 // putLogs reads each log's POD or POD:CONTAINER, and its quoted lines.
-func (c *scenarioCluster) putLogs(s *kube.Snapshot) {
+func (c *scenarioCluster) putLogs(put func(namespace, pod, container, text string)) {
 	for _, parts := range c.logs {
 		text := ""
 		for _, quoted := range parts[1:] {
@@ -316,17 +317,17 @@ func (c *scenarioCluster) putLogs(s *kube.Snapshot) {
 		}
 		name, container, _ := strings.Cut(parts[0], ":")
 		pod := refOf("Pod/" + name)
-		s.PutLog(pod.Namespace, pod.Name, cmp.Or(container, "main"), text)
+		put(pod.Namespace, pod.Name, cmp.Or(container, "main"), text)
 	}
 }
 
-func (c *scenarioCluster) view(ask func(*kube.Snapshot)) {
-	read := func(s *kube.Snapshot) { c.putLogs(s); ask(s) }
+func (c *scenarioCluster) view(read func(*kube.Snapshot)) {
 	if c.dump == "" {
 		c.cache.View(read)
 		return
 	}
 	s := kube.NewSnapshot("", noon)
 	c.check(kube.ReadDump(s, "dump.json", c.saved()))
+	c.putLogs(s.PutLog)
 	read(s)
 }

@@ -2,9 +2,11 @@ package logcause
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // peerForms are the ways in which clients name a peer, the surest first.
@@ -19,6 +21,7 @@ var peerForms = []func() *regexp.Regexp{
 	lazy(`\b(?:Get|Post|Put|Head|Patch|Delete|for|to|at|on|url)[ =]{q?}[a-z][a-z0-9+:]*://(?:\S*@)?{host}(?::{port})?(?:/|{>})`),
 	lazy(`(?i)(?:\b(?:to|at|reach|host|server|addr|address)[ =:] ?{q?}\[?|(?:refused|known|out)(?:: /?| \()){host}(?:/[\d.]+|/<unresolved>)?:{port}{>}`),
 	lazy(`(?:^|[ (]){host}(?::{port}| \([\d.]+:{port}\)):? (?:- no response|(?i:connection refused|connection timed out|operation timed out))`),
+	lazy(`://(?:\S*@)?{host}:{port}(?:/|{>})`),
 }
 
 var sourceFile = lazy(`\.(?:go|py|js|ts|rb|java|cs|php|c|rs)$`)
@@ -62,7 +65,11 @@ var listening = lazy(`(?i)\b(?:listen(?:ing|s)?|running|serving|started|starting
 // OnLoopback reports a program that says that it listens on a port of the loopback interface, and nowhere else on that port.
 // It is not Sure of the word localhost, which many programs print whatever they listen on.
 func OnLoopback(lines []string, port int32) (c Cause) {
+	suffix := fmt.Sprint(":", port)
 	for _, raw := range slices.Backward(lines) {
+		if !strings.Contains(raw, suffix) {
+			continue
+		}
 		text := parseLine(raw).body
 		found, ok := extract(listening(), text)
 		switch {

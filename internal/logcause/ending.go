@@ -28,6 +28,7 @@ var (
 	harmless = lazy(`(?i)using (?:the )?default|defaulting to|fall(?:ing|s)? back|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|\boptional\b|non-fatal|disabling|proceeding`)
 	// served is about a client of the program, who chooses some of its words.
 	served    = lazy(`HTTP/[\d.]+" \d{3} |TLS handshake error from|while (?:connecting to|reading response header from) upstream`)
+	telemetry = lazy(`(?i)\b(?:otlp|opentelemetry|statsd|ddtrace|datadog tracer)\b|(?:export|upload|send)\w* (?:\d+ )?(?:spans?|traces?|metrics)\b|traces export|:431[78]\b`)
 	recovered = lazy(`(?i)\b(?:connected|established|succe\w+|ready|started|listening|serving|recovered|is (?:up|available)|completed?|done|200)\b`)
 	// fromOutside is what the kubelet's probes and its signal make a program print.
 	fromOutside = lazy(`(?i)kube-probe/|\b(?:GET|HEAD) +"?/\S*(?:health|ready|live|ping|status|metrics)|sigterm|sigquit|signal:? (?:15|term)|^terminated$`)
@@ -35,18 +36,45 @@ var (
 
 // Ended reads the log of a run that ended by itself.
 func Ended(lines []string) Cause {
-	return lastWord(entries(lines))
+	return lastWord(lastEntries(lines, background))
 }
 
 // Stuck reads the log of a run that goes on, or that was stopped from outside. Such a program
 // has outlived most of its errors, so only a fatal one counts, or trouble with a peer.
 func Stuck(lines []string) Cause {
-	c := lastWord(slices.DeleteFunc(entries(lines), func(e *entry) bool { return e.level <= levelWarning && fromOutside().MatchString(e.head()) }))
-	if !c.Kind.retried() && (!c.Fatal || c.Kind == Exception) {
+	list := lastEntries(lines, func(e *entry) bool {
+		return background(e) || e.level <= levelWarning && fromOutside().MatchString(e.head())
+	})
+	c := lastWord(list)
+	switch {
+	case c.Kind == Waiting:
+		return c
+	case c.Kind == "", c.Kind == Exception, !c.Fatal && !c.Kind.retried(), !c.Fatal && !c.Sure && !repeats(list, c.Kind):
 		return Cause{Line: c.Line}
 	}
-	c.Sure = c.Kind == Waiting && c.Sure
+	c.Sure = false
 	return c
+}
+
+// repeats tells a program that keeps trying from one that warned once, and went on in silence.
+func repeats(list []*entry, kind Kind) bool {
+	shows := func(e *entry) bool { return e.cause().Kind == kind }
+	first := slices.IndexFunc(list, shows)
+	return slices.ContainsFunc(list[first+1:], shows)
+}
+
+// background is an exporter of telemetry, which fails beside many a healthy program.
+func background(e *entry) bool { return e.level != levelFatal && telemetry().MatchString(e.head()) }
+
+// lastEntries returns up to lookBack entries, and parses no more of the log than they need.
+func lastEntries(lines []string, ignored func(*entry) bool) []*entry {
+	for n := 2 * lookBack; ; n *= 3 {
+		// The first entry may be cut, so one more is needed.
+		list := slices.DeleteFunc(entries(lines[max(0, len(lines)-n):]), ignored)
+		if len(list) > lookBack || n >= len(lines) {
+			return list[max(0, len(list)-lookBack):]
+		}
+	}
 }
 
 // lastWord walks back from the end, past what says nothing of its own, to the entry that decides.
@@ -54,7 +82,7 @@ func lastWord(list []*entry) Cause {
 	var nothing Cause
 	// pointed is set behind a line such as "giving up", and buried behind ordinary output.
 	pointed, buried, usage := false, false, false
-	for _, e := range slices.Backward(list[max(0, len(list)-lookBack):]) {
+	for _, e := range slices.Backward(list) {
 		head := e.head()
 		if epilogue().MatchString(head) && e.open != report && (!e.traced || len(e.messages) == 1) {
 			// A program prints its usage right after the reason, or for a reason that it does not give.

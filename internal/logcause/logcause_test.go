@@ -43,10 +43,10 @@ func TestKindsAreRecognisedHoweverTheLogIsWritten(t *testing.T) {
 	for _, sample := range samples(t, "kinds") {
 		plain := string(sample.Data)
 		for form, text := range map[string]string{
-			"plain":          plain,
-			"CRLF and BOM":   "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
-			"in colour":      "\x1b[31m" + strings.ReplaceAll(plain, "\n", "\x1b[0m\n"),
-			"after an error": "ERROR open /other: permission denied\nINFO started\n" + plain,
+			"plain":        plain,
+			"CRLF and BOM": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+			"in colour":    "\x1b[31m" + strings.ReplaceAll(plain, "\n", "\x1b[0m\n"),
+			"after errors": strings.Repeat("ERROR open /other: permission denied\nINFO started\n", 15) + plain,
 		} {
 			if got := describe(Ended(linesOf(text))); got != sample.Name {
 				t.Errorf("%s: got %q, want %q, in\n%s", form, got, sample.Name, plain)
@@ -79,13 +79,14 @@ func TestEveryPatternHasASample(t *testing.T) {
 
 func TestARunThatGoesOn(t *testing.T) {
 	for log, want := range map[string]string{
-		"waiting for db:5432\nwaiting for db:5432":                                              "Waiting host=db port=5432",
-		"waiting for db:5432\ndb is up":                                                         "",
-		"ERROR dial tcp db:5432: connect: connection refused\nGET /healthz 503\ngot SIGTERM":    "Refused? host=db port=5432",
-		"** server can't find mydb.shop.svc.cluster.local: NXDOMAIN\n\nwaiting for mydb":        "Unresolved? host=mydb.shop.svc.cluster.local",
-		"psql: error: could not translate host name \"db\"\nPostgres is unavailable - sleeping": "Unresolved? host=db",
-		"ERROR open /data/x: permission denied":                                                 "",
-		"FATAL open /data/x: permission denied":                                                 "PermissionDenied? path=/data/x",
+		"waiting for db:5432\nwaiting for db:5432":                                                                   "Waiting host=db port=5432",
+		"waiting for db:5432\ndb is up":                                                                              "",
+		"ERROR dial tcp db:5432: connect: connection refused\nGET /healthz 503\ngot SIGTERM":                         "Refused? host=db port=5432",
+		strings.Repeat("** server can't find mydb.shop.svc.cluster.local: NXDOMAIN\n\nwaiting for mydb\n", 2):        "Unresolved? host=mydb.shop.svc.cluster.local",
+		"WARN dial tcp cache:6379: connect: connection refused":                                                      "",
+		strings.Repeat("psql: error: could not translate host name \"db\"\nPostgres is unavailable - sleeping\n", 2): "Unresolved? host=db",
+		"ERROR open /data/x: permission denied":                                                                      "",
+		"FATAL open /data/x: permission denied":                                                                      "PermissionDenied? path=/data/x",
 	} {
 		if got := describe(Stuck(linesOf(log))); got != want {
 			t.Errorf("%q: got %q, want %q", log, got, want)

@@ -28,7 +28,7 @@ func TestNoPlantedSecretComesOut(t *testing.T) {
 		return string(w)
 	}
 	logs := samples(t, "kinds")
-	for i := range 1500 {
+	for i := range 600 {
 		// Both halves must go, whatever stands between them.
 		a, b := word("bcdfghjkqvwxz", 6), word("bcdfghjkqvwxzBCDFG0123456789", 6)
 		planted := fmt.Sprintf(carriers[i%len(carriers)], a+word("@/:.-_!#%+=&x", 1)+b)

@@ -15,7 +15,7 @@ var placeholders = strings.NewReplacer(
 	"{port}", `(?P<port>\d+)\b`,
 	"{path}", `(?P<path>\.{0,2}/[\pL\d_./-]*|[\pL\d_./-]*\.[a-z]{2,10})`,
 	"{name}", `(?P<name>[\w@.][\w@./+-]*)`,
-	"{user}", `(?P<user>[a-z_][\w.-]*)`,
+	"{user}", `(?P<user>(?-i:[a-z_][a-z0-9_.-]*))`,
 	"{VAR}", `(?P<name>(?-i:[A-Z][A-Z0-9_]{2,}))\b`,
 	"{VAR_}", `(?P<name>(?-i:[A-Z][A-Z0-9]*_[A-Z0-9_]+))\b`,
 	"{q}", "\\\\?[\"'`‘’]",
@@ -29,6 +29,7 @@ type pattern struct {
 	kind   Kind
 	reason Reason
 	expr   func() *regexp.Regexp
+	hints  func() []string
 	needs  need
 }
 
@@ -42,7 +43,9 @@ const (
 )
 
 // is makes a pattern that ignores case.
-func is(kind Kind, expr string) pattern { return pattern{kind: kind, expr: lazy(`(?i)` + expr)} }
+func is(kind Kind, expr string) pattern {
+	return pattern{kind: kind, expr: lazy(`(?i)` + expr), hints: lazyHints(expr)}
+}
 
 func (p pattern) because(reason Reason) pattern { p.reason = reason; return p }
 func (p pattern) with(needs need) pattern       { p.needs = needs; return p }
@@ -59,8 +62,9 @@ func (e *entry) match() (Cause, string) {
 	slices.Reverse(messages)
 	for _, table := range [][]pattern{patterns, wrappers} {
 		for i, text := range messages {
+			lower := strings.ToLower(text)
 			for _, p := range table {
-				if p.needs&theWhole != 0 && i > 0 {
+				if whole := p.needs&theWhole != 0; whole && i > 0 || !whole && !slices.ContainsFunc(p.hints(), func(hint string) bool { return strings.Contains(lower, hint) }) {
 					continue
 				}
 				if c, ok := p.match(e, text, messages); ok {

@@ -39,7 +39,7 @@ var variablePatterns = []pattern{
 	is(MissingVariable, envWords+`:? {q?}\$?{VAR}{q?}:? `+unset+`|{VAR}{q?} `+envWords+` `+unset),
 	is(MissingVariable, `\b(?:missing|required|undefined|unset|set the|no)(?: required| value for)? `+envWords+`(?: `+unset+`)?(?::? |:? (?:name|var|variable|env)=)\[?{q?}\$?{VAR}`),
 	is(MissingVariable, envWords+` `+unset+`(?:: | (?:name|var|variable|env)=){q?}{VAR}|\b(?:set|missing) (?:the )?{VAR} `+envWords),
-	is(MissingVariable, `: (?P<name>[a-z_]\w*): (?:unbound variable|parameter (?:null or )?not set)`),
+	is(MissingVariable, `: (?:{VAR}|\w+): (?:unbound variable|parameter (?:null or )?not set)`),
 	is(MissingVariable, `required key {VAR} missing value|Could not resolve placeholder '{VAR}'|key not found: "{VAR_}" \(KeyError\)`),
 	is(MissingVariable, `(?:^|[\s"'$]){VAR_}{q?}:? `+unset+`{>}|\bmissing (?:required )?{VAR_}$`),
 	is(MissingVariable, `(?:os\.py|<frozen os>)", line \d+, in __getitem__\n(?: .*\n)*KeyError: '(?P<name>\w+)'$`).with(theWhole | aTrace),

@@ -1,6 +1,10 @@
 package report
 
-import "k8sdiag/kube"
+import (
+	"slices"
+
+	"k8sdiag/kube"
+)
 
 // Gap is something that a check needed and could not see.
 type Gap struct {
@@ -55,7 +59,7 @@ func KindGap(s *kube.Snapshot, kind kube.Kind) Gap {
 // AdmitGaps admits those of the kinds that the snapshot lacks or holds stale.
 func AdmitGaps(r *Report, s *kube.Snapshot, kinds ...kube.Kind) {
 	for _, kind := range kinds {
-		if !s.Fresh(kind) {
+		if !s.Fresh(kind) && !slices.Contains(r.NotChecked, s.Gap(kind)) {
 			Admit(r, KindGap(s, kind), s.Gap(kind))
 		}
 	}

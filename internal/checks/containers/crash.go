@@ -66,15 +66,15 @@ func (r *containerRun) crash() *report.Explanation {
 		}
 		e.Say("%s", exitMeanings[end.ExitCode])
 	}
-	if r.role == "init container" {
-		e.Say("The pod's other containers wait for it.")
-	}
 	r.clearProbes(&e)
 	if hook := r.hookFailure(); hook != nil && !hook.Last.Before(end.Started) {
 		e.Note("its postStart hook failed too: because the program had ended, or else the program exits so when the kubelet stops it")
 	}
 	if !logged.Crash(r.ctx, r.s, r.logged(), r.o, &e) {
 		e.Advise("Read what the program logged before it ended.", r.logsCommand())
+	}
+	if r.role == "init container" {
+		e.Say("The pod's other containers wait for it.")
 	}
 	return &e
 }

@@ -83,6 +83,6 @@ func modest(q logcause.Request) bool {
 		_, sub, _ := strings.Cut(q.Resource, "/")
 		return q.Resource != "secrets" && q.Group != rbacv1.GroupName && slices.Contains([]string{"", "status", "scale"}, sub)
 	}
-	return slices.Contains([]string{"create", "update", "patch"}, q.Verb) && q.Namespace != "" && q.Namespace != "kube-system" &&
+	return slices.Contains([]string{"create", "update", "patch"}, q.Verb) && q.Namespace != "" && !strings.HasPrefix(q.Namespace, "kube-") &&
 		slices.Contains([]string{"leases", "events"}, q.Resource)
 }

@@ -3,6 +3,8 @@ package logged
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,10 +29,11 @@ func (r *reading) architecture(p *kube.Pod) (arch, label string) {
 	return "", ""
 }
 
-// workingReplicas lists the pods of the same workload in which the same image works.
+// workingReplicas lists the pods of the same workload in which the same image and command work.
 func (r *reading) workingReplicas() (found []*kube.Pod) {
 	for _, p := range inspect.PodsUnder(r.s, r.s.TopOwner(r.Pod)) {
-		if c := inspect.ContainerNamed(p.Spec, r.Status.Name); p.Name != r.Pod.Name && p.Ready() && c != nil && c.Image == r.spec.Image {
+		if c := inspect.ContainerNamed(p.Spec, r.Status.Name); p.Name != r.Pod.Name && p.Ready() && c != nil && c.Image == r.spec.Image &&
+			p.Spec.Dropped[c.Name].Command == r.Pod.Spec.Dropped[c.Name].Command {
 			found = append(found, p)
 		}
 	}
@@ -55,16 +58,24 @@ func (r *reading) execFormat() *report.Explanation {
 	if arch != "" && works != "" && works != arch {
 		e := r.finds("cannot execute %s on %s nodes (exec format error), while its replicas on %s run", program, arch, works)
 		e.Say("The image holds a binary for %s.", works)
-		e.Confidence, e.Fixes = report.Confirmed, patch.Fix(r.s, r.Pod, keepOn(label, works, arch), r.o)
+		e.Confidence = report.Confirmed
+		// The template must already allow those nodes, or a selector would leave it none.
+		if slices.ContainsFunc(r.workingReplicas(), r.placedAlike) {
+			e.Fixes = patch.Fix(r.s, r.Pod, keepOn(label, works, arch), r.o)
+		}
 		return e.Advise(rebuild)
 	}
 	e := r.finds("cannot execute %s%s (exec format error)", program, phrase(" on ", arch))
 	if strings.HasSuffix(program, ".sh") {
 		e.Say("The script lacks a #! line at its very start, or the image is built for another CPU.")
-		return e.Advise("Start the script with a #! line, with no byte order mark before it. If it has one: " + strings.ToLower(rebuild[:1]) + rebuild[1:])
+		return e.Advise("Start the script with a #! line, with no byte order mark before it.").Advise(rebuild)
 	}
 	e.Say("It is built for another CPU than its node's, or is a script without a #! line.")
 	return e.Advise(rebuild)
+}
+
+func (r *reading) placedAlike(p *kube.Pod) bool {
+	return inspect.Controller(p.Meta) == inspect.Controller(r.Pod.Meta) || r.Pod.Spec.Affinity == nil && maps.Equal(p.Spec.NodeSelector, r.Pod.Spec.NodeSelector)
 }
 
 func keepOn(label, arch, lost string) patch.Edit {

@@ -30,7 +30,7 @@ type Container struct {
 }
 
 // Crash adds to the explanation of a run that ended by itself what its log and its termination message show.
-// A recognised failure becomes the explanation's detail, brief, first fix and culprit; its code stays.
+// A recognised failure becomes the explanation's detail, brief, message, first fix and culprit; its code stays.
 // Otherwise the explanation says that nothing was recognised, or why the log was not read.
 func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options, e *report.Explanation) (recognised bool) {
 	r := newReading(s, c, o)
@@ -38,9 +38,8 @@ func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options,
 	tail := s.Log(ctx, c.Pod, c.Status, true)
 	r.cause = logcause.Ended(tail.Lines)
 	// A dump has the log of the run that goes on, if one does.
-	if !s.Live && !c.Status.RunningSince.IsZero() {
-		r.cause.Sure = false
-	}
+	otherRun := !s.Live && !c.Status.RunningSince.IsZero()
+	r.cause.Sure = r.cause.Sure && !otherRun
 	told := logcause.Ended(logs.TailOf(end.Message).Lines)
 	fromLog := r.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError
 	if end.Message != "" && !fromLog {
@@ -58,10 +57,12 @@ func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options,
 		r.cause.Sure = false
 	}
 	switch {
-	case r.explain(e):
+	case r.explain(e, fmt.Sprintf("It exits with code %d.", end.ExitCode)):
 		return true
 	case tail.State != logs.Read:
 		admit(e, s, tail.State)
+	case otherRun:
+		e.Admit(report.Gap{Source: report.SourceLogs, Reason: report.Partial}, "the dump has the log of the present run, not of the one that ended")
 	case len(tail.Lines) == 0:
 		e.Say("It logged nothing.")
 	default:
@@ -85,7 +86,7 @@ func Running(ctx context.Context, s *kube.Snapshot, c Container, ended bool, o r
 			r.cause = found
 		}
 	}
-	if r.explain(e) {
+	if r.explain(e, e.Message) {
 		return true
 	}
 	e.Note("no known cause is recognised at the end of its log")
@@ -96,7 +97,7 @@ func Running(ctx context.Context, s *kube.Snapshot, c Container, ended bool, o r
 func killedBySignal(exitCode int32) bool { return exitCode > 128 && exitCode < 160 && exitCode != 134 }
 
 func admit(e *report.Explanation, s *kube.Snapshot, state logs.State) {
-	reason, text := report.Unread, "the node does not have the container's log"
+	reason, text := report.Unread, "the container's log is not available"
 	switch {
 	case state == logs.Awaited:
 		reason, text = report.Awaited, "the container's log is still being read"
@@ -135,8 +136,8 @@ func (r *reading) finds(clause string, args ...any) *report.Explanation {
 	return e
 }
 
-// explain puts the cause, if there is one, before what e already says.
-func (r *reading) explain(e *report.Explanation) bool {
+// explain makes the cause, if there is one, that of e. The effect ends its message.
+func (r *reading) explain(e *report.Explanation, effect string) bool {
 	var found *report.Explanation
 	kind, known := kinds[r.cause.Kind]
 	if known {
@@ -147,7 +148,7 @@ func (r *reading) explain(e *report.Explanation) bool {
 		return false
 	}
 	e.Detail, e.Brief, e.Confidence = kind.detail, found.Brief, found.Confidence
-	e.Message = report.Sentence(found.Brief) + found.Message + " " + e.Message
+	e.Message = report.Sentence(found.Brief) + found.Message + " " + effect
 	e.Culprit = cmp.Or(found.Culprit, e.Culprit)
 	e.Fixes = slices.Concat(found.Fixes, e.Fixes)
 	e.Fixes = e.Fixes[:min(len(e.Fixes), report.MaxFixes)]
@@ -172,7 +173,7 @@ func (r *reading) quote(e *report.Explanation, source string) bool {
 
 // readLog is the command that shows the log.
 func (r *reading) readLog() string {
-	args := []string{"logs", r.Pod.Name, "-c", r.Status.Name}
+	args := []string{"logs", r.Pod.Name, "-c", r.Status.Name, fmt.Sprint("--tail=", logs.MaxLines)}
 	if r.Status.Terminated == nil && r.Status.LastRun != nil {
 		args = append(args, "--previous")
 	}

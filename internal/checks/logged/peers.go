@@ -55,7 +55,10 @@ func (r *reading) unreached() *report.Explanation {
 	case service == nil && to.Name != "" && byName && r.knows(kube.KindService, to.Namespace) && (to.Namespace != r.Pod.Namespace || r.usesClusterDNS()):
 		return r.noService(e, to.Ref)
 	}
-	e.Brief += how
+	if e.Brief += how; kind == logcause.Waiting {
+		// Nothing shows that the peer is down, so the wait may have ended in silence.
+		e.Confidence = report.Inferred
+	}
 	switch {
 	case kind == logcause.Unresolved && r.blameDNS(e):
 		return e
@@ -64,9 +67,9 @@ func (r *reading) unreached() *report.Explanation {
 	case kind == logcause.Unresolved:
 		return e.Advise("Check the name in the program's settings, and that the cluster's DNS can resolve it.")
 	case kind == logcause.TimedOut:
-		return e.Advise(fmt.Sprintf("Check that %s is up, and that no NetworkPolicy or firewall drops the traffic.", peer))
+		return e.Advise("Check that the peer is up, and that no NetworkPolicy or firewall drops the traffic.")
 	}
-	return e.Advise(fmt.Sprintf("Check that %s is the right address, and that the server there listens on it.", peer))
+	return e.Advise("Check that the address is right, and that the server listens on it.")
 }
 
 // blameService reports whether the Service, or the way to it, explains the failure.
@@ -135,7 +138,7 @@ func (r *reading) blameEmpty(e *report.Explanation, service *corev1.Service, tit
 	}
 	ref := serviceRef(service.Namespace, service.Name)
 	e.Brief += ", and " + title + " has no ready pod"
-	e.Confidence, e.Culprit = report.Confirmed, r.o.Blame(ref)
+	e.Culprit = r.o.Blame(ref)
 	switch {
 	case len(pods) == 0:
 		e.Say("Its selector matches no pod.")

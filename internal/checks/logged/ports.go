@@ -110,9 +110,8 @@ func (r *reading) portNumber(port intstr.IntOrString) int32 {
 
 func (r *reading) loopback() *report.Explanation {
 	// A replica that passes the same probe does listen on its pod's IP.
-	if slices.ContainsFunc(r.workingReplicas(), func(p *kube.Pod) bool {
-		return r.spec.ReadinessProbe != nil && p.Spec.Dropped[r.Status.Name] == r.Pod.Spec.Dropped[r.Status.Name] && !r.cause.Sure
-	}) {
+	sameSettings := func(p *kube.Pod) bool { return p.Spec.Dropped[r.Status.Name] == r.Pod.Spec.Dropped[r.Status.Name] }
+	if !r.cause.Sure && r.spec.ReadinessProbe != nil && slices.ContainsFunc(r.workingReplicas(), sameSettings) {
 		return nil
 	}
 	e := r.finds("listens on port %d of the loopback address (127.0.0.1) only", r.cause.Port)

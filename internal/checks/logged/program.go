@@ -86,7 +86,7 @@ func (r *reading) heap() *report.Explanation {
 }
 
 func (r *reading) migration() *report.Explanation {
-	return r.finds("fails at %s", named("migration", r.cause.Name)).
+	return r.finds("fails at its migration%s", phrase(" ", r.cause.Name)).
 		Advise("Read which statement failed, and mend the migration or the schema. See whether part of it was applied before you roll back.", r.readLog())
 }
 
