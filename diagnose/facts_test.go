@@ -149,15 +149,16 @@ func TestGapsSayWhatWasNotSeenAndWhy(t *testing.T) {
 	}
 }
 
-func TestOnlyMoreThanAnAgeChangesTheFacts(t *testing.T) {
+func TestAnAgeChangesTheFactsOnlyInTheCause(t *testing.T) {
 	slowPull := []string{"Job pull", "Pod pull-aaaaa of(Job/pull) creating", `Event Pod/pull-aaaaa Pulling "Pulling image" at(T-9m)`}
 	for _, c := range []struct {
 		cluster  *scenarioCluster
 		question string
 		same     bool
 	}{
-		{scenarioNamed(t, "starting", "A large image is still being pulled"), "pending web", true},
-		{scenarioNamed(t, "starting", "A large image is still being pulled", slowPull...), "workload Job/pull", true},
+		{scenarioNamed(t, "starting", "A large image is still being pulled"), "pending web", false},
+		{scenarioNamed(t, "scheduler", "The cluster has no nodes"), "pending web", true},
+		{scenarioNamed(t, "starting", "A large image is still being pulled", slowPull...), "workload Job/pull", false},
 		{scenarioNamed(t, "cronjob", "Runs are missed and nothing says why"), "workload CronJob/backup", false},
 	} {
 		before := c.cluster.ask(c.question).reports[0]

@@ -11,18 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 
 	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
-
-func (g *globals) restConfig() (*rest.Config, error) {
-	cfg, _, _, err := g.connection.load(g.kubeconfig, g.context)
-	return cfg, err
-}
 
 // snapshot reads the dumps that -f names or else the cluster, once.
 func (g *globals) snapshot(cmd *cobra.Command, cfg *config.Config) (*kube.Snapshot, error) {

@@ -104,10 +104,9 @@ func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
 		err = g.printReports(cmd, reports)
 	case len(reports) > 0:
 		err = terminal.WriteByCause(cmd.OutOrStdout(), reports)
-	case topic == question.Scan:
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "No problems found.")
 	default:
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "No pod is pending.")
+		asked, _ := question.Named(topic)
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), asked.None)
 	}
 	return len(reports), err
 }

@@ -68,10 +68,11 @@ func (f *reconcileFlags) watch(cmd *cobra.Command, g *globals, o kube.ObserveOpt
 			return seen, err
 		}
 	}
-	cfg, err := g.restConfig()
+	cfg, _, defaultNamespace, err := g.connection.load(g.kubeconfig, g.context)
 	if err != nil {
 		return seen, err
 	}
+	o.DefaultNamespace = defaultNamespace
 	progress := newProgressLine(cmd)
 	defer progress.clear()
 	progress.show("Looking for the object and what it owns")

@@ -31,6 +31,8 @@ type Topic struct {
 	Argument, Example string
 	// Short is its line in the CLI's help, and Asks its line in Slack's.
 	Short, Asks string
+	// None is the answer when its list is empty.
+	None string
 	// Completes lists the kinds whose names a shell offers.
 	Completes []kube.Kind
 
@@ -50,7 +52,7 @@ var Topics = []Topic{{
 	Name: Pending, Argument: "[POD]", Example: "ml/gpu-app-7d9f4b5c6-x2abc", Completes: pods,
 	Short: "Say why a pod does not run; with no pod, list the pending workloads",
 	Asks:  "Why does it not run? Without a pod, lists what is pending.",
-	about: aboutPod(pendingPods, scheduling.Pending), list: pendingWorkloads,
+	about: aboutPod(pendingPods, scheduling.Pending), list: pendingWorkloads, None: "No pod is pending.",
 }, {
 	Name: "placement", Argument: "POD", Example: "-n shop deploy/web", Completes: pods,
 	Short: "Say why a pod is on its node, and why a template change has not reached it",
@@ -84,7 +86,7 @@ var Topics = []Topic{{
 	Name: Scan, Example: "-n shop --fail",
 	Short: "List what is wrong now, by cause, worst first",
 	Asks:  "What is wrong now?",
-	list:  scan,
+	list:  scan, None: "No problems found.",
 }, {
 	Name: Why, Argument: "OBJECT", Example: "--config config.yaml shop/deploy/web", Completes: pods,
 	Short: "Say which rule decides about a pod, workload or node",

@@ -82,7 +82,7 @@ func (t *trial) addSchedulerSection(r *report.Report, survey *nodeSurvey, v sche
 		lines = append(lines, "It stops at each node's first failing filter, and so leaves out blockers of these kinds: "+strings.Join(hidden, ", ")+".")
 	}
 	switch {
-	case !t.s.Covers(kube.KindNode):
+	case !t.s.Covers(kube.KindNode), len(t.nodes) == 0 && v.mentions(reasonNoNodes):
 	case v.nodes >= 0 && v.nodes != len(t.nodes):
 		lines = append(lines, fmt.Sprintf("It disagrees with this answer: it counts %s, and %d were read. Nodes may have come or gone since.", words.Count(v.nodes, "node"), len(t.nodes)))
 	case len(unexplained) > 0:

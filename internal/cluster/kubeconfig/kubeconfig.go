@@ -17,6 +17,10 @@ import (
 // Load looks in the given file, else in those of KUBECONFIG, else in ~/.kube/config, else at the pod that it
 // runs in. The cluster's name is that of the context, unless the overrides choose another cluster. In a pod it is empty.
 func Load(path string, overrides clientcmd.ConfigOverrides) (cfg *rest.Config, name, defaultNamespace string, err error) {
+	timeout, err := clientcmd.ParseTimeout(cmp.Or(overrides.Timeout, "0"))
+	if err != nil || timeout < 0 {
+		return nil, "", "", fmt.Errorf("--request-timeout is %q, and must be a length of time such as 30s", overrides.Timeout)
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
 	files := strings.Join(rules.GetLoadingPrecedence(), ", ")
@@ -39,13 +43,11 @@ func Load(path string, overrides clientcmd.ConfigOverrides) (cfg *rest.Config, n
 	if err == nil {
 		defaultNamespace, _, err = loader.Namespace()
 	}
-	if err == nil && overrides.Timeout != "" {
-		cfg.Timeout, err = clientcmd.ParseTimeout(overrides.Timeout)
-	}
 	if err != nil {
 		return nil, "", "", fmt.Errorf("reading the kubeconfig %s: %w", files, err)
 	}
 	// In a pod, clientcmd drops these and the timeout, and would act as the service account without a word.
+	cfg.Timeout = timeout
 	if as := overrides.AuthInfo; cfg.Impersonate.UserName == "" {
 		cfg.Impersonate = rest.ImpersonationConfig{UserName: as.Impersonate, UID: as.ImpersonateUID, Groups: as.ImpersonateGroups}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -106,7 +107,20 @@ func (c *Client) explain(err error) error {
 
 // Version is zero if the server refuses to say. As a first request, it also waits out a login.
 func (c *Client) Version(ctx context.Context) (model.Version, error) {
-	info, err := c.discovery.ServerVersionWithContext(WithoutClientLogs(ctx))
+	var info *version.Info
+	answered := make(chan error, 1)
+	// A login plugin cannot be cancelled, so it is left behind.
+	go func() {
+		var err error
+		info, err = c.discovery.ServerVersionWithContext(WithoutClientLogs(ctx))
+		answered <- err
+	}()
+	var err error
+	select {
+	case err = <-answered:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
 	switch {
 	case err == nil:
 		return model.ParseVersion(info.GitVersion), nil

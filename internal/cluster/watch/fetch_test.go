@@ -167,7 +167,7 @@ func TestNoTimeoutCutsOffASlowLogin(t *testing.T) {
 		pass(loginTime)
 		equal(t, "synced", true, f.synced())
 		pass(loginLasts + loginTime/2)
-		if !strings.HasSuffix(f.gap(kube.KindPod), "the API server has not answered since") {
+		if !strings.HasSuffix(f.gap(kube.KindPod), "the watch is slow to renew") {
 			t.Errorf("during the next login, the gap is %q", f.gap(kube.KindPod))
 		}
 		pass(loginTime)

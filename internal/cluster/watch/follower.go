@@ -118,6 +118,13 @@ func (f *follower) reflect(ctx context.Context, server model.Version) (err error
 			f.deliver(event)
 		},
 	}
+	r.onSlowWatch = func() {
+		// The run cannot report this itself: a login does not end when its request is cancelled.
+		if f.current.Swap(false) {
+			f.cluster.markBehind(f, errSlowRenewal)
+			r.fail(errSlowRenewal)
+		}
+	}
 	f.resourceVersion, err = r.run(ctx)
 	if catchingUp != nil && !catchingUp.Stop() {
 		<-done // so that it cannot undo the failure that is reported next

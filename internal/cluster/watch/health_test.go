@@ -174,3 +174,25 @@ func TestAFailedPingIsNoOutageWhileObjectsArrive(t *testing.T) {
 		equal(t, "pings without an answer", 4, unanswered.Load())
 	})
 }
+
+func TestAWatchThatIsSlowToRenewIsNotCurrent(t *testing.T) {
+	onServer(t, func(t *testing.T, server *apistandin.Server) {
+		f := follow(t, server, kube.CacheOptions{})
+		server.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+			if strings.HasSuffix(r.URL.Path, "/pods") {
+				<-r.Context().Done()
+			}
+			return false
+		})
+		for renewals := len(server.Requests("/pods")); len(server.Requests("/pods")) == renewals; {
+			pass(time.Second)
+		}
+		pass(6 * time.Second)
+		if gap := f.gap(kube.KindPod); !strings.Contains(gap, "slow to renew") {
+			t.Errorf("the gap is %q", gap)
+		}
+		server.Intercept(nil)
+		pass(2 * time.Minute)
+		f.expectGap(kube.KindPod, "")
+	})
+}

@@ -21,6 +21,11 @@ import (
 // of a watch shows that it hung or that its rights were withdrawn.
 const watchLength = 40 * time.Second
 
+// slowRenewal is how long a watch may take to open, as during a login, before its data counts as old.
+const slowRenewal = 5 * time.Second
+
+var errSlowRenewal = errors.New("the watch is slow to renew")
+
 // errShortWatch marks a watch that the server ended at once. It can be resumed.
 var errShortWatch = errors.New("the server ends each watch at once")
 
@@ -40,11 +45,11 @@ type reflection struct {
 	stream, cached bool
 
 	// onListing is called before a list's first item, and again if the list starts over.
-	onListing, onListed func()
-	onItem              func(model.APIObject)
-	onStreamFailed      func(error)
-	onWatching          func()
-	onEvent             func(apiwatch.EventType, model.APIObject)
+	onListing, onListed     func()
+	onItem                  func(model.APIObject)
+	onStreamFailed          func(error)
+	onWatching, onSlowWatch func()
+	onEvent                 func(apiwatch.EventType, model.APIObject)
 
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -87,6 +92,9 @@ func (r *reflection) Watch(options metav1.ListOptions) (apiwatch.Interface, erro
 		events.onItem, events.fail = r.onItem, r.failStream
 	} else {
 		options.TimeoutSeconds = new(int64(wait.Jitter(watchLength, 0.5).Seconds()))
+	}
+	if r.onSlowWatch != nil {
+		defer time.AfterFunc(slowRenewal, r.onSlowWatch).Stop()
 	}
 	var err error
 	if events.body, err = r.open(r.ctx, options); err != nil {
