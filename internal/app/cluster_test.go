@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"k8sdiag/internal/testenv/apistandin"
 	"k8sdiag/internal/testenv/lab"
 	"k8sdiag/kube"
 )
@@ -36,6 +38,9 @@ type cluster struct {
 	caches  []*kube.Cache
 	objects map[string]object
 	version int
+	// server, if set, stands between the objects and the caches, which then are live ones.
+	server   *apistandin.Server
+	watchLog *slog.Logger
 }
 
 func newCluster(name string, now func() time.Time) *cluster {
@@ -63,6 +68,10 @@ func (c *cluster) addNodes(names ...string) {
 
 // list returns a new cache that holds the cluster as it is, and gets all later changes.
 func (c *cluster) list() *kube.Cache {
+	if c.server != nil {
+		cache, _ := kube.NewCache(c.server.Config, kube.CacheOptions{Cluster: c.name, Log: c.watchLog}) // the config is sound
+		return cache
+	}
 	cache := kube.NewReplayCache(c.name, c.at)
 	cache.SetVersion("v1.34.3")
 	for _, key := range slices.Sorted(maps.Keys(c.objects)) {
@@ -76,6 +85,11 @@ func (c *cluster) list() *kube.Cache {
 // at once: an idle engine would start on the first change, so it gets one that means nothing, after
 // which it rests until the bubble's clock moves.
 func (c *cluster) send(event watch.EventType, o object) {
+	if c.server != nil && event == watch.Deleted {
+		c.server.Delete(o)
+	} else if c.server != nil {
+		c.server.Put(o)
+	}
 	for _, cache := range c.caches {
 		for _, event := range []watch.EventType{watch.Added, watch.Deleted} {
 			cache.Apply(event, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "scratch"}})

@@ -53,6 +53,7 @@ type world struct {
 	settings string
 	clock    atomic.Pointer[time.Time]
 	stop     func()
+	log      *slog.Logger
 }
 
 // inBubble runs a test that calls prepare itself, in parallel with the others.
@@ -87,7 +88,7 @@ func onBothTransports(t *testing.T, settings string, timeline func(w *world)) {
 
 // prepare makes a world whose bot is not started yet. It must be called in a bubble.
 func prepare(t *testing.T, settings string, clusters ...string) *world {
-	w := &world{T: t, settings: settings, network: new(memnet.Network), store: store.NewMemory(), stop: func() {}}
+	w := &world{T: t, settings: settings, network: new(memnet.Network), store: store.NewMemory(), stop: func() {}, log: slog.New(slog.DiscardHandler)}
 	w.clock.Store(&dawn)
 	w.slack = lab.StartSlack(t, slackstandin.Options{NoRateLimits: true, Now: w.now, Network: w.network})
 	for _, name := range []string{"shop", "ops"} {
@@ -101,7 +102,8 @@ func prepare(t *testing.T, settings string, clusters ...string) *world {
 	return w
 }
 
-func (w *world) now() time.Time { return *w.clock.Load() }
+// now is the bubble's own time in a world without a date.
+func (w *world) now() time.Time { return *cmp.Or(w.clock.Load(), new(time.Now())) }
 
 func (w *world) load(settings string) (*config.Config, error) {
 	path := filepath.Join(w.TempDir(), "config.yaml")
@@ -122,7 +124,7 @@ func (w *world) startReplica(s store.Store) (replica *app.App, stop func()) {
 	w.Helper()
 	cfg, err := w.load(w.settings)
 	w.must(err)
-	o := app.Options{Config: cfg, Store: s, Now: w.now, Unpaced: true, DialSlack: w.network.Dial, Log: slog.New(slog.DiscardHandler)}
+	o := app.Options{Config: cfg, Store: s, Now: w.now, Unpaced: true, DialSlack: w.network.Dial, Log: w.log}
 	o.Secrets.SlackBotToken = config.NewSecret(slackstandin.BotToken)
 	if w.http {
 		o.Secrets.SlackSigningSecret = config.NewSecret(slackstandin.SigningSecret)
@@ -160,6 +162,11 @@ func (w *world) must(err error) {
 
 // pass moves the date on, in at most 120 steps, and lets the bot catch up before and after each.
 func (w *world) pass(d time.Duration) {
+	if w.clock.Load() == nil {
+		time.Sleep(d)
+		synctest.Wait()
+		return
+	}
 	settle()
 	for end, step := w.now().Add(d), max(time.Second, d/120); w.now().Before(end); {
 		w.clock.Store(new(w.now().Add(min(step, end.Sub(w.now())))))
