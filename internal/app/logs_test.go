@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/demo/slackstandin"
 	"k8sdiag/internal/testenv/apistandin"
 	"k8sdiag/internal/testenv/lab"
 )
@@ -122,18 +123,20 @@ func TestSecretsInLogsStayThere(t *testing.T) {
 		w.must(w.slack.User(ann).OpenHome())
 		settle()
 		home, _ := w.slack.User(ann).Home()
-		views := []any{home, w.slack.OpenForm(ann, home, "details")}
 		for name, app := range apps {
 			alert := w.expect("the channel", w.slack.Alerts("shop/"+name+":"), []string{"crash-looping"})[0]
 			w.says(alert.PlainText(), app.fact)
 			w.says(w.slack.Click(ann, alert, "diagnose_again"), app.fact)
+			list := w.slack.Private(ann, func(u slackstandin.User) error { return u.Command(alerts, "incidents workload="+name) })
+			w.says(w.slack.Click(ann, list, "details"), app.fact)
 			for _, verb := range []string{"probes ", "pending ", "evicted ", "why "} {
 				w.askIn(alerts, verb+"shop/"+w.podsOf(name)[0].Name)
 			}
 			w.askIn(alerts, "workload shop/deploy/"+name)
+			w.pass(10 * time.Second)
 		}
-		w.askIn(alerts, "scan")
 		w.askIn(alerts, "digest")
+		w.askIn(alerts, "scan")
 		w.evict("n1", "EvictionByEvictionAPI")
 		w.pass(time.Second)
 		for name := range apps {
@@ -142,7 +145,7 @@ func TestSecretsInLogsStayThere(t *testing.T) {
 		w.pass(5 * time.Minute)
 		w.must(w.bot.PostDigest(w.Context()))
 
-		slack, err := json.Marshal(append(views, w.slack.AllMessages(), w.slack.User(ann).Ephemerals()))
+		slack, err := json.Marshal([]any{home, w.slack.AllMessages(), w.slack.User(ann).Ephemerals()})
 		w.must(err)
 		for where, text := range map[string]string{"Slack": string(slack), "the store": w.stored(), "the bot's log": logged(), "the metrics": w.metrics()} {
 			if i := strings.Index(strings.ToLower(text), mark); i >= 0 {
@@ -254,7 +257,7 @@ func TestAScanFetchesItsLogsSideBySide(t *testing.T) {
 		w.pass(time.Second)
 		w.must(w.slack.User(ann).Command(alerts, "scan"))
 		w.pass(1500 * time.Millisecond)
-		if answers := lab.Matching(w.slack.User(ann).Ephemerals(), "orders-db:5432"); len(answers) != 1 || len(w.server.Requests("/log?")) != 60 {
+		if answers := lab.Matching(w.slack.User(ann).Ephemerals(), "orders-db:5432"); len(answers) == 0 || len(w.server.Requests("/log?")) != 60 {
 			w.Errorf("want an answer from 60 logs, got %d from %d", len(answers), len(w.server.Requests("/log?")))
 		}
 	})

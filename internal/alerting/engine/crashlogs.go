@@ -4,10 +4,18 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8sdiag/internal/alerting/detect"
-	"k8sdiag/internal/cluster/logs"
+	"k8sdiag/internal/logcause"
+)
+
+const (
+	// masksPerPass keeps a pass short in a storm: masking a log takes milliseconds.
+	masksPerPass = 10
+	// keyLines is the length of a long private key.
+	keyLines = 60
 )
 
 // crashLog is the lines that a part shows under crashLogLines. They are read once, so that a restart does not edit the thread.
@@ -30,14 +38,22 @@ func (p *pass) crashLines(ctx context.Context, key string, problem detect.Proble
 			if c.Name != problem.Crashed {
 				continue
 			}
-			if tail := p.s.Log(ctx, pod, c, true); tail.State == logs.Read {
-				log = crashLog{pod: pod.Name, container: c.Name, limit: limit, lines: tail.Lines[max(0, len(tail.Lines)-limit):]}
+			if tail := p.s.Log(ctx, pod, c, true); len(tail.Lines) > 0 && p.masked < masksPerPass {
+				p.masked++
+				log = crashLog{pod: pod.Name, container: c.Name, limit: limit, lines: lastMasked(tail.Lines, limit)}
 			}
 		}
 	}
 	log.asked = p.s.Now
 	p.crashLogs[key] = log
 	return log.lines
+}
+
+// lastMasked masks before it cuts, since a private key is known by its first line.
+func lastMasked(lines []string, limit int) []string {
+	lines = lines[max(0, len(lines)-limit-keyLines):]
+	lines = strings.Split(logcause.Mask(strings.Join(lines, "\n")), "\n")
+	return lines[max(0, len(lines)-limit):]
 }
 
 func (p *pass) forgetCrashLogs() {

@@ -32,6 +32,8 @@ type pass struct {
 	blind  map[string]bool
 	stale  time.Time
 	next   time.Time
+	// masked counts the logs that were masked for crashLogLines.
+	masked int
 }
 
 type condition struct {
