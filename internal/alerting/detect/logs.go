@@ -84,7 +84,7 @@ func (d *Detector) shareLogs(problems []Problem) {
 		}
 	}
 	for _, p := range unread {
-		if other := read[p.replicas]; other != nil && other.Signal.Cause == p.Signal.Cause {
+		if other := read[p.replicas]; other != nil && other.Signal.Cause == p.Signal.Cause && p.Signal.Detail == "" {
 			p.alike, p.diagnose = other.alike, other.diagnose
 			p.setCause(d.memo.entries[p.alike].report.Cause())
 		}
