@@ -17,7 +17,7 @@ import (
 	"k8sdiag/silences"
 )
 
-// nodeCauses are the evictions that say more about the node than about the pod.
+// nodeCauses are the evictions that can say more about the node than about the pod.
 var nodeCauses = []report.Code{
 	report.CodeTaintEviction, report.CodeNodeDeleted, report.CodeNodePressure,
 	report.CodeNodeShutdown, report.CodeAdmissionRejected,
@@ -54,7 +54,8 @@ func Eviction(s *kube.Snapshot, d kube.Departure, exit eviction.Exit) Problem {
 	p.Signal.Cluster = s.Cluster
 	p.setCause(cause)
 	p.Signal.Eviction = rules.EvictionFacts{Actor: exit.Actor, Planned: exit.Planned}
-	if slices.Contains(nodeCauses, cause.Code) {
+	// A refusal of the pod's own spec names no culprit.
+	if slices.Contains(nodeCauses, cause.Code) && exit.Report.Facts.Culprit.Kind == kube.KindNode {
 		p.BecauseOf = d.Pod.NodeName
 	}
 	return p

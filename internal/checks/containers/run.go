@@ -13,6 +13,7 @@ import (
 	"k8sdiag/internal/checks/logged"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/replicas"
+	"k8sdiag/internal/checks/startup"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -155,23 +156,10 @@ func (r *containerRun) noteState(e *report.Explanation) {
 
 // cannotStart explains a container that has run before, or whose neighbours run, and that the kubelet cannot create.
 func (r *containerRun) cannotStart() *report.Explanation {
-	w := r.status.Waiting
-	if w == nil || r.pod.Phase == corev1.PodPending {
+	if r.pod.Phase == corev1.PodPending {
 		return nil
 	}
-	var e report.Explanation
-	switch w.Reason {
-	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
-		e = report.Explain(report.CodeImagePull, report.Confirmed, "the image "+r.spec.Image+" cannot be pulled",
-			"The image %s of %s cannot be pulled (%s): %s.", r.spec.Image, r.title(), w.Reason, report.Verbatim(w.Message))
-	case "CreateContainerConfigError", "CreateContainerError":
-		e = report.Explain(report.CodeContainerConfig, report.Confirmed, r.title()+" cannot be created", "The kubelet cannot create %s (%s): %s.", r.title(), w.Reason, report.Verbatim(w.Message))
-		missing, _ := inspect.MissingConfig(r.pod.Namespace, w.Message)
-		e.Culprit = r.o.Blame(missing)
-	default:
-		return nil
-	}
-	return &e
+	return startup.CannotCreate(r.ctx, r.s, r.pod, r.status, r.o)
 }
 
 func (r *containerRun) logged() logged.Container {

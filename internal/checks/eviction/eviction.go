@@ -23,6 +23,7 @@ type Exit struct {
 	// Planned marks upkeep: a drain, an autoscaler's consolidation, a descheduler.
 	Planned bool
 	// Eviction is false for a rollout, a plain delete, a pod that had finished, and when nothing is known.
+	// It is true for a pod that its kubelet refused, which is alerted on in the same way.
 	Eviction bool
 }
 
@@ -31,6 +32,8 @@ type departureCause struct {
 	report.Explanation
 	actor             string
 	planned, eviction bool
+	// ownSpec is set for a refusal that the pod would meet on any such node.
+	ownSpec bool
 }
 
 // Evicted says who removed a pod, and why. The pod may be present, gone, or
@@ -84,10 +87,14 @@ func Departed(ctx context.Context, s *kube.Snapshot, d kube.Departure, o report.
 
 // ByKubelet explains a pod that its kubelet evicted or refused. For any other it returns false.
 func ByKubelet(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) (report.Report, bool) {
-	if !p.Finished() || kubeletCause(p.Reason, p.Message) == "" {
+	if !p.Finished() {
 		return report.Report{}, false
 	}
-	return newDepartureCase(ctx, s, departureOfPresent(s, p), o).answer(), true
+	c := newDepartureCase(ctx, s, departureOfPresent(s, p), o)
+	if cause := c.byKubelet(); cause != nil {
+		return c.report(*cause), true
+	}
+	return report.Report{}, false
 }
 
 // cause asks each source in turn, from proof down to circumstance.
@@ -115,7 +122,7 @@ func (c *departureCase) report(cause departureCause) report.Report {
 	default:
 		opening += " at " + report.Instant(c.At)
 	}
-	if slices.Contains(nodeFaults, cause.Code) {
+	if slices.Contains(nodeFaults, cause.Code) && !cause.ownSpec {
 		cause.Culprit = report.BlameNode(c.Pod.NodeName)
 	}
 	r := cause.Report(c.s, c.Pod.Ref(), opening)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/startup"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -32,8 +33,8 @@ func kubeletCause(reason, message string) report.Code {
 		return report.CodeNodeShutdown
 	case reason == "Preempting", strings.Contains(message, "in order to admit critical pod"):
 		return report.CodePreemption
-	case kubeletConditions.MatchString(message), strings.HasPrefix(message, "Pod was rejected"), strings.HasPrefix(reason, "OutOf"),
-		slices.Contains([]string{"NodeAffinity", "MatchNodeSelector", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError", "SysctlForbidden"}, reason):
+	case kubeletConditions.MatchString(message), strings.HasPrefix(message, "Pod was rejected"), strings.HasPrefix(reason, "OutOf"), startup.RefusesSpec(reason),
+		slices.Contains([]string{"NodeAffinity", "MatchNodeSelector", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError"}, reason):
 		return report.CodeAdmissionRejected
 	case kubeletPodLimit.MatchString(message), kubeletOwnLimit.MatchString(message), kubeletEmptyDir.MatchString(message):
 		return report.CodeStorageLimit
@@ -65,7 +66,11 @@ func (c *departureCase) byKubelet() *departureCause {
 	case report.CodePreemption:
 		cause.Explanation = c.criticalPreemption()
 	case report.CodeAdmissionRejected:
-		cause.Explanation = c.admissionRefusal(reason, message)
+		if cause.ownSpec = startup.RefusesSpec(reason); cause.ownSpec {
+			cause.Explanation = c.specRefusal(reason, message)
+		} else {
+			cause.Explanation = c.admissionRefusal(reason, message)
+		}
 	case report.CodeStorageLimit:
 		cause.Explanation = c.storageLimit(message)
 	case report.CodeNodePressure:
@@ -99,6 +104,12 @@ func (c *departureCase) criticalPreemption() report.Explanation {
 		}
 	}
 	e.Advise("Leave room on the node for its static and system-critical pods.")
+	return e
+}
+
+func (c *departureCase) specRefusal(reason, message string) report.Explanation {
+	e := *startup.RefusedSpec(c.s, c.Pod, reason, message, c.o)
+	e.Brief, e.Message = e.Message, fmt.Sprintf("The kubelet of %s refused the pod because %s. It never ran, and a pod with the same spec will be refused too.", c.nodeName(), e.Message)
 	return e
 }
 

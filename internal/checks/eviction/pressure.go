@@ -15,6 +15,15 @@ import (
 	"k8sdiag/internal/text/words"
 )
 
+// The finer kinds of storage-limit.
+const (
+	detailEmptyDirLimit  report.Detail = "empty-dir-limit"
+	detailEphemeralLimit report.Detail = "ephemeral-storage-limit"
+)
+
+// negligibleUse is so little that evicting the pod freed next to nothing: it was first in line, not the cause.
+const negligibleUse = 64 << 20
+
 func (c *departureCase) storageLimit(message string) report.Explanation {
 	var what, container, limit string
 	var volumes []string
@@ -47,7 +56,9 @@ func (c *departureCase) storageLimit(message string) report.Explanation {
 		}
 		e.Note("%s", counted)
 	}
+	e.Detail = detailEphemeralLimit
 	if emptyDir != nil {
+		e.Detail = detailEmptyDirLimit
 		e.Advise(fmt.Sprintf("Raise the sizeLimit of volume %s, or have the program write less there.", emptyDir[1]))
 	} else if q, err := resource.ParseQuantity(limit); err == nil && container != "" {
 		more := patch.RoundBytes(2 * q.Value())
@@ -63,6 +74,17 @@ type containerUsage struct {
 	used, request resource.Quantity
 }
 
+func usagesIn(message string) (usages []containerUsage) {
+	for _, m := range kubeletUsage.FindAllStringSubmatch(message, -1) {
+		used, err1 := resource.ParseQuantity(m[2])
+		request, err2 := resource.ParseQuantity(m[3])
+		if cmp.Or(err1, err2) == nil {
+			usages = append(usages, containerUsage{m[1], used, request})
+		}
+	}
+	return usages
+}
+
 func (c *departureCase) nodePressure(message string) report.Explanation {
 	node, short := c.nodeName(), "a resource"
 	if m := kubeletLowOn.FindStringSubmatch(message); m != nil {
@@ -73,20 +95,10 @@ func (c *departureCase) nodePressure(message string) report.Explanation {
 		e.Message += fmt.Sprintf(" (%s left, threshold %s)", readableAmount(m[2]), readableAmount(m[1]))
 	}
 	e.Message += "."
-	var usages []containerUsage
-	for _, m := range kubeletUsage.FindAllStringSubmatch(message, -1) {
-		used, err1 := resource.ParseQuantity(m[2])
-		request, err2 := resource.ParseQuantity(m[3])
-		if cmp.Or(err1, err2) == nil {
-			usages = append(usages, containerUsage{m[1], used, request})
-		}
-	}
 	e.Cite(c.nodeEvent("EvictionThresholdMet"))
 	e.Cite(c.nodeEvent("FreeDiskSpaceFailed", "ImageGCFailed"))
 	c.noteFellowVictims(&e)
-	// Below this, evicting the pod freed next to nothing: it was first in line, not the cause.
-	const negligible = 64 << 20
-	if len(usages) > 0 {
+	if usages := usagesIn(message); len(usages) > 0 {
 		top := slices.MaxFunc(usages, func(a, b containerUsage) int {
 			return cmp.Compare(a.used.Value()-a.request.Value(), b.used.Value()-b.request.Value())
 		})
@@ -95,7 +107,7 @@ func (c *departureCase) nodePressure(message string) report.Explanation {
 			request = "no request (0)"
 		}
 		e.Say("Container %s used %s against %s.", top.container, readableAmount(top.used.String()), request)
-		if top.used.Value() >= negligible {
+		if top.used.Value() >= negligibleUse {
 			c.adviseOnUsage(&e, corev1.ResourceName(short), top)
 			return e
 		}
@@ -109,7 +121,7 @@ func (c *departureCase) adviseOnUsage(e *report.Explanation, name corev1.Resourc
 	spec := inspect.ContainerNamed(c.Pod.Spec, u.container)
 	if spec != nil && c.seen {
 		if limit, ok := spec.Resources.Limits[name]; ok {
-			e.Note("container %s has a %s limit of %s", u.container, name, &limit)
+			e.Note("container %s has a limit of %s for %s", u.container, &limit, name)
 		} else {
 			e.Note("container %s has no %s limit", u.container, name)
 		}

@@ -19,7 +19,7 @@ var nodeInEvent = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)|^Preem
 // descheduler's is the name of its strategy.
 var evictionReasons = []string{
 	"TaintManagerEviction", "Preempted", "Evicted", "ScaleDown", "EvictedByVPA", "Disrupted",
-	"Preempting", "NodeShutdown", "NodeAffinity", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError",
+	"Preempting", "NodeShutdown", "NodeAffinity", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError", "SysctlForbidden",
 	"OutOfcpu", "OutOfmemory", "OutOfpods", "OutOfephemeral-storage",
 	"Descheduled", "LowNodeUtilization", "HighNodeUtilization", "RemoveDuplicates", "PodLifeTime", "RemoveFailedPods",
 	"RemovePodsHavingTooManyRestarts", "RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingNodeAffinity",

@@ -1,12 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
@@ -17,10 +19,21 @@ import (
 // taintMirrorDelay is how soon the node controller mirrors a cordon in a taint.
 const taintMirrorDelay = 2 * time.Second
 
-var pressureSteps = map[string]report.Fix{
-	"MemoryPressure": report.Advice("On the node, see what holds the memory. Pods that use more than they request are evicted first.", "free -m", "ps -eo rss,pid,comm --sort=-rss | head"),
-	"DiskPressure":   report.Advice("On the node, see which filesystem is short of space or inodes; images and container logs are the usual cause.", "df -h", "df -i"),
-	"PIDPressure":    report.Advice("On the node, see what has the most threads.", "ps -eo nlwp,pid,comm --sort=-nlwp | head"),
+// The finer kinds of pressure.
+const (
+	detailMemoryPressure report.Detail = "memory-pressure"
+	detailDiskPressure   report.Detail = "disk-pressure"
+	detailPIDPressure    report.Detail = "pid-pressure"
+)
+
+// pressures are keyed by their condition.
+var pressures = map[string]struct {
+	detail report.Detail
+	step   report.Fix
+}{
+	"MemoryPressure": {detailMemoryPressure, report.Advice("On the node, see what holds the memory. Pods that use more than they request are evicted first.", "free -m", "ps -eo rss,pid,comm --sort=-rss | head")},
+	"DiskPressure":   {detailDiskPressure, report.Advice("On the node, see which filesystem is short of space or inodes, and what fills it.", "df -h", "df -i")},
+	"PIDPressure":    {detailPIDPressure, report.Advice("On the node, see what has the most threads.", "ps -eo nlwp,pid,comm --sort=-nlwp | head")},
 }
 
 // troubleConditions are those of Kubernetes and of node-problem-detector that are bad when true.
@@ -43,16 +56,18 @@ func (c *nodeCase) pressure() (found []report.Explanation, now bool) {
 	var names []string
 	if c.node != nil {
 		for _, condition := range c.node.Conditions {
-			if _, ok := pressureSteps[condition.Type]; ok && condition.Status == "True" {
+			if _, ok := pressures[condition.Type]; ok && condition.Status == "True" {
 				names = append(names, condition.Type)
 			}
 		}
 	}
 	var e report.Explanation
+	since := c.s.Now.Add(-kube.FlapWindow)
 	if now = len(names) > 0; now {
 		first := c.node.Conditions.Get(names[0])
+		since = cmp.Or(first.Since, since)
 		e = report.Explain(report.CodePressure, report.Confirmed, "its kubelet reports "+words.List(names, 3),
-			"The kubelet reports %s. It evicts pods until the pressure is gone, and a NoSchedule taint keeps new ones away.", words.List(names, 3))
+			"The kubelet reports %s.", words.List(names, 3))
 		if !first.Since.IsZero() {
 			e.Note("%s since %s: %s", first.Type, report.Instant(first.Since), report.Verbatim(first.Message))
 		}
@@ -62,10 +77,18 @@ func (c *nodeCase) pressure() (found []report.Explanation, now bool) {
 			return nil, false
 		}
 		e = report.Explain(report.CodePressure, report.Confirmed, "its kubelet reported "+words.List(names, 3)+", now over",
-			"The kubelet reported %s, and no longer does. It may have evicted pods meanwhile.", words.List(names, 3))
+			"The kubelet reported %s, and no longer does.", words.List(names, 3))
 	}
 	for _, name := range names {
-		e.Fixes = append(e.Fixes, pressureSteps[name])
+		e.Fixes = append(e.Fixes, pressures[name].step)
+	}
+	e.Detail = pressures[names[0]].detail
+	switch told := !c.fromLog && eviction.UnderPressure(&e, c.s, c.node.Name, names, since, c.o); {
+	case told:
+	case now:
+		e.Say("It evicts pods until the pressure is gone, and a NoSchedule taint keeps new ones away.")
+	default:
+		e.Say("It may have evicted pods meanwhile.")
 	}
 	return []report.Explanation{e}, now
 }
@@ -75,7 +98,7 @@ func (c *nodeCase) pastPressures() []string {
 	for _, w := range c.recentWrites(kube.WritePressure) {
 		for _, change := range w.Changes {
 			name := strings.TrimSuffix(strings.TrimPrefix(change.Path, "status.conditions["), "].status")
-			if _, ok := pressureSteps[name]; ok && (change.New == "True" || change.Old == "True") {
+			if _, ok := pressures[name]; ok && (change.New == "True" || change.Old == "True") {
 				names = append(names, name)
 			}
 		}

@@ -77,6 +77,8 @@ func (c *nodeCase) report() report.Report {
 	case !cordoned && len(found) == len(cordon)+len(waste):
 		found = slices.Concat(waste, cordon)
 	}
+	// Pods that cannot start now matter more than anything but pressure.
+	found = slices.Insert(found, inspect.OneIf(pressed), c.networkless()...)
 	r := writes.Verdict(c.s, c.a.Object, slices.Concat(found, c.unexplainedTaints(len(found)), []report.Explanation{c.steady()}))
 	r.Facts.Impact.Nodes = 1
 	c.addState(&r)

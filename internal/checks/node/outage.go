@@ -54,9 +54,15 @@ func (c *nodeCase) sharedOutage(nodes []*kube.Node) report.Explanation {
 	byState := map[string][]string{}
 	var states []string
 	var first, last time.Time
+	common := faultIn(c.node.Conditions.Get("Ready").Message)
 	for _, n := range nodes {
 		ready, state := n.Conditions.Get("Ready"), silence
-		if ready.Status == "False" {
+		if ready.Status != "False" || faultIn(ready.Message).detail != common.detail {
+			common = kubeletFault{}
+		}
+		if fault := faultIn(ready.Message); ready.Status == "False" && fault.detail != "" {
+			state = fault.cause
+		} else if ready.Status == "False" {
 			state = "kubelet reports NotReady (" + report.Excerpt(cmp.Or(ready.Message, ready.Reason), 100) + ")"
 		}
 		if byState[state] == nil {
@@ -75,6 +81,9 @@ func (c *nodeCase) sharedOutage(nodes []*kube.Node) report.Explanation {
 		brief = "their kubelets have fallen silent"
 	case 0:
 		brief = "their kubelets report NotReady"
+		if common.detail != "" {
+			brief = "their " + common.cause
+		}
 	}
 	e := report.Explain(report.CodeOutage, report.Confirmed, brief, "%d of %d nodes stopped being ready within %s from %s: %s.",
 		len(nodes), max(len(nodes), len(c.s.Nodes())), words.Duration(max(last.Sub(first), time.Second)), report.Instant(first), brief)
@@ -82,11 +91,17 @@ func (c *nodeCase) sharedOutage(nodes []*kube.Node) report.Explanation {
 		e.Note("%s: %s", state, words.List(byState[state], 20))
 	}
 	e.Evidence = report.FirstLines(e.Evidence, 4, "reason")
-	if !slices.ContainsFunc(c.s.Nodes(), (*kube.Node).Ready) {
+	if common.detail != "" {
+		c.explainFault(&e, common, nodes)
+	} else if silent == len(nodes) {
+		e.Detail = detailKubeletSilent
+	}
+	// A kubelet that reports NotReady does reach the API server.
+	if silent == len(nodes) && !slices.ContainsFunc(c.s.Nodes(), func(n *kube.Node) bool { return !inspect.Unreachable(n) }) {
 		e.Say("No node is ready, which points at the path from the nodes to the API server rather than at the nodes.")
 		e.Advise("Check the API server's load balancer, the network to it, and whether the kubelets' certificates have expired.")
 	}
-	if shared, label, up := c.sharedDomain(nodes); shared != "" {
+	if shared, label, up := c.sharedDomain(nodes); shared != "" && common.detail != detailNetworkNotReady {
 		if !c.o.HideValues {
 			e.Culprit = report.Culprit{Kind: report.KindNodeGroup, Name: c.o.Label(nodes[0], label)}
 		}
@@ -94,7 +109,7 @@ func (c *nodeCase) sharedOutage(nodes []*kube.Node) report.Explanation {
 		e.Say("All are in %s, which has %s still ready.", shared, words.Count(up, "node"))
 		e.Advise("Look for one cause in " + shared + " before looking at single nodes: its network, power or a provider's incident.")
 	}
-	e.Fixes = slices.Concat(e.Fixes, notReadyStep(c.node.Conditions.Get("Ready").Message), c.kubeletSteps(silent > 0))
+	e.Fixes = append(e.Fixes, c.kubeletSteps(silent > 0)...)
 	return e
 }
 

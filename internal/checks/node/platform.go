@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -77,24 +76,6 @@ func (p platform) kubeletSteps(silent bool) []report.Fix {
 		step += " On RKE1 the kubelet is a Docker container."
 	}
 	return []report.Fix{report.Advice(step, p.kubeletLog)}
-}
-
-// notReadyStep follows the reason that a kubelet gives.
-func notReadyStep(message string) []report.Fix {
-	var step string
-	switch lower := strings.ToLower(message); {
-	case inspect.MentionsAny(lower, "network plugin", "networkpluginnotready", "cni"):
-		step = "The network plugin is not ready: check its pod on this node, and /etc/cni/net.d."
-	case strings.Contains(lower, "pleg"):
-		step = "The container runtime answers too slowly (PLEG): look for hung containers and for disk or CPU saturation on the node."
-	case strings.Contains(lower, "runtime"):
-		step = "The container runtime is down or still starting: check its service on the node."
-	case strings.Contains(lower, "shutting down"):
-		step = "The machine is shutting down: check whether that was planned."
-	default:
-		return nil
-	}
-	return []report.Fix{report.Advice(step)}
 }
 
 func (p platform) controllerStep(o report.Options) report.Fix {

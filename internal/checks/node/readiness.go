@@ -162,6 +162,9 @@ func (c *nodeCase) outage() (found []report.Explanation, down bool) {
 	if e, stale := c.staleLease(); stale {
 		return []report.Explanation{e}, false
 	}
+	if e, rebooted := c.reboot(); rebooted && r.Flaps < 2 && !r.Joining {
+		return []report.Explanation{e}, false
+	}
 	if r.Outages == 0 || r.Flaps >= 2 {
 		return nil, false
 	}
@@ -176,6 +179,7 @@ func (c *nodeCase) outage() (found []report.Explanation, down bool) {
 	e := report.Explain(report.CodeOutage, c.readinessConfidence(), "it had an outage, now over, in which "+how,
 		"It was not ready%s because %s, and has recovered.", length, how)
 	if loss.Status == "False" && loss.Message != "" {
+		e.Detail = faultIn(loss.Message).detail
 		e.Say("The kubelet said: %s.", report.Verbatim(loss.Message))
 	}
 	if r.Outages > 1 {
@@ -201,10 +205,24 @@ func (c *nodeCase) downNow() report.Explanation {
 		said := report.Verbatim(cmp.Or(ready.Message, ready.Reason, "no reason"))
 		e = report.Explain(report.CodeOutage, confidence, "its kubelet reports NotReady ("+report.Excerpt(said, 100)+")",
 			"It has not been ready since %s. The kubelet is alive and reports NotReady: %s.", since, said)
-		e.Fixes = slices.Concat(notReadyStep(ready.Message), c.kubeletSteps(false))
+		if fault := faultIn(ready.Message); fault.detail != "" {
+			e = report.Explain(report.CodeOutage, confidence, "its "+fault.cause, "Its %s, so its kubelet has reported NotReady since %s.", fault.cause, since)
+			e.Note("the kubelet says: %s", said)
+			// A stalled runtime's message says for how long.
+			e.WithAge = slices.Clone(e.Evidence)
+			c.explainFault(&e, fault, []*kube.Node{c.node})
+		}
+		e.Fixes = append(e.Fixes, c.kubeletSteps(false)...)
 	case "Unknown":
-		e = report.Explain(report.CodeOutage, confidence, "its kubelet has fallen silent",
+		e = report.Explain(report.CodeOutage, confidence, "its kubelet has fallen silent, as when the machine is powered off or cut off",
 			"It has not been ready since %s, when the node controller marked it Unknown: the kubelet had stopped posting its status. The machine, the kubelet or the network to it is down.", since)
+		e.Detail = detailKubeletSilent
+		if taint := offTaint(c.node); taint != "" {
+			e = report.Explain(report.CodeOutage, confidence, "its machine is powered off", "Its machine is powered off, as its taint %s says. It has not been ready since %s.", taint, since)
+			e.Detail = detailPoweredOff
+			e.Advise("Start the machine, or delete the Node if it will not return.")
+			break
+		}
 		if renewed, ok := c.s.Lease(c.a.Object.Name); ok && renewed.After(c.downSince()) {
 			e.Note("its Lease was renewed after that, so the kubelet runs but has not posted its status")
 		} else if ok {

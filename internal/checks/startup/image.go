@@ -1,8 +1,12 @@
 package startup
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
@@ -10,101 +14,143 @@ import (
 	"k8sdiag/kube"
 )
 
-// errorHint recognises a cause in an error message. In a list, the first that matches counts.
-type errorHint struct {
-	phrases       []string
-	cause, advice string
-	fault         fault
+// failedPull is a container that waits for its image, and the best record of why.
+type failedPull struct {
+	pod   *kube.Pod
+	image string
+	sign
+	source, message string
+	// event is the kubelet's latest about the image, or nil.
+	event *kube.Event
 }
 
-// fault is where the cause of an error lies.
-type fault int
+func waitsForImage(status kube.ContainerStatus) bool {
+	w := status.Waiting
+	return w != nil && (strings.Contains(w.Reason, "Image") || w.Reason == "RegistryUnavailable" || w.Reason == "SignatureValidationFailed")
+}
 
-const (
-	// inPod covers the pod's spec and its volumes.
-	inPod fault = iota
-	inNode
-	inRegistry
-	// inAccess is a registry that refuses this pod, which its imagePullSecrets may mend.
-	inAccess
-)
-
-func hintFor(hints []errorHint, message string) (errorHint, bool) {
-	message = strings.ToLower(message)
-	for _, hint := range hints {
-		if slices.ContainsFunc(hint.phrases, func(phrase string) bool { return strings.Contains(message, phrase) }) {
-			return hint, true
-		}
+func imageOf(p *kube.Pod, container string) string {
+	if declared := inspect.ContainerNamed(p.Spec, container); declared != nil {
+		return declared.Image
 	}
-	return errorHint{}, false
+	return ""
 }
 
-var pullHints = []errorHint{
-	{[]string{"errimageneverpull"}, "it is not on the node, and imagePullPolicy is Never", "Load the image onto the node, or change imagePullPolicy.", inPod},
-	{[]string{"invalidimagename", "invalid reference format"}, "that is not a valid image name", "Correct the image name.", inPod},
-	{[]string{"toomanyrequests", "too many requests", "rate limit", "qps exceeded"}, "pulls are being rate-limited", "Pull with credentials, or through a mirror.", inRegistry},
-	{[]string{"no match for platform", "no matching manifest"}, "it is not built for the node's platform", "Build the image for that platform, or select nodes of another.", inPod},
-	{[]string{"x509:", "http response to https"}, "the node does not trust the registry's TLS", "Give the node's runtime the registry's CA, or mark the registry as insecure there.", inRegistry},
-	{[]string{"no space left"}, "the node's disk is full", "Free disk space on the node.", inNode},
-	{[]string{"pull access denied", "repository does not exist"}, "the repository does not exist, or needs credentials", "Check the repository's name, and the pod's imagePullSecrets.", inAccess},
-	{[]string{"unauthorized", "forbidden", "denied", "authentication required", "no basic auth", "failed to authorize"}, "the registry refuses the node's credentials", "Give the pod or its service account an imagePullSecret that may read the image.", inAccess},
-	{[]string{"no such host", "i/o timeout", "connection refused", "connection reset", "unreachable", "deadline exceeded", "handshake timeout", "client.timeout", "server misbehaving"}, "the node cannot reach the registry", "Check the registry's name, and DNS, proxy and firewall on the node.", inRegistry},
-	{[]string{"not found", "notfound", "manifest unknown"}, "the registry has no such image or tag", "Correct the image's name or tag, or push it.", inPod},
+func failedPullOf(s *kube.Snapshot, p *kube.Pod, status kube.ContainerStatus) failedPull {
+	pull := failedPull{pod: p, image: imageOf(p, status.Name), source: status.Waiting.Reason, message: status.Waiting.Message}
+	pull.sign = pullSign(pull.source, pull.message, pull.image)
+	pull.event = inspect.NewestEvent(inspect.PodEvents(s, p, "Failed", "InspectFailed"), func(e *kube.Event) bool {
+		return strings.Contains(e.Message, `"`+pull.image+`"`)
+	})
+	// While an older kubelet backs off, only an event has the registry's answer.
+	if e := pull.event; e != nil && !pull.known() {
+		pull.source, pull.message, pull.sign = pull.source+", event "+e.Reason, e.Message, pullSign("", e.Message, pull.image)
+	}
+	return pull
 }
+
+var onlyBackOff = regexp.MustCompile(`^(?:Back-off pulling image \S+)?$`)
+
+// answered reports whether anything is left of what the registry or the runtime said.
+func (pull failedPull) answered() bool { return pull.known() || !onlyBackOff.MatchString(pull.message) }
 
 func (c *startCase) imageFault(status kube.ContainerStatus) *report.Explanation {
-	p, image := c.subject, "its image"
-	if _, declared := inspect.ContainerAt(&p.Spec.PodSpec, status.Name); declared != nil {
-		image = declared.Image
+	pull := failedPullOf(c.s, c.subject, status)
+	f := report.Because(report.CodeImagePull, "%s cannot pull %s", c.title(status.Name), cmp.Or(pull.image, "its image")).Quote(c.o, pull.source, pull.message)
+	others := c.otherFailedPulls(registryOf(pull.image))
+	if i := slices.IndexFunc(others, pull.explainedBy); i >= 0 && !pull.answered() {
+		pull.sign, f.Confidence = others[i].sign, report.Inferred
+		f.Note("The answer to this pod is no longer recorded. The cause is that of %s.", c.o.Name(others[i].pod.Ref()))
 	}
-	// While it backs off, only an event has the registry's answer.
-	source, message := status.Waiting.Reason, status.Waiting.Message
-	for _, e := range inspect.PodEvents(c.s, c.subject, "Failed", "InspectFailed") {
-		if strings.Contains(e.Message, `"`+image+`"`) {
-			source, message = status.Waiting.Reason+", event "+e.Reason, e.Message
+	switch {
+	case pull.detail == detailInvalidImageName:
+		pull.sign = cmp.Or(recognise(nameSigns, pull.image), pull.sign)
+	case pull.detail == detailImagePlatform:
+		if n := c.s.Node(c.subject.NodeName); n != nil && n.Labels[corev1.LabelArchStable] != "" {
+			f.Note("Node %s is %s/%s.", n.Name, c.o.Value(n.Labels[corev1.LabelOSStable]), c.o.Value(n.Labels[corev1.LabelArchStable]))
 		}
+	case pull.fault == inAccess, !pull.answered():
+		c.weighCredentials(f, &pull)
+	case pull.fault == inRegistry, pull.fault == onTheWay:
+		c.weighRegistry(f, &pull, others)
+	case pull.fault == inNode:
+		f.Culprit = report.BlameNode(c.subject.NodeName)
 	}
-	f := report.Because(report.CodeImagePull, "container %s cannot pull %s", status.Name, image).Quote(c.o, source, message)
-	advice := "Check the image's name and tag, and the pod's imagePullSecrets."
-	hint, known := hintFor(pullHints, status.Waiting.Reason+" "+strings.ReplaceAll(message, image, ""))
-	if known {
-		f.Message, advice = f.Message+": "+hint.cause, hint.advice
+	switch {
+	case pull.known():
+		f.Message, f.Detail = f.Message+": "+pull.cause, pull.detail
+		return f.Advise(pull.advice)
+	case pull.answered():
+		f.Message += ": " + lastWords(pull.message)
+		return f.Advise("Pull the image on " + c.subject.NodeName + " with crictl, and read the runtime's log there.")
 	}
-	switch hint.fault {
-	case inNode:
-		f.Culprit = report.BlameNode(p.NodeName)
-	case inRegistry:
-		f.Culprit = report.Culprit{Kind: report.KindRegistry, Name: registryOf(image)}
-	}
-	if e := inspect.LastEvent(c.s, c.subject, "FailedToRetrieveImagePullSecret"); e != nil {
-		f.Quote(c.o, "Event "+e.Reason, e.Message)
-		advice = "Create the pull secret that the event names in namespace " + p.Namespace + "."
-		if secrets := p.Spec.ImagePullSecrets; len(secrets) == 1 {
-			f.Culprit = c.o.Blame(kube.Ref{Kind: "Secret", Namespace: p.Namespace, Name: secrets[0].Name})
-		}
-	} else if !known || hint.fault == inAccess {
-		var names []string
-		for _, secret := range p.Spec.ImagePullSecrets {
-			names = append(names, secret.Name)
-		}
-		if len(names) == 0 {
-			names = []string{"none"}
-		}
-		f.Evidence = append(f.Evidence, "The pod's imagePullSecrets: "+words.List(names, 4)+".")
-	}
-	return f.Advise(advice)
+	return f.Advise("The registry's answer is no longer recorded. Ask again after the kubelet's next attempt, which comes within 5 minutes.")
 }
 
-// registryOf returns the host in an image's name. Without one, runtimes pull from Docker Hub.
-func registryOf(image string) string {
-	if host, _, found := strings.Cut(image, "/"); found && (strings.ContainsAny(host, ".:") || host == "localhost") {
-		return host
+// explainedBy reports whether the cause of another pull from the same registry would be this one's too.
+func (pull failedPull) explainedBy(other failedPull) bool {
+	replicas := pull.pod.Namespace == other.pod.Namespace && pull.pod.Spec == other.pod.Spec && pull.image == other.image
+	sameNode := pull.pod.NodeName == other.pod.NodeName
+	switch {
+	case !other.known():
+		return false
+	case other.fault == inNode, other.detail == detailImagePlatform:
+		return replicas && sameNode
 	}
-	return "docker.io"
+	return replicas || other.fault == inRegistry || other.fault == onTheWay && sameNode
+}
+
+var unreadSecrets = regexp.MustCompile(`image pull secrets \(([^)]+)\)`)
+
+// weighCredentials tells credentials that are absent from those that are refused.
+func (c *startCase) weighCredentials(f *report.Explanation, pull *failedPull) {
+	p := c.subject
+	if e := inspect.LastEvent(c.s, p, "FailedToRetrieveImagePullSecret"); e != nil {
+		missing := pullSecrets(p)
+		if m := unreadSecrets.FindStringSubmatch(e.Message); m != nil {
+			missing = strings.Split(m[1], ", ")
+		}
+		if len(missing) > 0 {
+			// The kubelet tries without it, so only a refusal shows that it is needed.
+			if !pull.known() {
+				f.Confidence = report.Inferred
+			}
+			f.Quote(c.o, "Event "+e.Reason, e.Message)
+			f.Culprit = c.o.Blame(kube.Ref{Kind: "Secret", Namespace: p.Namespace, Name: missing[0]})
+			pull.sign = sign{detail: detailMissingPullSecret, cause: "its pull secret " + words.List(missing, 3) + " is missing in namespace " + p.Namespace,
+				advice: "Create the pull secret " + words.List(missing, 3) + " in namespace " + p.Namespace + "; the kubelet retries by itself."}
+			return
+		}
+	}
+	own := pullSecrets(p)
+	f.Note("The pod's imagePullSecrets: %s.", cmp.Or(words.List(own, 4), "none"))
+	if len(own) == 0 && pull.detail == detailWrongCredentials {
+		pull.sign = noCredentials
+	}
+	if pull.fault != inAccess {
+		return
+	}
+	var example *kube.Pod
+	for other := range c.s.PodsIn(p.Namespace) {
+		theirs := pullSecrets(other)
+		if other.Ready() && len(theirs) > 0 && !slices.Equal(theirs, own) && slices.Contains(registriesOf(other.Spec), registryOf(pull.image)) && (example == nil || other.Name < example.Name) {
+			example = other
+		}
+	}
+	if example != nil {
+		f.Note("%s runs an image of that registry, with the imagePullSecrets %s.", c.s.TopOwner(example), words.List(pullSecrets(example), 4))
+	}
+}
+
+func pullSecrets(p *kube.Pod) (names []string) {
+	for _, secret := range p.Spec.ImagePullSecrets {
+		names = append(names, secret.Name)
+	}
+	return names
 }
 
 func (c *startCase) slowPull(e *kube.Event) *report.Explanation {
 	f := report.Because(report.CodeImagePull, "the kubelet began to pull an image %s ago, and has reported no error", words.Duration(c.s.Now.Sub(e.Last)))
-	f.Confidence, f.WithAge = report.Inferred, []string{f.Message}
+	f.Detail, f.Confidence, f.WithAge = detailSlowPull, report.Inferred, []string{f.Message}
 	return f.Quote(c.o, "Event Pulling", e.Message).Advise("Wait: the image may be large, and a kubelet pulls one image at a time by default.")
 }

@@ -12,7 +12,6 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
-	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -22,8 +21,6 @@ type startCase struct {
 	s       *kube.Snapshot
 	o       report.Options
 	subject *kube.Pod
-	// blamesMillibytes holds the faults that are put down to a memory limit in millibytes.
-	blamesMillibytes []*report.Explanation
 }
 
 // Explain says what keeps a pod that the scheduler is done with from starting, or that nothing does.
@@ -35,6 +32,8 @@ func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 		opening = report.PodAndOwner(p.Ref(), s.TopOwner(p)) + " is not Pending"
 		if len(faults) == 0 {
 			faults = []*report.Explanation{c.notPending()}
+		} else if p.Finished() {
+			opening = report.PodAndOwner(p.Ref(), s.TopOwner(p)) + " was refused by " + p.NodeName
 		}
 	} else if len(faults) == 0 {
 		faults = []*report.Explanation{c.unexplained()}
@@ -42,47 +41,95 @@ func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 			report.Admit(&r, report.KindGap(s, kube.KindEvent), "Mounts and the sandbox, whose errors are only in events: "+c.s.Gap(kube.KindEvent))
 		}
 	}
-	if !slices.Contains(c.blamesMillibytes, faults[0]) {
-		faults[0].Evidence = append(faults[0].Evidence, Warnings(p)...)
+	lead := faults[0]
+	if lead.Detail != detailMemoryUnit {
+		lead.Evidence = append(lead.Evidence, Warnings(p)...)
 	}
-	report.Conclude(&r, opening, faults)
+	if lead.Brief == "" {
+		// Several volumes can fail for one reason.
+		report.Conclude(&r, opening, slices.CompactFunc(faults, func(a, b *report.Explanation) bool { return a.Finding == b.Finding }))
+		return r
+	}
+	for _, other := range faults[1:min(len(faults), 4)] {
+		lead.Also = append(lead.Also, other.Finding)
+	}
+	lead.AdmitGapsOf(r, report.SourceObjects)
+	r = lead.Report(s, p.Ref(), opening)
+	r.Facts.Impact.Pods = 1
 	return r
+}
+
+// CannotCreate explains a container whose image cannot be pulled, or that the kubelet cannot create, in a pod of any phase. For any other it returns nil.
+func CannotCreate(ctx context.Context, s *kube.Snapshot, p *kube.Pod, status kube.ContainerStatus, o report.Options) *report.Explanation {
+	f := (&startCase{ctx: ctx, s: s, o: o, subject: p}).creationFault(status)
+	if f != nil {
+		f.Brief, f.Message = f.Message, report.Sentence(f.Message)
+	}
+	return f
+}
+
+func (c *startCase) creationFault(status kube.ContainerStatus) *report.Explanation {
+	switch {
+	case waitsForImage(status):
+		return c.imageFault(status)
+	case status.Waiting != nil && strings.HasPrefix(status.Waiting.Reason, "CreateContainer"):
+		return c.configFault(status)
+	}
+	return nil
+}
+
+// title is what sentences call a container.
+func (c *startCase) title(name string) string {
+	switch i := slices.IndexFunc(c.subject.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == name }); {
+	case i < 0:
+		return "container " + name
+	case inspect.Sidecar(&c.subject.Spec.InitContainers[i]):
+		return "sidecar " + name
+	}
+	return "init container " + name
 }
 
 // faults goes by the containers' states first: an event may be about a step that has since passed.
 func (c *startCase) faults() (faults []*report.Explanation) {
-	p, begun := c.subject, false
+	p := c.subject
+	if RefusesSpec(p.Reason) {
+		return []*report.Explanation{RefusedSpec(c.s, p, p.Reason, p.Message, c.o).Quote(c.o, p.Reason, p.Message)}
+	}
 	if p.Finished() {
 		return nil
 	}
 	for i, status := range slices.Concat(p.InitContainers, p.Containers) {
-		begun = begun || !status.RunningSince.IsZero() || status.Terminated != nil || status.LastRun != nil
-		var fault *report.Explanation
-		switch {
-		case status.Waiting != nil && strings.Contains(status.Waiting.Reason, "Image"), status.Waiting != nil && status.Waiting.Reason == "RegistryUnavailable":
-			fault = c.imageFault(status)
-		case status.Waiting != nil && strings.HasSuffix(status.Waiting.Reason, "Error"):
-			fault = c.configFault(status)
-		case i < len(p.InitContainers) && p.Phase == corev1.PodPending:
+		fault := c.creationFault(status)
+		if fault == nil && i < len(p.InitContainers) && p.Phase == corev1.PodPending {
 			fault = c.initFault(status)
+		}
+		if fault == nil && status.Waiting != nil && strings.HasSuffix(status.Waiting.Reason, "Error") {
+			fault = c.configFault(status)
 		}
 		if fault != nil {
 			faults = append(faults, fault)
 		}
 	}
-	if len(faults) > 0 || begun || p.Phase != corev1.PodPending {
+	switch e := setupEvent(c.s, p); {
+	case len(faults) > 0, e == nil, e.Reason == "Pulled":
 		return faults
-	}
-	// The kubelet mounts, then makes the sandbox, then pulls: the newest of their events shows where it stands.
-	switch e := inspect.LastEvent(c.s, c.subject, "FailedAttachVolume", "FailedMount", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady", "Pulling", "Pulled"); {
-	case e == nil, e.Reason == "Pulled":
-		return nil
 	case e.Reason == "Pulling":
 		return []*report.Explanation{c.slowPull(e)}
-	case e.Reason == "FailedCreatePodSandBox", e.Reason == "NetworkNotReady":
+	case aboutSandbox(e):
 		return []*report.Explanation{c.sandboxFault(e)}
 	}
 	return c.mountFaults()
+}
+
+// setupEvent shows where a pod stands of which no container has begun: the kubelet mounts, then makes the sandbox, then pulls. It may be nil.
+func setupEvent(s *kube.Snapshot, p *kube.Pod) *kube.Event {
+	begun := func(status kube.ContainerStatus) bool {
+		return !status.RunningSince.IsZero() || status.Terminated != nil || status.LastRun != nil || waitsForImage(status)
+	}
+	if p.Phase != corev1.PodPending || slices.ContainsFunc(slices.Concat(p.InitContainers, p.Containers), begun) {
+		return nil
+	}
+	return inspect.LastEvent(s, p, "FailedAttachVolume", "FailedMount", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady", "Pulling", "Pulled")
 }
 
 func (c *startCase) notPending() *report.Explanation {
@@ -121,34 +168,4 @@ func (c *startCase) unexplained() *report.Explanation {
 	}
 	f.Confidence = report.Unknown
 	return f.Advise("Read the pod's events, and then the kubelet's log on "+p.NodeName+".", c.o.Kubectl(p.Namespace, "describe", "pod", p.Name))
-}
-
-func (c *startCase) initFault(status kube.ContainerStatus) *report.Explanation {
-	p := c.subject
-	logs := []string{"logs", p.Name, "-c", status.Name}
-	_, declared := inspect.ContainerAt(&p.Spec.PodSpec, status.Name)
-	sidecar := declared != nil && inspect.Sidecar(declared)
-	failed := status.Terminated
-	if failed == nil && status.LastRun != nil {
-		failed, logs = status.LastRun, append(logs, "--previous")
-	}
-	var f *report.Explanation
-	switch {
-	case sidecar && status.Started, !sidecar && status.Terminated != nil && status.Terminated.ExitCode == 0:
-		return nil
-	case failed != nil && (failed.ExitCode != 0 || sidecar):
-		f = report.Because(report.CodeInitContainer, "init container %s fails with exit code %d (%s), after %s", status.Name, failed.ExitCode, failed.Reason, words.Count(int(status.Restarts), "restart"))
-		f.Quote(c.o, "Its termination message", failed.Message)
-	case status.RunningSince.IsZero():
-		return nil
-	case sidecar:
-		f = report.Because(report.CodeInitContainer, "sidecar %s has not passed its startup probe, and the containers after it wait for that", status.Name)
-		if e := inspect.LastEvent(c.s, c.subject, "Unhealthy"); e != nil {
-			f.Quote(c.o, "Event Unhealthy", e.Message)
-		}
-	default:
-		f = report.Because(report.CodeInitContainer, "init container %s has been running for %s, and the others start only once it ends", status.Name, words.Duration(c.s.Now.Sub(status.RunningSince)))
-		f.WithAge = []string{f.Message}
-	}
-	return f.Advise("Read the log of "+status.Name+".", c.o.Kubectl(p.Namespace, logs...))
 }

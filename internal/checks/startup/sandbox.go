@@ -1,0 +1,73 @@
+package startup
+
+import (
+	"fmt"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/report"
+	"k8sdiag/kube"
+)
+
+// The finer kinds of sandbox.
+const (
+	detailSandboxOOM      report.Detail = "sandbox-memory"
+	detailNoAddress       report.Detail = "no-ip-address"
+	detailNetworkNotReady report.Detail = "network-not-ready"
+	detailNetworkPlugin   report.Detail = "network-plugin"
+	detailRuntimeHandler  report.Detail = "runtime-handler"
+	detailSandboxImage    report.Detail = "sandbox-image"
+)
+
+// runtimeNeeds is a memory limit below which a runtime may be killed as it sets up a sandbox.
+const runtimeNeeds = 16 << 20
+
+const raisePodLimit = "Raise the memory limits of the pod's containers: the runtime needs several MiB of their sum to start the sandbox."
+
+var sandboxSigns = []sign{
+	{detailSandboxOOM, anyCase(`oom-killed|memory limit too low|unable to set memory limit|memory\.(?:limit_in_bytes|max)\b.*busy`), "it is OOM-killed as it starts", raisePodLimit, inPod},
+	{detailNoAddress, anyCase(`no ip addresses available|failed to assign an ip|failed to allocate for range|range is full|no (?:available|free) (?:ip|address)|no (?:more )?ips(?: currently)? available|assigned 0 out of|insufficientfreeaddresses|pool is (?:full|exhausted)`),
+		"the pod network has no free IP address for the node", "Free or add addresses in the node's range or subnet.", inNode},
+	{detailRuntimeHandler, anyCase(`(?:no runtime for|runtime ?handler) "?([\w.-]+)`), "the node's runtime lacks the handler ${1} of the pod's RuntimeClass",
+		"Configure the handler ${1} in the node's runtime, or give the RuntimeClass a scheduling.nodeSelector for the nodes that have it.", inNode},
+	{detailSandboxImage, anyCase(`sandbox image|failed pulling image`), "the node cannot pull the sandbox (pause) image", "Point the runtime's sandbox image at a registry that the node can reach.", inNode},
+	{detailNetworkNotReady, anyCase(`network is not ready|networkpluginnotready|cni (?:plugin not |config un)initialized|no cni configuration file`), "the node's network plugin is not ready", "Check the network plugin's pod on that node, and /etc/cni/net.d there.", inNode},
+	{detailNetworkPlugin, anyCase(`\bcni\b|networkplugin|(?:setup|set up|create pod|to) network|network for (?:pod|sandbox)`), "the node's network plugin fails", "Check the network plugin's pod on that node, and its log.", inNode},
+}
+
+func (c *startCase) sandboxFault(e *kube.Event) *report.Explanation {
+	f := report.Because(report.CodeSandbox, "the kubelet cannot create its sandbox").Quote(c.o, "Event "+e.Reason, e.Message)
+	found := recognise(sandboxSigns, e.Message)
+	if (!found.known() || found.detail == detailSandboxOOM) && c.blameMemoryUnit(f) {
+		return f
+	}
+	switch limit, limited := podMemoryLimit(c.subject); {
+	case found.detail == detailSandboxOOM && limited:
+		found.cause = fmt.Sprintf("it is OOM-killed at the pod's own memory limit of %s", &limit)
+	case found.detail == detailSandboxOOM:
+		found.advice = "The pod has no memory limit of its own: see whether " + c.subject.NodeName + " is out of memory."
+	// A runtime that is killed half way reports only a broken pipe, or nothing.
+	case !found.known() && limited && limit.Value() < runtimeNeeds:
+		f.Confidence = report.Inferred
+		found = sign{detail: detailSandboxOOM, cause: fmt.Sprintf("the pod's memory limit of %s is probably too low for it", &limit), advice: raisePodLimit}
+	}
+	return c.complete(f, found, e.Message, "Check the container runtime on "+c.subject.NodeName+".")
+}
+
+// NetworkFault explains a pod to which its node gives no network, or returns nil. Its message is the cause alone.
+func NetworkFault(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Explanation {
+	e := setupEvent(s, p)
+	if e == nil || inspect.Leaving(p) || !aboutSandbox(e) {
+		return nil
+	}
+	switch found := recognise(sandboxSigns, e.Message); found.detail {
+	case detailNoAddress, detailNetworkNotReady, detailNetworkPlugin:
+		f := report.Because(report.CodeSandbox, "%s", found.cause).Quote(o, "Event "+e.Reason+" of "+p.Ref().String(), e.Message)
+		f.Detail = found.detail
+		return f.Advise(found.advice)
+	}
+	return nil
+}
+
+func aboutSandbox(e *kube.Event) bool {
+	return e.Reason == "FailedCreatePodSandBox" || e.Reason == "NetworkNotReady"
+}
