@@ -27,9 +27,11 @@ var (
 	retrying = lazy(`(?i)retrying|will retry|trying again|\battempt \d`)
 	harmless = lazy(`(?i)using (?:the )?default|defaulting to|fall(?:ing|s)? back|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|\boptional\b|non-fatal|disabling|proceeding`)
 	// served is about a client of the program, who chooses some of its words.
-	served    = lazy(`HTTP/[\d.]+" \d{3} |TLS handshake error from|while (?:connecting to|reading response header from) upstream`)
-	telemetry = lazy(`(?i)\b(?:otlp|opentelemetry|statsd|ddtrace|datadog tracer)\b|(?:export|upload|send)\w* (?:\d+ )?(?:spans?|traces?|metrics)\b|traces export|:431[78]\b`)
-	recovered = lazy(`(?i)\b(?:connected|established|succe\w+|ready|started|listening|serving|recovered|is (?:up|available)|completed?|done|200)\b`)
+	served = lazy(`HTTP/[\d.]+" \d{3} |TLS handshake error from|while (?:connecting to|reading response header from) upstream`)
+	// databaseServer starts a line of PostgreSQL or MySQL itself, where a refused login is a client's trouble.
+	databaseServer = lazy(`^\d{4}-\S+ (?:\S+ \w+ \[\d+\] (?:\S+ )?(?:FATAL|ERROR):  |(?:\S+ )? ?\d+ \[(?:Note|Warning)\] )`)
+	telemetry      = lazy(`(?i)\b(?:otlp|opentelemetry|statsd|ddtrace|datadog tracer)\b|(?:export|upload|send|scrap)\w* (?:\w+ )?(?:spans?|traces?|metrics)\b|traces export|:431[78]\b`)
+	recovered      = lazy(`(?i)\b(?:connected|established|succe\w+|ready|started|listening|serving|recovered|is (?:up|available)|completed?|done|200)\b`)
 	// fromOutside is what the kubelet's probes and its signal make a program print.
 	fromOutside = lazy(`(?i)kube-probe/|\b(?:GET|HEAD) +"?/\S*(?:health|ready|live|ping|status|metrics)|sigterm|sigquit|signal:? (?:15|term)|^terminated$`)
 )
@@ -129,6 +131,9 @@ func (e *entry) cause() Cause {
 	c, text := e.match()
 	mild := e.level == levelInfo || e.level == levelWarning
 	if c.Kind == "" || mild && !c.Kind.retried() || e.level < levelFatal && (harmless().MatchString(text) || served().MatchString(text)) {
+		return Cause{}
+	}
+	if c.Kind.retried() && len(e.all) > 0 && databaseServer().MatchString(e.all[0]) {
 		return Cause{}
 	}
 	c.Fatal, c.Line = e.level == levelFatal, quote(text)

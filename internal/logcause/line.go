@@ -1,6 +1,7 @@
 package logcause
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"regexp"
@@ -88,7 +89,7 @@ func parseLine(raw string) line {
 		}
 	}
 	if fields := fieldsOf(l.body); fields != nil {
-		return record(fields, l.level)
+		return record(fields, l)
 	}
 	if l.body = clip(l.body); l.level == levelNone {
 		if m := innerLevel().FindStringSubmatch(l.body); m != nil {
@@ -155,7 +156,7 @@ var (
 )
 
 // record words a structured line as a plain logger would have.
-func record(fields map[string]string, l level) line {
+func record(fields map[string]string, l line) line {
 	values := func(keys []string) (found []string) {
 		for _, key := range keys {
 			if value := strings.TrimSpace(fields[key]); value != "" && !slices.Contains(found, value) {
@@ -165,7 +166,7 @@ func record(fields map[string]string, l level) line {
 		return found
 	}
 	if names := values(levelFields); len(names) > 0 {
-		l = levels[strings.ToLower(names[0])]
+		l.level = levels[strings.ToLower(names[0])]
 	}
 	text := strings.Join(values(messageFields), ": ")
 	for _, key := range factFields {
@@ -174,5 +175,7 @@ func record(fields map[string]string, l level) line {
 		}
 	}
 	text = strings.TrimSpace(strings.Join(append([]string{text}, values(traceFields)...), "\n"))
-	return line{text: text, body: text, level: l, structured: true}
+	// A record with no known field still is the program's last word.
+	text = cmp.Or(text, l.body)
+	return line{text: text, body: text, level: l.level, structured: true}
 }

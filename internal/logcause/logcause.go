@@ -25,6 +25,8 @@ const (
 	Waiting            Kind = "Waiting"
 	Authentication     Kind = "Authentication"
 	DatabasePermission Kind = "DatabasePermission"
+	TooManyConnections Kind = "TooManyConnections"
+	NoDatabase         Kind = "NoDatabase"
 	TLS                Kind = "TLS"
 	Forbidden          Kind = "Forbidden"
 	PortInUse          Kind = "PortInUse"
@@ -46,7 +48,7 @@ func (k Kind) unreached() bool {
 
 // retried reports a failure that programs live with for a while, and log as a warning.
 func (k Kind) retried() bool {
-	return k.unreached() || slices.Contains([]Kind{Authentication, DatabasePermission, TLS, Forbidden}, k)
+	return k.unreached() || slices.Contains([]Kind{Authentication, DatabasePermission, TooManyConnections, NoDatabase, TLS, Forbidden}, k)
 }
 
 // Cause is what a log shows. A fact that the log does not give, or that might be a secret, is left empty.

@@ -25,6 +25,7 @@ var accessPatterns = []pattern{
 		`in API group \\*"(?P<group>[a-z0-9.-]*)\\*" (?:in the namespace \\*"(?P<namespace>[a-z0-9-]+)\\*"|at the cluster scope)`),
 	is(DatabasePermission, `permission denied (?:for (?:table|relation|schema|database|sequence|view|function) {q?}(?P<name>[\w.]+)|to create (?:database|extension|role))|must be owner of (?:table|relation|schema) (?P<name>[\w.]+)`),
 	is(DatabasePermission, `command denied to user '{user}'@\S+ for table|Access denied for user '{user}'@\S+ to database '(?P<name>[\w-]+)'|\bNOPERM \w`),
+	is(TooManyConnections, `\btoo many connections\b|too many clients already|remaining connection slots are reserved|max number of clients reached`),
 	is(Authentication, `(?:authentication failed|Access denied|Login failed) for user:? {q?}(?:{user}{q})?`),
 	is(Authentication, `\b(?:WRONGPASS|NOAUTH) \w|ERR invalid password|ACCESS_REFUSED|no password supplied|no pg_hba\.conf entry|\bauthentication failed\b|\bbad auth\b`),
 	is(Authentication, `\b(?:InvalidAccessKeyId|SignatureDoesNotMatch|InvalidClientTokenId)\b|\b401 \(?Unauthorized|401 Client Error|asked for the client to provide credentials`),
@@ -107,6 +108,8 @@ var configPatterns = []pattern{
 
 // wrappers are failures that another often lies behind. They count only if no pattern matches.
 var wrappers = []pattern{
+	// Hibernate asks for a dialect when it cannot ask the database.
+	is(NoDatabase, `Communications link failure|(?:Unable to open|Failed to obtain) JDBC Connection|Access to DialectResolutionInfo cannot be null|Unable to determine Dialect without JDBC metadata`),
 	is(Migration, `\bmigration (?:{q?}(?P<name>V?\d[\w.-]*){q?} )?(?:has )?failed|Dirty database version (?P<name>\d+)|all later migrations canceled|found failed migrations`),
 	is(Migration, `(?:failed to|could not|unable to|error) (?:run|apply|execute|running|applying)(?: \w+)? migrations?\b|Flyway(?:Migrate|Validate)Exception|MigrationFailedException|InconsistentMigrationHistory`),
 	is(BadConfig, `(?:pars(?:e|ing)|load(?:ing)?|invalid|error in|validat(?:e|ing)) (?:the )?config(?:uration)?(?: file)? \(?(?:--config\.file=|from )?{q?}{path}{>}.*(?:yaml|json|toml|invalid|unexpected|unknown|line \d)`),

@@ -23,6 +23,8 @@ const (
 	DetailNoDNS              report.Detail = "no-dns"
 	DetailAuthentication     report.Detail = "authentication"
 	DetailDatabasePermission report.Detail = "database-permission"
+	DetailTooManyConnections report.Detail = "too-many-connections"
+	DetailNoDatabase         report.Detail = "no-database"
 	DetailTLS                report.Detail = "tls"
 	DetailAPIForbidden       report.Detail = "api-forbidden"
 	DetailPortInUse          report.Detail = "port-in-use"
@@ -58,6 +60,8 @@ var kinds = map[logcause.Kind]struct {
 	logcause.NoDNS:              {DetailNoDNS, (*reading).noDNS},
 	logcause.Authentication:     {DetailAuthentication, (*reading).authentication},
 	logcause.DatabasePermission: {DetailDatabasePermission, (*reading).databasePermission},
+	logcause.TooManyConnections: {DetailTooManyConnections, (*reading).tooManyConnections},
+	logcause.NoDatabase:         {DetailNoDatabase, (*reading).noDatabase},
 	logcause.TLS:                {DetailTLS, (*reading).tls},
 	logcause.Forbidden:          {DetailAPIForbidden, (*reading).forbidden},
 	logcause.PortInUse:          {DetailPortInUse, (*reading).portInUse},

@@ -148,7 +148,7 @@ func (r *reading) explain(e *report.Explanation, effect string) bool {
 		return false
 	}
 	e.Detail, e.Brief, e.Confidence = kind.detail, found.Brief, found.Confidence
-	e.Message = report.Sentence(found.Brief) + found.Message + " " + effect
+	e.Message = report.Sentence(found.Brief) + found.Message + " " + report.Sentence(effect)
 	e.Culprit = cmp.Or(found.Culprit, e.Culprit)
 	e.Fixes = slices.Concat(found.Fixes, e.Fixes)
 	e.Fixes = e.Fixes[:min(len(e.Fixes), report.MaxFixes)]
