@@ -92,6 +92,13 @@ func captured(pattern, text string) (names []string) {
 	return slices.Compact(names)
 }
 
+// documentedDetails reads the first column of each table of details, and each sentence that says "detail is".
+func documentedDetails(findings string) []string {
+	tables := strings.Join(captured(`(?m)^(\| Detail \|.*\n(?:\|.*\n)+)`, findings), "")
+	names := slices.Concat(captured(`(?m)^\|([^|]*)`, tables), captured("detail is (`[^.]*)", findings))
+	return captured("`([a-z-]+)`", strings.Join(names, " "))
+}
+
 func TestTheManualListsWhatTheCodeHas(t *testing.T) {
 	pages, findings := manual(t), ""
 	for path, page := range pages {
@@ -111,7 +118,7 @@ func TestTheManualListsWhatTheCodeHas(t *testing.T) {
 	_, classes, _ := strings.Cut(pages["docs/findings/writes.md"], "| Class |")
 	for what, lists := range map[string][2][]string{
 		"finding codes": {captured(`Code = "(.*)"`, codes), captured("(?m)^### `(.*)`", findings)},
-		"details":       {captured(`Detail = "(.*)"`, codes), captured("(?m)^\\| `(.*?)`", strings.Join(captured(`(?m)^(\| Detail \|.*\n(?:\|.*\n)+)`, findings), ""))},
+		"details":       {captured(`Detail = "(.*)"`, codes), documentedDetails(findings)},
 		"metrics":       {slices.Sorted(slices.Values(metrics.New().Names())), captured("`(k8sdiag_\\w+)`", pages["docs/operations.md"])},
 		"commands":      {slices.Sorted(slices.Values(append(commands, "completion"))), captured("(?m)^\\| `([a-z]+)", strings.Split(pages["docs/commands.md"], "\n## ")[0])},
 		"write classes": {captured(`WriteClass = "(.*)"`, readFile(t, "internal/cluster/writes/write.go")), captured("`([a-z-]+)`", strings.Split(classes, "\n## ")[0])},
