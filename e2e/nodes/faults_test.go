@@ -147,9 +147,10 @@ var faults = []fault{
 		want: cause{"storage-limit", "empty-dir-limit", "scratch"}},
 	{name: "ephemeral", script: "head -c 14000000 /dev/zero >/tmp/data; " + serve, container: "resources: {limits: {ephemeral-storage: 10Mi}}",
 		want: cause{"storage-limit", "ephemeral-storage-limit", "10Mi"}},
-	{name: "memory-hog", node: "low-memory", script: "dd if=/dev/zero bs=350M count=1 | sleep 9999", ask: "evicted",
+	// These two grow in steps, since the kubelet's figures for a container are some seconds old.
+	{name: "memory-hog", node: "low-memory", script: "take() { dd if=/dev/zero bs=$1 count=1 | sleep 9999; }; take 500M & sleep 45; take 200M", ask: "evicted",
 		want: cause{"node-pressure", "", "memory"}},
-	{name: "disk-hog", node: "low-disk", script: "head -c 100000000 /dev/zero >/tmp/data; " + serve, ask: "evicted",
+	{name: "disk-hog", node: "low-disk", script: "head -c 100000000 /dev/zero >/tmp/a; sleep 45; head -c 40000000 /dev/zero >/tmp/b; sleep 9999", ask: "evicted",
 		want: cause{"node-pressure", "", "ephemeral-storage|disk"}},
 }
 
@@ -158,8 +159,8 @@ const lastingPressure = "\nevictionPressureTransitionPeriod: 24h"
 
 var machines = []lab.MachineOptions{
 	{Name: "main", MemoryMiB: 3072},
-	{Name: "low-memory", KubeletConfig: "evictionHard: {memory.available: 650Mi}" + lastingPressure},
-	{Name: "low-disk", DiskMiB: 256, KubeletConfig: "evictionHard: {nodefs.available: 150Mi}" + lastingPressure},
+	{Name: "low-memory", KubeletConfig: "evictionHard: {memory.available: 400Mi}" + lastingPressure},
+	{Name: "low-disk", DiskMiB: 256, KubeletConfig: "evictionHard: {nodefs.available: 110Mi}" + lastingPressure},
 	{Name: "frozen"},
 	{Name: "unplugged"},
 }

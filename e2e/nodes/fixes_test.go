@@ -32,6 +32,8 @@ func (w *ward) runFixes() (mended []fault) {
 			switch program, args, _ := strings.Cut(command, " "); {
 			case program == "k8sdiag":
 				result = w.Shell(lab.Binary(w.t) + " " + args)
+			case program == "journalctl":
+				continue // the lab's nodes have no systemd
 			case program != "kubectl" && f.kind == "Node":
 				result = w.Machine(f.name).Command(command).Run(w.t)
 			default:

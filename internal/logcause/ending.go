@@ -32,6 +32,9 @@ var (
 	databaseServer = lazy(`^\d{4}-\S+ (?:\S+ \w+ \[\d+\] (?:\S+ )?(?:FATAL|ERROR):  |(?:\S+ )? ?\d+ \[(?:Note|Warning)\] )`)
 	telemetry      = lazy(`(?i)\b(?:otlp|opentelemetry|statsd|ddtrace|datadog tracer)\b|(?:export|upload|send|scrap)\w* (?:\w+ )?(?:spans?|traces?|metrics)\b|traces export|:431[78]\b`)
 	recovered      = lazy(`(?i)\b(?:connected|established|succe\w+|ready|started|listening|serving|recovered|is (?:up|available)|completed?|done|200)\b`)
+	// opening is what a program says as it starts. The runtime reads standard output and error apart, so in a short run it can land behind the error.
+	// A line with a level is a logger's, which keeps its order.
+	opening = lazy(`(?i)\b(?:starting|booting|launching|initiali[sz]ing|loading|reading|checking|connecting|running|version)\b`)
 	// fromOutside is what the kubelet's probes and its signal make a program print.
 	fromOutside = lazy(`(?i)kube-probe/|\b(?:GET|HEAD) +"?/\S*(?:health|ready|live|ping|status|metrics)|sigterm|sigquit|signal:? (?:15|term)|^terminated$`)
 )
@@ -82,8 +85,8 @@ func lastEntries(lines []string, ignored func(*entry) bool) []*entry {
 // lastWord walks back from the end, past what says nothing of its own, to the entry that decides.
 func lastWord(list []*entry) Cause {
 	var nothing Cause
-	// pointed is set behind a line such as "giving up", and buried behind ordinary output.
-	pointed, buried, usage := false, false, false
+	// pointed is set behind a line such as "giving up", buried behind ordinary output, and crossed behind an opening.
+	pointed, buried, crossed, usage := false, false, false, false
 	for _, e := range slices.Backward(list) {
 		head := e.head()
 		if epilogue().MatchString(head) && e.open != report && (!e.traced || len(e.messages) == 1) {
@@ -92,16 +95,16 @@ func lastWord(list []*entry) Cause {
 			continue
 		}
 		c := e.cause()
-		if c.Kind == Waiting && c.Host == "" && !buried {
+		if c.Kind == Waiting && c.Host == "" && !buried && !crossed {
 			nothing, pointed = c, true
 			continue
 		}
 		if c.Kind != "" {
 			// Standard output is buffered, so it can land behind a fatal error. Any other error was survived.
-			if buried && !c.Fatal || usage && !c.Sure || pointed && !c.Kind.retried() && c.Kind != MissingCommand {
+			if buried && !c.Fatal || (usage || crossed) && !c.Sure || pointed && !c.Kind.retried() && c.Kind != MissingCommand {
 				break
 			}
-			c.Sure = c.Sure && !pointed && !buried
+			c.Sure = c.Sure && !pointed && !buried && !crossed
 			return c
 		}
 		complains := e.level >= levelError || e.traced || complaint().MatchString(head)
@@ -116,6 +119,8 @@ func lastWord(list []*entry) Cause {
 			pointed = true
 		case complains || recovered().MatchString(head):
 			return nothing
+		case e.level == levelNone && opening().MatchString(head):
+			crossed = true
 		default:
 			buried = true
 		}

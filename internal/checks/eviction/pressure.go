@@ -22,6 +22,7 @@ const (
 )
 
 // negligibleUse is so little that evicting the pod freed next to nothing: it was first in line, not the cause.
+// But the figure is some seconds old, and a real kubelet has given 2Mi for a container that had just taken 350Mi.
 const negligibleUse = 64 << 20
 
 func (c *departureCase) storageLimit(message string) report.Explanation {
@@ -111,7 +112,7 @@ func (c *departureCase) nodePressure(message string) report.Explanation {
 			c.adviseOnUsage(&e, corev1.ResourceName(short), top)
 			return e
 		}
-		e.Say("That is too little to be the cause: the pod was only first in line.")
+		e.Say("That is too little to be the cause, unless it grew in the seconds since the kubelet measured it: the pod may only have been first in line.")
 	}
 	e.Advise(fmt.Sprintf("Find what uses the node's %s: other pods, images, logs or system daemons. The kubelet evicts first the pods that use more than they request, by priority.", short), c.describeNode()...)
 	return e
