@@ -131,7 +131,7 @@ var faults = []fault{
 	{name: "bad-tag", image: lab.RegistryHost + "/busybox:l",
 		want: cause{"image-pull", "image-not-found", "not exist|not found|no such"}},
 	{name: "bad-host", image: "registyr.invalid/shop/web:1",
-		want: cause{"image-pull", "registry-unresolvable", "resolve"}},
+		want: cause{"image-pull", "registry-unresolvable", "DNS"}},
 	{name: "bad-name", image: lab.RegistryHost + "/Web:${VERSION}",
 		want: cause{"image-pull", "invalid-image-name", "VERSION"}},
 	{name: "registry-down", image: lab.RegistryHost + "/down:1",
