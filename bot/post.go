@@ -16,6 +16,9 @@ const metadataType = "k8sdiag_post"
 
 // Post sends any kind of message to the channel of parent or, if parent has a timestamp, to that thread.
 func (c *Client) Post(ctx context.Context, parent MessageRef, m notify.Message, key string) (MessageRef, error) {
+	if notice, ok := m.(Notice); ok && notice.Broadcast {
+		return c.post(ctx, parent, noticeMessage(notice), key, slack.MsgOptionBroadcast())
+	}
 	return c.post(ctx, parent, c.render(ctx, m), key)
 }
 
@@ -46,13 +49,13 @@ func (c *Client) render(ctx context.Context, m notify.Message) message {
 }
 
 // post sends m to a channel, or to the thread of parent if that has a timestamp.
-func (c *Client) post(ctx context.Context, parent MessageRef, m message, key string) (MessageRef, error) {
+func (c *Client) post(ctx context.Context, parent MessageRef, m message, key string, more ...slack.MsgOption) (MessageRef, error) {
 	var ref MessageRef
 	var echo slack.Message
 	err := c.simplifying(m, func(m message) error {
 		options := append(m.options(), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl())
 		if parent.TS != "" {
-			options = append(options, slack.MsgOptionTS(parent.TS))
+			options = append(append(options, slack.MsgOptionTS(parent.TS)), more...)
 		}
 		if key != "" {
 			options = append(options, slack.MsgOptionMetadata(slack.SlackMetadata{EventType: metadataType, EventPayload: map[string]any{"key": key}}))

@@ -15,7 +15,7 @@ func resolved(a Alert) bool { return !a.Resolved.IsZero() }
 func icon(a Alert) string {
 	switch {
 	case resolved(a):
-		return "✅"
+		return a.Outcome.Icon()
 	case a.SilencedBy != nil || a.WhitelistedBy != nil:
 		return "🔕"
 	case a.Severity == "critical":
@@ -30,7 +30,7 @@ func icon(a Alert) string {
 func headline(a Alert, limit int) string {
 	title := clip.Line(cmp.Or(a.Title, a.Report.Summary, "Incident "+a.ID), limit)
 	if resolved(a) {
-		return "Resolved: " + title
+		return a.Outcome.Word() + ": " + title
 	}
 	return title
 }
@@ -59,7 +59,7 @@ func alertMessage(a Alert) message {
 func alertNotification(a Alert) string {
 	state := clip.Line(a.Severity, 20)
 	if resolved(a) {
-		state = "Resolved after " + lasted(a)
+		state = a.Outcome.Word() + " after " + lasted(a)
 	}
 	if a.Cluster != "" {
 		state = strings.TrimPrefix(state+", "+clip.Line(a.Cluster, 100), ", ")
@@ -84,7 +84,7 @@ func alertFacts(a Alert, threadURL string) slack.Block {
 	}
 	age := "began " + ago(a.Since)
 	if resolved(a) {
-		age = markupf("resolved %s after %s", moment(a.Resolved), escaped(lasted(a)))
+		age = markupf("%s %s after %s", escaped(strings.ToLower(a.Outcome.Word())), moment(a.Resolved), escaped(lasted(a)))
 	}
 	if threadURL != "" {
 		age += markup(" · <" + entities.Replace(threadURL) + "|thread>")

@@ -16,13 +16,13 @@ import (
 // overflowMessage is the one channel message for many incidents.
 func overflowMessage(o Overflow) message {
 	open := slices.DeleteFunc(slices.Clone(o.Alerts), resolved)
-	title := words.Count(len(o.Alerts), "more incident") + " than this channel has new threads for"
+	why := words.Count(len(o.Alerts), "more incident") + " than this channel has new threads for"
 	if o.FirstStart {
-		title = words.Count(len(o.Alerts), "more problem") + " found on start"
+		why = words.Count(len(o.Alerts), "more problem") + " found on start"
 	}
-	mark, state := "✅", "All are resolved."
+	mark, title, state := "✅", why, "All have ended."
 	if len(open) > 0 {
-		mark, state = icon(open[0]), overflowCounts(open, len(o.Alerts)-len(open))
+		mark, title, state = icon(open[0]), damage(open), why+". "+overflowCounts(open, len(o.Alerts)-len(open))
 	}
 	blocks := []slack.Block{rich(line(normal(mark+" "), bold(title), normal("\n"+state)))}
 	text := title + ". " + state
@@ -32,15 +32,27 @@ func overflowMessage(o Overflow) message {
 		text += " Down: " + words.List(nodes, 10) + "."
 	}
 	var worst []string
-	for _, a := range open[:min(len(open), 5)] {
+	for _, a := range open[min(len(open), 1):min(len(open), 5)] {
 		worst = append(worst, icon(a)+" "+headline(a, 200))
 	}
 	if len(worst) > 0 {
 		blocks = append(blocks, paragraph(strings.Join(worst, "\n")))
-		text += " Worst: " + headline(open[0], 200)
 	}
 	blocks = append(blocks, footnote("This thread lists every one, each with a button for its details."))
 	return message{notification(text), blocks}
+}
+
+// damage names the worst of the open incidents, and counts the others.
+func damage(open []Alert) string {
+	title := headline(open[0], 200)
+	if len(open) == 1 {
+		return title
+	}
+	title += fmt.Sprintf("; and %d more", len(open)-1)
+	if n := len(slices.DeleteFunc(slices.Clone(open[1:]), func(a Alert) bool { return a.Severity != "critical" })); n > 0 {
+		title += fmt.Sprintf(", %d of them critical", n)
+	}
+	return title
 }
 
 // overflowCounts gives "3 open: 2 pod-pending and 1 eviction, in cluster prod. 1 resolved."

@@ -46,6 +46,7 @@ var groupValues = map[string]func(*Signal) string{
 	"name":      func(s *Signal) string { return s.Name },
 	"writer":    func(s *Signal) string { return s.Update.Writer },
 	"cause":     func(s *Signal) string { return s.Cause },
+	"culprit":   func(s *Signal) string { return s.Culprit },
 	"detail":    func(s *Signal) string { return s.Detail },
 }
 
@@ -72,6 +73,7 @@ type Common struct {
 	Labels       map[string]string `expr:"labels" doc:"The object's labels."`
 	Cause        string            `expr:"cause" doc:"The code of the first finding, such as taint."`
 	Detail       string            `expr:"detail" doc:"The finer kind of that cause, such as missing-variable; empty if none is known."`
+	Culprit      string            `expr:"culprit" doc:"What is at fault, where many can suffer from it, such as Secret/db-credentials or Service/shop/db; else empty."`
 	Confidence   string            `expr:"confidence" doc:"confirmed, inferred or unknown."`
 	Age          time.Duration     `expr:"age" doc:"How long the condition has held, by the object's own timestamps."`
 }

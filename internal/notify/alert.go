@@ -3,6 +3,7 @@
 package notify
 
 import (
+	"cmp"
 	"time"
 
 	"k8sdiag/diagnose"
@@ -36,6 +37,8 @@ type Alert struct {
 	Logs []string
 	// Since is when the problem began. Resolved is zero while it lasts.
 	Since, Resolved time.Time
+	// Outcome is set if it ended though the problem may not have.
+	Outcome Outcome `json:",omitempty"`
 	// Note is a remark on the incident's state, such as that its data is old.
 	Note string
 
@@ -59,6 +62,29 @@ type Alert struct {
 	Message MessageRef
 }
 
+// Outcome says how an incident ended, if not because the problem is gone. It is stored.
+type Outcome string
+
+// The outcomes.
+const (
+	Moved  Outcome = "Moved"  // it goes on in another incident
+	Closed Outcome = "Closed" // the bot has stopped following it
+)
+
+// Word is "Resolved", or else the outcome.
+func (o Outcome) Word() string { return cmp.Or(string(o), "Resolved") }
+
+// Icon stands before the word.
+func (o Outcome) Icon() string {
+	switch o {
+	case Moved:
+		return "➡️"
+	case Closed:
+		return "⚪"
+	}
+	return "✅"
+}
+
 // Question is a typed command that asks about a cluster.
 type Question struct {
 	// Topic is pending, placement, evicted, probes, workload, node, reconcile, scan or why.
@@ -78,6 +104,8 @@ type Notice struct {
 	Text string
 	// Mention is the ID of a user group to notify.
 	Mention string
+	// Broadcast shows a reply in the channel too.
+	Broadcast bool
 }
 
 // OverflowPageSize is how many incidents one page in a summary's thread lists.

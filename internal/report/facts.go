@@ -1,7 +1,9 @@
 package report
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"k8sdiag/kube"
 )
@@ -15,7 +17,9 @@ type Facts struct {
 	// Brief is the clause that ends the summary, for a check that builds on another's answer.
 	Brief   string  `json:"-"`
 	Culprit Culprit `json:"culprit,omitzero"`
-	Impact  Impact  `json:"impact,omitzero"`
+	// Behind is the Service that serves a culprit such as a webhook, if that is known.
+	Behind kube.Ref `json:"behind,omitzero"`
+	Impact Impact   `json:"impact,omitzero"`
 	// Gaps has one entry for each line of NotChecked, in the same order. A report stored without facts has none.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Unexplained is set if the diagnosis failed, so that any cause may be the true one.
@@ -41,6 +45,18 @@ const (
 	KindNodeGroup kube.Kind = "NodeGroup" // the nodes with one label, named key=value
 	KindScheduler kube.Kind = "Scheduler" // a schedulerName
 )
+
+// Label is how rules, routes and silences name the culprit: "Service/shop/db".
+func (c Culprit) Label() string { return path.Join(string(c.Kind), c.Namespace, c.Name) }
+
+// String is how a sentence names it.
+func (c Culprit) String() string {
+	switch c.Kind {
+	case KindRegistry, KindWebhook, KindWriter, KindScheduler:
+		return strings.ToLower(string(c.Kind)) + " " + c.Name
+	}
+	return kube.Ref(c).String()
+}
 
 // Blame names an object as the culprit, unless the reader may not see it.
 func (o Options) Blame(ref kube.Ref) Culprit {

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -19,7 +20,7 @@ const (
 // admit gives each incident that is due a thread of its own or, past its channel's budget, a place in a summary.
 // For each that is not due yet it returns a job without work, which only wakes the loop in time.
 func (w *worker) admit(tx *incident.Tx, now time.Time) (wake []job) {
-	waiting, used := map[string][]*incident.Incident{}, map[string]int{}
+	waiting, gathering, used := map[string][]*incident.Incident{}, map[string][]*incident.Incident{}, map[string]int{}
 	for _, in := range tx.Incidents {
 		w.readmit(tx, in, now)
 		switch t, channel := w.thread(in), w.channel(in); {
@@ -28,19 +29,25 @@ func (w *worker) admit(tx *incident.Tx, now time.Time) (wake []job) {
 				used[channel]++
 			}
 		case in.Owed() && in.Due.After(now):
-			wake = append(wake, job{due: in.Due})
+			wake, gathering[channel] = append(wake, job{due: in.Due}), append(gathering[channel], in)
 		case in.Owed():
 			waiting[channel] = append(waiting[channel], in)
 		}
 	}
 	for channel, due := range waiting {
-		w.admitTo(tx, channel, due, used[channel], now)
+		if w.admitTo(tx, channel, due, used[channel], now) {
+			// The critical ones that are due soon share this summary, which keeps summaries at least groupWait apart.
+			w.admitTo(tx, channel, slices.DeleteFunc(gathering[channel], func(in *incident.Incident) bool { return !critical(in) }), math.MaxInt/2, now)
+		}
 	}
 	return wake
 }
 
+func critical(in *incident.Incident) bool { return in.Open() && in.Severity() == rules.Critical }
+
 // admitTo spends what is left of a channel's budget on the worst incidents, and lists the others in a summary.
-func (w *worker) admitTo(tx *incident.Tx, channel string, due []*incident.Incident, used int, now time.Time) {
+// It reports whether a critical one is among those.
+func (w *worker) admitTo(tx *incident.Tx, channel string, due []*incident.Incident, used int, now time.Time) (overflowed bool) {
 	slices.SortFunc(due, incident.Worse)
 	threads, summary := w.Config().Storm.Threads, w.openSummary(tx, channel, now)
 	crowded := used+len(due) > threads || summary != nil
@@ -49,7 +56,7 @@ func (w *worker) admitTo(tx *incident.Tx, channel string, due []*incident.Incide
 		if onStart && crowded {
 			budget = min(budget, threadsOnStart)
 		}
-		if in.Lead().Severity == rules.Critical {
+		if critical(in) {
 			budget += criticalReserve
 		}
 		t.Admitted = now
@@ -58,47 +65,56 @@ func (w *worker) admitTo(tx *incident.Tx, channel string, due []*incident.Incide
 			used++
 			continue
 		}
-		if summary == nil || len(summary.Incidents) >= maxInSummary {
+		// Nobody notices an edit, so what is critical, or is out of a silence, goes only into a summary that has yet to be posted.
+		urgent := critical(in) || len(in.Muted) > 0
+		if summary == nil || len(summary.Incidents) >= maxInSummary || urgent && (summary.Message.Sent() || w.busy[summary.ID]) {
 			summary = &incident.Summary{ID: "s" + hash(w.Name+in.ID+now.String()), Receiver: w.Name, Channel: channel, Created: now, FirstStart: true}
 			tx.Summaries[summary.ID] = summary
 		}
 		if !slices.Contains(summary.Incidents, in.ID) {
 			summary.Incidents = append(summary.Incidents, in.ID)
 		}
-		summary.FirstStart = summary.FirstStart && onStart
-		t.Summary = summary.ID
-		if !summary.Message.Sent() {
-			t.Notified = statusOf(in, t.Notified, now)
-		}
+		summary.FirstStart, overflowed = summary.FirstStart && onStart, overflowed || critical(in)
+		t.Summary, t.Notified = summary.ID, heard(statusOf(in, t.Notified, now), in, now)
 		tx.MarkSummaryUnsaved(summary)
 	}
+	return overflowed
 }
 
-// readmit starts afresh with an open incident that nobody would otherwise notice:
-// it reopened in an old summary, or its message is where this sink cannot reach.
+// readmit starts afresh with an open incident that nobody would otherwise notice: it has news
+// and only a place in a summary, or its message is where this sink cannot reach.
 func (w *worker) readmit(tx *incident.Tx, in *incident.Incident, now time.Time) {
 	t := w.thread(in)
 	if !in.Open() || t.Admitted.IsZero() || w.busy[in.ID] {
 		return
 	}
-	again := w.unreachable(t.Message)
-	if t.Summary != "" {
-		s := tx.Summaries[t.Summary]
-		again = s == nil || w.unreachable(s.Message) || in.Opened.After(t.Admitted) && now.Sub(s.Created) >= w.Config().Storm.Window
+	again, fresh := w.unreachable(t.Message), incident.Thread{Channel: t.Channel, Generation: t.Generation + 1}
+	switch s := tx.Summaries[t.Summary]; {
+	case t.Summary == "":
+	case s == nil || w.unreachable(s.Message):
+		again = true
+	case in.Silence != nil && !t.Notified.Muted:
+		t.Notified.Muted = true
+		tx.MarkUnsaved(in)
+	case in.Silence == nil && s.Message.Sent():
+		news, unheard := newsOf(in, t.Notified, w.Config().GroupWait)
+		again = t.Notified.Muted || unheard && !news.due.After(now) && (critical(in) || now.Sub(s.Created) >= w.Config().Storm.Window)
+		fresh.Notified.Heard.Broadcast = now
 	}
 	if again {
-		*t = incident.Thread{Channel: t.Channel, Generation: t.Generation + 1}
+		*t = fresh
 		tx.MarkUnsaved(in)
 	}
 }
 
-// openSummary returns the channel's summary that still takes incidents, or nil.
-func (w *worker) openSummary(tx *incident.Tx, channel string, now time.Time) *incident.Summary {
+// openSummary returns the channel's newest summary that still takes incidents, or nil.
+func (w *worker) openSummary(tx *incident.Tx, channel string, now time.Time) (newest *incident.Summary) {
 	for _, s := range tx.Summaries {
 		recent := !s.Message.Sent() || now.Sub(s.Created) < w.Config().Storm.Window
-		if s.Receiver == w.Name && s.Channel == channel && len(s.Incidents) < maxInSummary && recent && !w.unreachable(s.Message) {
-			return s
+		open := s.Receiver == w.Name && s.Channel == channel && len(s.Incidents) < maxInSummary && recent && !w.unreachable(s.Message)
+		if open && (newest == nil || s.Created.After(newest.Created)) {
+			newest = s
 		}
 	}
-	return nil
+	return newest
 }

@@ -54,7 +54,7 @@ func (w *worker) threadJobs(tx *incident.Tx, in *incident.Incident, now time.Tim
 	id, t := in.ID, w.thread(in)
 	add := func(kind jobKind, due time.Time, send func(context.Context, *incident.Incident) error) {
 		jobs = append(jobs, job{
-			kind: kind, channel: w.channel(in), subject: id, severity: rules.SeverityRank(in.Lead().Severity), due: due,
+			kind: kind, channel: w.channel(in), subject: id, severity: rules.SeverityRank(in.Severity()), due: due,
 			run: func(ctx context.Context) error {
 				if current := w.copyOf(id); current != nil {
 					return w.repairThread(id, kind, send(ctx, current))
@@ -64,13 +64,8 @@ func (w *worker) threadJobs(tx *incident.Tx, in *incident.Incident, now time.Tim
 		})
 	}
 	switch {
-	case t.Admitted.IsZero(), w.unreachable(t.Message):
+	case t.Admitted.IsZero(), t.Summary != "", w.unreachable(t.Message):
 		return nil
-	case t.Summary != "":
-		if s := tx.Summaries[t.Summary]; s != nil && s.Message.Sent() && !w.unreachable(s.Message) && (t.PendingReply != nil || newlyCritical(in, t.Notified)) {
-			add(replyPost, now, w.postReply)
-		}
-		return jobs
 	case !t.Message.Sent():
 		if in.Owed() || !t.Message.Tried.IsZero() {
 			add(firstPost, in.Due, w.postAlert)
@@ -116,7 +111,7 @@ func nextEdit(p incident.Post, opened time.Time) time.Time {
 // stateHash covers what must show at once when it changes. The rest is content, which can wait.
 func stateHash(in *incident.Incident) string {
 	lead := in.Lead()
-	state := fmt.Sprint(lead.Key, lead.Severity, in.Opened.UnixMilli(), in.Open(), in.Ack.By, in.Stale.IsZero(), lead.Whitelisted != nil)
+	state := fmt.Sprint(lead.Key, in.Severity(), in.Opened.UnixMilli(), in.Open(), in.Ack.By, in.Stale.IsZero(), lead.Whitelisted != nil)
 	if in.Silence != nil {
 		state += fmt.Sprint(in.Silence.ID, in.Silence.End.Unix())
 	}

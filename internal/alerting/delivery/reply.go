@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/notify"
 	"k8sdiag/internal/text/words"
@@ -17,9 +16,9 @@ import (
 // reply is a change that a thread's readers must notice, which an edit would not make them.
 type reply struct {
 	text string
-	// mention notifies the route's group.
-	mention bool
-	due     time.Time
+	// mention notifies the route's group, and broadcast the channel.
+	mention, broadcast bool
+	due                time.Time
 	// status becomes the thread's Notified once the reply is posted or, if it is silent, at once and without a post.
 	status incident.Status
 	silent bool
@@ -28,7 +27,7 @@ type reply struct {
 // statusOf is the incident's present status. Within an episode it keeps the causes and the highest count of the last one.
 func statusOf(in *incident.Incident, last incident.Status, now time.Time) incident.Status {
 	lead := in.Lead()
-	status := incident.Status{At: now, Episode: in.Opened, Resolved: !in.Open(), Severity: lead.Severity, Count: affected(in)}
+	status := incident.Status{At: now, Episode: in.Opened, Resolved: !in.Open(), Severity: in.Severity(), Count: affected(in), Heard: last.Heard}
 	if last.Episode.Equal(in.Opened) {
 		status.Causes, status.Count = last.Causes, max(status.Count, last.Count)
 	}
@@ -41,9 +40,13 @@ func statusOf(in *incident.Incident, last incident.Status, now time.Time) incide
 	return status
 }
 
-// affected counts the pods or nodes that the leading rule fires on.
+// affected counts the pods or nodes that the leading rule fires on, or those of a culprit's victims.
 func affected(in *incident.Incident) (n int) {
-	for _, p := range in.Peers() {
+	parts := in.Victims()
+	if len(parts) == 0 {
+		parts = in.Peers()
+	}
+	for _, p := range parts {
 		n += p.Count
 	}
 	return n
@@ -57,6 +60,7 @@ func replyFor(in *incident.Incident, last incident.Status, groupWait time.Durati
 	}
 	lead := in.Lead()
 	r := reply{status: statusOf(in, last, last.At), due: in.Opened}
+	news, unheard := newsOf(in, last, groupWait)
 	switch {
 	case in.Open() && in.Silence != nil:
 		r.status = last
@@ -64,19 +68,32 @@ func replyFor(in *incident.Incident, last incident.Status, groupWait time.Durati
 	case !in.Open() && (in.Silence != nil || lead.Whitelisted != nil):
 		r.silent = true
 	case !in.Open() && !last.Resolved:
-		r.text = strings.TrimSpace(fmt.Sprintf("✅ Resolved after %s: %s. %s", words.Duration(in.Resolved.Sub(in.Since)), in.Title(), lead.Ending))
+		r.text = strings.TrimSpace(fmt.Sprintf("%s %s after %s: %s. %s", lead.Outcome.Icon(), lead.Outcome.Word(), words.Duration(in.Resolved.Sub(in.Since)), in.Title(), lead.Ending))
 		r.status.Parts = last.Parts
 	case !in.Open() && !sameEpisode:
 		if r.silent = !in.Owed(); !r.silent {
 			r.text = "It happened again, and is over: " + in.Line()
 		}
 	case in.Open() && last.Resolved:
-		r.text, r.mention, r.due = "🔁 Back again: "+in.Line(), true, in.Due
+		r.text, r.due, r.broadcast = "🔁 Back again: "+in.Line(), in.Due, unheard && !news.delayed
+		if r.mention = r.broadcast; r.broadcast {
+			r.text += fmt.Sprintf(" If it comes and goes in the next %s, only its thread will say so.", words.Duration(flapPeriod))
+		}
 	case in.Open() && last.Muted:
-		r.text, r.mention = "🔔 The silence has ended, and the problem is still there: "+in.Line(), true
+		r.text, r.mention, r.broadcast = "🔔 The silence has ended, and the problem is still there: "+in.Line(), true, true
+	case unheard && !news.delayed:
+		r.text, r.mention, r.broadcast, r.due = "⬆️ Worse, now "+in.Severity()+": "+in.Line(), true, true, news.due
+		if !sameEpisode {
+			r.text = "🔁 Back again: " + in.Line()
+		} else if last.Severity == in.Severity() {
+			r.text = "⬆️ Worse: " + in.Line()
+		}
 	default:
 		r.text, r.mention, r.due = changeInEpisode(in, last)
 		r.due = latest(r.due, last.At).Add(groupWait)
+		if r.text == "" && unheard {
+			r.text, r.mention, r.broadcast, r.due = "🔁 This time it lasts: "+in.Line(), true, true, news.due
+		}
 	}
 	return r
 }
@@ -86,8 +103,8 @@ func changeInEpisode(in *incident.Incident, last incident.Status) (text string, 
 	lead, added := in.Lead(), newParts(in, last)
 	count, ofWrites := affected(in), lead.Signal == rules.NodeUpdate || lead.Signal == rules.ObjectUpdate
 	switch {
-	case in.Open() && rules.SeverityRank(lead.Severity) > rules.SeverityRank(last.Severity):
-		return "⬆️ Worse, now " + lead.Severity + ": " + in.Line(), true, lead.Fired
+	case in.Open() && rules.SeverityRank(in.Severity()) > rules.SeverityRank(last.Severity):
+		return "⬆️ Worse, now " + in.Severity() + ": " + in.Line(), true, lead.Fired
 	case in.Open() && lead.Signal == rules.NodeNotReady && count > last.Count:
 		return "⬆️ Worse: " + in.Line(), true, time.Time{}
 	case len(added) > 0:
@@ -97,9 +114,11 @@ func changeInEpisode(in *incident.Incident, last incident.Status) (text string, 
 		}
 		return "Also: " + strings.Join(lines, "\n"), false, added[0].Fired
 	case !in.Open() || ofWrites:
+	case count >= max(2*last.Count, last.Count+3) && len(in.Victims()) > 0:
+		return "⬆️ Worse: " + in.Line(), false, time.Time{}
 	case count >= max(2*last.Count, last.Count+3):
 		return fmt.Sprintf("⬆️ Worse, up from %d: %s", last.Count, in.Line()), false, time.Time{}
-	case !slices.Contains(last.Causes, string(lead.Code)) && !symptom(lead):
+	case !slices.Contains(last.Causes, string(lead.Code)) && !lead.Symptom():
 		return "The cause has changed: " + in.Line(), false, time.Time{}
 	}
 	return "", false, time.Time{}
@@ -107,38 +126,30 @@ func changeInEpisode(in *incident.Incident, last incident.Status) (text string, 
 
 // newParts lists the parts that readers have not been notified of, and should be.
 func newParts(in *incident.Incident, last incident.Status) (added []*incident.Part) {
+	lead, shared := in.Lead(), len(in.Victims()) > 0
 	for _, p := range in.Parts {
-		if (p.Active() || p.Occurrence()) && !p.Quiet && !symptom(p) && !slices.Contains(last.Parts, p.Key) &&
-			(p.Signal != rules.NodeNotReady || p == in.Lead()) {
+		// More nodes of an outage, and more victims of a culprit, are counted instead.
+		counted := p != lead && (p.Signal == rules.NodeNotReady || shared && !p.Follows)
+		if (p.Active() || p.Occurrence()) && !p.Quiet && !p.Symptom() && !counted && !slices.Contains(last.Parts, p.Key) {
 			added = append(added, p)
 		}
 	}
 	return added
 }
 
-// symptom reports whether a part merely follows from pods that do not run.
-func symptom(p *incident.Part) bool {
-	return p.Signal == rules.PodUnready || p.Signal == rules.WorkloadProblem && p.Code == diagnose.CodeRolloutStuck
-}
-
-// newlyCritical reports whether an incident is too grave to be only edited into a summary that was posted earlier.
-func newlyCritical(in *incident.Incident, last incident.Status) bool {
-	return in.Open() && in.Owed() && in.Lead().Severity == rules.Critical && (last.Severity != rules.Critical || !last.Episode.Equal(in.Opened))
-}
-
 func (w *worker) postReply(ctx context.Context, in *incident.Incident) error {
 	t := w.thread(in)
-	parent, r := t.Message.Ref, replyFor(in, t.Notified, w.Config().GroupWait)
-	if t.Summary != "" {
-		r = reply{text: "🔴 " + in.Line(), mention: true, status: statusOf(in, t.Notified, w.Now())}
-		w.editSummary(t.Summary, func(s *incident.Summary) { parent = s.Message.Ref })
-	}
+	r := replyFor(in, t.Notified, w.Config().GroupWait)
 	var o outgoing
 	if pending := t.PendingReply; pending != nil {
 		// It is only looked for. If it never arrived, the next plan replies with the present state instead.
 		o.before.Tried, r.status = pending.Tried, pending.Status
-	} else if r.text != "" {
-		notice := notify.Notice{Text: r.text}
+	} else if now := w.Now(); r.text != "" && !r.due.After(now) {
+		notice := notify.Notice{Text: r.text, Broadcast: r.broadcast}
+		if r.broadcast {
+			r.status = heard(r.status, in, now)
+			r.status.Heard.Broadcast = now
+		}
 		if r.mention {
 			notice.Mention = in.Lead().Route.Mention
 		}
@@ -155,5 +166,5 @@ func (w *worker) postReply(ctx context.Context, in *incident.Incident) error {
 			}
 		})
 	}
-	return w.postOnce(ctx, in.ID, postKey(in.ID, t.Generation, fmt.Sprint("notice", t.Replies)), parent, o)
+	return w.postOnce(ctx, in.ID, postKey(in.ID, t.Generation, fmt.Sprint("notice", t.Replies)), t.Message.Ref, o)
 }

@@ -63,7 +63,7 @@ func (w *worker) postAlert(ctx context.Context, in *incident.Incident) error {
 		firstTry, sentNow := !p.Tried.IsZero() && t.Message.Tried.IsZero(), !p.Edited.IsZero()
 		w.editThread(in.ID, func(_ *incident.Incident, live *incident.Thread) {
 			if live.Message = p; firstTry || sentNow {
-				live.Notified = statusOf(in, t.Notified, w.Now())
+				live.Notified = heard(statusOf(in, t.Notified, w.Now()), in, w.Now())
 			}
 		})
 		if sentNow && t.Generation == 0 && len(in.Muted) == 0 {
@@ -96,9 +96,6 @@ func (w *worker) repairThread(id string, failed jobKind, err error) error {
 	repaired := true
 	w.editThread(id, func(in *incident.Incident, t *incident.Thread) {
 		switch channel = w.channel(in); {
-		case t.Summary != "":
-			// The summary has to be posted anew, and then names it.
-			t.PendingReply, t.Notified = nil, statusOf(in, t.Notified, w.Now())
 		case class == notify.ChannelUnusable && channel != fallback:
 			*t, warning = incident.Thread{Channel: fallback, Generation: t.Generation + 1}, "cannot post in a channel; using the default one"
 		case class == notify.ChannelUnusable || failed == firstPost:

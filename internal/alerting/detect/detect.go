@@ -22,6 +22,9 @@ type Problem struct {
 	Since time.Time
 	// BecauseOf is the node whose trouble caused it, if any.
 	BecauseOf string
+	// Culprit is what it may share with other problems, and Roots the workloads whose own trouble would explain that.
+	Culprit report.Culprit
+	Roots   []kube.Ref
 	// Target is how a person would name it in a question.
 	Target string
 	// Occurrence identifies something that happened once, and is empty for a condition.
@@ -108,6 +111,7 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 				// In a gap of a crash loop, the pod looks as if it were only starting.
 				p.Undecided = harmless(r.Cause().Code) || s.Now.Before(e.heldUntil)
 				p.setCause(r.Cause())
+				p.blame(s, r.Facts)
 				p.Signal.Pod.HelpOnWay, p.Unexplained = r.Progress != "", r.Facts.Unexplained
 			}
 		}

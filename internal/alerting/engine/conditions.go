@@ -126,15 +126,18 @@ func (g *group) add(problem detect.Problem) {
 	if problem.BecauseOf == "" {
 		g.part.BecauseOf = ""
 	}
+	if problem.Culprit != g.part.Culprit {
+		g.part.Culprit, g.part.Roots = report.Culprit{}, nil
+	}
 }
 
 func (p *pass) complete(ctx context.Context, g *group) incident.Part {
 	part := g.part
-	route, active := p.routes[part.Key]
-	if !active {
-		route = p.route(g.rule, part.Labels)
+	was, active := p.routes[part.Key]
+	if part.Route = was.route; !active || rules.SeverityRank(part.Severity) > rules.SeverityRank(was.severity) {
+		part.Route = p.route(g.rule, part.Labels)
 	}
-	part.Route = route
+	part.Muted = p.inForce.Muting(p.s.Now, part.Labels) != nil
 	switch {
 	case part.Signal == rules.NodeNotReady:
 		// Which nodes failed together is known only once the parts have found their threads.
@@ -143,6 +146,10 @@ func (p *pass) complete(ctx context.Context, g *group) incident.Part {
 		// The error's text changes from try to try; the first one stays for as long as it lasts.
 	default:
 		part.Explanation = p.explain(ctx, &part, g.first, p.message(g.rule, g.first))
+		if part.Report.Facts.Culprit == (report.Culprit{}) {
+			// The channel may not learn of it.
+			part.Culprit, part.Roots = report.Culprit{}, nil
+		}
 		for _, other := range g.others {
 			part.Report = withOtherCause(part.Report, other.Object(), p.explain(ctx, &part, other, message{}).Report)
 		}

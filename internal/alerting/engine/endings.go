@@ -2,9 +2,12 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -34,26 +37,43 @@ func (p *pass) MayHold(part *incident.Part) bool {
 	})
 }
 
+// newPod is how long a pod that replaces a crash-looping one must be there before its quiet means anything.
+const newPod = time.Minute
+
+// Unsettled reports whether a part's workload or node has other trouble, on which no rule has fired yet.
+func (p *pass) Unsettled(part *incident.Part) bool {
+	return !p.ruleGone(part) && slices.ContainsFunc(part.About, func(about kube.Ref) bool {
+		if part.Signal == rules.PodCrashing && slices.ContainsFunc(inspect.PodsUnder(p.s, about), func(pod *kube.Pod) bool { return p.s.Now.Sub(pod.Created) < newPod }) {
+			return true
+		}
+		return slices.ContainsFunc([]string{rules.PodPending, rules.PodCrashing, rules.PodUnready, rules.NodeNotReady}, func(signal string) bool {
+			return p.held[condition{signal, about}]
+		})
+	})
+}
+
 // Ending keeps "resolved" from claiming that a problem was put right when it only went out of sight.
-func (p *pass) Ending(part *incident.Part) string {
+func (p *pass) Ending(part *incident.Part) (e incident.Ending) {
 	about := part.About[0]
 	switch rule, dismissed := p.benign[condition{part.Signal, about}]; {
 	case p.ruleGone(part):
-		return "Its rule was removed or disabled. The problem may still be there."
+		e.Text, e.Outcome = "Its rule was removed or disabled. The problem may still be there.", notify.Closed
 	case part.Signal == rules.Eviction && part.Code == report.CodeAdmissionRejected:
-		return "The rejected pods are gone or replaced, and no more were rejected for " + words.Duration(part.KeepFor) + "."
+		e.Text = "The rejected pods are gone or replaced, and no more were rejected for " + words.Duration(part.KeepFor) + "."
 	case part.Signal == rules.Eviction:
-		return "No more evictions for " + words.Duration(part.KeepFor) + "."
+		e.Text = "No more evictions for " + words.Duration(part.KeepFor) + "."
 	case part.Occurrence():
-		return "The writes have stopped, or stayed under the rule's count, for " + words.Duration(part.KeepFor) + "."
+		e.Text = "The writes have stopped, or stayed under the rule's count, for " + words.Duration(part.KeepFor) + "."
 	case dismissed && rule != "":
-		return "It is still so, but rule " + rule + " now calls it benign."
+		e.Text, e.Outcome = "It is still so, but rule "+rule+" now calls it benign.", notify.Closed
 	case dismissed:
-		return "It is still so, but no rule matches it now."
+		e.Text, e.Outcome = "It is still so, but no rule matches it now.", notify.Closed
 	case len(part.About) == 1 && p.deleted(about):
-		return about.String() + " was deleted."
+		e.Text = about.String() + " was deleted."
+	case p.Unsettled(part) && part.Signal != rules.PodCrashing:
+		e.Text, e.Outcome = "That is over, but "+about.String()+" is not well yet. If that lasts, it gets a thread of its own.", notify.Closed
 	}
-	return ""
+	return e
 }
 
 func (p *pass) deleted(ref kube.Ref) bool {

@@ -23,7 +23,7 @@ import (
 func newPart(rule *rules.Rule, problem detect.Problem, group map[string]string) incident.Part {
 	part := incident.Part{
 		Key: keyOf(rule, group), Rule: rule.ID, Signal: rule.Signal, Severity: rule.Severity, Quiet: rule.Verdict == rules.Digest,
-		Group: group, Labels: labelsOf(rule, &problem.Signal), BecauseOf: problem.BecauseOf,
+		Group: group, Labels: labelsOf(rule, &problem.Signal), BecauseOf: problem.BecauseOf, Culprit: problem.Culprit, Roots: problem.Roots,
 		About: []kube.Ref{problem.About}, Count: 1, Since: problem.Since, KeepFor: rule.KeepFor,
 		Explanation: incident.Explanation{Code: diagnose.Code(problem.Signal.Cause), Object: problem.Object(), Target: problem.Target},
 	}
@@ -40,7 +40,7 @@ func keyOf(rule *rules.Rule, group map[string]string) string {
 	return key.String()
 }
 
-// topicOf lets all that is wrong with one workload, or with one node, share a thread.
+// topicOf is equal for parts about one workload or one node, which share a thread if they are one problem.
 // Update noise never does: silencing it must not hide an outage.
 func topicOf(part *incident.Part) string {
 	workload, node := part.Group["workload"], part.Group["node"]

@@ -19,8 +19,9 @@ type pass struct {
 	cfg     *config.Config
 	synced  bool
 	entries []silences.Entry
-	// routes holds the routes of the active parts, which keep theirs until they end.
-	routes map[string]incident.Route
+	// routes holds the routes of the active parts, which keep theirs until they end or their severity rises.
+	routes  map[string]routed
+	inForce silences.Set
 
 	fired []incident.Part
 	// outageMessages holds the rules' own messages for nodes that are down, and outages their explanations, by key.
@@ -36,6 +37,11 @@ type pass struct {
 	masked int
 }
 
+type routed struct {
+	route    incident.Route
+	severity string
+}
+
 type condition struct {
 	signal string
 	about  kube.Ref
@@ -44,14 +50,15 @@ type condition struct {
 func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pass {
 	p := &pass{
 		Engine: e, s: s, cfg: cfg, synced: synced, entries: e.Ledger.Entries(),
-		routes: map[string]incident.Route{}, outageMessages: map[string]message{},
+		inForce: e.Ledger.Silences(),
+		routes:  map[string]routed{}, outageMessages: map[string]message{},
 		held: map[condition]bool{}, benign: map[condition]string{},
 	}
 	e.Book.Edit(func(tx *incident.Tx) {
 		for _, in := range tx.Incidents {
 			for _, part := range in.Parts {
 				if in.Cluster == e.Cluster && part.Active() && !part.Follows {
-					p.routes[part.Key] = part.Route
+					p.routes[part.Key] = routed{part.Route, part.Severity}
 				}
 			}
 		}
@@ -118,7 +125,7 @@ func (p *pass) apply(tx *incident.Tx) {
 	open := map[string]int{}
 	for _, in := range tracker.Live() {
 		if in.Open() && !in.Quiet {
-			open[in.Lead().Severity]++
+			open[in.Severity()]++
 		}
 	}
 	for _, severity := range []string{rules.Critical, rules.Warning, rules.Info} {

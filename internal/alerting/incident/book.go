@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"k8sdiag/internal/notify"
 )
 
 // Book holds the leader's live incidents in memory, which is the truth while it
@@ -75,7 +77,7 @@ func (tx *Tx) Changed(in *Incident) {
 func (tx *Tx) End(in *Incident, ending string, now time.Time) {
 	for _, part := range in.Parts {
 		if part.Active() {
-			part.Ended, part.Ending = now, ending
+			part.Ended, part.Ending, part.Outcome = now, ending, notify.Closed
 		}
 	}
 	in.Resolved = now

@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/notify"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/signals"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -75,6 +76,16 @@ type Part struct {
 	BecauseOf string `json:"becauseOf,omitempty"`
 	Follows   bool   `json:"follows,omitempty"`
 
+	// Culprit is what all its members suffer from, and Roots the workloads whose own incident would explain that.
+	// Cleared is since when the diagnosis no longer says so.
+	Culprit report.Culprit `json:"culprit,omitzero"`
+	Roots   []kube.Ref     `json:"roots,omitempty"`
+	Cleared time.Time      `json:"cleared,omitzero"`
+	// Terse parts keep no report, since another victim's stands for theirs.
+	Terse bool `json:"terse,omitempty"`
+	// Muted is set while a silence matches the part itself.
+	Muted bool `json:"muted,omitempty"`
+
 	// About lists the workloads, nodes or objects. Count is of pods or writes.
 	About []kube.Ref `json:"about"`
 	Count int        `json:"count"`
@@ -88,12 +99,15 @@ type Part struct {
 	// Since is when it began by the cluster's timestamps, and Fired when its rule fired.
 	Since time.Time `json:"since"`
 	Fired time.Time `json:"fired"`
+	// Raised is when it fired, or when its severity last rose.
+	Raised time.Time `json:"raised,omitzero"`
 	// Lapsed is when it last held or happened, and zero while a condition holds.
 	Lapsed  time.Time     `json:"lapsed,omitzero"`
 	KeepFor time.Duration `json:"keepFor,omitempty"`
 	Ended   time.Time     `json:"ended,omitzero"`
 	// Ending says why it ended, if not because the problem was put right.
 	Ending      string          `json:"ending,omitempty"`
+	Outcome     notify.Outcome  `json:"outcome,omitempty"`
 	Whitelisted *silences.Entry `json:"whitelisted,omitempty"`
 }
 
@@ -130,6 +144,12 @@ func (p *Part) Kind() signals.Kind { return signals.Named(p.Signal) }
 // Occurrence is true for something that happened once, and false for a condition that holds.
 func (p *Part) Occurrence() bool { return p.Kind().Occurrence != 0 }
 
+// Symptom reports whether the part may merely follow from another problem of its workload's pods.
+func (p *Part) Symptom() bool {
+	heldUp := p.Code == diagnose.CodeRolloutStuck || p.Code == diagnose.CodeDaemonSetGap || p.Code == diagnose.CodeCronJobBlocked
+	return p.Signal == rules.PodUnready || p.Signal == rules.WorkloadProblem && heldUp && p.Culprit.Kind != report.KindWebhook
+}
+
 func (p *Part) ofNode() bool { return p.Kind().NodeHealth }
 
 // Own returns the parts that make the incident, the leading one first:
@@ -141,13 +161,37 @@ func (in *Incident) Own() []*Part {
 			own = append(own, p)
 		}
 	}
+	victims := victimTopics(own)
 	slices.SortStableFunc(own, func(a, b *Part) int {
 		return cmp.Or(
+			falseFirst(a.Outcome == notify.Moved, b.Outcome == notify.Moved),
+			falseFirst(victims[a.Topic], victims[b.Topic]),
 			rules.SeverityRank(b.Severity)-rules.SeverityRank(a.Severity),
 			a.Kind().Rank-b.Kind().Rank,
 		)
 	})
 	return own
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// Severity is the highest of its own parts: a victim may be worse off than the culprit that leads.
+func (in *Incident) Severity() string {
+	severity := in.Lead().Severity
+	for _, p := range in.Own() {
+		if rules.SeverityRank(p.Severity) > rules.SeverityRank(severity) {
+			severity = p.Severity
+		}
+	}
+	return severity
 }
 
 // Lead returns the part that gives the channel message its title and cause.
@@ -173,7 +217,8 @@ func (in *Incident) VisibleTo(visible func(namespace string) bool) bool {
 func Worse(a, b *Incident) int {
 	x, y := a.Lead(), b.Lead()
 	return cmp.Or(
-		rules.SeverityRank(y.Severity)-rules.SeverityRank(x.Severity),
+		rules.SeverityRank(b.Severity())-rules.SeverityRank(a.Severity()),
+		len(b.Parts)-len(a.Parts),
 		y.Count-x.Count,
 		a.Since.Compare(b.Since),
 		cmp.Compare(x.Key, y.Key),
@@ -186,11 +231,15 @@ func (in *Incident) MutedBy(inForce silences.Set, now time.Time) *silences.Silen
 	if len(inForce) == 0 {
 		return nil
 	}
+	own := in.Own()
 	var labelSets []silences.Labels
-	for i, p := range in.Own() {
+	for _, p := range own {
 		// A rollout that its silenced pods hold up is the same problem, not a new one.
-		if p.Signal != rules.WorkloadProblem || i == 0 {
-			labelSets = append(labelSets, p.Labels)
+		heldUp := p.Signal == rules.WorkloadProblem && p.Symptom() && slices.ContainsFunc(own, func(pods *Part) bool {
+			return pods.Topic == p.Topic && pods.Signal != p.Signal && rules.SeverityRank(pods.Severity) >= rules.SeverityRank(p.Severity)
+		})
+		if !heldUp {
+			labelSets = append(labelSets, withCulprit(p.Labels, culpritOf(own)))
 		}
 	}
 	return inForce.Muting(now, labelSets...)
@@ -222,5 +271,5 @@ func (in *Incident) Owed() bool {
 		return true
 	}
 	lead := in.Lead()
-	return lead.Whitelisted == nil && (lead.Occurrence() || in.Resolved.After(in.Due))
+	return lead.Whitelisted == nil && lead.Outcome != notify.Moved && (lead.Occurrence() || in.Resolved.After(in.Due))
 }

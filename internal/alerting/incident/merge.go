@@ -3,8 +3,10 @@ package incident
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8sdiag/internal/report"
+	"k8sdiag/rules"
 	"k8sdiag/silences"
 )
 
@@ -18,18 +20,25 @@ const (
 )
 
 // absorb brings an active part up to date, and reports whether that changed it.
-func (p *Part) absorb(fresh Part) bool {
+func (p *Part) absorb(fresh Part, now time.Time) bool {
 	p.KeepFor = fresh.KeepFor
 	if p.Follows {
-		fresh.Labels, fresh.Report, fresh.Logs = nil, nil, nil
+		fresh.Labels = nil
+	}
+	if p.Follows || p.Terse {
+		fresh.Report, fresh.Logs = nil, nil
 	}
 	if fresh.Occurrence() {
 		p.accumulate(fresh)
 		return true
 	}
-	changed := p.Count != fresh.Count || p.Severity != fresh.Severity ||
+	if rules.SeverityRank(fresh.Severity) > rules.SeverityRank(p.Severity) {
+		p.Raised, p.Route = now, fresh.Route
+	}
+	changed := p.Count != fresh.Count || p.Severity != fresh.Severity || p.Muted != fresh.Muted || p.Culprit != fresh.Culprit || !p.Cleared.Equal(fresh.Cleared) ||
 		!slices.Equal(p.About, fresh.About) || !maps.Equal(p.Labels, fresh.Labels)
 	p.Count, p.Severity, p.About, p.Labels = fresh.Count, fresh.Severity, fresh.About, fresh.Labels
+	p.Muted, p.Culprit, p.Roots, p.Cleared = fresh.Muted, fresh.Culprit, fresh.Roots, fresh.Cleared
 	return p.explain(fresh.Explanation) || changed
 }
 
@@ -49,7 +58,7 @@ func (p *Part) explain(e Explanation) bool {
 
 func (p *Part) sameReport(e Explanation) bool {
 	if p.Report == nil || e.Report == nil {
-		// A part that follows a node's keeps no report.
+		// A part that follows a node's, or is terse, keeps no report.
 		return p.Report == e.Report && (e.Cause == p.Cause || e.RuleMessage != "")
 	}
 	return p.Report == e.Report || report.SameFacts(p.Report, e.Report)

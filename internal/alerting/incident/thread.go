@@ -95,6 +95,17 @@ type Status struct {
 	Count  int      `json:"count,omitempty"`
 	Causes []string `json:"causes,omitempty"`
 	Parts  []string `json:"parts,omitempty"`
+	Heard  Heard    `json:"heard,omitzero"`
+}
+
+// Heard is what a channel has seen of an incident: its first message, and the replies that were also sent to the channel.
+type Heard struct {
+	// At is the time of the latest of these, and Broadcast that of the latest such reply.
+	At        time.Time `json:"at,omitzero"`
+	Broadcast time.Time `json:"broadcast,omitzero"`
+	// Severity was the incident's then, and Raised the latest of its parts'.
+	Severity string    `json:"severity,omitempty"`
+	Raised   time.Time `json:"raised,omitzero"`
 }
 
 // PendingReply is a reply that may have arrived. If it has, Status becomes the thread's Notified.

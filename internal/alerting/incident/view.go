@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -11,9 +10,6 @@ import (
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/notify"
-	"k8sdiag/internal/signals"
-	"k8sdiag/internal/text/words"
-	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
 )
@@ -24,8 +20,8 @@ const maxAlsoLines = 8
 func (in *Incident) Alert() notify.Alert {
 	lead, peers := in.Lead(), in.Peers()
 	alert := notify.Alert{
-		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: lead.Severity,
-		Title: in.Title(), Cause: lead.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
+		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: in.Severity(),
+		Title: in.Title(), Cause: in.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
 		CauseIsFinding: lead.causeIsFinding(),
 		Since:          in.Since, Resolved: in.Resolved, Note: in.note(lead),
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
@@ -49,6 +45,8 @@ func (in *Incident) Alert() notify.Alert {
 	}
 	if in.Open() {
 		alert.SilencedBy = in.Silence
+	} else {
+		alert.Outcome = lead.Outcome
 	}
 	return alert
 }
@@ -65,6 +63,9 @@ func (in *Incident) Peers() []*Part {
 
 // Title names the incident's subject and its state.
 func (in *Incident) Title() string {
+	if victims := in.Victims(); len(victims) > 1 && ledByVictim(in.Own()) {
+		return victimsTitle(victims)
+	}
 	whole := *in.Lead()
 	whole.About = nil
 	for _, p := range in.Peers() {
@@ -79,6 +80,15 @@ func (in *Incident) report(lead *Part, peers []*Part) diagnose.Report {
 	if lead.Report != nil {
 		r = *lead.Report
 		r.Findings = slices.Clone(r.Findings)
+	}
+	if victims := in.Victims(); len(victims) > 0 {
+		// One culprit has one fix.
+		r.Summary, r.Fixes = in.Title()+".", r.Fixes[:min(len(r.Fixes), 1)]
+		r.Sections = slices.Concat([]diagnose.Section{victimsSection(victims)}, r.Sections)
+		for i := range r.Findings {
+			r.Findings[i].InSummary = false
+		}
+		peers = slices.Concat(peers, in.Own())
 	}
 	var also []string
 	for _, p := range in.Parts {
@@ -128,8 +138,14 @@ func (in *Incident) scope(lead *Part, peers []*Part) silences.Matchers {
 		}
 	}
 	scope := silences.Matchers{anyOf("rule", ruleIDs)}
+	if in.shared() {
+		scope = victimsScope(in.Own())
+	}
 	if in.Cluster != "" {
 		scope = slices.Insert(scope, 0, anyOf("cluster", []string{in.Cluster}))
+	}
+	if in.shared() {
+		return scope
 	}
 	own := slices.Concat(peers, in.Own())
 	for _, key := range slices.Sorted(maps.Keys(lead.Group)) {
@@ -158,7 +174,14 @@ func anyOf(key string, values []string) silences.Matcher {
 func (p *Part) Line() string { return strings.TrimSpace(p.Title() + ". " + p.cause()) }
 
 // Line is the incident's title and cause.
-func (in *Incident) Line() string { return strings.TrimSpace(in.Title() + ". " + in.Lead().cause()) }
+func (in *Incident) Line() string { return strings.TrimSpace(in.Title() + ". " + in.cause()) }
+
+func (in *Incident) cause() string {
+	if victims := in.Victims(); len(victims) > 0 {
+		return victimsCause(in.Own(), victims)
+	}
+	return in.Lead().cause()
+}
 
 // causeIsFinding is false where a rule's own message, or a reworded headline, stands in for the first finding.
 func (p *Part) causeIsFinding() bool {
@@ -170,58 +193,4 @@ func (p *Part) cause() string {
 		return "The latest: " + p.Cause
 	}
 	return p.Cause
-}
-
-// Title names what the part is about, and its state.
-func (p *Part) Title() string {
-	switch kind := p.Kind(); {
-	case kind.Occurrence == signals.Write:
-		// The cause has the count, over the time that the journal remembers.
-		title := p.subject() + ": repeated writes"
-		if p.Count == 1 {
-			title = p.subject() + ": a write"
-		}
-		if writer := p.Labels["writer"]; writer != "" {
-			title += " by " + writer
-		}
-		return title
-	case kind.Occurrence == signals.Departure && p.Code == diagnose.CodeAdmissionRejected && p.BecauseOf == "":
-		return p.podsTitle("rejected by the kubelet")
-	case kind.Occurrence == signals.Departure && p.BecauseOf != "":
-		return p.podsTitle(kind.State + " from " + p.BecauseOf)
-	case kind.About == signals.Pod:
-		return p.podsTitle(kind.State)
-	default:
-		return p.subject() + ": " + cmp.Or(kind.State, workloadStates[p.Code], strings.ReplaceAll(string(p.Code), "-", " "))
-	}
-}
-
-var workloadStates = map[diagnose.Code]string{
-	diagnose.CodeQuota: "held back by a quota", diagnose.CodeJobFailed: "failed", diagnose.CodeDaemonSetGap: "missing on some nodes",
-	diagnose.CodeCronJobBlocked: "blocked by its last run", diagnose.CodeCronJobMissed: "missing its runs", diagnose.CodeCronJobSuspended: "suspended",
-}
-
-func (p *Part) podsTitle(state string) string {
-	if len(p.About) == 1 && p.About[0].Kind == kube.KindPod {
-		return p.subject() + ": " + state
-	}
-	return p.subject() + ": " + words.Count(p.Count, "pod") + " " + state
-}
-
-func (p *Part) subject() string {
-	if len(p.About) == 1 {
-		return strings.TrimSpace(p.About[0].String())
-	}
-	names := make([]string, len(p.About))
-	for i, ref := range p.About {
-		names[i] = strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/")
-	}
-	slices.Sort(names)
-	noun := "workload"
-	if p.About[0].Kind == kube.KindNode {
-		noun = "node"
-	} else if p.Signal == rules.ObjectUpdate {
-		noun = "object"
-	}
-	return fmt.Sprintf("%s (%s)", words.Count(len(names), noun), words.List(names, 5))
 }

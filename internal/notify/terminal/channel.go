@@ -78,7 +78,7 @@ func label(a notify.Alert) (style, string) {
 	s, state := cyan, strings.ToUpper(a.Severity)
 	switch {
 	case !a.Resolved.IsZero():
-		s, state = green, "RESOLVED after "+words.Duration(a.Resolved.Sub(a.Since))
+		s, state = green, strings.ToUpper(a.Outcome.Word())+" after "+words.Duration(a.Resolved.Sub(a.Since))
 	case a.Severity == rules.Critical:
 		s = red
 	case a.Severity == rules.Warning:

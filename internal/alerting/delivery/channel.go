@@ -1,0 +1,61 @@
+package delivery
+
+import (
+	"cmp"
+	"time"
+
+	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/rules"
+)
+
+const (
+	// Within flapPeriod of a broadcast, a problem's return is sent to the channel only once it has lasted for lasting.
+	flapPeriod, lasting = time.Hour, 10 * time.Minute
+	// wave is how long after a critical message more critical victims count as part of what it said.
+	wave = 5 * time.Minute
+)
+
+// heard returns the status after a message that the whole channel sees.
+func heard(status incident.Status, in *incident.Incident, now time.Time) incident.Status {
+	status.Heard.At, status.Heard.Severity, status.Heard.Raised = now, in.Severity(), in.Opened
+	for _, p := range in.Own() {
+		status.Heard.Raised = latest(status.Heard.Raised, p.Raised)
+	}
+	return status
+}
+
+// news is what a channel has yet to hear of an open incident: that it is back, or that it or another part of it is critical.
+type news struct {
+	due time.Time
+	// delayed news was held back as a flap, and has turned out to last.
+	delayed bool
+}
+
+func newsOf(in *incident.Incident, last incident.Status, groupWait time.Duration) (n news, found bool) {
+	if !in.Open() || in.Silence != nil {
+		return n, false
+	}
+	h := last.Heard
+	if h.At.IsZero() { // format 1 has only the last reply
+		h = incident.Heard{At: last.At, Severity: last.Severity, Raised: latest(last.Episode, last.At)}
+	}
+	for _, p := range in.Own() {
+		raised, critical := cmp.Or(p.Raised, p.Fired), p.Severity == rules.Critical
+		rose := critical && h.Severity != rules.Critical
+		back := in.Opened.After(h.Raised)
+		if !p.Active() || p.Muted || !rose && !back && (!critical || !raised.After(h.At.Add(wave))) {
+			continue
+		}
+		this := news{due: raised.Add(groupWait)}
+		if !rose && raised.Sub(h.Broadcast) < flapPeriod {
+			if p.Signal == rules.NodeFlapping || !p.Lapsed.IsZero() {
+				continue
+			}
+			this = news{raised.Add(lasting), true}
+		}
+		if !found || this.due.Before(n.due) {
+			n, found = this, true
+		}
+	}
+	return n, found
+}
