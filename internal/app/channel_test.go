@@ -70,7 +70,7 @@ func TestAProblemThatKeepsReturningIsSaidOnceUnlessItStays(t *testing.T) {
 		w.channel(alerts, "Resolved", "Back again.*only its thread will say so")
 		w.start()
 		w.setPressure("n1", true)
-		w.pass(9 * time.Minute)
+		w.pass(4 * time.Minute)
 		w.channel(alerts, "under pressure", "Back again")
 		w.pass(2 * time.Hour)
 		w.channel(alerts, "under pressure", "Back again", "This time it lasts")

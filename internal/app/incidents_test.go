@@ -33,7 +33,7 @@ func TestTheLifeOfAnIncident(t *testing.T) {
 
 		w.deploy("shop", "web", 101, unschedulable)
 		w.pass(4 * time.Minute)
-		w.only(`^\[warning.*1 pod Pending`)
+		w.channel(alerts, `^\[warning.*1 pod Pending`, "Back again")
 		w.thread(alert, "Worse", "Resolved", `Back again.*subteam`)
 
 		w.fix("web")
@@ -41,7 +41,7 @@ func TestTheLifeOfAnIncident(t *testing.T) {
 		w.says(w.slack.Click(ann, alert, "acknowledge"), "was resolved")
 		w.deploy("shop", "web", 102, unschedulable)
 		w.pass(4 * time.Minute)
-		w.channel(alerts, "Resolved", "1 pod Pending")
+		w.channel(alerts, "Resolved", "Back again", "1 pod Pending")
 	})
 }
 
@@ -101,7 +101,7 @@ func TestNodesThatFailTogetherShareAThread(t *testing.T) {
 }
 
 func TestFlapsAreOneThread(t *testing.T) {
-	for _, outage := range []time.Duration{10 * time.Second, 2 * time.Minute} {
+	for outage, more := range map[time.Duration][]string{10 * time.Second: nil, 2 * time.Minute: {"Back again"}} {
 		t.Run(outage.String(), func(t *testing.T) {
 			inWorld(t, "", func(w *world) {
 				for range 4 {
@@ -110,12 +110,13 @@ func TestFlapsAreOneThread(t *testing.T) {
 					w.setReady("n1", corev1.ConditionTrue)
 					w.pass(time.Minute)
 				}
-				w.only("Node n1: flapping.*4 times")
+				channel := func(first string) { w.channel(alerts, append([]string{first}, more...)...) }
+				channel("Node n1: flapping.*4 times")
 				w.start()
 				w.pass(10 * time.Minute)
-				w.only(`^\[critical`)
+				channel(`^\[critical`)
 				w.pass(30 * time.Minute)
-				w.only("Resolved")
+				channel("Resolved")
 			})
 		})
 	}
@@ -215,12 +216,8 @@ func TestStorms(t *testing.T) {
 			w.pass(35 * time.Second)
 		}
 		w.pass(20 * time.Second)
-		if got := len(w.slack.Messages(alerts)); got != 11 {
-			t.Errorf("%d channel messages, want the budget of 8, 2 more for critical ones, and the summary", got)
-		}
-		summary, _ = w.slack.Reload(summary)
-		w.says(summary.PlainText(), "2 nodes down", "lone5, lone6")
-		w.slack.AwaitReply(summary, "^🔴 Node lone6")
+		// The budget is 8 threads, and 2 more for critical ones. Past it, each of these makes a new summary.
+		w.expect("the channel", w.slack.Messages(alerts)[6:], []string{"lone0", "lone1", "lone2", "lone3", "lone4", "lone5.*1 node down", "lone6.*1 node down"})
 
 		for i := range 100 {
 			w.fix(fmt.Sprintf("app%03d", i))

@@ -212,7 +212,7 @@ func TestReloadingRules(t *testing.T) {
 
 		w.bot.Reload(w.load("rules: [{id: pod-pending, disabled: true}]"))
 		w.pass(time.Second)
-		w.thread(alert, "Worse", "Resolved.*The problem may still be there")
+		w.thread(alert, "Worse", "Closed.*The problem may still be there")
 		w.says(w.metrics(), `k8sdiag_incidents_opened_total{cluster="prod",rule="pod-pending"} 1`, `signal="pod-pending",verdict="alert"} 3`, "k8sdiag_delivery_lag_seconds_count 1")
 	})
 }

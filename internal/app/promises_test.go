@@ -69,7 +69,9 @@ type promises struct {
 
 var states = regexp.MustCompile(`not ready|under pressure|crash-looping|Pending|cannot start`)
 
-func isSummary(m slackstandin.Message) bool { return strings.Contains(m.PlainText(), "This thread lists every one") }
+func isSummary(m slackstandin.Message) bool {
+	return strings.Contains(m.PlainText(), "This thread lists every one")
+}
 
 func (p *promises) check() {
 	p.Helper()
@@ -84,7 +86,7 @@ func (p *promises) check() {
 			p.Fatalf("a message about %q was rewritten to %q", first, title)
 		}
 		for _, reply := range p.slack.Replies(m) {
-			if text := reply.PlainText(); !p.replied[reply.TS] && strings.HasPrefix(text, "✅") {
+			if text := reply.PlainText(); !p.replied[reply.TS] && strings.HasPrefix(text, "✅") && !isSummary(m) {
 				p.checkResolved(text)
 			}
 			p.replied[reply.TS] = true
@@ -93,9 +95,9 @@ func (p *promises) check() {
 	const groupWait, slack = 15 * time.Second, 5 * time.Second
 	for _, f := range p.faults {
 		due := slices.MaxFunc([]time.Time{f.since.Add(f.wait), f.silencedUntil}, time.Time.Compare).Add(groupWait + slack)
-		// After its first return within an hour, a problem counts as flapping until it has lasted ten minutes.
+		// After its first return within an hour, a problem counts as flapping until it has lasted five minutes.
 		if f.episodes > 2 && f.since.Sub(f.heard) < time.Hour {
-			due = due.Add(10 * time.Minute)
+			due = due.Add(5 * time.Minute)
 		}
 		if f.critical && !f.since.IsZero() && p.now().After(due) && f.heard.Before(f.since) {
 			p.Fatalf("at %s nobody has heard that %s is %s, as it is since %s", p.now().Format(time.TimeOnly), f.subject, f.state, f.since.Format(time.TimeOnly))
@@ -179,7 +181,7 @@ func TestWhatAChannelIsPromised(t *testing.T) {
 					}
 					p.follow(time.Duration(1+random.IntN(20)) * step)
 				}
-				p.follow(11 * time.Minute)
+				p.follow(6 * time.Minute)
 				if !slices.ContainsFunc(w.slack.Messages(alerts), isSummary) {
 					w.Error("there was no storm")
 				}

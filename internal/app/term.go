@@ -13,6 +13,7 @@ import (
 	"k8sdiag/internal/alerting/engine"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/backend"
+	"k8sdiag/internal/notify"
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/internal/state/leader"
 )
@@ -102,7 +103,7 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 			switch {
 			case !in.Open():
 			case !slices.ContainsFunc(o.Clusters, func(c backend.Cluster) bool { return c.Name == in.Cluster }):
-				tx.End(in, "Its cluster is no longer watched under this name. The problem may still be there.", o.Now())
+				tx.End(in, incident.Ending{Text: "Its cluster is no longer watched under this name. The problem may still be there.", Outcome: notify.Closed}, o.Now())
 			case !in.Quiet:
 				o.Log.Info("an incident is still open", "incident", in.ID, "cluster", in.Cluster, "title", in.Title())
 			}

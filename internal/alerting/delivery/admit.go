@@ -75,7 +75,7 @@ func (w *worker) admitTo(tx *incident.Tx, channel string, due []*incident.Incide
 			summary.Incidents = append(summary.Incidents, in.ID)
 		}
 		summary.FirstStart, overflowed = summary.FirstStart && onStart, overflowed || critical(in)
-		t.Summary, t.Notified = summary.ID, heard(statusOf(in, t.Notified, now), in, now)
+		t.Summary, t.Notified = summary.ID, heard(statusOf(in, t.Notified, now), in, t.Notified.Muted, now)
 		tx.MarkSummaryUnsaved(summary)
 	}
 	return overflowed
@@ -99,7 +99,7 @@ func (w *worker) readmit(tx *incident.Tx, in *incident.Incident, now time.Time) 
 	case in.Silence == nil && s.Message.Sent():
 		news, unheard := newsOf(in, t.Notified, w.Config().GroupWait)
 		again = t.Notified.Muted || unheard && !news.due.After(now) && (critical(in) || now.Sub(s.Created) >= w.Config().Storm.Window)
-		fresh.Notified.Heard.Broadcast = now
+		fresh.Notified = t.Notified
 	}
 	if again {
 		*t = fresh

@@ -9,14 +9,18 @@ import (
 )
 
 const (
-	// Within flapPeriod of a broadcast, a problem's return is sent to the channel only once it has lasted for lasting.
-	flapPeriod, lasting = time.Hour, 10 * time.Minute
+	// Within flapPeriod of a repeat, a problem's return is sent to the channel only once it has lasted for lasting.
+	flapPeriod, lasting = time.Hour, 5 * time.Minute
 	// wave is how long after a critical message more critical victims count as part of what it said.
 	wave = 5 * time.Minute
 )
 
-// heard returns the status after a message that the whole channel sees.
-func heard(status incident.Status, in *incident.Incident, now time.Time) incident.Status {
+// heard returns the status after a message that the whole channel sees. Neither a rise nor the end of a silence is a repeat.
+func heard(status incident.Status, in *incident.Incident, unmuted bool, now time.Time) incident.Status {
+	h := status.Heard
+	if !h.At.IsZero() && (in.Opened.After(h.Raised) || h.Severity == in.Severity() && !unmuted) {
+		status.Heard.Repeated = now
+	}
 	status.Heard.At, status.Heard.Severity, status.Heard.Raised = now, in.Severity(), in.Opened
 	for _, p := range in.Own() {
 		status.Heard.Raised = latest(status.Heard.Raised, p.Raised)
@@ -47,7 +51,7 @@ func newsOf(in *incident.Incident, last incident.Status, groupWait time.Duration
 			continue
 		}
 		this := news{due: raised.Add(groupWait)}
-		if !rose && raised.Sub(h.Broadcast) < flapPeriod {
+		if !rose && raised.Sub(h.Repeated) < flapPeriod {
 			if p.Signal == rules.NodeFlapping || !p.Lapsed.IsZero() {
 				continue
 			}

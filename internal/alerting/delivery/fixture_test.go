@@ -201,7 +201,7 @@ func (f *fixture) open(ids ...string) {
 func (f *fixture) resolve(ids ...string) {
 	f.Book.Edit(func(tx *incident.Tx) {
 		for _, id := range ids {
-			tx.End(tx.Incidents[id], "", time.Now())
+			tx.End(tx.Incidents[id], incident.Ending{}, time.Now())
 		}
 	})
 	f.pass(0)

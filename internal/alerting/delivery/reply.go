@@ -147,8 +147,7 @@ func (w *worker) postReply(ctx context.Context, in *incident.Incident) error {
 	} else if now := w.Now(); r.text != "" && !r.due.After(now) {
 		notice := notify.Notice{Text: r.text, Broadcast: r.broadcast}
 		if r.broadcast {
-			r.status = heard(r.status, in, now)
-			r.status.Heard.Broadcast = now
+			r.status = heard(r.status, in, t.Notified.Muted, now)
 		}
 		if r.mention {
 			notice.Mention = in.Lead().Route.Mention

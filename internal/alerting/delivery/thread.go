@@ -63,7 +63,7 @@ func (w *worker) postAlert(ctx context.Context, in *incident.Incident) error {
 		firstTry, sentNow := !p.Tried.IsZero() && t.Message.Tried.IsZero(), !p.Edited.IsZero()
 		w.editThread(in.ID, func(_ *incident.Incident, live *incident.Thread) {
 			if live.Message = p; firstTry || sentNow {
-				live.Notified = heard(statusOf(in, t.Notified, w.Now()), in, w.Now())
+				live.Notified = heard(statusOf(in, t.Notified, w.Now()), in, t.Notified.Muted, w.Now())
 			}
 		})
 		if sentNow && t.Generation == 0 && len(in.Muted) == 0 {

@@ -35,7 +35,7 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 		roots = []kube.Ref{kube.Ref(culprit)}
 	case report.KindWebhook:
 		roots = workloadsBehind(s, facts.Behind)
-	case report.KindRegistry, kube.KindResourceQuota, "CSIDriver":
+	case report.KindRegistry, "ResourceQuota", "CSIDriver":
 	default:
 		return
 	}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"k8sdiag/internal/notify"
 )
 
 // Book holds the leader's live incidents in memory, which is the truth while it
@@ -74,10 +72,10 @@ func (tx *Tx) Changed(in *Incident) {
 }
 
 // End resolves an incident that no pass will look at again, and says why.
-func (tx *Tx) End(in *Incident, ending string, now time.Time) {
+func (tx *Tx) End(in *Incident, ending Ending, now time.Time) {
 	for _, part := range in.Parts {
 		if part.Active() {
-			part.Ended, part.Ending, part.Outcome = now, ending, notify.Closed
+			part.Ended, part.Ending, part.Outcome = now, ending.Text, ending.Outcome
 		}
 	}
 	in.Resolved = now

@@ -100,9 +100,9 @@ type Status struct {
 
 // Heard is what a channel has seen of an incident: its first message, and the replies that were also sent to the channel.
 type Heard struct {
-	// At is the time of the latest of these, and Broadcast that of the latest such reply.
-	At        time.Time `json:"at,omitzero"`
-	Broadcast time.Time `json:"broadcast,omitzero"`
+	// At is the time of the latest of these, and Repeated that of the latest to say that it is back.
+	At       time.Time `json:"at,omitzero"`
+	Repeated time.Time `json:"repeated,omitzero"`
 	// Severity was the incident's then, and Raised the latest of its parts'.
 	Severity string    `json:"severity,omitempty"`
 	Raised   time.Time `json:"raised,omitzero"`
