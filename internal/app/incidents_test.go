@@ -247,6 +247,6 @@ func TestSeveralClusters(t *testing.T) {
 
 		w.clusters = w.clusters[1:]
 		w.start()
-		w.slack.AwaitAlert("Resolved.*prod.*no longer watched")
+		w.slack.AwaitAlert("Closed.*prod.*no longer watched")
 	})
 }

@@ -42,12 +42,12 @@ func TestSilenceAndAcknowledge(t *testing.T) {
 
 		w.slack.Click(ann, alert, "silence_1d")
 		w.pass(0)
-		muted := w.only("Silenced by")
+		muted := w.channel(alerts, "Silenced by", "The silence has ended")[0]
 		w.says(w.slack.Click(bob, muted, "undo_silence"), "Removed silence")
 		w.says(w.slack.Click(bob, muted, "undo_silence"), "removed already")
 		w.slack.Click(ann, muted, "undo_acknowledge")
 		w.pass(0)
-		w.says(w.only("Pending").PlainText(), "!Silenced by", "!Acknowledged by")
+		w.says(w.slack.Messages(alerts)[0].PlainText(), "!Silenced by", "!Acknowledged by")
 	})
 }
 
