@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/watch"
 
+	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/demo/slackstandin"
 	"k8sdiag/internal/testenv/faultystore"
 )
@@ -88,6 +89,23 @@ func TestAlertsGoOnWhileTheStoreIsDownAndWhatItLostIsWrittenBack(t *testing.T) {
 		w.pass(time.Minute)
 		w.channel(alerts, `^\[warning.*shop/before`, "Resolved.*shop/during")
 		w.says(w.slack.Ask("silences"), "1 silence in force", "workload=muted")
+	})
+}
+
+// In a pod there is no kubeconfig whose context would name the cluster.
+func TestAClusterWithoutANameIsStored(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, "", "")
+		w.start()
+		w.broken("web")
+		w.says(w.metrics(), "k8sdiag_store_errors_total 0")
+		book, err := incident.NewArchive(w.store).Load(w.Context())
+		w.must(err)
+		book.Edit(func(tx *incident.Tx) {
+			if !tx.Progress[""].After(dawn) || len(tx.Progress) != 1 {
+				t.Errorf("the next leader would go on from %v", tx.Progress)
+			}
+		})
 	})
 }
 

@@ -22,6 +22,8 @@ const (
 	// maxHistory bounds the closed incidents that are kept. The oldest go first.
 	maxHistory = 10_000
 	markKey    = "mark"
+	// unnamedKey stands for the cluster that a bot in a pod watches. Its name is empty, which no key may be.
+	unnamedKey = "(unnamed)"
 )
 
 // Archive is the incidents in the store: the live ones, and a short form of the closed ones.
@@ -73,6 +75,10 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 	for _, in := range incidents {
 		in.upgrade()
 	}
+	if at, ok := progress[unnamedKey]; ok {
+		progress[""] = at
+		delete(progress, unnamedKey)
+	}
 	b := NewBook()
 	b.tx.Incidents, b.tx.Summaries, b.tx.Progress = incidents, summaries, progress
 	a.mark, a.savedProgress = "", maps.Clone(progress)
@@ -113,7 +119,7 @@ func (a *Archive) Save(ctx context.Context, b *Book, leading func() bool) (err e
 	// Progress goes last: it promises that all before it is in the store.
 	for cluster, at := range progress {
 		if !at.Equal(a.savedProgress[cluster]) {
-			if err := a.progress.Put(ctx, cluster, at, at.Add(Retention)); err != nil {
+			if err := a.progress.Put(ctx, cmp.Or(cluster, unnamedKey), at, at.Add(Retention)); err != nil {
 				return err
 			}
 		}
