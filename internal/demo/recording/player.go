@@ -2,6 +2,7 @@ package recording
 
 import (
 	"fmt"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -46,14 +47,27 @@ func (p *Player) Advance(by time.Duration) bool {
 	more := p.played < len(steps)
 	for ; p.played < len(steps) && !steps[p.played].At.After(end); p.played++ {
 		p.now.Store(&steps[p.played].At)
-		p.Cache.Apply(steps[p.played].Type, steps[p.played].Object)
+		p.play(steps[p.played])
 	}
 	p.now.Store(&end)
 	return more
 }
 
+var logTimestamp = regexp.MustCompile(`(?m)^\S+Z `)
+
+func (p *Player) play(step Step) {
+	switch log := step.Log; {
+	case log == nil:
+		p.Cache.Apply(step.Type, step.Object)
+	case !log.Previous && logTimestamp.MatchString(log.Text):
+		// A replay's cache has one log for each container: that of the latest run which wrote a line.
+		p.Cache.PutLog(log.Namespace, log.Pod, log.Container, logTimestamp.ReplaceAllString(log.Text, ""))
+	}
+}
+
 func (p *Player) String() string {
-	steps := p.recording.Steps
-	return fmt.Sprintf("%s of a real Kubernetes %s control plane (%d watch events; the kubelets were stand-ins)",
-		words.Duration(steps[len(steps)-1].At.Sub(steps[0].At)), p.recording.Version, len(steps))
+	r := p.recording
+	return fmt.Sprintf("%s of Kubernetes %s, joined from two recordings of real control planes.\n"+
+		"The crash in %s ran on a real kubelet; the other nodes' kubelets were stand-ins",
+		words.Duration(r.End().Sub(r.Steps[0].At)), r.Version, demoNamespace)
 }

@@ -8,16 +8,19 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
+	"k8sdiag/internal/cluster/logs"
 	"k8sdiag/internal/testenv/lab"
 )
 
@@ -38,8 +41,10 @@ var watched = map[string][]string{
 const leaseEvery = 8 * time.Second
 
 type recorder struct {
-	t    *testing.T
-	stop func()
+	t        *testing.T
+	ctx      context.Context
+	watchers *sync.WaitGroup
+	stop     func()
 
 	mu      sync.Mutex
 	lines   []line
@@ -49,7 +54,7 @@ type recorder struct {
 func startRecorder(t *testing.T, c *lab.Cluster) *recorder {
 	ctx, cancel := context.WithCancel(t.Context())
 	var watchers sync.WaitGroup
-	r := &recorder{t: t, renewed: map[string]time.Time{}, stop: func() { cancel(); watchers.Wait() }}
+	r := &recorder{t: t, ctx: ctx, watchers: &watchers, renewed: map[string]time.Time{}, stop: func() { cancel(); watchers.Wait() }}
 	t.Cleanup(r.stop)
 	client, start := dynamic.NewForConfigOrDie(c.Config), time.Now()
 	r.mu.Lock() // no event comes before the last list
@@ -81,6 +86,37 @@ func startRecorder(t *testing.T, c *lab.Cluster) *recorder {
 	return r
 }
 
+// followLogs asks for the current and the previous log of every container, and keeps each answer that is new.
+func (r *recorder) followLogs(c *lab.Cluster, namespaces ...string) {
+	last := map[Log]Log{}
+	ask := func(request Log) {
+		answer, options := request, corev1.PodLogOptions{Container: request.Container, Previous: request.Previous, Timestamps: true, TailLines: new(int64(logs.MaxLines))}
+		text, _ := c.Client.CoreV1().Pods(request.Namespace).GetLogs(request.Pod, &options).Do(r.ctx).StatusCode(&answer.Status).Raw()
+		if answer.Text = string(text); answer.Status != 0 && answer != last[request] { // 0 is no answer at all
+			last[request] = answer
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.lines = append(r.lines, line{At: time.Now().UTC().Truncate(time.Millisecond), Log: &answer})
+		}
+	}
+	r.watchers.Go(func() {
+		for ; r.ctx.Err() == nil; time.Sleep(time.Second) {
+			pods, err := c.Client.CoreV1().Pods("").List(r.ctx, metav1.ListOptions{})
+			if err != nil {
+				continue
+			}
+			for _, pod := range pods.Items {
+				for _, container := range pod.Status.ContainerStatuses {
+					if slices.Contains(namespaces, pod.Namespace) {
+						ask(Log{Namespace: pod.Namespace, Pod: pod.Name, Container: container.Name})
+						ask(Log{Namespace: pod.Namespace, Pod: pod.Name, Container: container.Name, Previous: true})
+					}
+				}
+			}
+		}
+	})
+}
+
 func (r *recorder) add(at time.Time, kind watch.EventType, object *unstructured.Unstructured) {
 	switch object.GetKind() {
 	case "Lease":
@@ -94,6 +130,10 @@ func (r *recorder) add(at time.Time, kind watch.EventType, object *unstructured.
 			return
 		}
 		delete(object.Object, "reportingInstance")
+	case "Node":
+		for _, field := range []string{"machineID", "systemUUID", "bootID", "kernelVersion"} {
+			unstructured.RemoveNestedField(object.Object, "status", "nodeInfo", field)
+		}
 	}
 	if object.GetKind() != "Node" {
 		object.SetManagedFields(nil)
@@ -103,7 +143,7 @@ func (r *recorder) add(at time.Time, kind watch.EventType, object *unstructured.
 	if err != nil {
 		r.t.Error(err)
 	}
-	r.lines = append(r.lines, line{at.UTC().Truncate(time.Millisecond), kind, data})
+	r.lines = append(r.lines, line{At: at.UTC().Truncate(time.Millisecond), Type: kind, Object: data})
 }
 
 func (r *recorder) save(path, version string) {
