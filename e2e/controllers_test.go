@@ -26,21 +26,16 @@ func cronJob(name, spec string) string {
 
 // behaveAsNamed makes a pod do what the name of its image says.
 func behaveAsNamed(pod *corev1.Pod) bool {
-	status, started := &pod.Status.ContainerStatuses[0], *pod.Status.StartTime
-	ended := &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, StartedAt: started, FinishedAt: started}
-	pod.Status.Phase, status.Ready = corev1.PodRunning, false
 	switch image := pod.Spec.Containers[0].Image; {
 	case strings.HasPrefix(image, "failing"):
-		pod.Status.Phase, status.State = corev1.PodFailed, corev1.ContainerState{Terminated: ended}
+		lab.Fail(pod, 1)
 	case strings.HasPrefix(image, "crashing"):
-		status.RestartCount, status.LastTerminationState.Terminated = 3, ended
-		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+		lab.CrashLoop(pod, 1, 3)
 	case strings.HasPrefix(image, "unready"):
+		lab.FailReadiness(pod)
 	default:
-		status.Ready, status.State = true, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}}
+		lab.KeepRunning(pod)
 	}
-	lab.SetPodCondition(pod, corev1.ContainersReady, status.Ready, "")
-	lab.SetPodCondition(pod, corev1.PodReady, status.Ready, "")
 	return true
 }
 

@@ -65,7 +65,7 @@ func TestControllersBelieveTheKubelet(t *testing.T) {
 			c.Kubectl("wait", "--for=condition=complete", "--timeout=90s", "job/once")
 
 			kubelet.OnPod(func(pod *corev1.Pod) bool {
-				lab.SetPodCondition(pod, corev1.PodReady, false, "ContainersNotReady")
+				lab.FailReadiness(pod)
 				return true
 			})
 			wantWeb(0, 1)

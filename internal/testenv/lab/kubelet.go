@@ -16,15 +16,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
 )
 
 // Kubelet stands in for the kubelets of all its nodes. It writes what they would write, as the user
-// system:node:NAME, and runs nothing. It leaves nodes that it did not add, and their pods, alone.
+// system:node:NAME, and runs nothing. Of their events it writes only the warnings.
+// It leaves nodes that it did not add, and their pods, alone.
 type Kubelet struct {
 	cluster *Cluster
 	ctx     context.Context
 	workers sync.WaitGroup
 	wake    chan struct{}
+
+	// These two belong to the goroutine that runs pods.
+	addresses uint16
+	warned    map[types.UID]time.Time
 
 	mu    sync.Mutex
 	nodes map[string]*standInNode
@@ -34,6 +42,7 @@ type Kubelet struct {
 type standInNode struct {
 	name   string
 	client *kubernetes.Clientset
+	events record.EventRecorder
 
 	// mu is held through a heartbeat, so that none lands after Silence has returned.
 	mu         sync.Mutex
@@ -52,7 +61,7 @@ var healthyConditions = map[corev1.NodeConditionType]corev1.NodeCondition{
 func (c *Cluster) StartKubelet(names ...string) *Kubelet {
 	c.t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	k := &Kubelet{cluster: c, ctx: ctx, wake: make(chan struct{}, 1), nodes: map[string]*standInNode{}}
+	k := &Kubelet{cluster: c, ctx: ctx, wake: make(chan struct{}, 1), nodes: map[string]*standInNode{}, warned: map[types.UID]time.Time{}}
 	c.t.Cleanup(func() {
 		cancel()
 		k.workers.Wait()
@@ -104,6 +113,9 @@ func (k *Kubelet) register(node *corev1.Node) {
 	c := k.cluster
 	c.t.Helper()
 	n := &standInNode{name: node.Name, client: c.ClientAs("system:node:"+node.Name, "kubelet/v"+c.Version), conditions: maps.Clone(healthyConditions)}
+	events := record.NewBroadcaster(record.WithContext(k.ctx))
+	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: n.client.CoreV1().Events("")})
+	n.events = events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: n.name})
 	if node.Status.Capacity == nil {
 		node.Status.Capacity = node.Status.Allocatable
 	}

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,8 +13,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// jobRunsFor is how long a Job's pod runs before it succeeds.
-const jobRunsFor = 2 * time.Second
+const (
+	// jobRunsFor is how long a Job's pod runs before it succeeds.
+	jobRunsFor = 2 * time.Second
+	// warnEvery is a probe's default period.
+	warnEvery = 10 * time.Second
+)
 
 // A PodHook decides the status of pods. It is called about once a second, on the kubelet's
 // goroutine, for each unfinished pod of a live node. The pod has the status of a healthy one, and
@@ -80,10 +85,22 @@ func (k *Kubelet) syncPod(stored *corev1.Pod) error {
 			return err
 		}
 	}
+	k.warn(n, stored)
 	if grace := stored.DeletionGracePeriodSeconds; grace != nil && *grace > 0 {
 		return pods.Delete(ctx, stored.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(stored.UID))})
 	}
 	return nil
+}
+
+func (k *Kubelet) warn(n *standInNode, pod *corev1.Pod) {
+	if time.Since(k.warned[pod.UID]) < warnEvery {
+		return
+	}
+	for _, w := range warningsOf(pod) {
+		about := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, FieldPath: w.FieldPath}
+		n.events.Event(about, corev1.EventTypeWarning, w.Reason, w.Message)
+		k.warned[pod.UID] = time.Now()
+	}
 }
 
 func (k *Kubelet) wantedPod(stored *corev1.Pod) *corev1.Pod {
@@ -97,6 +114,11 @@ func (k *Kubelet) wantedPod(stored *corev1.Pod) *corev1.Pod {
 	if pod.Status.StartTime == nil {
 		pod.Status.StartTime = &now
 	}
+	if pod.Status.PodIP == "" {
+		k.addresses++
+		pod.Status.PodIP = fmt.Sprintf("10.89.%d.%d", byte(k.addresses>>8), byte(k.addresses))
+	}
+	pod.Status.PodIPs = []corev1.PodIP{{IP: pod.Status.PodIP}}
 	owner := metav1.GetControllerOf(pod)
 	jobDone := owner != nil && owner.Kind == "Job" && now.Sub(pod.Status.StartTime.Time) >= jobRunsFor
 	setHealthyStatus(pod, deleted || jobDone, now)
@@ -107,6 +129,7 @@ func (k *Kubelet) wantedPod(stored *corev1.Pod) *corev1.Pod {
 	if hook != nil && !deleted && !hook(pod) {
 		return stored
 	}
+	addNewerFields(pod, k.cluster.minor)
 	keepTransitionTimes(pod.Status.Conditions, stored.Status.Conditions, now)
 	return pod
 }
@@ -137,27 +160,60 @@ func setHealthyStatus(pod *corev1.Pod, finished bool, now metav1.Time) {
 	}
 
 	status.Phase = corev1.PodRunning
-	SetPodCondition(pod, corev1.PodScheduled, true, "")
-	SetPodCondition(pod, corev1.PodInitialized, true, "")
-	reason := ""
 	if finished {
-		status.Phase, reason = corev1.PodSucceeded, "PodCompleted"
+		status.Phase = corev1.PodSucceeded
 	}
-	SetPodCondition(pod, corev1.ContainersReady, !finished, reason)
-	SetPodCondition(pod, corev1.PodReady, !finished, reason)
+	setConditions(pod)
 }
 
-// SetPodCondition sets one condition of a pod's status, for use in a PodHook.
-func SetPodCondition(pod *corev1.Pod, kind corev1.PodConditionType, holds bool, reason string) {
+// setConditions derives a pod's conditions from its phase and its containers.
+func setConditions(pod *corev1.Pod) {
+	var unready []string
+	for _, c := range pod.Status.ContainerStatuses {
+		if !c.Ready {
+			unready = append(unready, c.Name)
+		}
+	}
+	var initialized, reason, message string
+	switch {
+	case pod.Status.Phase == corev1.PodSucceeded:
+		initialized, reason = "PodCompleted", "PodCompleted"
+	case pod.Status.Phase == corev1.PodFailed:
+		reason = "PodFailed"
+	case len(unready) > 0:
+		reason, message = "ContainersNotReady", fmt.Sprint("containers with unready status: ", unready)
+	}
+	setPodCondition(pod, corev1.PodScheduled, true, "")
+	setPodCondition(pod, corev1.PodInitialized, true, initialized)
+	for _, kind := range []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady} {
+		setPodCondition(pod, kind, reason == "", reason).Message = message
+	}
+}
+
+// addNewerFields gives a status what kubelets of later versions report too.
+func addNewerFields(pod *corev1.Pod, minor uint) {
+	if minor >= 29 {
+		setPodCondition(pod, corev1.PodReadyToStartContainers, pod.Status.Phase == corev1.PodRunning, "")
+	}
+	if minor >= 34 {
+		pod.Status.ObservedGeneration = pod.Generation
+		for i := range pod.Status.Conditions {
+			pod.Status.Conditions[i].ObservedGeneration = pod.Generation
+		}
+	}
+}
+
+func setPodCondition(pod *corev1.Pod, kind corev1.PodConditionType, holds bool, reason string) *corev1.PodCondition {
 	condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: reason}
 	if holds {
 		condition.Status = corev1.ConditionTrue
 	}
-	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
-		pod.Status.Conditions[i] = condition
-	} else {
-		pod.Status.Conditions = append(pod.Status.Conditions, condition)
+	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+	if i < 0 {
+		i, pod.Status.Conditions = len(pod.Status.Conditions), append(pod.Status.Conditions, condition)
 	}
+	pod.Status.Conditions[i] = condition
+	return &pod.Status.Conditions[i]
 }
 
 // keepTransitionTimes fills in missing times, moving one only when its condition's status changes.
