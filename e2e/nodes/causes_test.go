@@ -65,7 +65,7 @@ func TestEachFaultLeadsWithItsCause(t *testing.T) {
 		for _, f := range w.faults {
 			t.Logf("%s: %s", f.name, w.reports[f.name].Summary)
 		}
-		for _, m := range lab.Matching(slack.AllMessages(), "Resolved|Back again") {
+		for _, m := range lab.Matching(slack.AllMessages(), "Resolved|Closed|Back again") {
 			// An eviction is over once it has not recurred for ten minutes. Its node's pressure lasts.
 			if *hold < 10*time.Minute || !regexp.MustCompile(`-hog/web.* (evicted|refused)`).MatchString(m.Text) {
 				t.Errorf("resolved while it lasts: %s", m.Text)
@@ -196,7 +196,7 @@ func postedTo(slack *lab.Slack) check {
 			var threads string
 			for _, parent := range slack.Alerts(subject) {
 				for _, m := range append(slack.Replies(parent), parent) {
-					threads += strings.ReplaceAll(m.PlainText(), f.name, "…") + "\n"
+					threads += strings.ReplaceAll(m.PlainText(), f.name+"/", "") + "\n"
 				}
 			}
 			if !f.unposted && !regexp.MustCompile(f.want.says).MatchString(threads) {

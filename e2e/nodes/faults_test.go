@@ -74,7 +74,7 @@ var faults = []fault{
 	{name: "crash-env", script: `echo booting; [ -n "$QUEUE_URL" ] || { echo 'error: required environment variable QUEUE_URL is not set' >&2; exit 1; }; ` + serve,
 		want: cause{"crash", "missing-variable", "QUEUE_URL"}},
 	{name: "read-only", script: "mkdir /tmp/cache || exit 1; sleep 9999", container: "securityContext: {readOnlyRootFilesystem: true}",
-		want: cause{"crash", "read-only-filesystem", "read-only"}},
+		want: cause{"crash", "read-only-filesystem", "is read-only"}, mends: true},
 	{name: "wrong-arch", image: lab.RegistryHost + "/foreign:1", script: "-",
 		want: cause{"crash", "exec-format", "architecture|CPU"}},
 	{name: "exit-zero", script: "echo imported 12 rows",
@@ -146,7 +146,7 @@ var faults = []fault{
 		container: "volumeMounts: [{name: scratch, mountPath: /scratch}]", pod: "volumes: [{name: scratch, emptyDir: {sizeLimit: 10Mi}}]",
 		want: cause{"storage-limit", "empty-dir-limit", "scratch"}},
 	{name: "ephemeral", script: "head -c 14000000 /dev/zero >/tmp/data; " + serve, container: "resources: {limits: {ephemeral-storage: 10Mi}}",
-		want: cause{"storage-limit", "ephemeral-storage-limit", "10Mi"}},
+		want: cause{"storage-limit", "ephemeral-storage-limit", "10Mi"}, mends: true},
 	// These two grow in steps, since the kubelet's figures for a container are some seconds old.
 	{name: "memory-hog", node: "low-memory", script: "take() { dd if=/dev/zero bs=$1 count=1 | sleep 9999; }; take 500M & sleep 45; take 200M", ask: "evicted",
 		want: cause{"node-pressure", "", "memory"}},

@@ -74,7 +74,7 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		}
 		decision, weight := q.Rules.Classify(p.Signal), rules.SeverityRank(rules.Warning)
 		if rule := decision.Rule; rule != nil {
-			over := p.Occurrence != "" && (rule.Verdict != rules.Alert || s.Now.Sub(p.Since) > rule.KeepFor)
+			over := p.Occurrence != "" && (rule.Verdict != rules.Alert || s.Now.Sub(p.Since) > rule.KeepFor && !stillRejected(s, p))
 			if rule.Verdict == rules.Benign || over || !p.Evident && !rule.Due(p.Signal) {
 				continue
 			}
@@ -100,6 +100,12 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		reports = append(reports, *detector.Explain(ctx, s, f.problem, "", q.Options))
 	}
 	return reports, nil
+}
+
+// stillRejected reports a refusal that lasts, as it does for the running bot.
+func stillRejected(s *kube.Snapshot, p detect.Problem) bool {
+	pod := s.Pod(p.Signal.Namespace, p.Signal.Name)
+	return p.Signal.Cause == string(report.CodeAdmissionRejected) && pod != nil && detect.StillRejected(s, pod.Ref())
 }
 
 // ScanGaps lists the kinds that a scan could not look at.
