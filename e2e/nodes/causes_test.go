@@ -184,7 +184,7 @@ func withoutSubject(text string, subject diagnose.Subject) string {
 	return strings.ReplaceAll(text, subject.Namespace+"/"+subject.Name, "")
 }
 
-// postedTo checks that each fault has a thread, which tells its cause.
+// postedTo checks that each fault has a thread, which tells its cause; or is named in one that it may share.
 func postedTo(slack *lab.Slack) check {
 	return func(faults []fault) map[string]error {
 		amiss := map[string]error{}
@@ -199,7 +199,8 @@ func postedTo(slack *lab.Slack) check {
 					threads += strings.ReplaceAll(m.PlainText(), f.name+"/", "") + "\n"
 				}
 			}
-			if !f.unposted && !regexp.MustCompile(f.want.says).MatchString(threads) {
+			shared := f.mayShare && len(slack.Alerts(`\b2 (workloads|nodes) .*\b`+f.name+`\b`)) > 0
+			if !f.unposted && !shared && !regexp.MustCompile(f.want.says).MatchString(threads) {
 				amiss[f.name] = fmt.Errorf("want a thread that says %q, got %q", f.want.says, threads)
 			}
 		}

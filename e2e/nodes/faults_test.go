@@ -33,6 +33,8 @@ type fault struct {
 	ask string
 	// unposted is set if the pod stays ready, so that there is no signal.
 	unposted bool
+	// mayShare is set for the victims of one registry, and for nodes that may go down together.
+	mayShare bool
 	// mends is set if the first fix must change the cluster, and not only look at it.
 	mends bool
 }
@@ -134,9 +136,9 @@ var faults = []fault{
 		want: cause{"image-pull", "registry-unresolvable", "DNS"}},
 	{name: "bad-name", image: lab.RegistryHost + "/Web:${VERSION}",
 		want: cause{"image-pull", "invalid-image-name", "VERSION"}},
-	{name: "registry-down", image: lab.RegistryHost + "/down:1",
+	{name: "registry-down", image: lab.RegistryHost + "/down:1", mayShare: true,
 		want: cause{"image-pull", "registry-down", "503"}},
-	{name: "registry-throttles", image: lab.RegistryHost + "/throttled:1",
+	{name: "registry-throttles", image: lab.RegistryHost + "/throttled:1", mayShare: true,
 		want: cause{"image-pull", "registry-throttling", "429|rate|throttl"}},
 	{name: "wrong-os", image: lab.RegistryHost + "/windows:1",
 		want: cause{"image-pull", "image-platform", "platform|linux"}},
@@ -169,8 +171,8 @@ var machines = []lab.MachineOptions{
 var nodeFaults = []fault{
 	{name: "low-memory", kind: "Node", want: cause{"pressure", "memory-pressure", "memory-hog/web"}},
 	{name: "low-disk", kind: "Node", want: cause{"pressure", "disk-pressure", "disk-hog/web"}},
-	{name: "frozen", kind: "Node", want: cause{"outage", "runtime-down|runtime-stalled", "container runtime"}},
-	{name: "unplugged", kind: "Node", want: cause{"outage", "kubelet-silent", "kubelet"}},
+	{name: "frozen", kind: "Node", mayShare: true, want: cause{"outage", "runtime-down|runtime-stalled", "container runtime"}},
+	{name: "unplugged", kind: "Node", mayShare: true, want: cause{"outage", "kubelet-silent", "kubelet"}},
 }
 
 // survivor is on the node that loses power, and shows its fault once that is back.
