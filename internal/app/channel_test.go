@@ -186,3 +186,20 @@ func TestCulpritsKeepToTheirNamesChannelsAndSilences(t *testing.T) {
 		w.says(w.channel("ops", "bank/c")[0].PlainText(), "!Silenced")
 	})
 }
+
+func TestThePodsOfANodeThatReturnsGetTimeToBecomeReady(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 1, "n1")
+		w.setReady("n1", corev1.ConditionUnknown)
+		pod := w.podsOf("web")[0]
+		pod.Status.ContainerStatuses[0].Ready = false
+		w.setCondition(pod, corev1.PodCondition{Type: corev1.PodReady, Status: "False"})
+		w.put(pod)
+		w.pass(20 * time.Minute)
+		w.setReady("n1", corev1.ConditionTrue)
+		w.pass(time.Minute)
+		w.only("Resolved.*Node n1")
+		w.pass(10 * time.Minute)
+		w.channel(alerts, "Node n1", "shop/web.*not ready")
+	})
+}

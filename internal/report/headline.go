@@ -33,7 +33,7 @@ func Summarize(r *Report, opening, before, after string) {
 }
 
 // ordinaryWords start clauses. Any other first word may be a name or a field, whose case must stay.
-var ordinaryWords = []string{"none", "on", "the", "it", "its", "a", "no"}
+var ordinaryWords = []string{"none", "on", "the", "it", "its", "a", "no", "container", "init", "sidecar"}
 
 func setHeadline(r *Report, before, after string) {
 	message := r.Cause().Message

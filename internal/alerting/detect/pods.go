@@ -50,6 +50,9 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 		// Nobody updates the pods of a node that is away, and its own incident covers them.
 		if n := s.Node(pod.NodeName); n != nil && !n.Ready() {
 			p.Undecided = true
+		} else if n != nil && p.Crashed == "" && n.Conditions.Get("Ready").Since.After(p.Since) {
+			// Its kubelet has had only since its return to start the pod, or to report on it.
+			p.Since = n.Conditions.Get("Ready").Since
 		}
 		found = append(found, p)
 	}
