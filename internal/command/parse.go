@@ -180,7 +180,7 @@ func (c *Command) parsePeriod(args []string) error {
 	if c.Period = map[string]time.Duration{"": day, "now": day, "day": day, "daily": day, "week": 7 * day, "weekly": 7 * day}[text]; c.Period > 0 {
 		return nil
 	}
-	period, err := silences.ParseDuration(text)
+	period, err := readLength(text)
 	if err != nil {
 		return UsageError(Digest, Sentence(err))
 	}

@@ -4,9 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
-	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
 )
 
@@ -35,6 +33,8 @@ func joinOperators(args []string) []string {
 type silenceWords struct {
 	matchers, reason []string
 	duration         string
+	// startsLater is set for "tomorrow for 2h".
+	startsLater bool
 }
 
 // sortWords takes the duration and the matchers in any order; what is neither is the reason.
@@ -54,35 +54,35 @@ func sortWords(args []string) (silenceWords, error) {
 		case isFlag && (name == "namespace" || name == "cluster"):
 			s.matchers = append(s.matchers, name+"="+strconv.Quote(value))
 		default:
-			rest = s.take(word, args[1:])
+			rest = s.take(args)
 		}
 		args = rest
 	}
 	return s, nil
 }
 
-// take files a word that is no option, and returns the words that are left.
-func (s *silenceWords) take(word string, rest []string) []string {
-	wantsDuration := s.duration == "" && len(s.reason) == 0
-	switch {
-	case matcherStart.MatchString(word) && (len(s.reason) == 0 || isMatcher(word)):
+// take files the first of args, which is no option, and returns the words that are left.
+func (s *silenceWords) take(args []string) []string {
+	word := unwrap(args[0])
+	if matcherStart.MatchString(word) && (len(s.reason) == 0 || isMatcher(word)) {
 		s.matchers = append(s.matchers, word)
-	case s.duration == "" && strings.EqualFold(word, "for") && len(rest) > 0 && startsAsNumber.MatchString(rest[0]):
-		return s.takeDuration(rest[0], rest[1:])
-	case wantsDuration && startsAsNumber.MatchString(word), s.duration == "" && isDuration(word):
-		return s.takeDuration(word, rest)
-	default:
-		s.reason = append(s.reason, word)
+		return args[1:]
 	}
-	return rest
-}
-
-// takeDuration also reads "2 hours" and "1h 30m".
-func (s *silenceWords) takeDuration(word string, rest []string) []string {
-	for s.duration = word; len(rest) > 0 && isDuration(s.duration+rest[0]); rest = rest[1:] {
-		s.duration += rest[0]
+	if s.duration == "" {
+		isFor := strings.EqualFold(word, "for")
+		length, rest := cutLength(args)
+		// In "rollout takes two hours" the length may be meant, or not.
+		if length != "" && (len(s.reason) == 0 || isFor || isDuration(word)) {
+			s.duration, s.startsLater = length, len(s.reason) > 0 && clockTime.MatchString(s.reason[0])
+			return rest
+		}
+		if len(s.reason) == 0 && startsAsNumber.MatchString(word) && !clockTime.MatchString(strings.Join(args[:min(len(args), 2)], " ")) {
+			s.duration = word // and ParseLength says what is wrong with it
+			return args[1:]
+		}
 	}
-	return rest
+	s.reason = append(s.reason, word)
+	return args[1:]
 }
 
 func isMatcher(word string) bool {
@@ -100,17 +100,23 @@ func (c *Command) parseSilence(args []string) error {
 	if err != nil {
 		return err
 	}
-	c.Reason = strings.Join(s.reason, " ")
+	c.Reason = strings.TrimLeft(strings.Join(s.reason, " "), "-:, ")
 	if c.Matchers, err = silences.ParseMatchers(s.matchers); err == nil && len(c.Matchers) > 0 {
 		err = c.Matchers.Validate()
 	}
 	if err != nil {
 		return UsageError(Silence, Sentence(err))
 	}
-	if s.duration == "" {
-		if len(c.Matchers) > 0 {
-			return UsageError(Silence, "Say for how long, with a duration such as 30m, 2h or 1d.")
-		}
+	switch {
+	case s.startsLater:
+		return UsageError(Silence, "A silence starts now, and cannot be set for a time of day. "+lengthsThatWork)
+	case s.duration != "":
+	case clockTime.MatchString(c.Reason):
+		return UsageError(Silence, noClockTimes)
+	case len(c.Matchers) > 0 || vagueLength.MatchString(strings.Join(lengthWords(c.Reason), " ")):
+		// Whoever names a time must not get the default one.
+		return UsageError(Silence, lengthsThatWork)
+	default:
 		return nil
 	}
 	if c.Length, err = ParseLength(s.duration); err != nil {
@@ -133,18 +139,4 @@ func (c *Command) parseFilter(args []string) error {
 	}
 	c.Filter = filter.String()
 	return nil
-}
-
-// ParseLength reads how long a silence is to last.
-func ParseLength(text string) (time.Duration, error) {
-	length, err := silences.ParseDuration(text)
-	switch {
-	case err != nil:
-		return 0, err
-	case length <= 0:
-		return 0, Refusal("A silence must last longer than 0s.")
-	case length > silences.MaxLength:
-		return 0, Refusal("A silence may last " + words.Duration(silences.MaxLength) + " at most. To mute for good, change the rule.")
-	}
-	return length, nil
 }

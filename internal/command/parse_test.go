@@ -51,6 +51,35 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestLengthsOfSilences(t *testing.T) {
+	const clock, vague = "time zone", "Say for how long"
+	for text, want := range map[string]string{
+		"two hours": "2h0m0s : ", "2 hours": "2h0m0s : ", "For TWO Hours.": "2h0m0s : ", "for 2h": "2h0m0s : ", "2H": "2h0m0s : ", "２h": "2h0m0s : ",
+		`"two hours"`: "2h0m0s : ", "*two hours*": "2h0m0s : ", "a couple of hours": "2h0m0s : ", "for the next 2 hours": "2h0m0s : ", "2-hour": "2h0m0s : ",
+		"half an hour": "30m0s : ", "a quarter of an hour": "15m0s : ", "forty‑five minutes": "45m0s : ", "another hour": "1h0m0s : ", "a day": "24h0m0s : ",
+		"90 min": "1h30m0s : ", "1h 30m": "1h30m0s : ", "1,5h": "1h30m0s : ", "an hour and a half": "1h30m0s : ", "one and a half hours": "1h30m0s : ",
+		"1 hour and 30 minutes": "1h30m0s : ", "1h30m!": "1h30m0s : ",
+
+		"2h, deploying": "2h0m0s : deploying", "two hours -- new pool": "2h0m0s : new pool", "deploying for two hours": "2h0m0s : deploying",
+		"deploying 2h": "2h0m0s : deploying", "2h until the fix is out": "2h0m0s : until the fix is out", "1d a second try": "24h0m0s : a second try",
+		"2h two days of moving": "2h0m0s : two days of moving", "namespace=shop two hours": "2h0m0s namespace=shop: ",
+		"": "0s : ", "known issue": "0s : known issue", "a bad deploy": "0s : a bad deploy",
+
+		"until 9am": clock, "Till 17:30": clock, "’til Monday": clock, "tomorrow": clock, "9am": clock, "9 PM": clock, "over the weekend": clock,
+		"namespace=shop until 9am": clock, "deploying until noon": clock, "到明天": clock, "tomorrow for 2h": "starts now",
+		"forever": vague, "for a while": vague, "a few hours": vague, "two huors": vague, "one month": vague, "for 2y": vague, "两小时": vague,
+		"two or three hours": vague, "rollout takes two hours": vague, "all day": vague,
+		"2": "needs a unit", "3M": "minutes or months", "-1h": "not a duration", "2-3 hours": "not a duration", "ninety weeks": "at most",
+	} {
+		for _, typed := range []string{text, slackstandin.AsTyped(text)} {
+			got := reading("silence " + typed)
+			if understood := strings.Contains(want, ": "); understood && got != "silence "+want || !strings.Contains(got, want) {
+				t.Errorf("%q reads as %q, want %q", typed, got, want)
+			}
+		}
+	}
+}
+
 func FuzzParseCommand(f *testing.F) {
 	for text := range typedCommands {
 		f.Add(slackstandin.AsTyped(text))

@@ -39,6 +39,8 @@ func Straighten(text string) string {
 		switch {
 		case unicode.IsSpace(r):
 			return ' '
+		case r >= '０' && r <= '９':
+			return r - '０' + '0'
 		case unicode.IsControl(r) || unicode.Is(unicode.Cf, r):
 			return -1
 		}
