@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"fmt"
 	"time"
 
 	"k8sdiag/silences"
@@ -13,6 +14,8 @@ type Digest struct {
 	From, To time.Time
 	// Fired and Resolved count the period's incidents, Open those that remain, and FiredBefore those of the period before.
 	Fired, Resolved, Open, FiredBefore int
+	// Closed counts those that ended unresolved: the bot stopped following them, or they moved out of what the digest covers.
+	Closed int `json:",omitempty"`
 	// MedianToResolve is zero if none resolved.
 	MedianToResolve time.Duration
 	Causes          []CauseCount
@@ -44,4 +47,12 @@ type Tally struct {
 type Suggestion struct {
 	Entry  silences.Entry
 	Writes int
+}
+
+// Outcomes says what became of the incidents, as in "2 resolved, 1 still open".
+func (d Digest) Outcomes() string {
+	if d.Closed > 0 {
+		return fmt.Sprintf("%d resolved, %d closed or moved, %d still open", d.Resolved, d.Closed, d.Open)
+	}
+	return fmt.Sprintf("%d resolved, %d still open", d.Resolved, d.Open)
 }

@@ -65,6 +65,7 @@ func (src Sources) Build(ctx context.Context, scope Scope) (notify.Digest, error
 			byID[in.ID] = in
 		}
 	}
+	joinMoved(byID)
 	d := notify.Digest{Name: scope.Name, From: scope.From, To: scope.To}
 	countIncidents(&d, scope, slices.SortedFunc(maps.Values(byID), incident.Worse))
 	countWrites(&d, scope, sheets, src.Ledger.Entries())
@@ -84,7 +85,7 @@ func passing(in *incident.Incident) bool {
 
 // Empty reports whether a digest has nothing to tell. Routine writes are nothing.
 func Empty(d notify.Digest) bool {
-	return d.Fired+d.Resolved+d.Open+len(d.Quiet)+len(d.Silenced)+len(d.Whitelisted)+len(d.Expiring)+len(d.Suggestions) == 0
+	return d.Fired+d.Resolved+d.Closed+d.Open+len(d.Quiet)+len(d.Silenced)+len(d.Whitelisted)+len(d.Expiring)+len(d.Suggestions) == 0
 }
 
 func countIncidents(d *notify.Digest, scope Scope, worstFirst []*incident.Incident) {
@@ -100,7 +101,10 @@ func countIncidents(d *notify.Digest, scope Scope, worstFirst []*incident.Incide
 		switch {
 		case in.Open():
 			d.Open++
-		case scope.has(in.Resolved):
+		case !scope.has(in.Resolved):
+		case lead.Outcome != "":
+			d.Closed++
+		default:
 			d.Resolved++
 			// An occurrence ends by a timer, which says nothing of how fast anybody was.
 			if !lead.Occurrence() {

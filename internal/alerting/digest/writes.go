@@ -2,8 +2,6 @@ package digest
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"k8sdiag/internal/notify"
@@ -12,23 +10,23 @@ import (
 	"k8sdiag/silences"
 )
 
-const (
-	noisiest = 5
-	// worthAnEntry is how many noisy writes of one writer make a suggestion.
-	worthAnEntry = 20
-)
+const noisiest = 5
 
 func countWrites(d *notify.Digest, scope Scope, sheets []writecounts.Sheet, entries []silences.Entry) {
 	nodes, writers, whitelisted := map[string]int{}, map[string]int{}, map[string]int{}
-	noise := map[string][]writecounts.Row{}
+	var noise []noisyRow
 	for _, sheet := range sheets {
-		// Sheets are cut at each scheduled digest; for another period, one counts where most of it lies.
-		if !scope.has(sheet.Start.Add(sheet.Last.Sub(sheet.Start) / 2)) {
+		if sheet.Start.After(scope.To) || !sheet.Last.After(scope.From) {
 			continue
 		}
 		for _, row := range sheet.Rows {
 			w, labels := row.Write, labelsOf(row.Write)
-			if !scope.Match.Match(labels) || scope.Visible != nil && (labels["namespace"] == "" || !scope.Visible(labels["namespace"])) {
+			shown := scope.Match.Match(labels) && (scope.Visible == nil || labels["namespace"] != "" && scope.Visible(labels["namespace"]))
+			hot := row.Noise && hotLoop(sheet, row)
+			if row.Count = sheet.Between(row, scope.From, scope.To); row.Noise {
+				noise = append(noise, noisyRow{row, hot, shown && row.Count > 0})
+			}
+			if !shown || row.Count == 0 {
 				continue
 			}
 			if row.Entry != "" {
@@ -39,36 +37,11 @@ func countWrites(d *notify.Digest, scope Scope, sheets []writecounts.Sheet, entr
 				nodes[inCluster(w.Name, w.Cluster)] += row.Count
 			}
 			writers[cmp.Or(labels["writer"], "unknown")] += row.Count
-			if row.Noise && !slices.ContainsFunc(entries, func(e silences.Entry) bool { return e.Matches(w) }) {
-				key := fmt.Sprint(w.Cluster, w.Kind, w.Writers)
-				noise[key] = append(noise[key], row)
-			}
 		}
 	}
 	d.Nodes, d.Writers, d.Whitelisted = ranked(nodes), ranked(writers), ranked(whitelisted)
 	d.Nodes, d.Writers = d.Nodes[:min(len(d.Nodes), noisiest)], d.Writers[:min(len(d.Writers), noisiest)]
-	for _, rows := range noise {
-		if s := suggest(rows); s.Writes >= worthAnEntry {
-			d.Suggestions = append(d.Suggestions, s)
-		}
-	}
-	slices.SortFunc(d.Suggestions, func(a, b notify.Suggestion) int {
-		return cmp.Or(b.Writes-a.Writes, cmp.Compare(a.Entry.String(), b.Entry.String()))
-	})
-}
-
-func suggest(rows []writecounts.Row) (s notify.Suggestion) {
-	writes := make([]silences.Write, len(rows))
-	for i, row := range rows {
-		writes[i] = row.Write
-	}
-	entry, ok := silences.Propose(writes)
-	for _, row := range rows {
-		if ok && entry.Matches(row.Write) {
-			s.Entry, s.Writes = entry, s.Writes+row.Count
-		}
-	}
-	return s
+	d.Suggestions = suggestions(noise, entries)
 }
 
 func labelsOf(w silences.Write) silences.Labels {

@@ -115,7 +115,7 @@ func (p *pass) findWrites(ctx context.Context) {
 			continue
 		}
 		problem, write := detect.Update(p.s, w), detect.Whitelistable(p.Cluster, w)
-		row := writecounts.Row{Write: write}
+		row := writecounts.Row{Write: write, Fight: w.Class == kube.WriteFight}
 		if entry := p.covering(write); entry != nil && w.Class != kube.WriteHeartbeat {
 			row.Entry, row.EntryText = entry.ID, entry.String()
 			p.Metrics.Signals.WithLabelValues(p.Cluster, problem.Signal.Kind, verdictWhitelisted).Inc()

@@ -11,7 +11,7 @@ func (p *page) digest(stamp string, d notify.Digest) {
 	const layout = "Jan 2 15:04"
 	p.line(bold, "%s %s, %s to %s", stamp, strings.TrimSpace("Digest "+d.Name), d.From.Format(layout), d.To.Format(layout+" MST"))
 	p.margin = "  "
-	p.line(plain, "%s fired (%d in the period before), %d resolved, %d still open.", words.Count(d.Fired, "incident"), d.FiredBefore, d.Resolved, d.Open)
+	p.line(plain, "%s fired (%d in the period before), %s.", words.Count(d.Fired, "incident"), d.FiredBefore, d.Outcomes())
 	if d.MedianToResolve > 0 {
 		p.line(plain, "Median time to resolve: %s.", words.Duration(d.MedianToResolve))
 	}

@@ -39,6 +39,10 @@ type Row struct {
 	EntryText string `json:"entryText,omitempty"`
 	// Noise is set if no rule classified them as benign.
 	Noise bool `json:"noise,omitempty"`
+	// Fight is set if any of them undid another writer's change.
+	Fight bool `json:"fight,omitempty"`
+	// Spans say when they were made; see Sheet.Between. Older records have none.
+	Spans []span `json:"spans,omitempty"`
 }
 
 // Counter is safe for concurrent use.
@@ -72,18 +76,19 @@ func (c *Counter) Add(row Row, now time.Time) {
 	if row.Entry != "" {
 		row.Write = silences.Write{Cluster: row.Write.Cluster, Kind: row.Write.Kind}
 	}
-	least := -1
+	least, second := -1, int(now.Sub(sheet.Start).Seconds())
 	for i := range sheet.Rows {
 		known := &sheet.Rows[i]
 		if known.Entry == row.Entry && known.Noise == row.Noise && incident.SameWrite(known.Write, row.Write) {
 			known.Count++
+			known.Fight, known.Spans = known.Fight || row.Fight, withWrite(known.Spans, second)
 			return
 		}
 		if known.Entry == "" && (least < 0 || known.Count < sheet.Rows[least].Count) {
 			least = i
 		}
 	}
-	if row.Count = 1; len(sheet.Rows) >= maxRows && least >= 0 {
+	if row.Count, row.Spans = 1, withWrite(nil, second); len(sheet.Rows) >= maxRows && least >= 0 {
 		sheet.Rows[least] = row
 	} else {
 		sheet.Rows = append(sheet.Rows, row)
@@ -100,7 +105,11 @@ func (c *Counter) Cut() {
 func (c *Counter) copies() map[string]Sheet {
 	all := map[string]Sheet{}
 	for key, sheet := range c.sheets {
-		all[key] = Sheet{sheet.Start, sheet.Last, slices.Clone(sheet.Rows)}
+		rows := slices.Clone(sheet.Rows)
+		for i := range rows {
+			rows[i].Spans = slices.Clone(rows[i].Spans)
+		}
+		all[key] = Sheet{sheet.Start, sheet.Last, rows}
 	}
 	return all
 }

@@ -74,3 +74,31 @@ func TestAFullSheetKeepsBusyRowsAndWhitelistHits(t *testing.T) {
 		t.Errorf("%d rows: %v", len(got), got)
 	}
 }
+
+func TestAPeriodCountsItsOwnWrites(t *testing.T) {
+	s, start := store.NewMemory(), time.Now()
+	c, end := New(s), start.Add(50*time.Minute)
+	for at := start; !at.After(end); at = at.Add(10 * time.Second) {
+		c.Add(writeTo("steady", ""), at)
+		if age := end.Sub(at); age > 6*time.Minute && age <= 10*time.Minute {
+			c.Add(writeTo("burst", ""), at)
+		}
+	}
+	if err := c.Save(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	sheets, err := New(s).Sheets(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	sheet, withoutSpans := sheets[0], Row{Count: 301}
+	for period, want := range map[time.Duration][]int{3 * time.Minute: {18, 0, 18}, 8 * time.Minute: {48, 11, 48}, time.Hour: {301, 24, 301}} {
+		var got []int
+		for _, row := range append(sheet.Rows[:2:2], withoutSpans) {
+			got = append(got, sheet.Between(row, end.Add(-period), end))
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("the last %s (-want +got):\n%s", period, diff)
+		}
+	}
+}
