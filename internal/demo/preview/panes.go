@@ -40,6 +40,8 @@ type post struct {
 	slackstandin.Message
 	Replies  int
 	InThread bool
+	// Parent is the text of the thread that a broadcast reply comes from.
+	Parent string
 }
 
 // servePanes answers once the panes differ from the version that the browser
@@ -90,8 +92,9 @@ func (p *Page) screen(channelID, threadTS string) screen {
 	}
 	s.Channel = p.channel(channelID)
 
-	all, replies := p.Slack.AllMessages(), map[string]int{}
+	all, replies, texts := p.Slack.AllMessages(), map[string]int{}, map[string]string{}
 	for _, m := range all {
+		texts[m.TS] = m.Text
 		if m.VisibleTo == "" {
 			replies[m.ThreadTS]++
 		}
@@ -101,7 +104,7 @@ func (p *Page) screen(channelID, threadTS string) screen {
 			continue
 		}
 		if m.ThreadTS == "" || m.Broadcast {
-			s.Messages = append(s.Messages, post{Message: m, Replies: replies[m.TS]})
+			s.Messages = append(s.Messages, post{Message: m, Replies: replies[m.TS], Parent: texts[m.ThreadTS]})
 		}
 		if threadTS != "" && (m.TS == threadTS || m.ThreadTS == threadTS) {
 			s.Thread = append(s.Thread, post{Message: m, InThread: true})

@@ -74,7 +74,7 @@ func (p *Page) handler() http.Handler {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		_ = p.templates().ExecuteTemplate(w, "page", p) // It fails only if the browser has left.
 	})
-	for _, name := range []string{"page.css", "page.js"} {
+	for _, name := range []string{"page.css", "page.js", "morph.js"} {
 		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, "page/"+name) })
 	}
 	mux.HandleFunc("GET /panes", p.servePanes)

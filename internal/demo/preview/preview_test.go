@@ -198,3 +198,22 @@ func TestTypedTextReachesTheAppAsSlackWouldSendIt(t *testing.T) {
 		}
 	}
 }
+
+func TestABroadcastReplyShowsInTheChannelAndItsThread(t *testing.T) {
+	p, parent := newPage(t), ""
+	for _, text := range []string{"n1 is down", "Back again"} {
+		response, err := http.PostForm(p.Slack.APIURL()+"chat.postMessage", url.Values{
+			"token": {slackstandin.BotToken}, "channel": {"k8s-alerts"}, "text": {text}, "thread_ts": {parent}, "reply_broadcast": {fmt.Sprint(parent != "")},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = response.Body.Close()
+		parent = p.Slack.AllMessages()[0].TS
+	}
+	got, err := p.render(p.screen("", parent))
+	if err != nil || !strings.Contains(got.HTML["messages"], `replied to a thread: <a href="#" data-thread="`+parent+`">n1 is down</a>`) ||
+		!strings.Contains(got.HTML["thread"], "Also sent to the channel") {
+		t.Error(got, err)
+	}
+}

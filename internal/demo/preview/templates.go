@@ -43,6 +43,7 @@ func (b block) Objection() string { return b.view.Errors[b.BlockID] }
 // Control readies one of the block's elements for its template.
 func (b block) Control(e slackstandin.Element) control {
 	c := control{Element: e, Key: b.BlockID + "/" + e.ActionID, Look: strings.Trim(string(e.Style), `"`)}
+	c.Dispatches = b.DispatchAction
 	c.Holds = b.view.Value(c.Key)
 	c.Choices = slices.Clone(e.Options)
 	for _, group := range e.OptionGroups {
@@ -55,6 +56,8 @@ type control struct {
 	slackstandin.Element
 	Key, Look, Holds string
 	Choices          []slackstandin.Option
+	// Dispatches is set for an input whose Enter goes to the app, and does not submit the form.
+	Dispatches bool
 }
 
 // Chosen says whether the option with the value is selected.

@@ -5,6 +5,10 @@ const $ = (id) => document.getElementById(id);
 const place = { channel: "", thread: "" };
 const shown = {};
 let poll = new AbortController();
+// asked is set from an action until its answer is shown, and answered is when that was.
+let asked = false, answered = 0;
+// Nothing is redrawn while a pointer is down, or the click would land on something else.
+let released = Promise.resolve();
 
 function complain(text) {
   $("problem").textContent = text;
@@ -12,32 +16,55 @@ function complain(text) {
 }
 
 async function act(action) {
+  asked = action.do !== "home" && action.do !== "close";
   const response = await fetch("act", { method: "POST", body: JSON.stringify({ channel: place.channel, ...action }) });
   if (!response.ok) complain(await response.text());
 }
 
+// show redraws a pane, and returns the messages that are new in it. A pane opens at its top.
 function show(id, html) {
-  if (shown[id] === html) return;
-  const pane = $(id);
-  const followsEnd = id === "messages" && place.channel !== "home" &&
-    pane.scrollHeight - pane.scrollTop - pane.clientHeight < 60;
-  pane.innerHTML = shown[id] = html;
-  if (followsEnd) pane.scrollTop = pane.scrollHeight;
+  if (shown[id] === html) return [];
+  const pane = $(id), opening = !shown[id], known = new Set([...pane.children].map((child) => child.dataset.key));
+  const followsEnd = pane.scrollTop > 0 && pane.scrollHeight - pane.scrollTop - pane.clientHeight < 4;
+  const focused = document.activeElement, around = pane.contains(focused) && focused.closest("[data-place]");
+  const wanted = document.createElement("template");
+  wanted.innerHTML = shown[id] = html;
+  morph(pane, wanted.content);
+  if (around && !focused.isConnected) (around.isConnected ? around : pane).querySelector("button")?.focus({ preventScroll: true });
+  if (opening) {
+    pane.scrollTop = 0;
+    return [];
+  }
+  if (asked && pane.querySelector(".home")) {
+    // The Home tab has the answer to a click at its top.
+    asked = false;
+    pane.scrollTop = 0;
+  } else if (followsEnd) pane.scrollTop = pane.scrollHeight;
+  return [...pane.querySelectorAll("article")].filter((article) => !known.has(article.dataset.key));
 }
 
-// The app may redraw a modal while the person is typing in it.
-function showModal(html) {
-  const modal = $("modal"), view = () => modal.querySelector("form")?.dataset.view;
-  const before = view(), focused = document.activeElement;
-  show("modal", html);
-  if (!html) return modal.close();
-  if (!modal.open) modal.showModal();
-  if (focused.isConnected || view() !== before || !focused.matches("input[type=text], textarea")) return;
-  const again = [...modal.querySelectorAll("[data-control]")].find((c) => c.dataset.control === focused.dataset.control);
-  if (again) {
-    again.value = focused.value;
-    again.focus();
+// reveal brings the start of an answer into view. Its further pages, which follow at once, leave it there.
+function reveal(added) {
+  const mention = added.find((article) => article.dataset.from === "you" && $("messages").contains(article));
+  if (mention) return go({ thread: mention.dataset.place });
+  const answer = added.find((article) => article.dataset.from !== "you" &&
+    (asked || article.matches(".ephemeral") && Date.now() - answered > 2000));
+  if (!answer) return;
+  asked = false;
+  answered = Date.now();
+  if (!answer.offsetParent) {
+    // On a narrow screen the thread covers the channel.
+    document.body.classList.remove("threaded");
+    go({});
   }
+  answer.scrollIntoView({ block: "start" });
+}
+
+function showModal(html) {
+  const modal = $("modal");
+  show("modal", html);
+  if (!html) modal.close();
+  else if (!modal.open) modal.showModal();
 }
 
 async function follow() {
@@ -47,12 +74,15 @@ async function follow() {
       const response = await fetch("panes?" + new URLSearchParams({ ...place, version }), { signal });
       if (!response.ok) throw new Error(await response.text());
       const panes = await response.json();
+      await released;
+      if (signal.aborted) continue;
       version = panes.version;
       const { modal, ...others } = panes.html;
       document.body.classList.toggle("threaded", others.thread !== "");
       document.body.classList.toggle("at-home", place.channel === "home");
-      for (const [id, html] of Object.entries(others)) show(id, html);
+      const added = Object.entries(others).flatMap(([id, html]) => show(id, html));
       showModal(modal);
+      reveal(added);
     } catch (error) {
       if (signal.aborted) continue;
       complain("The preview has stopped: " + error.message);
@@ -63,8 +93,9 @@ async function follow() {
 
 function go({ channel = place.channel, thread = "" }) {
   if (channel !== place.channel) show("messages", "");
+  if (thread !== place.thread) shown.thread = "";
   Object.assign(place, { channel, thread });
-  $("thread").scrollTop = 0;
+  asked = false;
   poll.abort();
   if (channel === "home") act({ do: "home" });
 }
@@ -80,8 +111,6 @@ function choose(control) {
 }
 
 function send(value, on) {
-  const pane = $(on ? "thread" : "messages");
-  pane.scrollTop = pane.scrollHeight;
   act({ do: "type", on, value });
 }
 
@@ -98,7 +127,21 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("change", (event) => {
   const control = event.target.closest("[data-control]");
-  if (control) choose(control);
+  // As in Slack, typed text goes to the app on Enter or with the form, and not when its field is left.
+  if (control && !control.matches("input, textarea")) choose(control);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing || !event.target.matches("[data-dispatches]")) return;
+  event.preventDefault();
+  choose(event.target);
+});
+
+document.addEventListener("pointerdown", () => {
+  released = new Promise((resume) => {
+    for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => setTimeout(resume), { once: true });
+    setTimeout(resume, 2000); // a menu may keep the release to itself
+  });
 });
 
 document.addEventListener("submit", (event) => {
