@@ -26,8 +26,8 @@ type Backend interface {
 	Acknowledge(ctx context.Context, by Caller, id string) (Alert, error)
 	Unacknowledge(ctx context.Context, by Caller, id string) error
 
-	// Silence stores a silence. If the same matchers are muted at least about
-	// as long already, it returns that silence and created is false.
+	// Silence stores a silence, or gives the one with the same matchers a later end or a new reason.
+	// If that one lasts about as long already and has no reason to gain, it is returned and created is false.
 	Silence(ctx context.Context, by Caller, m silences.Matchers, length time.Duration, reason string) (s silences.Silence, created bool, err error)
 	// Unsilence ends a silence, or returns ErrGone.
 	Unsilence(ctx context.Context, by Caller, id string) (silences.Silence, error)
@@ -44,6 +44,12 @@ type Backend interface {
 
 	// Digest sums up the last period.
 	Digest(ctx context.Context, by Caller, period time.Duration) (Digest, error)
+}
+
+// SilenceSetter is a Backend that can also shorten a silence. The Silence form uses it if it is there.
+type SilenceSetter interface {
+	// SetSilence is like Silence, but that the silence ends after length, also if that is sooner than before.
+	SetSilence(ctx context.Context, by Caller, m silences.Matchers, length time.Duration, reason string) (s silences.Silence, created bool, err error)
 }
 
 // Caller is who asks, and from where.

@@ -90,7 +90,11 @@ func (x *exchange) incident(ctx context.Context, id string) (Alert, error) {
 }
 
 func alreadyResolved(a Alert, consequence markup) answer {
-	return sayMarkup(markupf("That incident was resolved %s, so %s.", moment(a.Resolved), consequence))
+	text := markupf("That incident was %s %s, so %s.", escaped(strings.ToLower(a.Outcome.Word())), moment(a.Resolved), consequence)
+	if a.Outcome != "" && a.Note != "" {
+		return sayMarkup(text, footnote(a.Note))
+	}
+	return sayMarkup(text)
 }
 
 func (x *exchange) acknowledge(ctx context.Context, id string) (answer, error) {

@@ -3,7 +3,9 @@ package bot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,13 +28,31 @@ type scope struct {
 	matchers     silences.Matchers
 }
 
+// sharedCulprit is the culprit whose victims share the incident, or "".
+func sharedCulprit(a Alert) string {
+	if i := slices.IndexFunc(a.Scope, func(m silences.Matcher) bool { return m.Key == "culprit" && m.Op == silences.Equal }); i >= 0 {
+		return a.Scope[i].Value
+	}
+	return ""
+}
+
+// labelsOf adds a shared culprit, which the labels lack where the culprit's own problem leads.
+func labelsOf(a Alert) silences.Labels {
+	labels := silences.Labels{}
+	maps.Copy(labels, a.Labels)
+	if culprit := sharedCulprit(a); culprit != "" {
+		labels["culprit"] = culprit
+	}
+	return labels
+}
+
 // scopesOf offers an incident and what lies around it, narrowest first.
 func scopesOf(a Alert) []scope {
-	all := []scope{{scopeIncident, "This incident", a.Scope}}
+	all, labels := []scope{{scopeIncident, "This incident", a.Scope}}, labelsOf(a)
 	add := func(label string, keys ...string) {
 		var m silences.Matchers
 		for _, key := range append([]string{"cluster"}, keys...) {
-			if value := a.Labels[key]; value != "" {
+			if value := labels[key]; value != "" {
 				m = append(m, silences.Matcher{Key: key, Op: silences.Equal, Value: value})
 			} else if key != "cluster" {
 				return
@@ -42,9 +62,16 @@ func scopesOf(a Alert) []scope {
 			all = append(all, scope{keys[len(keys)-1], label, m})
 		}
 	}
+	const anyVictim = "Anything with this culprit, in the whole cluster"
+	if sharedCulprit(a) != "" {
+		// The other labels are those of one victim among many.
+		add(anyVictim, "culprit")
+		return all
+	}
 	add("Anything about this workload", "namespace", "workload")
 	add("Anything about this node", "node")
 	add("Anything in this namespace", "namespace")
+	add(anyVictim, "culprit")
 	add("This rule, in the whole cluster", "rule")
 	return all
 }
@@ -54,22 +81,36 @@ func (x *exchange) openSilenceForm(ctx context.Context, id string) (answer, erro
 	return x.openModal(ctx, "Silence", func() (slack.ModalViewRequest, error) { return x.silenceForm(ctx, id, "", "") })
 }
 
-func (x *exchange) silenceScopes(ctx context.Context, id string) (title string, scopes []scope, err error) {
+func (x *exchange) silenceScopes(ctx context.Context, id string) (a Alert, scopes []scope, err error) {
 	if id == "" {
-		return "", nil, nil
+		return a, nil, nil
 	}
-	a, err := x.incident(ctx, id)
-	if err != nil {
-		return "", nil, err
+	if a, err = x.incident(ctx, id); err != nil {
+		return a, nil, err
 	}
-	return headline(a, 400), scopesOf(a), nil
+	return a, scopesOf(a), nil
+}
+
+// replacedBy is the silence that a form gives up for one with m: that with the same matchers, or the incident's own if m covers it.
+func replacedBy(a Alert, m silences.Matchers) *silences.Silence {
+	if s := a.SilencedBy; s != nil && !s.IsWindow() && (s.Matchers.Equal(m) || s.Matchers.Equal(a.Scope) && covers(m, a)) {
+		return s
+	}
+	return nil
+}
+
+// covers reports whether m surely mutes all of an incident. Of a culprit's victims, the labels show only one.
+func covers(m silences.Matchers, a Alert) bool {
+	return m.Match(labelsOf(a)) && (sharedCulprit(a) == "" || !slices.ContainsFunc(m, func(one silences.Matcher) bool {
+		return one.Key != "cluster" && one.Key != "culprit"
+	}))
 }
 
 func (x *exchange) silenceForm(ctx context.Context, id, chosen, typed string) (slack.ModalViewRequest, error) {
 	if err := x.maySilence(ctx); err != nil {
 		return slack.ModalViewRequest{}, err
 	}
-	title, scopes, err := x.silenceScopes(ctx, id)
+	a, scopes, err := x.silenceScopes(ctx, id)
 	if err != nil {
 		return slack.ModalViewRequest{}, err
 	}
@@ -81,7 +122,7 @@ func (x *exchange) silenceForm(ctx context.Context, id, chosen, typed string) (s
 		}
 		input := scopeInput("What to silence", chosen, append(options, option(scopeCustom, "Other matchers", "")))
 		input.DispatchAction = true
-		blocks = append(blocks, paragraph(title), input)
+		blocks = append(blocks, paragraph(headline(a, 400)), input)
 	}
 	if len(scopes) == 0 || chosen == scopeCustom {
 		if len(scopes) > 0 {
@@ -89,10 +130,16 @@ func (x *exchange) silenceForm(ctx context.Context, id, chosen, typed string) (s
 		}
 		input := textInput(fieldMatchers, "Matchers", `Such as namespace=shop workload=~"web-.*". Press Enter to see what they match.`, typed, maxText)
 		input.DispatchAction = true
+		input.Element.(*slack.PlainTextInputBlockElement).DispatchActionConfig = &slack.DispatchActionConfig{TriggerActionsOn: []string{"on_enter_pressed"}}
 		blocks = append(blocks, input)
 	}
+	blocks = append(blocks, x.silencePreview(ctx, scopes, chosen, typed))
+	if m, err := chosenMatchers(scopes, chosen, typed); err == nil {
+		if s := replacedBy(a, m); s != nil {
+			blocks = append(blocks, smallPrint(markupf("This replaces the silence by %s that lasts until %s.", person(s.Author), moment(s.End)).object()))
+		}
+	}
 	blocks = append(blocks,
-		x.silencePreview(ctx, scopes, chosen, typed),
 		textInput(fieldDuration, "Duration", "Such as 30m, 4h, 2d or 1w.", "4h", 50),
 		reasonInput("Shown on the alert and in the list of silences."))
 	return form("Silence", formSilence, formState{From: x.origin, Incident: id}, blocks)
@@ -140,7 +187,7 @@ func (x *exchange) silencePreview(ctx context.Context, scopes []scope, chosen, t
 }
 
 func (x *exchange) submitSilence(ctx context.Context, id string, view viewPayload) (answer, error) {
-	_, scopes, err := x.silenceScopes(ctx, id)
+	a, scopes, err := x.silenceScopes(ctx, id)
 	if err != nil {
 		return answer{}, err
 	}
@@ -157,5 +204,21 @@ func (x *exchange) submitSilence(ctx context.Context, id string, view viewPayloa
 	if err != nil {
 		return answer{}, fieldError{fieldDuration, command.Sentence(err)}
 	}
-	return x.silence(ctx, m, length, view.field(fieldReason))
+	store, reason := x.backend.Silence, view.field(fieldReason)
+	if setter, ok := x.backend.(SilenceSetter); ok {
+		store = setter.SetSilence
+	}
+	old := replacedBy(a, m)
+	if old == nil || old.Matchers.Equal(m) {
+		return x.silenceWith(ctx, store, m, length, reason)
+	}
+	// The new one comes first, so that the incident is not heard in between.
+	result, err := x.silenceWith(ctx, store, m, length, cmp.Or(reason, old.Reason))
+	if err != nil {
+		return answer{}, err
+	}
+	if _, err := x.backend.Unsilence(ctx, x.caller, old.ID); err != nil && !errors.Is(err, ErrGone) {
+		result.parts = append(result.parts, partOf(0, footnote("The earlier silence "+old.ID+" is still in force: "+err.Error())))
+	}
+	return result, nil
 }

@@ -27,6 +27,8 @@ type eventPayload struct {
 		TS      string `json:"ts"`
 		Thread  string `json:"thread_ts"`
 		Tab     string `json:"tab"`
+		// Edited is set when a mention comes again because its message was edited.
+		Edited *struct{} `json:"edited"`
 	} `json:"event"`
 	Authorizations []struct {
 		User string `json:"user_id"`

@@ -138,7 +138,7 @@ func (x *exchange) share(ctx context.Context, q command.Query) (answer, error) {
 
 func (x *exchange) matchingIncidents(ctx context.Context, m silences.Matchers) ([]Alert, error) {
 	open, err := x.backend.Incidents(ctx, x.caller)
-	return slices.DeleteFunc(slices.Clone(open), func(a Alert) bool { return !m.Match(a.Labels) }), err
+	return slices.DeleteFunc(slices.Clone(open), func(a Alert) bool { return !m.Match(labelsOf(a)) }), err
 }
 
 func (x *exchange) listIncidents(ctx context.Context, filter string) (answer, error) {

@@ -69,11 +69,25 @@ func (b *Bot) receiveEvent(p eventPayload) bool {
 			if len(p.Authorizations) > 0 {
 				self = p.Authorizations[0].User
 			}
+			if e.Edited != nil {
+				return b.receiveEdit(from, addressedText(e.Text, self))
+			}
 			return b.startCommand(from, addressedText(e.Text, self))
 		case e.Type == "app_home_opened" && e.Tab != "messages":
 			return b.startExchange(b.questions, origin{User: e.User, Home: true}, showHome)
 		}
 		return true
+	})
+}
+
+// receiveEdit runs nothing: the command has run, and may have been undone since. Whoever might count on a change is told so in private.
+func (b *Bot) receiveEdit(from origin, text string) bool {
+	if c, err := command.Parse(text); err != nil || c.ReadOnly() {
+		return true
+	}
+	from.mentionTS = ""
+	return b.startExchange(b.questions, from, func(context.Context, *exchange) (answer, error) {
+		return say("Editing a message changes nothing. To run the command, mention me in a new one."), nil
 	})
 }
 

@@ -75,7 +75,9 @@ func alertNotification(a Alert) string {
 }
 
 // alertFacts is the small line of severity, cluster, rule and age.
-func alertFacts(a Alert, threadURL string) slack.Block {
+func alertFacts(a Alert, threadURL string) slack.Block { return smallPrint(factTexts(a, threadURL)...) }
+
+func factTexts(a Alert, threadURL string) []*slack.TextBlockObject {
 	var facts []string
 	for _, fact := range [][2]string{{"", a.Severity}, {"cluster ", a.Cluster}, {"rule ", a.Rule}, {"incident ", a.ID}} {
 		if fact[1] != "" {
@@ -89,14 +91,18 @@ func alertFacts(a Alert, threadURL string) slack.Block {
 	if threadURL != "" {
 		age += markup(" · <" + entities.Replace(threadURL) + "|thread>")
 	}
-	return smallPrint(plain(strings.Join(facts, " · "), 500), age.object())
+	return []*slack.TextBlockObject{plain(strings.Join(facts, " · "), 500), age.object()}
+}
+
+func acknowledgement(a Alert) *slack.TextBlockObject {
+	return markupf("👀 Acknowledged by %s, %s", person(a.AckedBy), moment(a.AckedAt)).object()
 }
 
 // alertHandling says who did what, and until when.
 func alertHandling(a Alert) []slack.Block {
 	var blocks []slack.Block
 	if a.AckedBy != "" {
-		blocks = append(blocks, smallPrint(markupf("👀 Acknowledged by %s, %s", person(a.AckedBy), moment(a.AckedAt)).object()))
+		blocks = append(blocks, smallPrint(acknowledgement(a)))
 	}
 	if s := a.SilencedBy; s != nil {
 		blocks = append(blocks, smallPrint(

@@ -64,7 +64,7 @@ func encode(v any) string {
 }
 
 func digestTotals(d Digest) string {
-	text := fmt.Sprintf("%s fired (%s), %d resolved, %d still open.", words.Count(d.Fired, "incident"), change(d.Fired, d.FiredBefore), d.Resolved, d.Open)
+	text := fmt.Sprintf("%s fired (%s), %s.", words.Count(d.Fired, "incident"), change(d.Fired, d.FiredBefore), d.Outcomes())
 	if d.MedianToResolve > 0 {
 		text += " Median time to resolve: " + words.Duration(d.MedianToResolve) + "."
 	}
@@ -134,6 +134,9 @@ func causeParts(rank int, title string, causes []CauseCount, link linker) []part
 
 func exampleTitle(a Alert) string {
 	title := clip.Line(cmp.Or(a.Title, a.ID, "an incident"), 140)
+	if resolved(a) && a.Outcome != "" {
+		return a.Outcome.Word() + ": " + title
+	}
 	if resolved(a) && a.Resolved.After(a.Since) {
 		return title + " (" + lasted(a) + ")"
 	}

@@ -13,7 +13,12 @@ import (
 // A list starts with rows, which have buttons, and goes on in lines, of which far more fit.
 
 func incidentRow(a Alert, link linker) []slack.Block {
-	return []slack.Block{row(plain(overflowRow(a), 700), button(actionDetails, "Details", a.ID)), alertFacts(a, link(a.Message))}
+	// One block holds both, since the Home tab has few to spare.
+	facts := factTexts(a, link(a.Message))
+	if a.AckedBy != "" {
+		facts = append(facts, acknowledgement(a))
+	}
+	return []slack.Block{row(plain(overflowRow(a), 700), button(actionDetails, "Details", a.ID)), smallPrint(facts...)}
 }
 
 func incidentLines(alerts []Alert, link linker) []part {
@@ -22,7 +27,11 @@ func incidentLines(alerts []Alert, link linker) []part {
 		var lines []slack.RichTextElement
 		for _, a := range group {
 			title := icon(a) + " " + headline(a, 300) + " · " + clip.Line(a.ID, 50)
-			lines = append(lines, line(linked(link(a.Message), title)))
+			spans := []span{linked(link(a.Message), title)}
+			if userIDForm.MatchString(a.AckedBy) {
+				spans = append(spans, normal(" · 👀 "), slack.NewRichTextSectionUserElement(a.AckedBy, nil))
+			}
+			lines = append(lines, line(spans...))
 		}
 		parts = append(parts, partOf(0, rich(lines...)))
 	}

@@ -16,13 +16,19 @@ import (
 // Every way to make or remove a silence or a whitelist entry ends here, where the permit is checked.
 
 func (x *exchange) silence(ctx context.Context, m silences.Matchers, length time.Duration, reason string) (answer, error) {
+	return x.silenceWith(ctx, x.backend.Silence, m, length, reason)
+}
+
+type silenceStore func(context.Context, Caller, silences.Matchers, time.Duration, string) (silences.Silence, bool, error)
+
+func (x *exchange) silenceWith(ctx context.Context, store silenceStore, m silences.Matchers, length time.Duration, reason string) (answer, error) {
 	if err := x.maySilence(ctx); err != nil {
 		return answer{}, err
 	}
 	if err := m.Validate(); err != nil {
 		return answer{}, err
 	}
-	s, created, err := x.backend.Silence(ctx, x.caller, m, length, reason)
+	s, created, err := store(ctx, x.caller, m, length, reason)
 	if err != nil {
 		return answer{}, err
 	}
@@ -65,7 +71,20 @@ func (x *exchange) unsilence(ctx context.Context, id string) (answer, error) {
 	} else if err != nil {
 		return answer{}, err
 	}
-	return say("🔔 Removed silence " + s.ID + ": " + clip.Line(s.Matchers.String(), 700)), nil
+	a := say("🔔 Removed silence " + s.ID + ": " + clip.Line(s.Matchers.String(), 700))
+	a.parts = append(a.parts, x.stillMuting(ctx, s)...)
+	return a, nil
+}
+
+// stillMuting shows another silence that keeps an incident of the removed one quiet.
+func (x *exchange) stillMuting(ctx context.Context, removed silences.Silence) []part {
+	matched, _ := x.matchingIncidents(ctx, removed.Matchers) // the removal stands without them
+	for _, a := range matched {
+		if other := a.SilencedBy; other != nil && other.ID != removed.ID {
+			return []part{partOf(0, append([]slack.Block{paragraph("Another silence still mutes " + headline(a, 300))}, silenceRow(*other)...)...)}
+		}
+	}
+	return nil
 }
 
 func (x *exchange) whitelist(ctx context.Context, e silences.Entry) (answer, error) {

@@ -28,14 +28,27 @@ func (b *Backend) mayMute(ctx context.Context, by bot.Caller, m silences.Matcher
 
 // Silence stores a silence.
 func (b *Backend) Silence(ctx context.Context, by bot.Caller, m silences.Matchers, length time.Duration, reason string) (silences.Silence, bool, error) {
-	if !b.mayMute(ctx, by, m) {
-		return silences.Silence{}, false, errors.New("a silence made in this channel must name one of its namespaces, as namespace=NAME; they are " + strings.Join(by.Namespaces, ", "))
-	}
-	s, err := silences.New(m, by.User, reason, b.Now(), length)
+	s, err := b.newSilence(ctx, by, m, length, reason)
 	if err != nil {
 		return s, false, err
 	}
 	return b.Ledger.AddSilence(ctx, s)
+}
+
+// SetSilence stores a silence, or changes the one with those matchers.
+func (b *Backend) SetSilence(ctx context.Context, by bot.Caller, m silences.Matchers, length time.Duration, reason string) (silences.Silence, bool, error) {
+	s, err := b.newSilence(ctx, by, m, length, reason)
+	if err != nil {
+		return s, false, err
+	}
+	return b.Ledger.SetSilence(ctx, s)
+}
+
+func (b *Backend) newSilence(ctx context.Context, by bot.Caller, m silences.Matchers, length time.Duration, reason string) (silences.Silence, error) {
+	if !b.mayMute(ctx, by, m) {
+		return silences.Silence{}, errors.New("a silence made in this channel must name one of its namespaces, as namespace=NAME; they are " + strings.Join(by.Namespaces, ", "))
+	}
+	return silences.New(m, by.User, reason, b.Now(), length)
 }
 
 // Unsilence ends a silence.

@@ -33,7 +33,7 @@ func (p *pass) applyDecisions(tx *incident.Tx, live []*incident.Incident) {
 
 func mute(in *incident.Incident, by *silences.Silence) (changed bool) {
 	was := in.Silence
-	if was == nil && by == nil || was != nil && by != nil && was.ID == by.ID && was.End.Equal(by.End) {
+	if was == nil && by == nil || was != nil && by != nil && was.ID == by.ID && was.End.Equal(by.End) && was.Reason == by.Reason && was.Author == by.Author {
 		return false
 	}
 	if in.Silence = by; by != nil {

@@ -107,11 +107,28 @@ func (u User) mention(channel, threadTS, text string) (Message, error) {
 	if !heard {
 		return posted, errors.New("the app hears no mention here: it is not in the channel, or lacks the scope app_mentions:read")
 	}
-	inner := object{"type": "app_mention", "user": u.ID, "text": posted.Text, "channel": posted.Channel, "ts": posted.TS, "event_ts": posted.TS}
-	if posted.ThreadTS != "" {
-		inner["thread_ts"] = posted.ThreadTS
+	return posted, s.sendEvent(mentionEvent(posted))
+}
+
+// EditMention changes what follows "@k8sdiag" in a mention. As in Slack, the app hears of the mention again.
+func (u User) EditMention(m Message, text string) error {
+	m.Text = "<@" + BotUserID + "> " + text
+	done := u.s.edit()
+	if stored := u.s.message(m.Channel, m.TS); stored != nil {
+		stored.Text = m.Text
 	}
-	return posted, s.sendEvent(inner)
+	event := mentionEvent(m)
+	event["edited"] = object{"user": u.ID, "ts": u.s.newTS()}
+	done()
+	return u.s.sendEvent(event)
+}
+
+func mentionEvent(m Message) object {
+	event := object{"type": "app_mention", "user": m.User, "text": m.Text, "channel": m.Channel, "ts": m.TS, "event_ts": m.TS}
+	if m.ThreadTS != "" {
+		event["thread_ts"] = m.ThreadTS
+	}
+	return event
 }
 
 // OpenHome opens the app's Home tab.

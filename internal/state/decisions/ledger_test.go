@@ -211,3 +211,31 @@ func TestLimits(t *testing.T) {
 		}
 	})
 }
+
+func TestAChangedSilenceStaysOneSilence(t *testing.T) {
+	onTwoReplicas(t, func(t *testing.T, a, b replica) {
+		first, _ := a.silence("shop", time.Hour)
+		for _, c := range []struct {
+			exact              bool
+			length, wantLength time.Duration
+			reason, wantReason string
+		}{
+			{false, 4 * time.Hour, 4 * time.Hour, "", ""},
+			{false, time.Hour, 4 * time.Hour, "moving", "moving"},
+			{true, time.Hour, time.Hour, "", "moving"},
+			{true, time.Hour, time.Hour, "new pool", "new pool"},
+		} {
+			s := silenceOn("shop", c.length)
+			s.Reason = c.reason
+			_, _, err := b.putSilence(t.Context(), s, c.exact)
+			b.must(err)
+			a.wantSilenced("shop")
+			if got := a.Silences()[0]; time.Until(got.End) != c.wantLength || got.Reason != c.wantReason {
+				t.Errorf("%+v gives %+v", c, got)
+			}
+		}
+		_, err := a.RemoveSilence(t.Context(), first.ID, "ann")
+		a.must(err)
+		b.wantSilenced("")
+	})
+}

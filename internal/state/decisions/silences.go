@@ -1,9 +1,11 @@
 package decisions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,13 +28,32 @@ func (l *Ledger) Silence(id string) (silences.Silence, bool) {
 	return s, ok
 }
 
-// AddSilence stores s, unless it duplicates a silence in force.
+// AddSilence stores s. A silence in force with the same matchers is changed instead, but never shortened.
+// If that leaves it as it was, created is false.
 func (l *Ledger) AddSilence(ctx context.Context, s silences.Silence) (stored silences.Silence, created bool, err error) {
+	return l.putSilence(ctx, s, false)
+}
+
+// SetSilence is AddSilence, but that the silence ends when s does, also if that is sooner.
+func (l *Ledger) SetSilence(ctx context.Context, s silences.Silence) (stored silences.Silence, created bool, err error) {
+	return l.putSilence(ctx, s, true)
+}
+
+func (l *Ledger) putSilence(ctx context.Context, s silences.Silence, exact bool) (stored silences.Silence, created bool, err error) {
 	err = l.change(ctx, func(next *records) (err error) {
 		inForce := l.Silences()
-		if duplicate, found := inForce.Duplicate(s); found {
-			stored = duplicate
-			return nil
+		if longer, found := inForce.Duplicate(s); found && !exact {
+			if longer.IsWindow() || s.Reason == "" || s.Reason == longer.Reason {
+				stored = longer
+				return nil
+			}
+			s.End = longer.End
+		}
+		same := slices.DeleteFunc(slices.Clone(inForce), func(other silences.Silence) bool { return other.IsWindow() || !other.Matchers.Equal(s.Matchers) })
+		if len(same) > 0 {
+			stored, err = l.replaceSilences(ctx, next, same, s)
+			created = err == nil
+			return err
 		}
 		if len(inForce) >= maxRecords {
 			return fmt.Errorf("%d silences are in force, which is the limit: end some first", maxRecords)
@@ -42,6 +63,24 @@ func (l *Ledger) AddSilence(ctx context.Context, s silences.Silence) (stored sil
 		return err
 	})
 	return stored, created, err
+}
+
+// replaceSilences puts s in the place of the longest of old, and ends the rest. It keeps the ID, so that any Undo button ends it.
+func (l *Ledger) replaceSilences(ctx context.Context, next *records, old silences.Set, s silences.Silence) (silences.Silence, error) {
+	longest := old[len(old)-1]
+	s.ID, s.Start, s.Reason = longest.ID, longest.Start, cmp.Or(s.Reason, longest.Reason)
+	changed := silences.Set{s}
+	for _, other := range old[:len(old)-1] {
+		other.End, other.RemovedBy = l.now(), s.Author
+		changed = append(changed, other)
+	}
+	for _, c := range changed {
+		if err := l.silences.Put(ctx, c.ID, c, silenceExpiry(c)); err != nil {
+			return s, unsaved(err)
+		}
+		next.silences[c.ID] = c
+	}
+	return s, nil
 }
 
 // RemoveSilence ends a silence, and records who did.
