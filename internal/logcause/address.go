@@ -49,7 +49,7 @@ func peer(messages []string) Address {
 	return Address{name.Host, cmp.Or(name.Port, ip.Port)}
 }
 
-var ownPortForm = lazy(`(?i)(?:(?:tcp[46]?|to|on|address|use|denied|for) {q?}(?:https?://)?(?:[\d.]+|\[?::1?\]?|localhost|\*|\+)?:|\bport[ =]|\('[\d.:]*', ){port}`)
+var ownPortForm = lazy(`(?i)(?:(?:tcp[46]?|to|on|address|use|denied|for|bind) {q?}(?:https?://)?(?:[\d.]+|\[?::1?\]?|localhost|\*|\+)?:|\bport[ =]|\('[\d.:]*', ){port}`)
 
 func ownPort(messages []string) int32 {
 	for _, text := range messages {

@@ -16,7 +16,10 @@ var (
 		`worker \(pid: ?\d+\) exited with code \d+`, `worker exiting \(pid: \d+\)`, `(?:reason: )?(?:worker|app) failed to (?:boot|load)`,
 		`(?:command|process|program|child) (?:failed|exited|finished) with (?:exit )?(?:code|status):? \d+`, `[\w-]+ is unable to start`,
 	}, "|") + `)[.!]*$|npm (?:err!|error|notice)|elifecycle|make(?:\[\d+\])?: \*\*\*|visit https://yarnpkg|\[?nodemon\]? |app crashed - waiting|` +
+		`log: +(?:startup process \(pid \d+\) (?:exited|was terminated by signal 6)|aborting startup|database system is shut down)|` +
 		`nginx: configuration file \S+ test failed|(?:nginx: \[emerg\] )?still could not bind|error relocating |usage(?::| of )|(?:global |available )?(?:flags|options|commands):$|(?:run|see|try|use) .*--help)`)
+	// npmReason is where npm gives a reason of its own, and does not just report that its script failed.
+	npmReason = lazy(`(?i)^npm (?:err!|error) (?:missing script|signal sig(?:term|kill)|.*\bE(?:NOENT|ACCES|ROFS|NOSPC): )`)
 	// windingDown is an orderly end, unless it gives a reason of its own.
 	windingDown = lazy(`(?i)^(?:[\w-]+ (?:- )?)?(?:graceful(?:ly)? )?(?:shut(?:ting)? ?down|stopp(?:ing|ed)|clos(?:ing|ed)|clean(?:ing)? ?up|flushing|terminating|exiting)\b[\w .\[\]'-]*$`)
 	complaint   = lazy(`(?i)error|fail|fatal|invalid|unable|cannot|can't|could not|because|due to|missing|expired|denied|exception|\bno\b|\bnot\b|fault|killed`)
@@ -27,13 +30,13 @@ var (
 	retrying = lazy(`(?i)retrying|will retry|trying again|\battempt \d`)
 	harmless = lazy(`(?i)using (?:the )?default|defaulting to|fall(?:ing|s)? back|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|\boptional\b|non-fatal|disabling|proceeding`)
 	// served is about a client of the program, who chooses some of its words.
-	served = lazy(`HTTP/[\d.]+" \d{3} |TLS handshake error from|while (?:connecting to|reading response header from) upstream`)
+	served = lazy(`HTTP/[\d.]+" \d{3} |TLS handshake error from|, client: \S+, server: |while (?:connecting to|reading response header from) upstream`)
 	// databaseServer starts a line of PostgreSQL or MySQL itself, where a refused login is a client's trouble.
 	databaseServer = lazy(`^\d{4}-\S+ (?:\S+ \w+ \[\d+\] (?:\S+ )?(?:FATAL|ERROR):  |(?:\S+ )? ?\d+ \[(?:Note|Warning)\] )`)
 	telemetry      = lazy(`(?i)\b(?:otlp|opentelemetry|statsd|ddtrace|datadog tracer)\b|(?:export|upload|send|scrap)\w* (?:\w+ )?(?:spans?|traces?|metrics)\b|traces export|:431[78]\b`)
-	recovered      = lazy(`(?i)\b(?:connected|established|succe\w+|ready|started|listening|serving|recovered|is (?:up|available)|completed?|done|200)\b`)
+	recovered      = lazy(`(?i)\b(?:(?:re)?connected|established|succe\w+|ready|healthy|ok|started|listening|serving|recovered|is (?:up|available|running)|completed?|done|200)\b`)
 	// opening is what a program says as it starts. The runtime reads standard output and error apart, so in a short run it can land behind the error.
-	// A line with a level is a logger's, which keeps its order.
+	// A line with a level is a logger's, which keeps its order. So are two lines that both have a time.
 	opening = lazy(`(?i)\b(?:starting|booting|launching|initiali[sz]ing|loading|reading|checking|connecting|running|version)\b`)
 	// fromOutside is what the kubelet's probes and its signal make a program print.
 	fromOutside = lazy(`(?i)kube-probe/|\b(?:GET|HEAD) +"?/\S*(?:health|ready|live|ping|status|metrics)|sigterm|sigquit|signal:? (?:15|term)|^terminated$`)
@@ -87,9 +90,12 @@ func lastWord(list []*entry) Cause {
 	var nothing Cause
 	// pointed is set behind a line such as "giving up", buried behind ordinary output, and crossed behind an opening.
 	pointed, buried, crossed, usage := false, false, false, false
-	for _, e := range slices.Backward(list) {
+	// byLogger is set if a logger wrote some of that output, and dated if an opening has a time.
+	byLogger, dated := false, false
+	for i, e := range slices.Backward(list) {
 		head := e.head()
-		if epilogue().MatchString(head) && e.open != report && (!e.traced || len(e.messages) == 1) {
+		ofNpm := npmReason().MatchString(head)
+		if epilogue().MatchString(head) && !ofNpm && e.open != report && (!e.traced || len(e.messages) == 1) {
 			// A program prints its usage right after the reason, or for a reason that it does not give.
 			usage = usage || strings.HasPrefix(strings.ToLower(head), "usage")
 			continue
@@ -101,13 +107,14 @@ func lastWord(list []*entry) Cause {
 		}
 		if c.Kind != "" {
 			// Standard output is buffered, so it can land behind a fatal error. Any other error was survived.
-			if buried && !c.Fatal || (usage || crossed) && !c.Sure || pointed && !c.Kind.retried() && c.Kind != MissingCommand {
+			survived := !c.Fatal && (buried || dated && e.dated()) || byLogger && i > 0 && e.caughtBy(list[i-1])
+			if survived || (usage || crossed) && !c.Sure || pointed && !c.Kind.retried() && c.Kind != MissingCommand {
 				break
 			}
 			c.Sure = c.Sure && !pointed && !buried && !crossed
 			return c
 		}
-		complains := e.level >= levelError || e.traced || complaint().MatchString(head)
+		complains := ofNpm || e.level >= levelError || e.traced || complaint().MatchString(head)
 		if !complains && windingDown().MatchString(head) {
 			continue
 		}
@@ -120,9 +127,9 @@ func lastWord(list []*entry) Cause {
 		case complains || recovered().MatchString(head):
 			return nothing
 		case e.level == levelNone && opening().MatchString(head):
-			crossed = true
+			crossed, dated = true, dated || e.dated()
 		default:
-			buried = true
+			buried, byLogger = true, byLogger || e.level != levelNone
 		}
 	}
 	if nothing.Line == "" && len(list) > 0 {

@@ -26,7 +26,8 @@ const (
 var (
 	frame = lazy(`^\s*(?:at \S|from \S+:\d+|\.\.\. \d+ (?:more|common frames)|--- End of |#\d+ |\S+\.(?:go|s):\d+(?: \+0x.*)?$|\S+\.rb:\d+:in [^:]*$)` +
 		`|^(?:goroutine \d+ .*:$|runtime stack:|\[signal |created by |stack backtrace:|----- Native stack trace)|^\s*\d+: (?:0x)?[0-9a-f]{6,} `)
-	goFile = lazy(`^\t\S+\.(?:go|s):\d+`)
+	startsWithTime = lazy(`^\[?(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d)`)
+	goFile         = lazy(`^\t\S+\.(?:go|s):\d+`)
 	// aside is a line of a trace that is neither a frame nor a cause.
 	aside = lazy(`^\s*(?:[\]}^~]+,?$|Suppressed: |Require stack:|File name: |- /|\(Background on this error|note: run with|(?:errno|code|syscall|address|port|path|hostname|requireStack): )`)
 	// sequel is a line at the margin that goes on with the one before.
@@ -131,4 +132,12 @@ func (e *entry) head() string {
 		return ""
 	}
 	return e.messages[0]
+}
+
+// dated reports an entry that starts with a date or a time.
+func (e *entry) dated() bool { return len(e.all) > 0 && startsWithTime().MatchString(e.all[0]) }
+
+// caughtBy reports a traceback of Python that may belong to the warning or the error before it, as one that was caught does.
+func (e *entry) caughtBy(before *entry) bool {
+	return len(e.all) > 0 && startsTraceback(e.all[0]) && (before.level == levelWarning || before.level == levelError)
 }

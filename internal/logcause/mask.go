@@ -19,10 +19,17 @@ var secretForms = []func() *regexp.Regexp{
 	// A password may hold @ and /, so these go on to the last @.
 	lazy(`://(\S+)@`),
 	lazy(`(?:^|[\s"'=(])[\w.%-]+:([^\s/]\S*|/[^\s/]\S*)@[\w(\[/]`),
+	// A client that cuts a URL at its first @ takes the rest of the password for a part of the host.
+	lazy(`(?i)\b(?:host(?: ?name)?|ENOTFOUND|EAI_AGAIN|lookup|UnknownHostException|server (?:on|at)|connecting to)[:=]? ?{q?}(\S+)@`),
+	// A shell that reads a file of variables repeats what it takes for a command.
+	lazy(`\.env(?:\.\w+)?: (?:line )?\d+: (.+): (?:command )?not found`),
 	// Go's parser of URLs repeats the start of a password that it takes for a port.
 	lazy(`invalid port "(:[^"]*)"|://[\w.-]+:(\d*[^\d\s/"',;:)\]\\.][^\s@]*)(?:\s|$)`),
 	lazy(`(?i)` + secretKey + `\\*["']?\]?\s*(?:=>|:=|[:=：])\s*(` + quoted + `|\[[^\]]*\]|\{[^}]*\}|\S+)`),
-	lazy(`(?i);\s*(?:password|pwd)=([^;]+);`),
+	lazy(`(?i);\s*(?:password|pwd)=(?:([^;]+);|([^;'"\n]+))`),
+	// Lists of arguments and of variables keep a name and its value apart.
+	lazy(`(?i)` + secretKey + `{q},\s*{q?}value{q?}:\s*(` + quoted + `)|{q}--?[\w-]*(?:password|secret|token|key){q},\s*(` + quoted + `)`),
+	lazy(`(?i){q}auth{q},\s+(?:with )?args[\w ]*:\s*(\[[^\]]*\]|.+)|\b(?:requirepass|masterauth|sshpass -p|(?:key|token|password) provided:) ?(` + quoted + `|\S+)`),
 	lazy(`(?i)(?:\s--?[\w-]*(?:password|secret|token|key)|\bidentified by|\b(?:with|using) (?:password|token|secret|(?:api )?key)|\b(?:password|secret|token) (?:is|was))\s+(` + quoted + `|\S+)`),
 	lazy(`(?i)\b(?:password|secret|token|api key) (` + quoted + `|\S*\d\S*)|<(?:password|secret|token)>([^<]*)`),
 	lazy(`\bmysql\w* .*?-p(\S+)|\bredis-cli .*?-a (\S+)|\s(?:-u|--user) \S+?:(\S+)`),
@@ -30,7 +37,7 @@ var secretForms = []func() *regexp.Regexp{
 	lazy(`\b(?:[Bb]earer|Basic) +([\w.~+/=-]{6,})`),
 	lazy(`(eyJ[\w-]{6,}\.[\w-]{6,}(?:\.[\w-]*)?)`),
 	lazy(`\b((?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[sr]k_(?:live|test)_|sk-|AIza|hv[sb]\.|npm_|SG\.|ya29\.)[\w.-]{12,})`),
-	lazy(`hooks\.slack\.com/\w+/([\w/]+)`),
+	lazy(`hooks\.slack\.com/\w+/([\w/]+)|/bot\d+:([\w-]+)`),
 }
 
 var (

@@ -16,6 +16,8 @@ var carriers = []string{
 	"https://api.example.com/?access_token=%s&x=1", "Authorization: Bearer %s", "authorization: Token %s", "Cookie: a=b; sid=%s",
 	"map[X-Api-Key:[%s]]", "run --password %s", "mysql -u root -p%s", "curl -u app:%s", "IDENTIFIED BY '%s'", "login with password %s",
 	"<password>%s</password>", "-----BEGIN RSA PRIVATE KEY----- %s", "密码：%s",
+	`host name "%s@db"`, "ENOTFOUND %s@db", "/app/.env: line 3: %s: command not found", "'Server=db;Password=my %s'", "['pg_dump', '--password', '%s']",
+	`{"name":"DB_PASSWORD","value":"%s"}`, "{ name: 'auth', args: [ '%s' ] }", "requirepass %s", "sshpass -p %s", "API key provided: %s",
 }
 
 func TestNoPlantedSecretComesOut(t *testing.T) {
@@ -62,6 +64,12 @@ func TestTokensAreMaskedByTheirShape(t *testing.T) {
 		if c := Ended([]string{"open /hooks/" + token + ": no such file or directory"}); c.Path != "" {
 			t.Errorf("%s is in the path %s", token, c.Path)
 		}
+	}
+}
+
+func TestATokenInTheAddressOfABotIsMasked(t *testing.T) {
+	if got := Mask("https://example.com/bot123:AAbbcc-dd/getMe"); got != "https://example.com/bot123:***/getMe" {
+		t.Error(got)
 	}
 }
 

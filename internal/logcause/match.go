@@ -91,6 +91,10 @@ func (p pattern) match(e *entry, text string, messages []string) (Cause, bool) {
 		c.Line = p.expr().FindString(text)
 	}
 	c.Kind, c.Reason = p.kind, p.reason
+	if c.Kind == MissingCommand && !strings.Contains(c.Name, "/") && c.Name != strings.ToLower(c.Name) {
+		// A shell takes the rest of an unquoted password for a command.
+		c.Name = ""
+	}
 	switch {
 	case c.Address != Address{}:
 	case c.Kind == PortInUse || c.Kind == PortDenied:

@@ -12,11 +12,13 @@ var imagePatterns = []pattern{
 	is(ExecFormat, `{<}{path}: cannot execute binary file$`),
 	is(MissingInterpreter, `^exec {path}: no such file or directory|exec user process caused:? "?no such file or directory`),
 	is(MissingInterpreter, `{<}{path}: (?:\S+ bad interpreter|cannot execute: required file not found)`),
+	is(MissingInterpreter, `^(?:/usr/bin/)?env: (?:can't execute )?{q?}\w+(?:\\r|\r){q?}: No such file`),
 	is(MissingLibrary, `{<}(?:/\S*/)?(?P<name>[\w+.-]+\.so[\d.]*): cannot open shared object file|error loading shared library {name}: `),
 	is(MissingLibrary, `version {q}(?P<name>(?:GLIBC|GLIBCXX|CXXABI|OPENSSL)_[\d.]+)' not found`),
 	is(MissingLibrary, `UnsatisfiedLinkError: no {name} in java\.library\.path|Unable to load shared library '{name}'`),
 	is(MissingCommand, shell+`{name}: (?:command )?not found$|exec: {q}{name}{q}: executable file not found|^env: (?:can't execute )?{q?}{name}{q?}: No such file`),
 	is(MissingModule, `(?:No module named|Cannot find (?:module|package)|Could not load file or assembly) {q?}(?P<name>[\w@./-]+){>}`),
+	is(MissingModule, `ImproperlyConfigured: Error loading {name}(?: or \w+)? module`),
 	is(MissingModule, `(?:ClassNotFoundException:|Could not find or load main class|cannot load such file --) {name}{>}|NoClassDefFoundError: {name}$`),
 }
 
@@ -42,6 +44,9 @@ var variablePatterns = []pattern{
 	is(MissingVariable, envWords+` `+unset+`(?:: | (?:name|var|variable|env)=){q?}{VAR}|\b(?:set|missing) (?:the )?{VAR} `+envWords),
 	is(MissingVariable, `: (?:{VAR}|\w+): (?:unbound variable|parameter (?:null or )?not set)`),
 	is(MissingVariable, `required key {VAR} missing value|Could not resolve placeholder '{VAR}'|key not found: "{VAR_}" \(KeyError\)`),
+	// Data has names in capitals too.
+	is("", `\b(?:(?:column|table|index|sequence|header|topic|queue|role) {q?}|field ){VAR_}{q?} `+unset),
+	is(MissingVariable, `\byou (?:must|need to) (?:specify|set) {VAR_}`),
 	is(MissingVariable, `(?:^|[\s"'$]){VAR_}{q?}:? `+unset+`{>}|\bmissing (?:required )?{VAR_}$`),
 	is(MissingVariable, `(?:os\.py|<frozen os>)", line \d+, in __getitem__\n(?: .*\n)*KeyError: '(?P<name>\w+)'$`).with(theWhole | aTrace),
 	is(MissingVariable, `validation errors? for \w*Settings\n{VAR}\n +field required`).with(theWhole),
@@ -49,12 +54,12 @@ var variablePatterns = []pattern{
 
 var networkPatterns = []pattern{
 	is(PortInUse, `address (?:already )?in use|\bEADDRINUSE\b|Port \d+ (?:was|is) (?:already )?in use`),
-	is(PortDenied, `(?:listen tcp[46]? \S+ bind: |bind\(\) to \S+:\d+ failed \(13: |listen EACCES: |BindException: |\bbind: |could not bind to address \S+:\d+.*)permission denied`),
+	is(PortDenied, `(?:listen tcp[46]? \S+ bind: |bind\(\) to \S+:\d+ failed \(13: |listen EACCES: |BindException: |\bbind: |cannot bind '\S+:\d+': |could not bind to address \S+:\d+.*)permission denied`),
 	is(TLS, `certificate has expired|CERT_HAS_EXPIRED|CertificateExpiredException|certificate is not yet valid`).because(Expired),
 	is(TLS, `x509: certificate is (?:valid for|not valid for any)|doesn't contain any IP SANs|Hostname mismatch|ERR_TLS_CERT_ALTNAME_INVALID|No subject alternative|RemoteCertificateNameMismatch`).because(WrongName),
 	is(TLS, `signed by unknown authority|PKIX path building failed|unable to get local issuer certificate|self[ -]signed certificate(?: in certificate chain| \(_ssl|$)|unable to verify the first certificate|UntrustedRoot`).because(UnknownAuthority),
 	is(TLS, `does not look like a TLS handshake|HTTP response to HTTPS client|wrong[ _]version[ _]number|SSL is not enabled on the server|server does not support SSL`).because(NotTLS),
-	is(TLS, `tls: (?:failed to find any PEM data|private key does not match)|key values mismatch|PEM_read_bio\w*\(\) failed|^no certificate$`).because(BadKeyPair),
+	is(TLS, `tls: (?:failed to find any PEM data|private key does not match)|key values mismatch|PEM_read_bio\w*\(\) failed|^no (?:tls |ssl |server )?certificates?(?: (?:is |was )?(?:found|configured|given|provided))?$|no "ssl_certificate(?:_key)?" is defined`).because(BadKeyPair),
 	is(TLS, `remote error: tls: |Received fatal alert: |alert handshake failure`).because(Rejected),
 	is(TLS, `certificate verify failed|SSLHandshakeException|\bx509: |tls: failed to verify`),
 	is(NoDNS, `\blookup \S+(?: on \S+)?: .*(?:i/o timeout|connection refused|no route to host)|no servers could be reached`),
@@ -110,11 +115,13 @@ var configPatterns = []pattern{
 var wrappers = []pattern{
 	// Hibernate asks for a dialect when it cannot ask the database.
 	is(NoDatabase, `Communications link failure|(?:Unable to open|Failed to obtain) JDBC Connection|Access to DialectResolutionInfo cannot be null|Unable to determine Dialect without JDBC metadata`),
+	is(NoDatabase, `Can't reach database server at|error occurred while establishing a connection to SQL Server`),
 	is(Migration, `\bmigration (?:{q?}(?P<name>V?\d[\w.-]*){q?} )?(?:has )?failed|Dirty database version (?P<name>\d+)|all later migrations canceled|found failed migrations`),
 	is(Migration, `(?:failed to|could not|unable to|error) (?:run|apply|execute|running|applying)(?: \w+)? migrations?\b|Flyway(?:Migrate|Validate)Exception|MigrationFailedException|InconsistentMigrationHistory`),
 	is(BadConfig, `(?:pars(?:e|ing)|load(?:ing)?|invalid|error in|validat(?:e|ing)) (?:the )?config(?:uration)?(?: file)? \(?(?:--config\.file=|from )?{q?}{path}{>}.*(?:yaml|json|toml|invalid|unexpected|unknown|line \d)`),
 	is(BadConfig, `\byaml: (?:line \d+|unmarshal errors)|\btoml: line \d+|yaml\.(?:scanner|parser)\.\w+Error|YAMLException|Psych::SyntaxError|FATAL CONFIG FILE ERROR|Bad directive or wrong number`),
 	is(BadConfig, `\b(?:invalid|bad|malformed) config(?:uration)?\b|(?:pars(?:e|ing)|validat(?:e|ing)|unmarshal\w*) (?:the )?config(?:uration)?\b|config(?:uration)? (?:error|is invalid|validation failed)|ImproperlyConfigured|Failed to bind properties under|validation errors? for \w*Settings|Failed to load configuration from file '{path}'`),
+	is(BadConfig, `error initializing config(?:uration)? '{path}'|^Protobuf message \(type .* has unknown fields|^Unable to parse JSON as proto|^Proto constraint validation failed|Failed to configure a DataSource`),
 	is(Panic, `^panic: .*nil (?:pointer dereference|map)`).because(NilPointer),
 	is(Panic, `^panic: runtime error: (?:index|slice bounds) out of range`).because(OutOfRange),
 	is(Panic, `^fatal error: concurrent map`).because(ConcurrentMap),

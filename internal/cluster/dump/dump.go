@@ -3,7 +3,6 @@
 package dump
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -40,8 +39,11 @@ var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*["}]|\]|\{\s*$)`)
 // Read calls store for each object of a kind that the model has, and for each log. It splits the text on one
 // goroutine, decodes batches on several, and stores them one at a time in the file's order.
 func Read(r io.Reader, store func(Object)) error {
-	text := bufio.NewReaderSize(textfile.NewReader(r), bufferSize)
-	head, err := text.Peek(4096)
+	text, err := linesOf(textfile.NewReader(r))
+	if err != nil {
+		return err
+	}
+	head, err := text.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}

@@ -8,6 +8,9 @@ import (
 	"io"
 	"regexp"
 
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
 	"k8sdiag/internal/cluster/logs"
 	"k8sdiag/internal/text/textfile"
 )
@@ -147,7 +150,11 @@ func (f *logFilter) atBoundary() bool {
 // readLogs reads a pod's logs.txt. One without markers is the output of `kubectl logs`.
 // A log that is cut off is left out, since its last lines are not the run's.
 func readLogs(r io.Reader, namespace, pod string, store func(Object)) error {
-	text := bufio.NewReaderSize(textfile.NewReader(r), bufferSize)
+	// A text that was pasted has other spaces in its markers too.
+	text, err := linesOf(transform.NewReader(textfile.NewReader(r), runes.Map(logs.PlainSpace)))
+	if err != nil {
+		return err
+	}
 	if head, _ := text.Peek(len(logStart)); string(head) == logStart {
 		_, err := io.Copy(io.Discard, &logFilter{text: text, store: func(log Log) error {
 			store(Object{Log: &log})

@@ -120,3 +120,25 @@ func TestAFolder(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherLineEndsAndSpacesChangeNothing(t *testing.T) {
+	const log = "starting up\nno such file\n"
+	want := contents{[]string{"Pod a"}, map[string]string{"shop/a/app": "starting up|no such file"}}
+	cr, pasted := strings.NewReplacer("\n", "\r").Replace, strings.NewReplacer(" ", "\u00a0").Replace
+	for _, pods := range []string{fmt.Sprintf(jsonPods, "a"), fmt.Sprintf(yamlPods, "a")} {
+		for name, folder := range map[string]fstest.MapFS{
+			"a stream with CR":     {"all.yaml": {Data: []byte(cr(pods + section("app", log)))}},
+			"a stream with spaces": {"all.yaml": {Data: []byte(pods + section("app", pasted(log)))}},
+			"a log with CR":        {"pods.yaml": {Data: []byte(pods)}, "shop/a/logs.txt": {Data: []byte(cr(section("app", log)))}},
+			"a log with spaces":    {"pods.yaml": {Data: []byte(pods)}, "shop/a/logs.txt": {Data: []byte(pasted(section("app", log)))}},
+		} {
+			got := contents{Logs: map[string]string{}}
+			if _, err := dump.ReadFolder(folder, got.store); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", name, diff)
+			}
+		}
+	}
+}

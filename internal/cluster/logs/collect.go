@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // lineEnd is how much of each end of a long line is kept.
@@ -43,12 +44,21 @@ func (c *Collector) endLine() {
 		line = head[:strings.LastIndexByte(head, ' ')+1] + "… " + end
 	}
 	line = strings.ToValidUTF8(strings.TrimRight(line, "\r\n"), "\ufffd")
+	line = strings.Map(PlainSpace, line)
 	c.open, c.clipped = c.open[:0], false
 	c.lines, c.size = append(c.lines, line), c.size+len(line)
 	for len(c.lines) > MaxLines || c.size > MaxBytes {
 		c.size -= len(c.lines[0])
 		c.lines[0], c.lines = "", c.lines[1:]
 	}
+}
+
+// PlainSpace turns a non-breaking or wide space into the one that patterns and masks know.
+func PlainSpace(r rune) rune {
+	if r > unicode.MaxASCII && unicode.Is(unicode.Zs, r) {
+		return ' '
+	}
+	return r
 }
 
 // Tail ends the text. An excuse in place of a log makes it Absent.
