@@ -46,7 +46,7 @@ func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options,
 		e.Note("its termination message: %s", report.Verbatim(logcause.Mask(end.Message)))
 		told.Line = ""
 	}
-	if told.Kind != "" && !fromLog || fromLog && end.Message != "" && r.cause.Kind == "" && (tail.State != logs.Read || !s.Live) {
+	if told.Kind != "" && !fromLog || fromLog && tail.State != logs.Off && end.Message != "" && r.cause.Kind == "" && (tail.State != logs.Read || !s.Live) {
 		r.cause, r.source = told, "termination message"
 	}
 	switch code := end.ExitCode; {
@@ -58,6 +58,9 @@ func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options,
 	}
 	switch {
 	case r.explain(e, fmt.Sprintf("It exits with code %d.", end.ExitCode)):
+		if !r.cause.Sure && e.Confidence == report.Inferred {
+			e.Say("Its %s shows that failure, but not that it ended the run.", r.source)
+		}
 		return true
 	case tail.State != logs.Read:
 		admit(e, s, tail.State)

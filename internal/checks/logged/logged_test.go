@@ -1,8 +1,12 @@
 package logged
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/cluster/logs"
 	"k8sdiag/internal/logcause"
@@ -59,6 +63,38 @@ func TestRightsThatReachFarGetNoCommand(t *testing.T) {
 	} {
 		if modest(q) {
 			t.Errorf("%+v gets a command", q)
+		}
+	}
+}
+
+// crashWith explains a container whose termination message is the end of its log.
+func crashWith(t *testing.T, s *kube.Snapshot, log string) (e report.Explanation) {
+	spec := &kube.PodSpec{}
+	spec.Containers = []corev1.Container{{Name: "main", TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError}}
+	status := kube.ContainerStatus{Name: "main", LastRun: &kube.Termination{ExitCode: 1, Message: log}}
+	Crash(t.Context(), s, Container{Pod: &kube.Pod{Spec: spec}, Status: status, Title: "container main"}, report.Options{QuoteLogs: true}, &e)
+	return e
+}
+
+func TestTheEndOfALogInAStatusIsNotReadWhenLogsAreOff(t *testing.T) {
+	for _, log := range []string{"cannot log in with hunter2", "open /hunter2: permission denied"} {
+		for _, off := range []bool{false, true} {
+			s := kube.NewSnapshot("", time.Time{})
+			if off {
+				s.SkipLogs()
+			}
+			if got := fmt.Sprint(crashWith(t, s, log)); strings.Contains(got, "hunter2") == off {
+				t.Errorf("logs off is %t: %s", off, got)
+			}
+		}
+	}
+}
+
+func TestAFailureThatMayHaveBeenOutlivedIsCalledSo(t *testing.T) {
+	for log, doubted := range map[string]bool{"sh: tput: not found": false, "sh: tput: not found\nRunning the seed": true} {
+		e := crashWith(t, kube.NewSnapshot("", time.Time{}), log)
+		if e.Detail != DetailMissingCommand || strings.Contains(e.Message, "not that it ended the run") != doubted {
+			t.Errorf("%q: %s: %s", log, e.Detail, e.Message)
 		}
 	}
 }
