@@ -114,6 +114,13 @@ func (x *exchange) silenceForm(ctx context.Context, id, chosen, typed string) (s
 	if err != nil {
 		return slack.ModalViewRequest{}, err
 	}
+	if s := a.SilencedBy; chosen == "" && s != nil && s.Author == x.User {
+		// The form starts at the user's own silence, so that saving it changes that one.
+		chosen, typed = scopeCustom, words.Clip(s.Matchers.String(), maxText)
+		if i := slices.IndexFunc(scopes, func(offered scope) bool { return offered.matchers.Equal(s.Matchers) }); i >= 0 {
+			chosen = scopes[i].value
+		}
+	}
 	var blocks []slack.Block
 	if len(scopes) > 0 {
 		var options []*slack.OptionBlockObject

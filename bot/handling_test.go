@@ -75,3 +75,27 @@ func TestABroadcastWhoseAnswerWasLostIsFound(t *testing.T) {
 		}
 	})
 }
+
+func TestTheFormStartsAtTheUsersOwnSilence(t *testing.T) {
+	for want, m := range map[string]silences.Matchers{"namespace": matchers("cluster=prod", "namespace=shop"), scopeCustom: matchers("workload=web")} {
+		withBot(t, func(f *fixture) {
+			a := pendingAlert("web")
+			a.SilencedBy = &silences.Silence{ID: "first", Matchers: m, Author: f.ann.ID, End: noon}
+			f.click(f.ann, f.post(a), actionSilenceForm)
+			if view, _ := f.ann.Modal(); view.Value(fieldScope) != want || !strings.Contains(view.PlainText(), "This replaces") {
+				f.Errorf("at %q:\n%s", view.Value(fieldScope), view.PlainText())
+			}
+		})
+	}
+}
+
+func TestUndoShowsASilenceThatStillMutes(t *testing.T) {
+	withBot(t, func(f *fixture) {
+		a := pendingAlert("web")
+		a.SilencedBy = &silences.Silence{ID: "wider", Matchers: matchers("namespace=shop"), Author: "UBOB", End: noon}
+		f.post(a)
+		if got := f.commands("silence 1h workload=web", "unsilence s1").PlainText(); !strings.Contains(got, "still mutes") || !strings.Contains(got, "ID wider") {
+			f.Error(got)
+		}
+	})
+}

@@ -131,13 +131,14 @@ func overflowRow(a Alert) string {
 	if a.Cluster != "" {
 		text += " (" + clip.Line(a.Cluster, 60) + ")"
 	}
-	switch {
-	case resolved(a):
+	if resolved(a) {
 		return text + ", after " + lasted(a)
-	case a.SilencedBy != nil:
-		text += ", silenced until " + utc(a.SilencedBy.End)
-	case a.AckedBy != "":
+	}
+	if a.AckedBy != "" {
 		text += ", acknowledged"
+	}
+	if a.SilencedBy != nil {
+		text += ", silenced until " + utc(a.SilencedBy.End)
 	}
 	return text + "\n" + clip.Line(clip.Middle(a.Cause, 300), 300)
 }

@@ -14,6 +14,8 @@ import (
 	"k8sdiag/silences"
 )
 
+var _ bot.SilenceSetter = (*Backend)(nil)
+
 // mayMute reports whether a caller's channel may see and change a silence: it
 // names one of their namespaces, or is the scope of an incident that was routed to them.
 func (b *Backend) mayMute(ctx context.Context, by bot.Caller, m silences.Matchers) bool {
