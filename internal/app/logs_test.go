@@ -180,7 +180,7 @@ func TestAnAlertSaysWhyItsLogWasNotRead(t *testing.T) {
 		"off":       {"readLogs: false\ncrashLogLines: 5\n", func(w *world) { w.serveLog(refusedLog) }, "switched off", 0},
 		"forbidden": {"", func(w *world) { w.server.Refuse(http.StatusForbidden, "/log?") }, "pods/log", 6},
 		"frozen":    {"", (*world).freezeLogs, "could not be read", 6},
-		"gone":      {"", func(w *world) { w.serveLog("unable to retrieve container logs for containerd://1f") }, "does not have", 14},
+		"gone":      {"", func(w *world) { w.serveLog("unable to retrieve container logs for containerd://1f") }, "log is not available", 14},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withLogs(t, c.settings+"groupWait: 0s\nrules: [{id: pod-crashing, for: 0s}]\n", func(w *world, _ func() string) {
