@@ -42,6 +42,10 @@ type (
 	Workload = model.Workload
 	// Template is a workload's pod template.
 	Template = model.Template
+	// WebhookConfiguration is a validating or a mutating one.
+	WebhookConfiguration = model.WebhookConfiguration
+	// Webhook is one admission webhook.
+	Webhook = model.Webhook
 	// Event is a Kubernetes event.
 	Event = model.Event
 	// State is a controller's spec and status.
@@ -67,6 +71,8 @@ const (
 	KindResourceClaim       = model.KindResourceClaim
 	KindPodDisruptionBudget = model.KindPodDisruptionBudget
 	KindService             = model.KindService
+	KindValidatingWebhooks  = model.KindValidatingWebhooks
+	KindMutatingWebhooks    = model.KindMutatingWebhooks
 	KindLease               = model.KindLease // of kube-node-lease only
 )
 

@@ -70,6 +70,11 @@ func (s *Snapshot) Services(namespace string) []*corev1.Service {
 	return listIn[*corev1.Service](s, KindService, namespace)
 }
 
+// WebhookConfigurations lists the validating ones, and then the mutating ones.
+func (s *Snapshot) WebhookConfigurations() []*WebhookConfiguration {
+	return append(listAll[*WebhookConfiguration](s, KindValidatingWebhooks), listAll[*WebhookConfiguration](s, KindMutatingWebhooks)...)
+}
+
 // objectKey names an object within its kind.
 type objectKey struct{ namespace, name string }
 

@@ -33,6 +33,10 @@ func (c checker) override(original *Rule) {
 		c.file.Errorf(&c.rule.Signal, "the default rule %s is for signal %s; give a rule for another signal a new id", original.ID, original.Signal)
 	}
 	c.rule.ID, c.rule.Signal = original.ID, original.Signal
+	// A severity that a user has set stands.
+	if c.file.Given(&c.rule.Severity) && !c.file.Given(&c.rule.CriticalWhen) {
+		c.rule.CriticalWhen = ""
+	}
 }
 
 // complete checks that a new rule has the keys that it needs, and fills in the others.
@@ -92,6 +96,8 @@ func (c checker) check() {
 	c.report(&r.When, flaws)
 	r.longerWhen, flaws = compileCondition(r.LongerWhen, r.Signal)
 	c.report(&r.LongerWhen, flaws)
+	r.criticalWhen, flaws = compileCondition(r.CriticalWhen, r.Signal)
+	c.report(&r.CriticalWhen, flaws)
 	r.message, flaws = compileTemplate(r.Message, r.Signal)
 	c.report(&r.Message, flaws)
 }

@@ -12,17 +12,27 @@ rules:
   - id: pod-pending
     signal: pod-pending
     verdict: alert
+    criticalWhen: down
     for: 3m
     longerWhen: helpOnWay
     longerFor: 10m
 
+  # If the Job fails, that alerts. The hour is for one whose retries never run out.
+  - id: job-retrying
+    signal: pod-crashing
+    when: retrying && age < duration("1h")
+    verdict: digest
+    severity: info
+
   - id: pod-crashing
     signal: pod-crashing
     verdict: alert
+    criticalWhen: down
 
   - id: pod-unready
     signal: pod-unready
     verdict: alert
+    criticalWhen: down
     for: 10m
 
   - id: pod-misplaced
@@ -33,6 +43,20 @@ rules:
   - id: eviction-planned
     signal: eviction
     when: planned
+    verdict: digest
+    severity: info
+    keepFor: 10m
+
+  - id: eviction-announced
+    signal: eviction
+    when: nodeAnnounced
+    verdict: digest
+    severity: info
+    keepFor: 10m
+
+  - id: eviction-retried
+    signal: eviction
+    when: retrying
     verdict: digest
     severity: info
     keepFor: 10m
@@ -51,6 +75,12 @@ rules:
     signal: node-not-ready
     when: leaving
     verdict: benign
+
+  - id: node-announced
+    signal: node-not-ready
+    when: (drained || announced) && !suffering && age < duration("10m")
+    verdict: digest
+    severity: info
 
   # The wait outlasts a kubelet's restart.
   - id: node-not-ready
@@ -111,6 +141,12 @@ rules:
     verdict: digest
     severity: info
 
+  - id: job-failed-again
+    signal: workload
+    when: cause == "job-failed" && repeated
+    verdict: digest
+    severity: info
+
   - id: workload-job-failed
     signal: workload
     when: cause == "job-failed"
@@ -119,6 +155,7 @@ rules:
   - id: workload-stuck
     signal: workload
     verdict: alert
+    criticalWhen: down
     for: 3m
 
   - id: cluster-unreachable

@@ -15,11 +15,18 @@ type (
 	podEnv    struct {
 		Common
 		PodFacts
+		ImpactFacts
 	}
 	evictionEnv struct {
 		Common
 		PodFacts
+		ImpactFacts
 		EvictionFacts
+	}
+	workloadEnv struct {
+		Common
+		ImpactFacts
+		ControllerFacts
 	}
 	nodeEnv struct {
 		Common
@@ -33,6 +40,8 @@ type (
 	everyEnv struct {
 		Common
 		PodFacts
+		ImpactFacts
+		ControllerFacts
 		EvictionFacts
 		NodeFacts
 		UpdateFacts
@@ -54,13 +63,15 @@ func IsOccurrence(kind string) bool { return signals.Named(kind).Occurrence != 0
 func environment(s Signal) any {
 	switch kind := signals.Named(s.Kind); {
 	case kind.Name == "":
-		return &everyEnv{s.Common, s.Pod, s.Eviction, s.Node, s.Update}
+		return &everyEnv{s.Common, s.Pod, s.Impact, s.Controller, s.Eviction, s.Node, s.Update}
 	case kind.Occurrence == signals.Departure:
-		return &evictionEnv{s.Common, s.Pod, s.Eviction}
+		return &evictionEnv{s.Common, s.Pod, s.Impact, s.Eviction}
 	case kind.Occurrence == signals.Write:
 		return &updateEnv{s.Common, s.Update}
 	case kind.About == signals.Pod:
-		return &podEnv{s.Common, s.Pod}
+		return &podEnv{s.Common, s.Pod, s.Impact}
+	case kind.About == signals.Workload:
+		return &workloadEnv{s.Common, s.Impact, s.Controller}
 	case kind.About == signals.Node:
 		return &nodeEnv{s.Common, s.Node}
 	}

@@ -38,6 +38,8 @@ type Rule struct {
 	When     string  `yaml:"when"`
 	Verdict  Verdict `yaml:"verdict"`
 	Severity string  `yaml:"severity"`
+	// CriticalWhen is a condition under which the severity is Critical instead.
+	CriticalWhen string `yaml:"criticalWhen"`
 	// For is how long a condition must have held. While LongerWhen is true, it is at least LongerFor.
 	For        time.Duration `yaml:"for"`
 	LongerWhen string        `yaml:"longerWhen"`
@@ -55,8 +57,8 @@ type Rule struct {
 	// Origin is the "file:line" that added or overrode the rule, and empty for an untouched default.
 	Origin string
 
-	when, longerWhen *vm.Program
-	message          template
+	when, longerWhen, criticalWhen *vm.Program
+	message                        template
 }
 
 // Wait is how long the signal's condition must have held for the rule to fire.
@@ -68,6 +70,17 @@ func (r *Rule) Wait(s Signal) time.Duration {
 		}
 	}
 	return r.For
+}
+
+// SeverityOf is the rule's severity for one signal.
+func (r *Rule) SeverityOf(s Signal) string {
+	if r.criticalWhen != nil {
+		// If the condition fails, the louder answer is the safer one.
+		if critical, err := holds(r.criticalWhen, environment(s)); critical || err != nil {
+			return Critical
+		}
+	}
+	return r.Severity
 }
 
 // Due reports whether the signal's condition has held for long enough.

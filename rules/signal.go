@@ -30,10 +30,12 @@ const (
 type Signal struct {
 	Kind string
 	Common
-	Pod      PodFacts      // PodPending, PodCrashing, PodUnready, PodMisplaced, Eviction
-	Eviction EvictionFacts // Eviction
-	Node     NodeFacts     // NodeNotReady, NodeFlapping, NodePressure, DrainBlocked
-	Update   UpdateFacts   // NodeUpdate, ObjectUpdate
+	Pod        PodFacts        // PodPending, PodCrashing, PodUnready, PodMisplaced, Eviction
+	Impact     ImpactFacts     // those of Pod, and WorkloadProblem
+	Controller ControllerFacts // WorkloadProblem
+	Eviction   EvictionFacts   // Eviction
+	Node       NodeFacts       // NodeNotReady, NodeFlapping, NodePressure, DrainBlocked
+	Update     UpdateFacts     // NodeUpdate, ObjectUpdate
 }
 
 // groupValues are the labels that a rule can group by.
@@ -67,15 +69,17 @@ type Common struct {
 	Namespace  string `expr:"namespace" doc:"The object's namespace."`
 	Name       string `expr:"name" doc:"The object's name."`
 	// Workload is the pod's own name when nothing owns it.
-	Workload     string            `expr:"workload" doc:"The name of the top-level owner."`
-	WorkloadKind string            `expr:"workloadKind" doc:"The kind of the top-level owner; Pod for a bare pod."`
-	NodeName     string            `expr:"node" doc:"The node, or the pod's node."`
-	Labels       map[string]string `expr:"labels" doc:"The object's labels."`
-	Cause        string            `expr:"cause" doc:"The code of the first finding, such as taint."`
-	Detail       string            `expr:"detail" doc:"The finer kind of that cause, such as missing-variable; empty if none is known."`
-	Culprit      string            `expr:"culprit" doc:"What is at fault, where many can suffer from it, such as Secret/db-credentials or Service/shop/db; else empty."`
-	Confidence   string            `expr:"confidence" doc:"confirmed, inferred or unknown."`
-	Age          time.Duration     `expr:"age" doc:"How long the condition has held, by the object's own timestamps."`
+	Workload        string            `expr:"workload" doc:"The name of the top-level owner."`
+	WorkloadKind    string            `expr:"workloadKind" doc:"The kind of the top-level owner; Pod for a bare pod."`
+	NodeName        string            `expr:"node" doc:"The node, or the pod's node."`
+	Labels          map[string]string `expr:"labels" doc:"The object's labels."`
+	NodeLabels      map[string]string `expr:"nodeLabels" doc:"The labels of that node."`
+	NamespaceLabels map[string]string `expr:"namespaceLabels" doc:"The labels of the namespace."`
+	Cause           string            `expr:"cause" doc:"The code of the first finding, such as taint."`
+	Detail          string            `expr:"detail" doc:"The finer kind of that cause, such as missing-variable; empty if none is known."`
+	Culprit         string            `expr:"culprit" doc:"What is at fault, where many can suffer from it, such as Secret/db-credentials or Service/shop/db; else empty."`
+	Confidence      string            `expr:"confidence" doc:"confirmed, inferred or unknown."`
+	Age             time.Duration     `expr:"age" doc:"How long the condition has held, by the object's own timestamps."`
 }
 
 // PodFacts describe the pod of a signal.
@@ -84,12 +88,28 @@ type PodFacts struct {
 	HelpOnWay bool `expr:"helpOnWay" doc:"An autoscaler is adding a node for it, or a preemption is making room."`
 	Restarts  int  `expr:"restarts" doc:"Restarts of all its containers."`
 	Priority  int  `expr:"priority" doc:"The pod's priority."`
+	Retrying  bool `expr:"retrying" doc:"It crashed or was evicted, and its Job still has retries."`
+}
+
+// ImpactFacts describe how the signal's workload stands. They are empty for a Job.
+type ImpactFacts struct {
+	Ready       int    `expr:"ready" doc:"The workload's ready pods. One in a crash loop never counts."`
+	Desired     int    `expr:"desired" doc:"The pods that it should have; 0 for a Job."`
+	Down        bool   `expr:"down" doc:"It was serving and has no ready pod, or no ready pod fills its role."`
+	ServiceDown bool   `expr:"serviceDown" doc:"One of its Services has no ready pod."`
+	Role        string `expr:"role" doc:"dns, network or webhook, for cluster DNS, the network plugin or a fail-closed webhook; else empty."`
+}
+
+// ControllerFacts describe a controller with a finding of its own.
+type ControllerFacts struct {
+	Repeat bool `expr:"repeated" doc:"A failed Job that no CronJob owns, within 24 hours after another that alerted in its namespace."`
 }
 
 // EvictionFacts describe why a pod left.
 type EvictionFacts struct {
-	Actor   string `expr:"actor" doc:"Who removed the pod, if known."`
-	Planned bool   `expr:"planned" doc:"A drain, an autoscaler's consolidation or a descheduler did it."`
+	Actor         string `expr:"actor" doc:"Who removed the pod, if known."`
+	Planned       bool   `expr:"planned" doc:"A drain, an autoscaler's consolidation or a descheduler did it."`
+	NodeAnnounced bool   `expr:"nodeAnnounced" doc:"It went with a node that was drained, or had a spot or shutdown notice."`
 }
 
 // NodeFacts describe the node of a signal.
@@ -102,6 +122,9 @@ type NodeFacts struct {
 	Flaps     int      `expr:"flaps" doc:"Times that it stopped being ready in the last 30 minutes."`
 	Pressures []string `expr:"pressures" doc:"Its true pressure conditions, such as DiskPressure."`
 	Pods      int      `expr:"pods" doc:"The number of pods on it."`
+	Drained   bool     `expr:"drained" doc:"It was cordoned and drained before it stopped being ready."`
+	Announced bool     `expr:"announced" doc:"A spot or shutdown notice came before it stopped being ready."`
+	Suffering bool     `expr:"suffering" doc:"It was drained or announced, and a workload that ran on it has not recovered."`
 }
 
 // UpdateFacts describe one write.

@@ -18,7 +18,7 @@ var layers = []string{
 	"text/yamlfile signals kube silences state/leader",
 	"report",
 	"checks/inspect",
-	"checks/patch checks/typo checks/writers",
+	"checks/impact checks/patch checks/typo checks/writers",
 	"checks/replicas",
 	"checks/logged",
 	// A check may call the entry points of those before it.

@@ -126,7 +126,10 @@ func checkCluster(ctx context.Context, c backend.Cluster, namespaces []string, r
 			readable = append(readable, what)
 		case a.Forbidden:
 			check := checked(name+": "+what, a.Err, "Add this rule to the bot's role: "+kube.ForbiddenKind{Group: a.Group, Resource: a.Resource}.Rule())
-			if check.Warning = a.Kind != kube.KindPod; check.Warning {
+			check.Warning = a.Kind != kube.KindPod
+			if a.Kind == kube.KindValidatingWebhooks || a.Kind == kube.KindMutatingWebhooks {
+				check.Remedy = "Without them, a webhook that is down is reported like any other workload. " + check.Remedy
+			} else if check.Warning {
 				check.Remedy = "Answers that need them will say so. " + check.Remedy
 			}
 			checks = append(checks, check)

@@ -47,14 +47,15 @@ func newRulesCheckCommand(g *globals) *cobra.Command {
 }
 
 type ruleRow struct {
-	ID       string        `json:"id"`
-	Signal   string        `json:"signal"`
-	When     string        `json:"when"`
-	Verdict  rules.Verdict `json:"verdict"`
-	Severity string        `json:"severity"`
-	Fires    string        `json:"fires"`
-	Disabled bool          `json:"disabled"`
-	Origin   string        `json:"origin"`
+	ID           string        `json:"id"`
+	Signal       string        `json:"signal"`
+	When         string        `json:"when"`
+	Verdict      rules.Verdict `json:"verdict"`
+	Severity     string        `json:"severity"`
+	CriticalWhen string        `json:"criticalWhen,omitempty"`
+	Fires        string        `json:"fires"`
+	Disabled     bool          `json:"disabled"`
+	Origin       string        `json:"origin"`
 	// HiddenBy is an earlier rule that takes every signal that this one could.
 	HiddenBy string `json:"hiddenBy,omitempty"`
 }
@@ -63,7 +64,7 @@ func ruleRows(set *rules.Set) []ruleRow {
 	var rows []ruleRow
 	for _, r := range set.Rules() {
 		row := ruleRow{
-			ID: r.ID, Signal: r.Signal, When: r.When, Verdict: r.Verdict, Severity: r.Severity,
+			ID: r.ID, Signal: r.Signal, When: r.When, Verdict: r.Verdict, Severity: r.Severity, CriticalWhen: r.CriticalWhen,
 			Fires: "at once", Disabled: r.Disabled, Origin: cmp.Or(r.Origin, "default"),
 		}
 		if r.Count > 1 {
@@ -88,6 +89,9 @@ func writeRuleRows(w io.Writer, rows []ruleRow) error {
 	for _, r := range rows {
 		if r.Disabled {
 			r.Verdict = "disabled"
+		}
+		if r.CriticalWhen != "" && r.Severity != rules.Critical {
+			r.Severity += " or critical"
 		}
 		if r.Disabled || r.Verdict == rules.Benign {
 			r.Severity, r.Fires = "-", "-"

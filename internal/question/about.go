@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/eviction"
+	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/scheduling"
@@ -35,9 +36,7 @@ func troubledPods(context.Context, *kube.Snapshot) func(*kube.Pod) bool {
 	}
 }
 
-type podCheck func(context.Context, *kube.Snapshot, *kube.Pod, report.Options) report.Report
-
-func aboutPod(prefer preference, check podCheck) func(context.Context, *kube.Snapshot, Question) (report.Report, error) {
+func aboutPod(prefer preference, check impact.PodCheck) func(context.Context, *kube.Snapshot, Question) (report.Report, error) {
 	return func(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
 		pod, err := find.Pod(ctx, s, q.target(), prefer(ctx, s), q.Options)
 		if err != nil {
@@ -90,7 +89,7 @@ func pendingWorkloads(ctx context.Context, s *kube.Snapshot, q Question) (report
 			if seen[owner] = true; len(reports) == mostReports {
 				return append(reports, tooMany(s)), nil
 			}
-			reports = append(reports, q.OnPanic.Report(s.Cluster, pod.Ref(), func() report.Report { return scheduling.Pending(ctx, s, pod, q.Options) }))
+			reports = append(reports, q.OnPanic.Report(s.Cluster, pod.Ref(), func() report.Report { return impact.With(scheduling.Pending)(ctx, s, pod, q.Options) }))
 		}
 	}
 	return reports, nil

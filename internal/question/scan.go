@@ -45,7 +45,9 @@ func signalsNow(ctx context.Context, s *kube.Snapshot, q Question, only func(det
 			continue
 		}
 		if exit := detector.Departed(ctx, s, d, q.Options); exit.Eviction {
-			pass.Problems = append(pass.Problems, detect.Eviction(s, d, exit))
+			evicted := detect.Eviction(s, d, exit)
+			detector.Assess(s, &evicted)
+			pass.Problems = append(pass.Problems, evicted)
 		}
 	}
 	return detector, pass
@@ -78,7 +80,7 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 			if rule.Verdict == rules.Benign || over || !p.Evident && !rule.Due(p.Signal) {
 				continue
 			}
-			weight = rules.SeverityRank(rule.Severity)
+			weight = rules.SeverityRank(rule.SeverityOf(p.Signal))
 		} else if len(decision.Errors) == 0 {
 			continue
 		}

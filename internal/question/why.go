@@ -137,7 +137,7 @@ func describe(d rules.Decision, p detect.Problem) string {
 	case rules.Digest:
 		text += " sends it to the digest only"
 	default:
-		text += " alerts as " + rule.Severity
+		text += " alerts as " + rule.SeverityOf(p.Signal)
 	}
 	if !rule.Due(p.Signal) {
 		text += fmt.Sprintf(" once it has lasted %s; so far it has lasted %s", words.Duration(rule.Wait(p.Signal)), words.Duration(p.Signal.Age))

@@ -76,6 +76,14 @@ type Impact struct {
 	// Ready and Desired count the pods of the subject's workload.
 	Ready   int `json:"ready,omitzero"`
 	Desired int `json:"desired,omitzero"`
+	// Down tells that the workload was serving and has no ready pod, or that its role is not filled.
+	Down bool `json:"down,omitzero"`
+	// Service names one of its Services that has no ready pod.
+	Service string `json:"service,omitempty"`
+	// RoleDown tells that no ready pod fills its Role. Webhook is the name of the one that it serves.
+	Role     Role   `json:"role,omitempty"`
+	RoleDown bool   `json:"roleDown,omitzero"`
+	Webhook  string `json:"webhook,omitempty"`
 	// Pods and Nodes count those that the problem affects.
 	Pods     int `json:"pods,omitzero"`
 	Nodes    int `json:"nodes,omitzero"`

@@ -50,6 +50,8 @@ type series struct {
 type facts struct {
 	rules.Common
 	rules.PodFacts
+	rules.ImpactFacts
+	rules.ControllerFacts
 	rules.EvictionFacts
 	rules.NodeFacts
 	rules.UpdateFacts

@@ -102,7 +102,7 @@ func pairUp(want []wanted, got []*incident) bool {
 }
 
 func (w wanted) fits(in *incident) bool {
-	return w.Rule == in.rule.ID && (w.Severity == "" || strings.EqualFold(w.Severity, in.rule.Severity)) &&
+	return w.Rule == in.rule.ID && (w.Severity == "" || strings.EqualFold(w.Severity, in.severity)) &&
 		(w.Labels == nil || maps.Equal(w.Labels, in.labels)) &&
 		(w.Objects == 0 || w.Objects == len(in.objects)) && (w.Message == "" || w.Message == in.message)
 }
@@ -130,7 +130,7 @@ func (w wanted) String() string {
 }
 
 func (in *incident) String() string {
-	return wanted{in.rule.ID, in.rule.Severity, in.labels, len(in.objects), in.message}.String()
+	return wanted{in.rule.ID, in.severity, in.labels, len(in.objects), in.message}.String()
 }
 
 func describe[T fmt.Stringer](list []T) []string {

@@ -14,10 +14,11 @@ import (
 
 // incident is a rule that fires for one group.
 type incident struct {
-	rule    *rules.Rule
-	labels  map[string]string
-	message string
-	objects map[string]bool
+	rule     *rules.Rule
+	labels   map[string]string
+	severity string
+	message  string
+	objects  map[string]bool
 	// seen is when it last had a signal, and ends when it resolves unless another comes.
 	seen, ends time.Duration
 }
@@ -68,7 +69,10 @@ func (s *series) signal(now time.Duration) rules.Signal {
 	} else if about == signals.Pod {
 		f.ObjectKind = cmp.Or(f.ObjectKind, "Pod")
 	}
-	return rules.Signal{Kind: s.Kind, Common: f.Common, Pod: f.PodFacts, Eviction: f.EvictionFacts, Node: f.NodeFacts, Update: f.UpdateFacts}
+	return rules.Signal{
+		Kind: s.Kind, Common: f.Common, Pod: f.PodFacts, Impact: f.ImpactFacts, Controller: f.ControllerFacts,
+		Eviction: f.EvictionFacts, Node: f.NodeFacts, Update: f.UpdateFacts,
+	}
 }
 
 func (tl *timeline) see(s rules.Signal) {
@@ -106,10 +110,14 @@ func (tl *timeline) see(s rules.Signal) {
 	if in.seen < tl.now {
 		if !once {
 			clear(in.objects)
+			in.severity = ""
 		}
 		var err error
 		in.message, err = r.Render(s)
 		tl.note(err)
+	}
+	if severity := r.SeverityOf(s); rules.SeverityRank(severity) > rules.SeverityRank(in.severity) {
+		in.severity = severity
 	}
 	in.seen, in.objects[object] = tl.now, true
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -25,6 +26,10 @@ type Problem struct {
 	// Culprit is what it may share with other problems, and Roots the workloads whose own trouble would explain that.
 	Culprit report.Culprit
 	Roots   []kube.Ref
+	// Impact is how its workload stands.
+	Impact report.Impact
+	// After is, for a failed Job that is not the first of its namespace, when that one failed.
+	After time.Time
 	// Target is how a person would name it in a question.
 	Target string
 	// Occurrence identifies something that happened once, and is empty for a condition.
@@ -72,17 +77,23 @@ type Detector struct {
 	// Exhaustive diagnoses every problem at once, however young, many or slow.
 	Exhaustive bool
 	// Only, if set, picks the problems to diagnose and return.
-	Only    func(Problem) bool
+	Only func(Problem) bool
+	// Heard, if set, tells whether a signal would reach people. A failed Job that would not stands for no other.
+	Heard   func(rules.Signal) bool
 	OnPanic recovery.Handler
 
 	memo       memo
 	results    []findResult
 	crashSince map[string]time.Time
+	census     impact.Census
+	absences   map[string]absence
+	failedJobs failedJobs
 }
 
 // Conditions looks for all that is wrong now. A problem is not diagnosed before
 // wait says that some rule could fire on it. If ctx ends, the result is incomplete.
 func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Options, wait func(signal string) time.Duration) Pass {
+	d.census.Begin(s)
 	found, failed := d.find(ctx, s, o)
 	pass := Pass{Blind: blindSpots(s, failed), Failed: failed}
 
@@ -96,6 +107,9 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 			break
 		}
 		p.Signal.Cluster, p.Signal.Age = s.Cluster, max(0, s.Now.Sub(p.Since))
+		if !p.Undecided && (d.Exhaustive || p.Signal.Cause != "" || p.Signal.Age >= wait(p.Signal.Kind)) {
+			d.Assess(s, &p)
+		}
 		if p.Signal.Cause == "" && !p.Undecided {
 			switch {
 			case !d.Exhaustive && p.Signal.Age < wait(p.Signal.Kind):

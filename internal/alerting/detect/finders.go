@@ -48,10 +48,9 @@ func (d *Detector) find(ctx context.Context, s *kube.Snapshot, o report.Options)
 	}
 	in := search{Detector: d, snapshot: s, options: o}
 	d.OnPanic.Run(func() { in.losses = lossesOf(s) })
-	walkEvery := min(max(time.Duration(len(s.Nodes()))*20*time.Millisecond, time.Second), time.Minute)
 	for i, f := range finders {
 		result := &d.results[i]
-		if !f.walks || result.at.IsZero() || s.Now.Sub(result.at) >= walkEvery {
+		if !f.walks || result.at.IsZero() || s.Now.Sub(result.at) >= walkEvery(s) {
 			*result = findResult{at: s.Now}
 			result.ok = d.OnPanic.Run(func() { result.problems = f.find(ctx, in) })
 		}
@@ -60,6 +59,11 @@ func (d *Detector) find(ctx context.Context, s *kube.Snapshot, o report.Options)
 		}
 	}
 	return problems, failed
+}
+
+// walkEvery is how often to do what has no index to go by.
+func walkEvery(s *kube.Snapshot) time.Duration {
+	return min(max(time.Duration(len(s.Nodes()))*20*time.Millisecond, time.Second), time.Minute)
 }
 
 // blindSpots holds the signals that failed, and those whose kinds are not being watched.

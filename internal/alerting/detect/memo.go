@@ -6,10 +6,12 @@ import (
 	"maps"
 	"time"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
+	"k8sdiag/rules"
 )
 
 const (
@@ -48,7 +50,7 @@ func (m *memo) begin(s *kube.Snapshot) {
 	if m.entries == nil {
 		m.entries, m.informed = map[string]*memoEntry{}, map[string]*memoEntry{}
 	}
-	maps.DeleteFunc(m.informed, func(_ string, e *memoEntry) bool { return s.Now.Sub(e.used) > kubeletForgets })
+	maps.DeleteFunc(m.informed, func(_ string, e *memoEntry) bool { return s.Now.Sub(e.used) > inspect.KubeletForgets })
 	for key, e := range m.entries {
 		if e.used.Before(m.now) {
 			delete(m.entries, key)
@@ -110,6 +112,9 @@ func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o 
 	// A check that was stopped has seen only some of the nodes, and may be wrong.
 	if ctx.Err() != nil {
 		r = recovery.Unexplained(s.Cluster, p.Object(), context.Cause(ctx).Error())
+	}
+	if p.Object().Kind == kube.KindPod && p.Occurrence == "" && p.Signal.Kind != rules.PodMisplaced {
+		report.AddImpact(&r, p.About, p.Impact)
 	}
 	r.Nodes = nil
 	return &memoEntry{report: &r, made: s.Now, tooSlow: ctx.Err() != nil, logs: tracker}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,11 +22,15 @@ var (
 )
 
 func nodeProblems(ctx context.Context, in search) (found []Problem) {
-	s := in.snapshot
+	s, absences := in.snapshot, map[string]absence{}
+	left := sync.OnceValue(func() map[string][]kube.Departure { return departuresByNode(s) })
 	for _, n := range s.Nodes() {
 		flaps := node.Flaps(ctx, s, n.Name, kube.FlapWindow)
 		if !n.Ready() {
 			p := nodeProblem(ctx, s, n, rules.NodeNotReady, report.CodeOutage, notReadySince(n))
+			a := in.absenceOf(n, in.absences[n.Name], left)
+			absences[n.Name] = a
+			p.Signal.Node.Drained, p.Signal.Node.Announced, p.Signal.Node.Suffering = a.drained, a.announced, a.suffering
 			p.diagnose = func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
 				return node.Outage(ctx, s, []*kube.Node{n}, o)
 			}
@@ -38,6 +43,7 @@ func nodeProblems(ctx context.Context, in search) (found []Problem) {
 			found = append(found, nodeProblem(ctx, s, n, rules.NodePressure, report.CodePressure, since))
 		}
 	}
+	in.absences = absences
 	return found
 }
 

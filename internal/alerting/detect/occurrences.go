@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/eviction"
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/writes"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
@@ -53,12 +54,27 @@ func Eviction(s *kube.Snapshot, d kube.Departure, exit eviction.Exit) Problem {
 	}
 	p.Signal.Cluster = s.Cluster
 	p.setCause(cause)
-	p.Signal.Eviction = rules.EvictionFacts{Actor: exit.Actor, Planned: exit.Planned}
+	p.Signal.Eviction = rules.EvictionFacts{Actor: exit.Actor, Planned: exit.Planned, NodeAnnounced: leftWithNotice(s, d, cause.Code)}
+	p.Signal.Pod.Retrying = cause.Code != report.CodeAdmissionRejected && hasRetries(s, d.Pod)
+	if d.Node != nil {
+		p.Signal.NodeLabels = d.Node.Labels
+	}
 	// A refusal of the pod's own spec names no culprit.
 	if slices.Contains(nodeCauses, cause.Code) && exit.Report.Facts.Culprit.Kind == kube.KindNode {
 		p.BecauseOf = d.Pod.NodeName
 	}
 	return p
+}
+
+// leftWithNotice reports whether a pod went because its node did, and that was expected.
+func leftWithNotice(s *kube.Snapshot, d kube.Departure, cause report.Code) bool {
+	switch cause {
+	case report.CodeNodeShutdown:
+		return true
+	case report.CodeNodePressure, report.CodeStorageLimit, report.CodePreemption, report.CodeAdmissionRejected:
+		return false
+	}
+	return d.Node != nil && (announced(s, d.Node, d.At) || d.Node.Unschedulable && inspect.BelongsToNode(d.Pod))
 }
 
 var writeCauses = map[kube.WriteClass]report.Code{

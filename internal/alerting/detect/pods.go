@@ -29,7 +29,7 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 			continue
 		}
 		var p Problem
-		switch c, looping := crashing(pod, s.Now, !in.crashSince[pod.UID].IsZero()); {
+		switch c, looping := inspect.Crashing(pod, s.Now, !in.crashSince[pod.UID].IsZero()); {
 		case looping:
 			p = podProblem(s, pod, rules.PodCrashing, probes.Probes)
 			// A loop has no timestamp of its own: each of them moves with every restart.
@@ -37,7 +37,7 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 				p.Since = loopStart(pod, c, s.Now)
 			}
 			crashSince[pod.UID] = p.Since
-			p.Crashed, p.Evident = c.Name, true
+			p.Crashed, p.Evident, p.Signal.Pod.Retrying = c.Name, true, crashIsRetry(s, pod, c)
 			p.alike += c.Name + inspect.Ending(c)
 		case pod.Phase == corev1.PodPending:
 			p = pendingProblem(s, pod, in.losses)
@@ -124,4 +124,16 @@ func pendingProblem(s *kube.Snapshot, pod *kube.Pod, down losses) Problem {
 	}
 	p.alike += "bound"
 	return p
+}
+
+// loopStart is the earliest time that the pod's status shows the loop.
+func loopStart(pod *kube.Pod, c kube.ContainerStatus, now time.Time) time.Time {
+	start := now
+	if ready := pod.Conditions.Get("Ready"); ready.Status == "False" && !ready.Since.IsZero() {
+		start = ready.Since
+	}
+	if c.LastRun != nil && c.LastRun.Finished.Unix() > 0 && c.LastRun.Finished.Before(start) {
+		start = c.LastRun.Finished
+	}
+	return start
 }

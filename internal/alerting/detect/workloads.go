@@ -42,5 +42,6 @@ func stuckWorkloads(ctx context.Context, in search) (found []Problem) {
 			},
 		})
 	}
+	in.markRepeats(s, found)
 	return found
 }

@@ -42,7 +42,9 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 		problems = append(problems, lost)
 	}
 	if p.synced {
+		p.detector.Heard = p.heard
 		found := p.detector.Conditions(ctx, p.s, p.options(), p.wait)
+		p.recountEvicted()
 		problems, p.blind = append(problems, found.Problems...), found.Blind
 		p.detectionFailed(found.Failed)
 		if found.Unfinished {
@@ -112,6 +114,10 @@ func (p *pass) decide(problem detect.Problem, counted map[verdictOn]bool) *rules
 func (g *group) add(problem detect.Problem) {
 	g.part.Count++
 	g.part.Labels = incident.CommonLabels(g.part.Labels, labelsOf(g.rule, &problem.Signal))
+	if severity := g.rule.SeverityOf(problem.Signal); rules.SeverityRank(severity) > rules.SeverityRank(g.part.Severity) {
+		g.part.Severity = severity
+	}
+	g.part.Labels["severity"] = g.part.Severity
 	if !g.about[problem.About] && len(g.part.About) < incident.MaxAbout {
 		g.about[problem.About] = true
 		g.part.About = append(g.part.About, problem.About)

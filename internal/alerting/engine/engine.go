@@ -52,6 +52,8 @@ type Options struct {
 type Engine struct {
 	Options
 	detector detect.Detector
+	// recalled is set once the detector has been told what the book remembers.
+	recalled bool
 	feed     feed
 	wake     chan struct{}
 	// crashLogs go by the keys of parts.

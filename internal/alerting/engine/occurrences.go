@@ -143,6 +143,7 @@ func (p *pass) covering(w silences.Write) *silences.Entry {
 
 // occurred puts one eviction or write to the rules, and returns their verdict.
 func (p *pass) occurred(ctx context.Context, problem detect.Problem, writes []silences.Write) string {
+	p.detector.Assess(p.s, &problem)
 	rule, verdict := p.classify(problem)
 	p.Metrics.Signals.WithLabelValues(p.Cluster, problem.Signal.Kind, verdict).Inc()
 	if rule == nil || rule.Verdict == rules.Benign {

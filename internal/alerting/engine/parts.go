@@ -22,9 +22,9 @@ import (
 
 func newPart(rule *rules.Rule, problem detect.Problem, group map[string]string) incident.Part {
 	part := incident.Part{
-		Key: keyOf(rule, group), Rule: rule.ID, Signal: rule.Signal, Severity: rule.Severity, Quiet: rule.Verdict == rules.Digest,
+		Key: keyOf(rule, group), Rule: rule.ID, Signal: rule.Signal, Severity: rule.SeverityOf(problem.Signal), Quiet: rule.Verdict == rules.Digest,
 		Group: group, Labels: labelsOf(rule, &problem.Signal), BecauseOf: problem.BecauseOf, Culprit: problem.Culprit, Roots: problem.Roots,
-		About: []kube.Ref{problem.About}, Count: 1, Since: problem.Since, KeepFor: rule.KeepFor,
+		About: []kube.Ref{problem.About}, Count: 1, Since: problem.Since, KeepFor: rule.KeepFor, Impact: problem.Impact, After: problem.After,
 		Explanation: incident.Explanation{Code: diagnose.Code(problem.Signal.Cause), Object: problem.Object(), Target: problem.Target},
 	}
 	part.Topic = topicOf(&part)
@@ -56,7 +56,7 @@ func topicOf(part *incident.Part) string {
 
 func labelsOf(rule *rules.Rule, s *rules.Signal) silences.Labels {
 	labels := silences.Labels(s.MatchLabels())
-	labels["rule"], labels["severity"] = rule.ID, rule.Severity
+	labels["rule"], labels["severity"] = rule.ID, rule.SeverityOf(*s)
 	for key, value := range s.Labels {
 		labels[silences.LabelPrefix+key] = value
 	}

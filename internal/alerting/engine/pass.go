@@ -7,6 +7,7 @@ import (
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -27,6 +28,9 @@ type pass struct {
 	// outageMessages holds the rules' own messages for nodes that are down, and outages their explanations, by key.
 	outageMessages map[string]message
 	outages        map[string]incident.Explanation
+	// evicted holds the workloads of open evictions, and recounted how they stand now, by key.
+	evicted   map[string]kube.Ref
+	recounted map[string]report.Impact
 	// held are the conditions that may be there, though no rule fired on them; benign those that a rule dismissed.
 	held   map[condition]bool
 	benign map[condition]string
@@ -52,17 +56,23 @@ func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pas
 		Engine: e, s: s, cfg: cfg, synced: synced, entries: e.Ledger.Entries(),
 		inForce: e.Ledger.Silences(),
 		routes:  map[string]routed{}, outageMessages: map[string]message{},
+		evicted: map[string]kube.Ref{}, recounted: map[string]report.Impact{},
 		held: map[condition]bool{}, benign: map[condition]string{},
 	}
 	e.Book.Edit(func(tx *incident.Tx) {
 		for _, in := range tx.Incidents {
 			for _, part := range in.Parts {
-				if in.Cluster == e.Cluster && part.Active() && !part.Follows {
+				if in.Cluster != e.Cluster {
+					break
+				}
+				p.recall(part)
+				if part.Active() && !part.Follows {
 					p.routes[part.Key] = routed{part.Route, part.Severity}
 				}
 			}
 		}
 	})
+	e.recalled = true
 	return p
 }
 
@@ -112,6 +122,9 @@ func (p *pass) apply(tx *incident.Tx) {
 	p.again(tracker.Finish(p))
 	for key, explanation := range p.outages {
 		tracker.Explain(key, explanation)
+	}
+	for key, impact := range p.recounted {
+		tracker.Recount(key, impact)
 	}
 	if p.synced && p.stale.IsZero() {
 		p.feed.noteProgress(tx, p.Cluster, p.s.Now)

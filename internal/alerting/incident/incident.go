@@ -89,6 +89,10 @@ type Part struct {
 	// About lists the workloads, nodes or objects. Count is of pods or writes.
 	About []kube.Ref `json:"about"`
 	Count int        `json:"count"`
+	// Impact is how the first of them stands, if it is a workload.
+	Impact report.Impact `json:"impact,omitzero"`
+	// After is, for a failed Job that is not the first of its namespace, when that one failed.
+	After time.Time `json:"after,omitzero"`
 	// Seen identifies the latest occurrences, so that one seen again is counted once.
 	Seen []string `json:"seen,omitempty"`
 	// Writes are the different writes behind update noise.

@@ -29,15 +29,16 @@ func (p *Part) absorb(fresh Part, now time.Time) bool {
 		fresh.Report, fresh.Logs = nil, nil
 	}
 	if fresh.Occurrence() {
-		p.accumulate(fresh)
+		p.accumulate(fresh, now)
 		return true
 	}
 	if rules.SeverityRank(fresh.Severity) > rules.SeverityRank(p.Severity) {
 		p.Raised, p.Route = now, fresh.Route
 	}
 	changed := p.Count != fresh.Count || p.Severity != fresh.Severity || p.Muted != fresh.Muted || p.Culprit != fresh.Culprit || !p.Cleared.Equal(fresh.Cleared) ||
-		!slices.Equal(p.About, fresh.About) || !maps.Equal(p.Labels, fresh.Labels)
+		p.Impact != fresh.Impact || !slices.Equal(p.About, fresh.About) || !maps.Equal(p.Labels, fresh.Labels)
 	p.Count, p.Severity, p.About, p.Labels = fresh.Count, fresh.Severity, fresh.About, fresh.Labels
+	p.Impact = fresh.Impact
 	p.Muted, p.Culprit, p.Roots, p.Cleared = fresh.Muted, fresh.Culprit, fresh.Roots, fresh.Cleared
 	return p.explain(fresh.Explanation) || changed
 }
@@ -64,9 +65,15 @@ func (p *Part) sameReport(e Explanation) bool {
 	return p.Report == e.Report || report.SameFacts(p.Report, e.Report)
 }
 
-func (p *Part) accumulate(fresh Part) {
+func (p *Part) accumulate(fresh Part, now time.Time) {
 	p.Count += fresh.Count
 	p.Labels = CommonLabels(p.Labels, fresh.Labels)
+	if rules.SeverityRank(fresh.Severity) > rules.SeverityRank(p.Severity) {
+		p.Severity, p.Raised = fresh.Severity, now
+	}
+	if p.Labels != nil {
+		p.Labels["severity"] = p.Severity
+	}
 	p.Seen = latest(p.Seen, fresh.Seen, maxSeen)
 	if fresh.Lapsed.After(p.Lapsed) {
 		p.Lapsed = fresh.Lapsed

@@ -12,27 +12,48 @@ import (
 	"k8sdiag/rules"
 )
 
-// Title names what the part is about, and its state.
+// Title names what the part is about, its state, and the damage.
 func (p *Part) Title() string {
+	subject, state, impact := p.subject(), p.state(), p.Impact
+	if len(p.About) > 1 || impact.Desired == 0 {
+		return subject + ": " + state
+	}
+	if impact.RoleDown {
+		return fmt.Sprintf("%s: %s has %s (%s)", impact.Outage(), subject, impact.Readiness(), state)
+	}
+	switch {
+	case p.About[0].Kind == kube.KindPod:
+	case p.Kind().About == signals.Pod:
+		state += fmt.Sprintf(", %d of %d ready", impact.Ready, impact.Desired)
+	default:
+		state += ", " + impact.Readiness()
+	}
+	if impact.Service != "" {
+		state += "; Service " + impact.Service + " has no ready pod"
+	}
+	return subject + ": " + state
+}
+
+func (p *Part) state() string {
 	switch kind := p.Kind(); {
 	case kind.Occurrence == signals.Write:
 		// The cause has the count, over the time that the journal remembers.
-		title := p.subject() + ": repeated writes"
+		state := "repeated writes"
 		if p.Count == 1 {
-			title = p.subject() + ": a write"
+			state = "a write"
 		}
 		if writer := p.Labels["writer"]; writer != "" {
-			title += " by " + writer
+			state += " by " + writer
 		}
-		return title
+		return state
 	case kind.Occurrence == signals.Departure && p.Code == diagnose.CodeAdmissionRejected && p.BecauseOf == "":
-		return p.podsTitle("rejected by the kubelet")
+		return p.podsState("rejected by the kubelet")
 	case kind.Occurrence == signals.Departure && p.BecauseOf != "":
-		return p.podsTitle(kind.State + " from " + p.BecauseOf)
+		return p.podsState(kind.State + " from " + p.BecauseOf)
 	case kind.About == signals.Pod:
-		return p.podsTitle(kind.State)
+		return p.podsState(kind.State)
 	default:
-		return p.subject() + ": " + cmp.Or(kind.State, workloadStates[p.Code], strings.ReplaceAll(string(p.Code), "-", " "))
+		return cmp.Or(kind.State, workloadStates[p.Code], strings.ReplaceAll(string(p.Code), "-", " "))
 	}
 }
 
@@ -41,11 +62,11 @@ var workloadStates = map[diagnose.Code]string{
 	diagnose.CodeCronJobBlocked: "blocked by its last run", diagnose.CodeCronJobMissed: "missing its runs", diagnose.CodeCronJobSuspended: "suspended",
 }
 
-func (p *Part) podsTitle(state string) string {
+func (p *Part) podsState(state string) string {
 	if len(p.About) == 1 && p.About[0].Kind == kube.KindPod {
-		return p.subject() + ": " + state
+		return state
 	}
-	return p.subject() + ": " + words.Count(p.Count, "pod") + " " + state
+	return words.Count(p.Count, "pod") + " " + state
 }
 
 func (p *Part) subject() string {

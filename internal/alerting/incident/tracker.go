@@ -131,6 +131,14 @@ func (t *Tracker) Explain(key string, e Explanation) {
 	}
 }
 
+// Recount tells the part with that key how its workload stands now.
+func (t *Tracker) Recount(key string, impact report.Impact) {
+	if at, ok := t.byKey[key]; ok && at.part.Impact != impact {
+		at.part.Impact = impact
+		t.tx.Changed(at.incident)
+	}
+}
+
 // DryRunNodes returns copies of the incidents about nodes, as a pass that fires these parts would leave them.
 func (b *Book) DryRunNodes(cluster string, timing Timing, now time.Time, fired []Part, evidence Evidence) []*Incident {
 	copies := &NewBook().tx

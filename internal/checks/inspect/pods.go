@@ -169,3 +169,11 @@ func LimitRangeSet(p *kube.Pod, container string, name corev1.ResourceName) bool
 	}
 	return false
 }
+
+var networkPluginName = regexp.MustCompile(`aws-node$|calico-node|cilium$|flannel|canal|weave-net|kindnet|antrea-agent|ovnkube-node|kube-router|\bcni\b`)
+
+// NetworkPlugin knows a plugin's DaemonSet by its name, or by the mount with which it installs itself.
+func NetworkPlugin(daemonSet string, spec *kube.PodSpec) bool {
+	return networkPluginName.MatchString(daemonSet) ||
+		slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil && strings.Contains(v.HostPath.Path, "cni/net.d") })
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -66,12 +65,8 @@ func (c *nodeCase) explainFault(e *report.Explanation, fault kubeletFault, nodes
 	e.Advise(fault.step)
 }
 
-var networkPluginName = regexp.MustCompile(`aws-node$|calico-node|cilium$|flannel|canal|weave-net|kindnet|antrea-agent|ovnkube-node|kube-router|\bcni\b`)
-
-// runsNetworkPlugin goes by the name, or by the mount with which a plugin installs itself.
 func runsNetworkPlugin(p *kube.Pod) bool {
-	return p.Owner != nil && p.Owner.Kind == kube.KindDaemonSet && (networkPluginName.MatchString(p.Owner.Name) ||
-		slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil && strings.Contains(v.HostPath.Path, "cni/net.d") }))
+	return p.Owner != nil && p.Owner.Kind == kube.KindDaemonSet && inspect.NetworkPlugin(p.Owner.Name, p.Spec)
 }
 
 // blameNetworkPlugin names the plugin's DaemonSet, if its pods on the nodes do not run.

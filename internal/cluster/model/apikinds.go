@@ -57,6 +57,8 @@ var APIKinds = []*APIKind{
 	compacted(KindResourceClaim, "resource.k8s.io", "resourceclaims", []string{"v1", "v1beta2", "v1beta1"}, namespaced, (*Compactor).resourceClaim),
 	compacted(KindPodDisruptionBudget, "policy", "poddisruptionbudgets", v1OrBeta, namespaced, (*Compactor).budget),
 	compacted(KindService, "", "services", onlyV1, namespaced, (*Compactor).service),
+	compacted(KindValidatingWebhooks, "admissionregistration.k8s.io", "validatingwebhookconfigurations", onlyV1, clusterWide, (*Compactor).validatingWebhooks),
+	compacted(KindMutatingWebhooks, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", onlyV1, clusterWide, (*Compactor).mutatingWebhooks),
 	newAPIKind[coordinationv1.Lease](KindLease, "coordination.k8s.io", "leases", onlyV1, namespaced),
 }
 

@@ -22,6 +22,8 @@ const (
 	KindResourceClaim       Kind = "ResourceClaim"
 	KindPodDisruptionBudget Kind = "PodDisruptionBudget"
 	KindService             Kind = "Service"
+	KindValidatingWebhooks  Kind = "ValidatingWebhookConfiguration"
+	KindMutatingWebhooks    Kind = "MutatingWebhookConfiguration"
 	KindLease               Kind = "Lease" // of kube-node-lease only
 )
 

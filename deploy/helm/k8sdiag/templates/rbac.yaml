@@ -7,6 +7,7 @@
 {{- define "k8sdiag.clusterReads" -}}
 {{ include "k8sdiag.read" (list "" "nodes" "namespaces" "persistentvolumes") }}
 {{ include "k8sdiag.read" (list "storage.k8s.io" "storageclasses" "csinodes") }}
+{{ include "k8sdiag.read" (list "admissionregistration.k8s.io" "validatingwebhookconfigurations" "mutatingwebhookconfigurations") }}
 {{- end }}
 
 {{- define "k8sdiag.namespacedReads" -}}

@@ -1,4 +1,4 @@
-package detect
+package inspect
 
 import (
 	"cmp"
@@ -10,12 +10,12 @@ import (
 	"k8sdiag/kube"
 )
 
-// kubeletForgets is how long a container must run for the kubelet to reset its back-off.
-const kubeletForgets = 10 * time.Minute
+// KubeletForgets is how long a container must run for the kubelet to reset its back-off.
+const KubeletForgets = 10 * time.Minute
 
-// crashing returns a container that is in a crash loop. A loop has gaps in which a status shows
+// Crashing returns a container that is in a crash loop. A loop has gaps in which a status shows
 // no sign of it, so one that is known lasts until the container has run well past its last run.
-func crashing(pod *kube.Pod, now time.Time, known bool) (kube.ContainerStatus, bool) {
+func Crashing(pod *kube.Pod, now time.Time, known bool) (kube.ContainerStatus, bool) {
 	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
 		if c.Waiting != nil && c.Waiting.Reason == "CrashLoopBackOff" {
 			return c, true
@@ -24,8 +24,8 @@ func crashing(pod *kube.Pod, now time.Time, known bool) (kube.ContainerStatus, b
 		repeated := c.Restarts >= 2 && end != nil || known && (c.Restarts > 0 || end != nil)
 		// An init container that has finished well is done; any other is about to be restarted.
 		done := c.Terminated != nil && c.Terminated.ExitCode == 0 && (c.Ready || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
-		switch lastRun := runLength(end); {
-		case !repeated || done || lastRun >= kubeletForgets && !known:
+		switch lastRun := RunLength(end); {
+		case !repeated || done || lastRun >= KubeletForgets && !known:
 		case c.Waiting != nil && !known && !failedToRun(c.Waiting.Reason):
 		case c.RunningSince.IsZero(), now.Sub(c.RunningSince) < steadyAfter(lastRun):
 			return c, true
@@ -38,8 +38,8 @@ func failedToRun(reason string) bool {
 	return reason == "RunContainerError" || reason == "PostStartHookError"
 }
 
-// runLength is zero for a run that never started, whose start is given as 1970.
-func runLength(end *kube.Termination) time.Duration {
+// RunLength is zero for a run that never started, whose start is given as 1970.
+func RunLength(end *kube.Termination) time.Duration {
 	if end == nil || end.Started.Unix() <= 0 {
 		return 0
 	}
@@ -51,17 +51,5 @@ func steadyAfter(lastRun time.Duration) time.Duration {
 	if lastRun < 4*time.Minute {
 		return min(max(2*lastRun, 2*time.Minute), 5*time.Minute)
 	}
-	return min(lastRun+time.Minute, kubeletForgets)
-}
-
-// loopStart is the earliest time that the pod's status shows the loop.
-func loopStart(pod *kube.Pod, c kube.ContainerStatus, now time.Time) time.Time {
-	start := now
-	if ready := pod.Conditions.Get("Ready"); ready.Status == "False" && !ready.Since.IsZero() {
-		start = ready.Since
-	}
-	if c.LastRun != nil && c.LastRun.Finished.Unix() > 0 && c.LastRun.Finished.Before(start) {
-		start = c.LastRun.Finished
-	}
-	return start
+	return min(lastRun+time.Minute, KubeletForgets)
 }
