@@ -138,3 +138,29 @@ tests:
     expect:
       - {at: 49s, alerts: []}
       - {at: 1m, alerts: [{rule: cluster-unreachable, severity: critical}]}
+
+  - name: a workload that is down is critical, under the same rule
+    signals:
+      - {signal: pod-crashing, until: 1m, facts: {workload: api, ready: 1, desired: 2}}
+      - {signal: pod-crashing, at: 1m, facts: {workload: api, desired: 2, down: true}}
+    expect:
+      - {at: 59s, alerts: [{rule: pod-crashing, severity: warning}]}
+      - {at: 1m, alerts: [{rule: pod-crashing, severity: critical}]}
+
+  - name: a node that was expected to go is quiet until it lingers or its workloads suffer
+    signals:
+      - {signal: node-not-ready, facts: {node: old, drained: true}}
+      - {signal: node-not-ready, facts: {node: spot, announced: true, suffering: true}}
+      - {signal: eviction, facts: {nodeAnnounced: true}}
+    expect:
+      - {at: 9m59s, alerts: [{rule: node-not-ready, labels: {node: spot}}], digest: [{rule: node-announced}, {rule: eviction-announced}]}
+      - {at: 10m, alerts: [{rule: node-not-ready}, {rule: node-not-ready, labels: {node: old}}], digest: []}
+
+  - name: a Job's retries are quiet for an hour, and so are further failed Jobs
+    signals:
+      - {signal: pod-crashing, facts: {retrying: true}}
+      - {signal: eviction, facts: {retrying: true}}
+      - {signal: workload, facts: {cause: job-failed, repeated: true}}
+    expect:
+      - {at: 0s, alerts: [], digest: [{rule: job-retrying}, {rule: eviction-retried}, {rule: job-failed-again}]}
+      - {at: 1h, alerts: [{rule: pod-crashing}]}
