@@ -36,8 +36,12 @@ type entry struct {
 	current           bool
 }
 
-// memory is how long a workload that nobody asks about is remembered.
-const memory = 10 * time.Minute
+const (
+	// memory is how long a workload that nobody asks about is remembered.
+	memory = 10 * time.Minute
+	// unbroken is the longest gap between two looks at a workload in which nothing is taken to be missed.
+	unbroken = time.Minute
+)
 
 // Begin turns to a snapshot, or to a later state of the same one.
 func (c *Census) Begin(s *kube.Snapshot) {
@@ -97,7 +101,15 @@ func (c *Census) assess(ref kube.Ref, was entry) entry {
 	if w != nil && w.Created.After(was.counted) {
 		e.served = false
 	}
-	e.served = e.served || c.wasServing(ref, w, all)
+	switch {
+	case e.served:
+	case s.Now.Sub(was.counted) > unbroken:
+		e.served = c.wasServing(ref, w, all)
+	default:
+		// It has been followed since it was found never to have served, so only a pod that is ready now changes that.
+		steady := !slices.ContainsFunc(pods, c.looping)
+		e.served = slices.ContainsFunc(pods, func(p *kube.Pod) bool { return c.ready(p) && (steady || hasServed(p, s.Now)) })
+	}
 	// A bare pod is more often somebody's experiment than a service.
 	matters := ref.Kind != kube.KindPod || e.impact.Service != ""
 	e.impact.Down = ready == 0 && e.served && matters || e.impact.RoleDown
@@ -135,11 +147,15 @@ func (c *Census) ready(p *kube.Pod) bool {
 	if n := c.snapshot.Node(p.NodeName); n != nil && inspect.Unreachable(n) {
 		return false
 	}
+	return !c.looping(p)
+}
+
+func (c *Census) looping(p *kube.Pod) bool {
 	if c.Looping != nil {
-		return !c.Looping(p)
+		return c.Looping(p)
 	}
 	_, looping := inspect.Crashing(p, c.snapshot.Now, false)
-	return !looping
+	return looping
 }
 
 // PodCheck answers a question about a pod.

@@ -22,7 +22,7 @@ const (
 // wasServing looks for a sign that the workload has had a ready pod: in its pods, in those that left, and in its controller.
 func (c *Census) wasServing(ref kube.Ref, w *kube.Workload, pods []*kube.Pod) bool {
 	s := c.snapshot
-	if slices.ContainsFunc(pods, func(p *kube.Pod) bool { return HasServed(p, s.Now) }) {
+	if slices.ContainsFunc(pods, func(p *kube.Pod) bool { return hasServed(p, s.Now) }) {
 		return true
 	}
 	c.followDepartures()
@@ -49,7 +49,7 @@ func (c *Census) wasServing(ref kube.Ref, w *kube.Workload, pods []*kube.Pod) bo
 
 func (c *Census) followDepartures() {
 	for _, d := range c.snapshot.Departures(c.departure) {
-		if c.departure = d.Seq; d.Before != nil && (d.Before.Ready() && inspect.Restarts(d.Before) == 0 || HasServed(d.Before, d.At)) {
+		if c.departure = d.Seq; d.Before != nil && (d.Before.Ready() && inspect.Restarts(d.Before) == 0 || hasServed(d.Before, d.At)) {
 			c.lastServed[d.Workload] = d.At
 		}
 	}
@@ -72,8 +72,8 @@ func deploymentServed(s *kube.Snapshot, w *kube.Workload) bool {
 	return !neverAvailable && len(inspect.Revisions(s, w.Ref())) > 1
 }
 
-// HasServed reports whether a pod's status shows that it has been ready, and not just on its way to a crash.
-func HasServed(p *kube.Pod, now time.Time) bool {
+// hasServed reports whether a pod's status shows that it has been ready, and not just on its way to a crash.
+func hasServed(p *kube.Pod, now time.Time) bool {
 	ready := p.Conditions.Get("Ready")
 	if p.Ready() {
 		return now.Sub(startOf(p)) >= moment && !alwaysLooped(p, now)
