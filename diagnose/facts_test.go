@@ -27,6 +27,9 @@ func checkFacts(t *testing.T, o diagnose.Options, reports ...diagnose.Report) {
 		}
 		// Upgrade works the same facts out of the sentences alone.
 		stored := r.Published()
+		if end := strings.Index(r.Summary, r.Facts.Brief+". "); end >= 0 && r.Facts.Impact.Desired > 0 && r.Subject.Kind == "Pod" {
+			stored.Summary = r.Summary[:end+len(r.Facts.Brief)+1] // format 1 has no sentence on the impact
+		}
 		report.Upgrade(&stored)
 		if diff := cmp.Diff(r.Findings, stored.Findings); diff != "" || r.Headline() != stored.Headline() {
 			t.Errorf("the headline is %q, and after an upgrade %q\n%s", r.Headline(), stored.Headline(), diff)

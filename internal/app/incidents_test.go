@@ -17,7 +17,7 @@ func TestTheLifeOfAnIncident(t *testing.T) {
 		w.pass(14 * time.Second)
 		w.channel(alerts)
 		w.pass(time.Second)
-		alert := w.only(`^\[warning, prod\] Deployment shop/web: 50 pods Pending\. None of 4 nodes fits.*nvidia.com/gpu.*subteam\^S0ONCALL.*\[Runbook\]`)
+		alert := w.only(`^\[warning, prod\] Deployment shop/web: 50 pods Pending, 0 of 50 ready\. None of 4 nodes fits.*nvidia.com/gpu.*subteam\^S0ONCALL.*\[Runbook\]`)
 		w.says(w.thread(alert), "kubectl -n shop patch deployment web")
 
 		w.start()

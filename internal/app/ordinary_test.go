@@ -97,7 +97,7 @@ func TestOrdinaryLifeGoesToTheDigest(t *testing.T) {
 		w.ordinaryRound(0)
 		w.runJob("ci1", batchv1.JobFailed)
 		w.only("Job shop/ci0: failed")
-		w.says(w.slack.Ask("digest").PlainText(), "node-announced", "eviction-announced", "job-retrying", "job-failed-again")
+		w.says(w.slack.Ask("digest"), "node-announced", "eviction-announced", "job-retrying", "job-failed-again")
 	})
 }
 
@@ -113,11 +113,11 @@ func TestADayOfOrdinaryLifeIsOneMessage(t *testing.T) {
 				w.start()
 			}
 		}
-		w.only("Job shop/ci0: failed")
+		w.channel(alerts, "Job shop/ci0: failed", "^Digest: daily")
 
 		w.skip(2 * time.Hour)
 		w.runJob("tomorrow", batchv1.JobFailed)
-		w.channel(alerts, "shop/ci0", "shop/tomorrow: failed")
+		w.expect("the alerts", w.slack.Alerts(": failed"), []string{"shop/ci0", "shop/tomorrow"})
 	})
 }
 

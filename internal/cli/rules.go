@@ -85,22 +85,22 @@ func ruleRows(set *rules.Set) []ruleRow {
 func writeRuleRows(w io.Writer, rows []ruleRow) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	text := "RULE\tSIGNAL\tVERDICT\tSEVERITY\tFIRES\tFROM\n"
-	var warnings strings.Builder
+	var notes, warnings strings.Builder
 	for _, r := range rows {
 		if r.Disabled {
 			r.Verdict = "disabled"
-		}
-		if r.CriticalWhen != "" && r.Severity != rules.Critical {
-			r.Severity += " or critical"
 		}
 		if r.Disabled || r.Verdict == rules.Benign {
 			r.Severity, r.Fires = "-", "-"
 		}
 		text += strings.Join([]string{r.ID, r.Signal, string(r.Verdict), r.Severity, r.Fires, words.Inert(r.Origin)}, "\t") + "\n"
+		if r.CriticalWhen != "" && r.Severity != "-" {
+			fmt.Fprintf(&notes, "%s is critical when %s.\n", r.ID, words.Inert(r.CriticalWhen))
+		}
 		if r.HiddenBy != "" {
 			fmt.Fprintf(&warnings, "Warning: %s never decides, because %s comes first and takes all its signals.\n", r.ID, r.HiddenBy)
 		}
 	}
-	_, err := fmt.Fprintf(table, "%s\n%s%s, no errors.\n", text, &warnings, words.Count(len(rows), "rule"))
+	_, err := fmt.Fprintf(table, "%s\n%s%s%s, no errors.\n", text, &notes, &warnings, words.Count(len(rows), "rule"))
 	return errors.Join(err, table.Flush())
 }

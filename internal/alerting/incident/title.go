@@ -15,7 +15,8 @@ import (
 // Title names what the part is about, its state, and the damage.
 func (p *Part) Title() string {
 	subject, state, impact := p.subject(), p.state(), p.Impact
-	if len(p.About) > 1 || impact.Desired == 0 {
+	// Beside "Resolved", the last count would read as the present one.
+	if len(p.About) > 1 || impact.Desired == 0 || !p.Active() {
 		return subject + ": " + state
 	}
 	if impact.RoleDown {
