@@ -117,7 +117,7 @@ func TestADayOfOrdinaryLifeIsOneMessage(t *testing.T) {
 
 		w.skip(2 * time.Hour)
 		w.runJob("tomorrow", batchv1.JobFailed)
-		w.expect("the alerts", w.slack.Alerts(": failed"), []string{"shop/ci0", "shop/tomorrow"})
+		w.expect("the alerts", w.slack.Alerts(`^\[.*: failed`), []string{"shop/ci0", "shop/tomorrow"})
 	})
 }
 
