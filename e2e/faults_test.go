@@ -122,7 +122,8 @@ func slackFails(t *testing.T, c *lab.Cluster, namespace string) {
 	s.slack.AwaitAlert("meanwhile: Pending")
 	s.slack.AwaitAlert("fleeting: evicted.*memory")
 	s.slack.AwaitAlert("Resolved.*/p0")
-	wantAlerts(t, s.slack, ".", 5)
+	// With no wait, the fleeting pod may also be seen Pending before its kubelet reports.
+	wantAlerts(t, s.slack, `/p\d|meanwhile|evicted`, 5)
 	awaitMetric(t, bot, 1, "k8sdiag_slack_errors_total", `class="throttled"`)
 	if i := slices.IndexFunc(s.slack.Calls(""), func(c slackstandin.Call) bool { return c.TooSoon }); i >= 0 {
 		t.Errorf("Retry-After was ignored by %+v", s.slack.Calls("")[i])

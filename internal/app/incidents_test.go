@@ -224,7 +224,7 @@ func TestStorms(t *testing.T) {
 		}
 		w.pass(5 * time.Second)
 		summary, _ = w.slack.Reload(summary)
-		w.says(summary.PlainText(), "95 resolved")
+		w.says(summary.PlainText(), "All have ended")
 	})
 }
 
