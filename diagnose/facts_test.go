@@ -125,7 +125,7 @@ func TestImpact(t *testing.T) {
 		topic, title, question string
 		want                   report.Impact
 	}{
-		{"crash", "The node runs out of memory", "probes web", report.Impact{Pods: 1, Restarts: 6}},
+		{"crash", "The node runs out of memory", "probes web", report.Impact{Desired: 1, Pods: 1, Restarts: 6}},
 		{"statefulset", "The highest ordinal cannot pull", "workload StatefulSet/db", report.Impact{Ready: 2, Desired: 3, Pods: 1}},
 		{"drain", "The budget wants every replica", "drains", report.Impact{Pods: 1, Nodes: 1}},
 		{"node", "A zone falls silent", "outage n1,n3", report.Impact{Pods: 12, Nodes: 2}},
