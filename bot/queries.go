@@ -11,6 +11,7 @@ import (
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -93,6 +94,9 @@ func reportsAnswer(reports []diagnose.Report, q Question) answer {
 		}
 		summaries = append(summaries, summary)
 		p := partOf(0, paragraph(summary))
+		if affected := report.AffectedLine(r); affected != "" {
+			p.blocks = append(p.blocks, footnote(clip.Line(affected, 1000)))
+		}
 		if len(r.Fixes) > 0 {
 			p.blocks = append(p.blocks, fixBlock("Fix", r.Fixes[0], q))
 		}

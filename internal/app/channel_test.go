@@ -133,8 +133,8 @@ func (w *world) lackSecret(namespace, app, secret string) {
 
 func TestThirtyWorkloadsWithOneCulpritAreOneThread(t *testing.T) {
 	for culprit, fail := range map[string]func(w *world, namespace, app string){
-		"Secret db-credentials": func(w *world, namespace, app string) { w.lackSecret(namespace, app, "db-credentials") },
-		"registry docker.io": func(w *world, namespace, app string) {
+		"Secret db-credentials is missing in bank and shop": func(w *world, namespace, app string) { w.lackSecret(namespace, app, "db-credentials") },
+		"pulls from docker.io fail, as the registry is down": func(w *world, namespace, app string) {
 			w.deploy(namespace, app, 2, "n1")
 			w.lack(app, "ErrImagePull", `failed to pull and unpack image "docker.io/library/`+app+`:latest": unexpected status from HEAD request to https://registry-1.docker.io/v2/library/`+app+`/manifests/latest: 503 Service Unavailable`)
 		},
@@ -148,7 +148,7 @@ func TestThirtyWorkloadsWithOneCulpritAreOneThread(t *testing.T) {
 				w.pass(5 * time.Minute)
 				w.start()
 				w.pass(20 * time.Minute)
-				alert := w.only("30 workloads cannot start because of " + culprit + ".*bank and shop")
+				alert := w.only("30 workloads cannot start: " + culprit)
 				evidence := w.slack.Replies(alert)[0].PlainText()
 				for i := range 30 {
 					w.says(evidence, fmt.Sprintf("/app%02d", i))
@@ -174,7 +174,7 @@ func TestCulpritsKeepToTheirNamesChannelsAndSilences(t *testing.T) {
 		w.pass(time.Minute)
 		w.lackSecret("shop", "d", "tls")
 		w.pass(5 * time.Minute)
-		alert := w.channel(alerts, "2 workloads cannot start because of Secret db", "shop/d.*tls")[0]
+		alert := w.channel(alerts, "2 workloads cannot start: Secret db is missing in shop", "shop/d.*tls")[0]
 		w.channel("ops", "bank/c.*db")
 
 		w.pass(20 * time.Minute)

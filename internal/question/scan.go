@@ -1,7 +1,6 @@
 package question
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,16 +59,12 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		return nil, errors.New("cannot tell what is wrong now: " + s.Gap(kube.KindPod))
 	}
 	detector, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool { return q.includes(p.About.Namespace) })
-	type finding struct {
-		problem detect.Problem
-		weight  int
-	}
 	type subject struct {
 		about         kube.Ref
 		cause, detail string
 	}
-	var found []finding
-	seen, podsListed := map[subject]bool{}, map[kube.Ref]bool{}
+	var found []*finding
+	seen := map[subject]*finding{}
 	for _, p := range pass.Problems {
 		if p.Undecided {
 			continue
@@ -77,29 +72,30 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		decision, weight := q.Rules.Classify(p.Signal), rules.SeverityRank(rules.Warning)
 		if rule := decision.Rule; rule != nil {
 			over := p.Occurrence != "" && (rule.Verdict != rules.Alert || s.Now.Sub(p.Since) > rule.KeepFor && !stillRejected(s, p))
-			if rule.Verdict == rules.Benign || over || !p.Evident && !rule.Due(p.Signal) {
+			// A pod with a culprit has failed already.
+			evident := p.Evident || p.Signal.Pod.Scheduled && p.Signal.Culprit != ""
+			if rule.Verdict == rules.Benign || over || !evident && !rule.Due(p.Signal) {
 				continue
 			}
 			weight = rules.SeverityRank(rule.SeverityOf(p.Signal))
 		} else if len(decision.Errors) == 0 {
 			continue
 		}
-		// A stuck rollout and the pods behind it are one problem. Pods are found first.
-		behindPods := p.Signal.Cause == string(report.CodeRolloutStuck) && podsListed[p.About]
-		if this := (subject{p.About, p.Signal.Cause, p.Signal.Detail}); !seen[this] && !behindPods {
-			seen[this], podsListed[p.About] = true, p.Occurrence == ""
-			found = append(found, finding{p, weight})
+		this := subject{p.About, p.Signal.Cause, p.Signal.Detail}
+		if seen[this] == nil {
+			seen[this] = newFinding(p)
+			found = append(found, seen[this])
 		}
+		seen[this].add(p, weight)
 	}
-	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Or(b.weight-a.weight, a.problem.Since.Compare(b.problem.Since)) })
 	if len(pass.Failed) > 0 {
 		reports = append(reports, recovery.Unexplained(s.Cluster, clusterOf(s), "while looking for "+strings.Join(pass.Failed, ", ")+", "+recovery.Bug))
 	}
-	for _, f := range found {
+	for _, g := range groupByCause(s, found) {
 		if len(reports) == mostReports || ctx.Err() != nil {
 			return append(reports, tooMany(s)), nil
 		}
-		reports = append(reports, *detector.Explain(ctx, s, f.problem, "", q.Options))
+		reports = append(reports, g.report(s, func(p detect.Problem) *report.Report { return detector.Explain(ctx, s, p, "", q.Options) }))
 	}
 	return reports, nil
 }

@@ -22,7 +22,7 @@ func SameFacts(a, b *Report) bool {
 	sameFix := func(x, y Fix) bool {
 		return x.Description == y.Description && x.Checked == y.Checked && slices.Equal(x.Commands, y.Commands)
 	}
-	return a.Subject == b.Subject && a.Cause().Message == b.Cause().Message && a.Facts.Culprit == b.Facts.Culprit && a.Facts.Impact == b.Facts.Impact &&
+	return a.Subject == b.Subject && a.Cause().Message == b.Cause().Message && a.Facts.Culprit == b.Facts.Culprit && a.Facts.Fault == b.Facts.Fault && a.Facts.Impact == b.Facts.Impact &&
 		slices.Equal(a.Facts.Gaps, b.Facts.Gaps) && sameLine(a.Progress, b.Progress) && sameLine(a.Facts.Headline, b.Facts.Headline) &&
 		slices.EqualFunc(a.Findings, b.Findings, sameFinding) &&
 		slices.EqualFunc(a.Sections, b.Sections, sameSection) &&

@@ -17,8 +17,10 @@ type Explanation struct {
 	Also     []Finding
 	Evidence []string
 	Fixes    []Fix
-	// Culprit and WithAge become the report's facts of those names.
+	// Culprit, Fault, Behind and WithAge become the report's facts of those names.
 	Culprit Culprit
+	Fault   string
+	Behind  kube.Ref
 	WithAge []string
 	gaps    []wordedGap
 }
@@ -99,7 +101,7 @@ func (e *Explanation) Report(s *kube.Snapshot, about kube.Ref, opening string) R
 	}
 	r.Facts = Facts{Brief: e.Brief, WithAge: e.WithAge}
 	if e.Culprit != Culprit(about) {
-		r.Facts.Culprit = e.Culprit
+		r.Facts.Culprit, r.Facts.Fault, r.Facts.Behind = e.Culprit, e.Fault, e.Behind
 	}
 	setHeadline(&r, "", "")
 	e.admitTo(&r)
@@ -126,7 +128,7 @@ func Conclude(r *Report, opening string, causes []*Explanation) {
 		}
 	}
 	AddLines(r, "Evidence", slices.Compact(evidence))
-	r.Facts.Culprit = causes[0].Culprit
+	r.Facts.Culprit, r.Facts.Fault, r.Facts.Behind = causes[0].Culprit, causes[0].Fault, causes[0].Behind
 	Summarize(r, opening, "", "")
 }
 

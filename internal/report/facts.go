@@ -17,9 +17,13 @@ type Facts struct {
 	// Brief is the clause that ends the summary, for a check that builds on another's answer.
 	Brief   string  `json:"-"`
 	Culprit Culprit `json:"culprit,omitzero"`
-	// Behind is the Service that serves a culprit such as a webhook, if that is known.
+	// Fault is a clause about the culprit that holds for all its victims: "Secret db is missing". It may be empty.
+	Fault string `json:"fault,omitempty"`
+	// Behind is the Service or workload that serves a culprit such as a webhook or a driver, if that is known.
 	Behind kube.Ref `json:"behind,omitzero"`
-	Impact Impact   `json:"impact,omitzero"`
+	// Urgent marks, in a list, what its rule calls critical.
+	Urgent bool   `json:"-"`
+	Impact Impact `json:"impact,omitzero"`
 	// Gaps has one entry for each line of NotChecked, in the same order. A report stored without facts has none.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Unexplained is set if the diagnosis failed, so that any cause may be the true one.

@@ -20,6 +20,8 @@ type Report struct {
 	NotChecked []string `json:"notChecked"`
 	// Progress says what is already solving the problem, such as an autoscaler adding a node.
 	Progress string `json:"progress,omitempty"`
+	// Affected lists, in a scan, the workloads and nodes that this one cause explains.
+	Affected []Subject `json:"affected,omitempty"`
 	// Facts are for the program's own use, and are left out of printed JSON.
 	Facts Facts `json:"facts,omitzero"`
 }

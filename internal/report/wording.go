@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -78,4 +79,16 @@ func Caller(w kube.Writer) string {
 		return fmt.Sprintf("%s (impersonated by %s)", w.Name, w.Via)
 	}
 	return w.Name
+}
+
+// AffectedLine names what a report of a scan explains, and is empty for most reports.
+func AffectedLine(r Report) string {
+	if len(r.Affected) == 0 {
+		return ""
+	}
+	names := make([]string, len(r.Affected))
+	for i, subject := range r.Affected {
+		names[i] = path.Join(subject.Namespace, subject.Name)
+	}
+	return "Affected: " + words.List(names, 12)
 }

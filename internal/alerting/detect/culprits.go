@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -27,15 +28,15 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 			return
 		}
 	case kube.KindService:
-		roots = workloadsBehind(s, kube.Ref(culprit))
+		roots = servers(s, kube.Ref(culprit))
 	case kube.KindDaemonSet:
 		if p.Signal.Kind == rules.PodPending && !p.Signal.Pod.Scheduled {
 			return
 		}
 		roots = []kube.Ref{kube.Ref(culprit)}
-	case report.KindWebhook:
-		roots = workloadsBehind(s, facts.Behind)
-	case report.KindRegistry, "ResourceQuota", "CSIDriver":
+	case report.KindWebhook, "CSIDriver":
+		roots = servers(s, facts.Behind)
+	case report.KindRegistry, "ResourceQuota":
 	default:
 		return
 	}
@@ -43,16 +44,29 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 	p.Roots = slices.DeleteFunc(roots, func(root kube.Ref) bool { return root == p.About })
 }
 
-func workloadsBehind(s *kube.Snapshot, ref kube.Ref) (workloads []kube.Ref) {
-	for _, service := range s.Services(ref.Namespace) {
-		if service.Name != ref.Name {
-			continue
-		}
-		for pod := range s.PodsIn(ref.Namespace) {
-			if inspect.ServiceSelects(service, pod) && !slices.Contains(workloads, s.TopOwner(pod)) {
-				workloads = append(workloads, s.TopOwner(pod))
-			}
-		}
+// servers lists the workloads that a Service or a workload stands for.
+func servers(s *kube.Snapshot, ref kube.Ref) []kube.Ref {
+	switch {
+	case ref.Name == "":
+		return nil
+	case ref.Kind == kube.KindService:
+		return inspect.WorkloadsBehind(s, ref)
 	}
-	return workloads
+	return []kube.Ref{ref}
+}
+
+// blamePlugin gives a node that is not ready the network plugin as its culprit, if that is why.
+func (p *Problem) blamePlugin(s *kube.Snapshot, n *kube.Node, o report.Options) {
+	if plugin, failing := node.FailingPlugin(s, n); failing {
+		p.blame(s, report.Facts{Culprit: o.Blame(plugin)})
+	}
+}
+
+// breaksNode reports a crash loop that is the reason why its node is not ready. A new node's plugin may need a few tries.
+func (p *Problem) breaksNode(s *kube.Snapshot, n *kube.Node) bool {
+	if p.Crashed == "" || p.About.Kind != kube.KindDaemonSet || joining(s, n) {
+		return false
+	}
+	plugin, _ := node.FailingPlugin(s, n)
+	return plugin == p.About
 }

@@ -32,6 +32,8 @@ type Problem struct {
 	After time.Time
 	// Target is how a person would name it in a question.
 	Target string
+	// Rival is the writer whose change a write undid.
+	Rival string
 	// Occurrence identifies something that happened once, and is empty for a condition.
 	Occurrence string
 	// Undecided problems have not been diagnosed. They keep an incident open, and open none.

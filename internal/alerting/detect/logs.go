@@ -86,6 +86,7 @@ func (d *Detector) shareLogs(problems []Problem) {
 	for _, p := range unread {
 		if other := read[p.replicas]; other != nil && other.Signal.Cause == p.Signal.Cause && p.Signal.Detail == "" {
 			p.alike, p.diagnose = other.alike, other.diagnose
+			p.Culprit, p.Roots, p.Signal.Culprit = other.Culprit, other.Roots, other.Signal.Culprit
 			p.setCause(d.memo.entries[p.alike].report.Cause())
 		}
 	}

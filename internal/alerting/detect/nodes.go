@@ -34,6 +34,7 @@ func nodeProblems(ctx context.Context, in search) (found []Problem) {
 			p.diagnose = func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
 				return node.Outage(ctx, s, []*kube.Node{n}, o)
 			}
+			p.blamePlugin(s, n, in.options)
 			found = append(found, p)
 		}
 		if flaps >= 2 {
@@ -57,7 +58,7 @@ func nodeProblem(ctx context.Context, s *kube.Snapshot, n *kube.Node, signal str
 		}},
 		alike: fmt.Sprint(signal, n.Name, n.Ready(), facts),
 		diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
-			return node.Node(ctx, s, cmp.Or(s.Node(n.Name), n), o)
+			return node.Trouble(ctx, s, cmp.Or(s.Node(n.Name), n), code, o)
 		},
 	}
 }

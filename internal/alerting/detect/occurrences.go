@@ -102,7 +102,7 @@ func Update(s *kube.Snapshot, w kube.Write) Problem {
 		}
 	}
 	return Problem{
-		Signal: signal, About: w.Object, Since: w.At, Target: asked,
+		Signal: signal, About: w.Object, Since: w.At, Target: asked, Rival: w.Rival,
 		Occurrence: fmt.Sprint(w.Object.Name, w.ResourceVersion, w.At.UnixNano()),
 		// One report serves a writer's noise on all the objects of a kind.
 		alike: fmt.Sprint(signal.Kind, w.Object.Kind, w.Object.Namespace, w.Writer.Name, w.Class),

@@ -48,7 +48,7 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 			continue
 		}
 		// Nobody updates the pods of a node that is away, and its own incident covers them.
-		if n := s.Node(pod.NodeName); n != nil && !n.Ready() {
+		if n := s.Node(pod.NodeName); n != nil && !n.Ready() && !p.breaksNode(s, n) {
 			p.Undecided = true
 		} else if n != nil && p.Crashed == "" && n.Conditions.Get("Ready").Since.After(p.Since) {
 			// Its kubelet has had only since its return to start the pod, or to report on it.

@@ -162,7 +162,7 @@ func (p *pass) occurred(ctx context.Context, problem detect.Problem, writes []si
 	part.Route = p.route(rule, part.Labels)
 	// Each channel has a part of its own, so that none hears what is meant for another.
 	part.Key += " " + part.Route.Channel
-	part.Count, part.Seen, part.Writes = count, []string{problem.Occurrence}, writes
+	part.Count, part.Seen, part.Writes, part.Rival = count, []string{problem.Occurrence}, writes, problem.Rival
 	part.Lapsed, part.KeepFor = problem.Since, max(rule.KeepFor, rule.Window, time.Second)
 	part.Explanation = p.explain(ctx, &part, problem, p.message(rule, problem))
 	p.fired = append(p.fired, part)

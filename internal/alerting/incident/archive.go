@@ -199,6 +199,9 @@ func (in *Incident) shortForm() *Incident {
 	c := in.Clone()
 	c.Thread, c.OtherThreads = Thread{Message: Post{Ref: in.Thread.Message.Ref}, Summary: in.Thread.Summary}, nil
 	c.Parts = slices.DeleteFunc(c.Parts, func(p *Part) bool { return p.Follows })
+	if c.Widest != nil {
+		c.Widest = &Explanation{Code: c.Widest.Code, Cause: c.Widest.Cause, Object: c.Widest.Object, Target: c.Widest.Target}
+	}
 	for _, p := range c.Parts {
 		p.Report, p.Logs, p.Seen, p.RuleMessage = nil, nil, nil, ""
 	}

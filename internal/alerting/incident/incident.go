@@ -37,6 +37,9 @@ type Incident struct {
 	// Stale is since when its cluster has not been followed.
 	Stale time.Time `json:"stale,omitzero"`
 
+	// Widest explains the most nodes that were down at once in this episode, if there were several.
+	Widest *Explanation `json:"widest,omitempty"`
+
 	// Silence is what mutes it. It stays as it was once the incident resolves.
 	Silence *silences.Silence `json:"silence,omitempty"`
 	// Muted names every silence that ever muted it, by ID.
@@ -97,6 +100,8 @@ type Part struct {
 	Seen []string `json:"seen,omitempty"`
 	// Writes are the different writes behind update noise.
 	Writes []silences.Write `json:"writes,omitempty"`
+	// Rival is the writer whose changes these writes undo.
+	Rival string `json:"rival,omitempty"`
 
 	Explanation
 

@@ -37,12 +37,16 @@ func (t *Tracker) stays(at placed, fresh *Part) bool {
 	case old.Route.Channel != fresh.Route.Channel:
 		return false
 	}
-	if old.blames() && fresh.Culprit != old.Culprit && in.shared() && !slices.ContainsFunc(in.Parts, old.victim) {
+	if old.blames() && fresh.Culprit != old.Culprit && sharedBy(in.episode()) && !slices.ContainsFunc(in.Parts, old.victim) {
 		cleared := cmp.Or(old.Cleared, t.now)
 		if fresh.blames() || t.now.Sub(cleared) > recovery {
 			return false
 		}
 		fresh.Culprit, fresh.Roots, fresh.Cleared = old.Culprit, old.Roots, cleared
+		if fresh.Code != old.Code || fresh.Labels["detail"] != old.Labels["detail"] {
+			// Another problem must not take over the culprit's message.
+			fresh.Explanation, fresh.Labels = Explanation{}, old.Labels
+		}
 		return true
 	}
 	home := t.threadOfCause(fresh, in)
@@ -135,6 +139,9 @@ func (t *Tracker) hosts(in *Incident, node string) bool {
 func (t *Tracker) threadFor(part *Part) *Incident {
 	in := t.threadOfCause(part, nil)
 	left := t.byKey[part.Key]
+	if in == nil && part.Rival != "" {
+		in = t.newest(func(in *Incident) bool { return takes(in, part) && slices.ContainsFunc(in.Parts, part.fights) })
+	}
 	if in == nil {
 		in = t.newest(func(in *Incident) bool {
 			leaves := in == left.incident && left.part.Active()
@@ -213,12 +220,16 @@ func returns(in *Incident, part *Part) bool {
 
 func (t *Tracker) begin(in *Incident, part *Part, due time.Time) {
 	in.Opened, in.Since, in.Due, in.Resolved = t.now, part.Since, due, time.Time{}
+	in.Widest = nil
 }
 
 func failedWith(in *Incident, part *Part) bool {
 	flapping := slices.ContainsFunc(in.Parts, func(p *Part) bool { return p.Signal == rules.NodeFlapping && p.Active() })
 	// An incident that has reopened is one node's recurring trouble, and would bury another's outage.
 	return !flapping && in.Opened.Equal(in.Created) && slices.ContainsFunc(in.Parts, func(p *Part) bool {
-		return p.Active() && p.Rule == part.Rule && p.Since.Sub(part.Since).Abs() <= together
+		return p.Active() && p.Rule == part.Rule && Together(p.Since, part.Since)
 	})
 }
+
+// Together reports whether nodes that failed at these times failed together.
+func Together(a, b time.Time) bool { return a.Sub(b).Abs() <= together }

@@ -127,6 +127,9 @@ func (t *Tracker) Fire(fresh Part) {
 // Explain gives the part with that key a new explanation.
 func (t *Tracker) Explain(key string, e Explanation) {
 	if at, ok := t.byKey[key]; ok && at.part.explain(e) {
+		if widest := at.incident.Widest; e.nodes() > 1 && (widest == nil || e.nodes() >= widest.nodes()) {
+			at.incident.Widest = &e
+		}
 		t.tx.Changed(at.incident)
 	}
 }
@@ -172,4 +175,11 @@ func (t *Tracker) newest(wanted func(*Incident) bool) *Incident {
 func (t *Tracker) newID(part *Part) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%d", t.cluster, part.Key, t.now.UnixNano()))
 	return hex.EncodeToString(sum[:6])
+}
+
+func (e *Explanation) nodes() int {
+	if e.Report == nil {
+		return 0
+	}
+	return e.Report.Facts.Impact.Nodes
 }

@@ -1,21 +1,14 @@
 package incident
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"slices"
 
-	"k8sdiag/diagnose"
 	"k8sdiag/internal/report"
-	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
-	"k8sdiag/rules"
 	"k8sdiag/silences"
 )
-
-// A thread has a line for each of the worst victims, and only the names of the next.
-const victimLines, victimNames = 8, 40
 
 func (p *Part) blames() bool { return p.Culprit != report.Culprit{} }
 
@@ -26,6 +19,11 @@ func (p *Part) victim(other *Part) bool {
 
 // shared reports whether the incident is that of a culprit, and has more than one subject.
 func (in *Incident) shared() bool { return sharedBy(in.Own()) }
+
+// episode returns the incident's own parts since it last opened, those that have ended too.
+func (in *Incident) episode() []*Part {
+	return slices.DeleteFunc(slices.Clone(in.Parts), func(p *Part) bool { return p.Follows || !p.Active() && p.Ended.Before(in.Opened) })
+}
 
 func sharedBy(own []*Part) bool {
 	return slices.ContainsFunc(own, (*Part).blames) && slices.ContainsFunc(own, func(p *Part) bool { return p.Topic != own[0].Topic })
@@ -99,58 +97,6 @@ func subjectsOf(victims []*Part) (refs []kube.Ref) {
 		refs = append(refs, p.About...)
 	}
 	return refs
-}
-
-func countOf(subjects []kube.Ref) string {
-	nodes := len(slices.DeleteFunc(slices.Clone(subjects), func(ref kube.Ref) bool { return ref.Kind != kube.KindNode }))
-	switch nodes {
-	case 0:
-		return words.Count(len(subjects), "workload")
-	case len(subjects):
-		return words.Count(nodes, "node")
-	}
-	return words.Count(nodes, "node") + " and " + words.Count(len(subjects)-nodes, "workload")
-}
-
-var victimStates = map[string]string{
-	rules.PodPending: "cannot start", rules.PodCrashing: "are crash-looping", rules.PodUnready: "are not ready",
-	rules.WorkloadProblem: "cannot get their pods", rules.NodeNotReady: "are not ready",
-}
-
-// victimsTitle gives "30 workloads cannot start because of Secret db-credentials".
-func victimsTitle(victims []*Part) string {
-	state := victimStates[victims[0].Signal]
-	if state == "" || slices.ContainsFunc(victims, func(p *Part) bool { return p.Signal != victims[0].Signal }) {
-		state = "are failing"
-	}
-	return fmt.Sprintf("%s %s because of %s", countOf(subjectsOf(victims)), state, culpritOf(victims))
-}
-
-// victimsCause adds to the leading part's cause who suffers from it.
-func victimsCause(own, victims []*Part) string {
-	subjects, lead := subjectsOf(victims), own[0]
-	if !ledByVictim(own) {
-		return fmt.Sprintf("%s This affects %s: %s.", lead.cause(), countOf(subjects), words.List(namesOf(subjects), 5))
-	}
-	if lead.ofNode() {
-		return lead.cause()
-	}
-	var namespaces []string
-	for _, ref := range subjects {
-		namespaces = append(namespaces, ref.Namespace)
-	}
-	return fmt.Sprintf("They are in %s. For example, %s", words.List(report.Distinct(namespaces), 5), lead.Line())
-}
-
-func victimsSection(victims []*Part) diagnose.Section {
-	section := diagnose.Section{Title: countOf(subjectsOf(victims)) + " affected"}
-	for _, p := range victims[:min(len(victims), victimLines)] {
-		section.Lines = append(section.Lines, p.Title())
-	}
-	if len(victims) > victimLines {
-		section.Lines = append(section.Lines, "also "+words.List(namesOf(subjectsOf(victims[victimLines:])), victimNames))
-	}
-	return section
 }
 
 // victimsScope is the narrowest silence for a culprit's thread. It names the namespaces, so that victims in other channels are still heard.

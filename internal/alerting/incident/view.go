@@ -10,6 +10,7 @@ import (
 
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/notify"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
 )
@@ -18,7 +19,7 @@ const maxAlsoLines = 8
 
 // Alert is the incident as people see it.
 func (in *Incident) Alert() notify.Alert {
-	lead, peers := in.Lead(), in.Peers()
+	lead, peers := in.told(), in.Peers()
 	alert := notify.Alert{
 		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: in.Severity(),
 		Title: in.Title(), Cause: in.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
@@ -51,6 +52,17 @@ func (in *Incident) Alert() notify.Alert {
 	return alert
 }
 
+// told is the leading part as the message tells it. The record of an outage has the cause of all its nodes, not of the last one down.
+func (in *Incident) told() *Part {
+	lead := in.Lead()
+	if in.Open() || in.Widest == nil || lead.Signal != rules.NodeNotReady {
+		return lead
+	}
+	whole := *lead
+	whole.Explanation = *in.Widest
+	return &whole
+}
+
 // Peers returns the leading part and those of the same rule, such as the other nodes of one outage.
 func (in *Incident) Peers() []*Part {
 	lead := in.Lead()
@@ -63,8 +75,15 @@ func (in *Incident) Peers() []*Part {
 
 // Title names the incident's subject and its state.
 func (in *Incident) Title() string {
-	if victims := in.Victims(); len(victims) > 1 && ledByVictim(in.Own()) {
-		return victimsTitle(victims)
+	if fighters := in.fighters(); fighters != nil {
+		return fightTitle(fighters)
+	}
+	victims := in.Victims()
+	if len(victims) > 0 && !ledByVictim(in.Own()) {
+		return in.Lead().Title() + Consequence(victims)
+	}
+	if len(victims) > 1 {
+		return VictimsTitle(victims)
 	}
 	whole := *in.Lead()
 	whole.About = nil
@@ -83,13 +102,14 @@ func (in *Incident) report(lead *Part, peers []*Part) diagnose.Report {
 	}
 	if victims := in.Victims(); len(victims) > 0 {
 		// One culprit has one fix.
-		r.Summary, r.Fixes = in.Title()+".", r.Fixes[:min(len(r.Fixes), 1)]
-		r.Sections = slices.Concat([]diagnose.Section{victimsSection(victims)}, r.Sections)
+		r.Summary, r.Fixes = in.Title()+".", OneFix(r, victims)
+		r.Sections = slices.Concat([]diagnose.Section{VictimsSection(victims)}, r.Sections)
 		for i := range r.Findings {
 			r.Findings[i].InSummary = false
 		}
 		peers = slices.Concat(peers, in.Own())
 	}
+	peers = slices.Concat(peers, in.fighters())
 	var also []string
 	for _, p := range in.Parts {
 		if slices.Contains(peers, p) || !p.Active() && (!p.Occurrence() || p.Ended.Before(in.Opened)) {
@@ -122,6 +142,8 @@ func (in *Incident) note(lead *Part) string {
 		return lead.Ending
 	case !in.Stale.IsZero():
 		return "This is as of " + in.Stale.UTC().Format(time.DateTime) + " UTC: the cluster has not been followed since."
+	case !lead.Cleared.IsZero():
+		return fmt.Sprintf("The cause no longer seems to be %s. What still fails after %s gets a thread of its own.", lead.Culprit, words.Duration(recovery))
 	case in.Thread.Channel != "":
 		return "Posted here because the bot cannot post in " + in.Channel() + "."
 	}
@@ -178,9 +200,9 @@ func (in *Incident) Line() string { return strings.TrimSpace(in.Title() + ". " +
 
 func (in *Incident) cause() string {
 	if victims := in.Victims(); len(victims) > 0 {
-		return victimsCause(in.Own(), victims)
+		return victimsCause(in.told(), in.Own(), victims)
 	}
-	return in.Lead().cause()
+	return in.told().cause()
 }
 
 // causeIsFinding is false where a rule's own message, or a reworded headline, stands in for the first finding.

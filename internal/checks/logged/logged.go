@@ -152,7 +152,7 @@ func (r *reading) explain(e *report.Explanation, effect string) bool {
 	}
 	e.Detail, e.Brief, e.Confidence = kind.detail, found.Brief, found.Confidence
 	e.Message = report.Sentence(found.Brief) + found.Message + " " + report.Sentence(effect)
-	e.Culprit = cmp.Or(found.Culprit, e.Culprit)
+	e.Culprit, e.Fault = cmp.Or(found.Culprit, e.Culprit), found.Fault
 	e.Fixes = slices.Concat(found.Fixes, e.Fixes)
 	e.Fixes = e.Fixes[:min(len(e.Fixes), report.MaxFixes)]
 	if !r.quote(e, "its "+r.source) {

@@ -138,7 +138,7 @@ func (r *reading) blameEmpty(e *report.Explanation, service *corev1.Service, tit
 	}
 	ref := serviceRef(service.Namespace, service.Name)
 	e.Brief += ", and " + title + " has no ready pod"
-	e.Culprit = r.o.Blame(ref)
+	e.Culprit, e.Fault = r.o.Blame(ref), ref.String()+" has no ready pod"
 	switch {
 	case len(pods) == 0:
 		e.Say("Its selector matches no pod.")
@@ -155,7 +155,7 @@ func (r *reading) blameEmpty(e *report.Explanation, service *corev1.Service, tit
 
 func (r *reading) noService(e *report.Explanation, ref kube.Ref) *report.Explanation {
 	e.Brief += fmt.Sprintf(", and there is no Service %s in %s", ref.Name, ref.Namespace)
-	e.Culprit = r.o.Blame(ref)
+	e.Culprit, e.Fault = r.o.Blame(ref), ref.String()+" does not exist"
 	var names, elsewhere []string
 	for _, service := range r.s.Services(ref.Namespace) {
 		names = append(names, service.Name)

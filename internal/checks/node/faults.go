@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"k8sdiag/internal/checks/containers"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/replicas"
 	"k8sdiag/internal/checks/startup"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -65,37 +65,31 @@ func (c *nodeCase) explainFault(e *report.Explanation, fault kubeletFault, nodes
 	e.Advise(fault.step)
 }
 
-func runsNetworkPlugin(p *kube.Pod) bool {
-	return p.Owner != nil && p.Owner.Kind == kube.KindDaemonSet && inspect.NetworkPlugin(p.Owner.Name, p.Spec)
+// FailingPlugin returns the network plugin's DaemonSet, if the node's kubelet reports NotReady because that fails.
+func FailingPlugin(s *kube.Snapshot, n *kube.Node) (kube.Ref, bool) {
+	if ready := n.Conditions.Get("Ready"); ready.Status != "False" || faultIn(ready.Message).detail != detailNetworkNotReady {
+		return kube.Ref{}, false
+	}
+	plugin, pods := inspect.FailingNetworkPlugin(s, n.Name)
+	return plugin, len(pods) > 0
 }
 
 // blameNetworkPlugin names the plugin's DaemonSet, if its pods on the nodes do not run.
 func (c *nodeCase) blameNetworkPlugin(e *report.Explanation, nodes []*kube.Node) {
-	failing := map[kube.Ref][]*kube.Pod{}
+	var names []string
 	for _, n := range nodes {
-		for _, p := range c.s.PodsOn(n.Name) {
-			// The node controller marks every pod of such a node unready, so only the containers tell.
-			down := slices.ContainsFunc(p.Containers, func(status kube.ContainerStatus) bool { return !status.Ready })
-			if owner := inspect.Controller(p.Meta); down && runsNetworkPlugin(p) && !inspect.Leaving(p) && c.o.Sees(p.Namespace) {
-				failing[owner] = append(failing[owner], p)
-			}
-		}
+		names = append(names, n.Name)
 	}
-	if len(failing) == 0 {
+	plugin, pods := inspect.FailingNetworkPlugin(c.s, names...)
+	if len(pods) == 0 || !c.o.Sees(plugin.Namespace) {
 		return
 	}
-	// A plugin's add-ons wait for it, so the one that crashes leads.
-	plugin := slices.MinFunc(slices.Collect(maps.Keys(failing)), func(a, b kube.Ref) int {
-		return cmp.Or(min(inspect.Restarts(failing[b][0]), 1)-min(inspect.Restarts(failing[a][0]), 1), len(failing[b])-len(failing[a]), strings.Compare(a.String(), b.String()))
-	})
-	pods := failing[plugin]
 	e.Brief += ", as " + plugin.String() + " fails"
 	e.Say("The plugin is %s, which has %s failing there.", plugin, words.Count(len(pods), "pod"))
 	if why := containers.Explain(c.ctx, c.s, pods[0], c.o); why.Cause().Code != report.CodeOutage && why.Facts.Brief != "" {
 		e.Note("pod %s: %s", pods[0].Name, why.Facts.Brief)
 	}
-	e.Culprit = c.o.Blame(plugin)
-	e.Advise("Get "+plugin.String()+" running again; if it was just changed, roll that back. Ask why it fails.", "k8sdiag workload "+report.ShellQuote(report.Target(plugin)))
+	replicas.BlameNetworkPlugin(e, c.s, pods[0], c.o)
 }
 
 // cloudShutdownTaint is how a cloud's controller marks a machine that it finds stopped.

@@ -51,6 +51,32 @@ func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options)
 	return r
 }
 
+// Trouble explains a node's pressure or flapping, which code picks, and nothing else about it.
+func Trouble(ctx context.Context, s *kube.Snapshot, n *kube.Node, code report.Code, o report.Options) report.Report {
+	c := nodeCase{ctx: ctx, s: s, o: o, node: n, ready: readinessOf(s, n), platform: platformOf(s.Version, n)}
+	c.a.Object = n.Ref()
+	found, _ := c.pressure()
+	down := false
+	if code == report.CodeFlapping {
+		found, down = c.outage()
+		found = slices.Concat(c.flapping(), found)
+	}
+	if len(found) == 0 {
+		return Node(ctx, s, n, o)
+	}
+	r := writes.Verdict(s, n.Ref(), found)
+	r.Facts.Impact.Nodes = 1
+	if code == report.CodeFlapping {
+		c.addState(&r)
+		report.AddLines(&r, "Timeline", c.timeline())
+	}
+	if down {
+		eviction.AfterNodeLoss(ctx, &r, s, []string{n.Name}, o)
+	}
+	report.AdmitGaps(&r, s, kube.KindNode, kube.KindEvent)
+	return r
+}
+
 // Logged is Node for what an audit log shows of one. The snapshot gives only the time.
 func Logged(ctx context.Context, s *kube.Snapshot, a kube.Activity, o report.Options) report.Report {
 	c := nodeCase{ctx: ctx, s: s, o: o, a: a, node: a.Node, ready: a.Readiness, fromLog: true, platform: platformOf(a.Version, a.Node)}

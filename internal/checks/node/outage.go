@@ -44,7 +44,6 @@ func Outage(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o report.
 	}
 	r.Facts.Impact.Nodes = len(nodes)
 	eviction.AfterNodeLoss(ctx, &r, s, names, o)
-	report.AddLines(&r, "Version", c.endOfLifeLines(s.Now))
 	report.AdmitGaps(&r, s, kube.KindNode, kube.KindPod)
 	return r
 }

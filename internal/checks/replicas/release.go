@@ -3,6 +3,7 @@ package replicas
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -80,7 +81,7 @@ func (c *Comparison) deploymentRelease() release {
 
 // inPlaceRelease is that of a StatefulSet or DaemonSet, whose earlier templates show only in its pods.
 func (c *Comparison) inPlaceRelease() release {
-	if len(c.otherWell) == 0 || inspect.Outdated(c.s, c.pod, c.owner) {
+	if inspect.Outdated(c.s, c.pod, c.owner) {
 		return release{}
 	}
 	// The rest of their specs differs from pod to pod.
@@ -91,10 +92,49 @@ func (c *Comparison) inPlaceRelease() release {
 	if c.owner.DaemonSet != nil {
 		name = c.owner.Name + "-" + name
 	}
-	return release{
-		ref: kube.Ref{Kind: "ControllerRevision", Namespace: c.pod.Namespace, Name: name}, at: c.firstFailing(),
-		changes: inspect.TemplateChanges(containers(c.otherWell[0]), containers(c.pod), c.o), target: "the previous revision",
+	r := release{ref: kube.Ref{Kind: "ControllerRevision", Namespace: c.pod.Namespace, Name: name}, at: c.firstFailing(), target: "the previous revision"}
+	if len(c.otherWell) > 0 {
+		r.changes = inspect.TemplateChanges(containers(c.otherWell[0]), containers(c.pod), c.o)
+	} else if generation, ok := c.replacedDaemons(); ok && c.failingSince(r.at) {
+		r.changes = []string{fmt.Sprintf("generation %d of its template, with image %s", generation, c.image())}
 	}
+	return r
+}
+
+// replacedDaemons reports a DaemonSet whose template has changed, and whose failing pods are all much younger
+// than their nodes: they took the place of others. A single pod may just have been deleted.
+func (c *Comparison) replacedDaemons() (generation int, ok bool) {
+	const served = 10 * time.Minute
+	generation, _ = strconv.Atoi(c.pod.Labels["pod-template-generation"]) // zero is no release
+	replaced, first := 0, c.firstFailing()
+	for _, p := range c.failing {
+		switch n := c.s.Node(p.NodeName); {
+		case n != nil && p.Created.Sub(inspect.Later(n.Created, c.owner.Created)) > served:
+			replaced++
+		case p.Created.Equal(first):
+			return 0, false
+		}
+	}
+	return generation, c.owner.DaemonSet != nil && generation > 1 && replaced > 1
+}
+
+func (c *Comparison) image() string {
+	if container := inspect.ContainerNamed(c.pod.Spec, c.status.Name); container != nil {
+		return container.Image
+	}
+	return "unknown"
+}
+
+// BlameNetworkPlugin makes the DaemonSet of a failing pod of the network plugin the culprit. If a release broke it, the rollback leads.
+func BlameNetworkPlugin(e *report.Explanation, s *kube.Snapshot, p *kube.Pod, o report.Options) {
+	plugin, statuses := inspect.Controller(p.Meta), slices.Concat(p.InitContainers, p.Containers)
+	e.Culprit, e.Fault = report.Culprit{}, "the network plugin, "+plugin.String()+", fails"
+	ask := report.Advice("Get "+plugin.String()+" running again; if it was just changed, roll that back. Ask why it fails.", "k8sdiag workload "+report.ShellQuote(report.Target(plugin)))
+	e.Fixes = slices.Insert(e.Fixes, 0, ask)
+	if i := slices.IndexFunc(statuses, func(status kube.ContainerStatus) bool { return !status.Ready }); i >= 0 && Compare(s, p, statuses[i], o).Release(e) {
+		e.Fault, e.Fixes[1].Description = e.Fault+" since its latest release", "Ask why "+plugin.String()+" fails."
+	}
+	e.Culprit = o.Blame(plugin)
 }
 
 func (c *Comparison) firstFailing() time.Time {

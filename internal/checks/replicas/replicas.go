@@ -50,7 +50,7 @@ func Compare(s *kube.Snapshot, p *kube.Pod, container kube.ContainerStatus, o re
 		family = chain[1]
 	}
 	for _, q := range inspect.LivePods(inspect.PodsUnder(s, family.Ref())) {
-		if n := s.Node(q.NodeName); q.Name == p.Name || q.NodeName == "" || n != nil && !n.Ready() {
+		if n := s.Node(q.NodeName); q.Name == p.Name || q.NodeName == "" || n != nil && away(n, q) {
 			continue
 		}
 		failing, well := &c.failing, &c.well
@@ -64,6 +64,11 @@ func Compare(s *kube.Snapshot, p *kube.Pod, container kube.ContainerStatus, o re
 		}
 	}
 	return c
+}
+
+// away reports a node whose state hides how a replica fares. A daemon may be the reason why its node reports NotReady.
+func away(n *kube.Node, replica *kube.Pod) bool {
+	return inspect.Unreachable(n) || !n.Ready() && !inspect.BelongsToNode(replica)
 }
 
 func revisionOf(p *kube.Pod) [2]string {

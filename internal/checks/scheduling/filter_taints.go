@@ -114,8 +114,11 @@ func (f tainted) distance() int {
 	return distanceDedicated
 }
 
-func (f tainted) describe(t *trial, _ *kube.Node) string {
+func (f tainted) describe(t *trial, n *kube.Node) string {
 	text := "taint " + t.o.Taint(f.taint) + " is not tolerated"
+	if f.lacksNetwork(n) {
+		return text + " (the node is NotReady, as its network plugin is not ready)"
+	}
 	if state := inspect.TaintState(f.taint.Key); state != "" {
 		return text + " (" + state + ")"
 	}
@@ -123,6 +126,10 @@ func (f tainted) describe(t *trial, _ *kube.Node) string {
 		return text + "; the pod's toleration " + t.o.Toleration(f.near) + " has the wrong " + f.flaw
 	}
 	return text
+}
+
+func (f tainted) lacksNetwork(n *kube.Node) bool {
+	return f.taint.Key == corev1.TaintNodeNotReady && n != nil && inspect.MentionsAny(n.Conditions.Get("Ready").Message, "NetworkPluginNotReady")
 }
 
 func (f tainted) details(t *trial, n *kube.Node) []string {

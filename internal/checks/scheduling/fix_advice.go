@@ -18,14 +18,30 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 	namespace := t.subject.Namespace
 	switch f := failure.(type) {
 	case tainted:
+		if f.lacksNetwork(n) {
+			return say("Install a network plugin (CNI), or get its pod on "+n.Name+" running. Do not tolerate this taint; it goes when the node is ready.",
+				t.o.Kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
+		}
 		if state := inspect.TaintState(f.taint.Key); state != "" {
 			return say("Repair or replace "+n.Name+": "+state+". Do not tolerate this taint; it goes when the node recovers.", t.o.Kubectl("", "describe", "node", n.Name))
+		}
+		if f.taint.Key == "eks.amazonaws.com/compute-type" && f.taint.Value == "fargate" {
+			text := "A Fargate node is made for one pod, and only if a Fargate profile selects that pod when it is created. Make sure that one does, then create the pod again."
+			if owner := t.s.TopOwner(t.subject); owner.Kind == kube.KindDeployment || owner.Kind == kube.KindStatefulSet {
+				return say(text, t.o.Kubectl(namespace, "rollout", "restart", report.KubectlTarget(owner)))
+			} else if owner.Kind != kube.KindDaemonSet {
+				return say(text)
+			}
+			return say("Keep the DaemonSet off Fargate nodes, which run none, with a node affinity on " + f.taint.Key + ".")
 		}
 		if inspect.ControlPlaneKey(f.taint.Key) {
 			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
 		}
 	case insufficient:
 		switch {
+		case f.allocatable > 0 && f.want <= f.allocatable && t.s.TopOwner(t.subject).Kind == kube.KindDaemonSet:
+			return say("Move a pod off "+n.Name+", or give the DaemonSet a priorityClassName above that of the pods there, so that it preempts one. Its pod can use no other node.",
+				t.o.Kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
 		case f.name == corev1.ResourcePods:
 			return say("Add a node, remove pods from "+n.Name+", or raise its kubelet's maxPods if the pod network has the addresses.", t.o.Kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
 		case f.allocatable == 0:

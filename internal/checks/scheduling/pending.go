@@ -42,6 +42,7 @@ func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 		t.explainFit(&r, survey, verdict)
 	default:
 		before, after = t.explainBlocked(&r, survey, verdict)
+		after += t.blamePoolLimit(&r)
 	}
 	state := " has been Pending" + report.PodAge(s, p)
 	if !p.Deleting.IsZero() {

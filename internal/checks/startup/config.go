@@ -70,7 +70,9 @@ func (c *startCase) configSign(container, message string) sign {
 // blameMissing ends a fault with the ConfigMap or Secret that is absent, or that lacks the key.
 func (c *startCase) blameMissing(f *report.Explanation, ref kube.Ref, key string) *report.Explanation {
 	f.Culprit = c.o.Blame(ref)
+	f.Fault = fmt.Sprintf("%s %s is missing", ref.Kind, ref.Name)
 	if key != "" {
+		f.Fault = fmt.Sprintf("%s %s lacks a key that they need", ref.Kind, ref.Name)
 		f.Message, f.Detail = f.Message+fmt.Sprintf(": %s %s has no key %s", ref.Kind, ref.Name, key), detailMissingKey
 		return f.Advise(fmt.Sprintf("Add the key %s to %s %s, or correct the reference to it. Letter case counts.", key, ref.Kind, ref.Name)).
 			Advise("List the keys that are there.", c.o.Kubectl(ref.Namespace, "describe", report.KubectlTarget(ref)))
@@ -93,7 +95,7 @@ func (c *startCase) complete(f *report.Explanation, found sign, message, fallbac
 	}
 	f.Message, f.Detail = f.Message+": "+found.cause, found.detail
 	if found.fault == inNode {
-		f.Culprit = report.BlameNode(c.subject.NodeName)
+		f.Culprit, f.Fault = report.BlameNode(c.subject.NodeName), found.cause
 	}
 	if nodes := c.nodesOfReadyReplicas(); found.fault == inPodOrNode && len(nodes) > 0 {
 		f.Culprit = report.BlameNode(c.subject.NodeName)

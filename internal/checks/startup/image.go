@@ -117,6 +117,7 @@ func (c *startCase) weighCredentials(f *report.Explanation, pull *failedPull) {
 			}
 			f.Quote(c.o, "Event "+e.Reason, e.Message)
 			f.Culprit = c.o.Blame(kube.Ref{Kind: "Secret", Namespace: p.Namespace, Name: missing[0]})
+			f.Fault = "pull secret " + missing[0] + " is missing"
 			pull.sign = sign{detail: detailMissingPullSecret, cause: "its pull secret " + words.List(missing, 3) + " is missing in namespace " + p.Namespace,
 				advice: "Create the pull secret " + words.List(missing, 3) + " in namespace " + p.Namespace + "; the kubelet retries by itself."}
 			return

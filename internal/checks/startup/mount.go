@@ -99,6 +99,11 @@ func (c *startCase) mountFault(name string, e *kube.Event) *report.Explanation {
 	found := recognise(mountSigns, e.Message)
 	if found.fault == inDriver {
 		driver := c.driverOf(name, volume, e.Message)
+		f.Fault = "CSI driver " + driver + " " + found.cause
+		if behind := inspect.FailingStorageDriver(c.s, c.subject.NodeName, driver); behind.Name != "" && c.o.Sees(behind.Namespace) {
+			f.Behind = behind
+			f.Note("The driver's pod on %s, of %s, is not ready.", c.subject.NodeName, behind)
+		}
 		found.cause = strings.TrimSpace("its CSI driver "+driver) + " " + found.cause
 		f.Culprit = cmp.Or(c.o.Blame(kube.Ref{Kind: "CSIDriver", Name: driver}), f.Culprit)
 		if found.detail == detailDriverMissing && driver != "" && c.s.Listed(kube.KindCSINode) {

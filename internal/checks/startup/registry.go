@@ -51,6 +51,7 @@ func (c *startCase) otherFailedPulls(host string) (pulls []failedPull) {
 func (c *startCase) weighRegistry(f *report.Explanation, pull *failedPull, others []failedPull) {
 	host, node := registryOf(pull.image), c.subject.NodeName
 	f.Culprit = report.Culprit{Kind: report.KindRegistry, Name: host}
+	f.Fault = "pulls from " + host + " fail, as " + pull.cause
 	workloads, nodes := map[kube.Ref]bool{c.s.TopOwner(c.subject): true}, map[string]bool{node: true}
 	for _, other := range others {
 		if other.detail == pull.detail {

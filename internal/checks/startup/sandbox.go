@@ -2,8 +2,10 @@ package startup
 
 import (
 	"fmt"
+	"slices"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/replicas"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -50,7 +52,31 @@ func (c *startCase) sandboxFault(e *kube.Event) *report.Explanation {
 		f.Confidence = report.Inferred
 		found = sign{detail: detailSandboxOOM, cause: fmt.Sprintf("the pod's memory limit of %s is probably too low for it", &limit), advice: raisePodLimit}
 	}
-	return c.complete(f, found, e.Message, "Check the container runtime on "+c.subject.NodeName+".")
+	c.complete(f, found, e.Message, "Check the container runtime on "+c.subject.NodeName+".")
+	if ofNetwork(found.detail) {
+		c.blameNetworkPlugin(f)
+	}
+	return f
+}
+
+func ofNetwork(detail report.Detail) bool {
+	return detail == detailNoAddress || detail == detailNetworkNotReady || detail == detailNetworkPlugin
+}
+
+// blameNetworkPlugin moves the blame from the node to the plugin, if its pod there does not run.
+func (c *startCase) blameNetworkPlugin(f *report.Explanation) {
+	plugin, pods := inspect.FailingNetworkPlugin(c.s, c.subject.NodeName)
+	if len(pods) == 0 || !c.o.Sees(plugin.Namespace) || c.s.TopOwner(c.subject) == plugin {
+		return
+	}
+	// The comparison speaks in sentences, where this message is a clause.
+	var of report.Explanation
+	replicas.BlameNetworkPlugin(&of, c.s, pods[0], c.o)
+	f.Message += ", as " + plugin.String() + " fails" + of.Brief
+	f.Culprit, f.Fault, f.Fixes = of.Culprit, of.Fault, slices.Concat(of.Fixes, f.Fixes)
+	if of.Message != "" {
+		f.Note("%s:%s", plugin, of.Message)
+	}
 }
 
 // NetworkFault explains a pod to which its node gives no network, or returns nil. Its message is the cause alone.
@@ -59,8 +85,7 @@ func NetworkFault(s *kube.Snapshot, p *kube.Pod, o report.Options) *report.Expla
 	if e == nil || inspect.Leaving(p) || !aboutSandbox(e) {
 		return nil
 	}
-	switch found := recognise(sandboxSigns, e.Message); found.detail {
-	case detailNoAddress, detailNetworkNotReady, detailNetworkPlugin:
+	if found := recognise(sandboxSigns, e.Message); ofNetwork(found.detail) {
 		f := report.Because(report.CodeSandbox, "%s", found.cause).Quote(o, "Event "+e.Reason+" of "+p.Ref().String(), e.Message)
 		f.Detail = found.detail
 		return f.Advise(found.advice)

@@ -33,7 +33,10 @@ func (c *workloadCase) addTrouble(e *report.Explanation, trouble []probes.Troubl
 		return
 	}
 	t := trouble[0]
-	c.progress, e.Culprit = t.Report.Progress, cmp.Or(e.Culprit, t.Report.Facts.Culprit)
+	c.progress = t.Report.Progress
+	if facts := t.Report.Facts; e.Culprit == (report.Culprit{}) {
+		e.Culprit, e.Fault, e.Behind = facts.Culprit, facts.Fault, facts.Behind
+	}
 	if e.Code == report.CodeJobFailed || e.Code == report.CodeRolloutStuck {
 		e.Detail = cmp.Or(e.Detail, t.Report.Cause().Detail)
 	}
@@ -46,6 +49,12 @@ func (c *workloadCase) addTrouble(e *report.Explanation, trouble []probes.Troubl
 // overdue reports a pod that should have been gone a while ago.
 func overdue(s *kube.Snapshot, p *kube.Pod) bool {
 	return !p.Deleting.IsZero() && s.Now.Sub(p.Deleting) > time.Minute
+}
+
+// strandedOnNode reports a deleted pod whose end no kubelet will confirm.
+func strandedOnNode(s *kube.Snapshot, p *kube.Pod) bool {
+	n := s.Node(p.NodeName)
+	return !p.Deleting.IsZero() && n != nil && inspect.Unreachable(n)
 }
 
 // stuckTerminating says why a deleted pod is still there.

@@ -16,12 +16,13 @@ import (
 )
 
 var (
-	quotaExceeded   = regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)`)
-	quotaUnstated   = regexp.MustCompile(`failed quota: (\S+): must specify (.+)`)
-	refusingWebhook = regexp.MustCompile(`(?:calling|admission) webhook "([^"]+)"`)
+	quotaExceeded = regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)`)
+	quotaUnstated = regexp.MustCompile(`failed quota: (\S+): must specify (.+)`)
 	// refusalPreamble holds a pod's random name, which would make each retry look like a change.
 	refusalPreamble = regexp.MustCompile(`^.*?(?:is forbidden: |Error creating: (?:pods? "[^"]*" is forbidden: )?)(?:\w+ "[^"]*" is forbidden: )?`)
 )
+
+const retriesAlone = " The controller retries by itself, up to 17 minutes apart."
 
 // createRefusal is the API server's standing refusal of what a controller creates. It is zero if there is none.
 type createRefusal struct {
@@ -79,7 +80,7 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 	if m := quotaUnstated.FindStringSubmatch(r.message); m != nil {
 		e := report.Explain(report.CodeQuota, report.Confirmed, "ResourceQuota "+m[1]+" demands requests or limits that its pods lack",
 			"No pod can be created (FailedCreate): under ResourceQuota %s every container must specify %s.", m[1], report.Verbatim(m[2]))
-		e.Culprit = c.blameQuota(m[1])
+		e.Culprit, e.Fault = c.blameQuota(m[1]), "ResourceQuota "+m[1]+" demands requests or limits that they lack"
 		e.Advise("Set those on every container, init containers and injected sidecars too, or give the namespace a LimitRange with defaults.")
 		return e
 	}
@@ -100,10 +101,8 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 		code, by, advice = report.CodeQuota, "a ResourceQuota", "Check the namespace's ResourceQuotas and their scopes."
 	}
 	e := report.Explain(code, report.Confirmed, "its pods are blocked by "+by, "The controller's requests are refused (FailedCreate): %s.", reason)
-	if m := refusingWebhook.FindStringSubmatch(reason); m != nil {
-		e.Culprit = report.Culprit{Kind: report.KindWebhook, Name: m[1]}
-	}
-	e.Advise(advice + " The controller retries by itself, up to 17 minutes apart.")
+	e.Advise(advice + retriesAlone)
+	c.blameWebhook(&e, reason)
 	return e
 }
 
@@ -141,7 +140,7 @@ func (c *workloadCase) overQuota(name string, requested, used, limited []quotaAm
 	}
 	e := report.Explain(report.CodeQuota, report.Confirmed, fmt.Sprintf("ResourceQuota %s has no %s left", name, words.List(names, 3)),
 		"The controller's requests are refused (FailedCreate, exceeded quota) by ResourceQuota %s: %s.", name, strings.Join(facts, "; "))
-	e.Culprit = c.blameQuota(name)
+	e.Culprit, e.Fault = c.blameQuota(name), "ResourceQuota "+name+" is used up"
 	e.Advise(fmt.Sprintf("Raise the quota by enough for %s, or free some of it. The controller retries by itself, up to 17 minutes apart.", words.Count(c.podsLacking(), "more pod")),
 		c.o.Kubectl(c.ref.Namespace, "patch", "resourcequota/"+name, "--type=merge", "-p", `{"spec":{"hard":{`+strings.Join(raised, ",")+`}}}`))
 	return e

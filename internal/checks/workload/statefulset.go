@@ -78,7 +78,7 @@ func (c *workloadCase) statefulSet() report.Explanation {
 	state := newOrdinalState(c.s, c.w)
 	if p := state.blocker; p != nil {
 		trouble := probes.Troubles(c.ctx, c.s, []*kube.Pod{p}, c.o)
-		if overdue(c.s, p) || state.held > 0 && (len(trouble) > 0 || !statefulSetStuckSince(c.s, c.w).IsZero()) {
+		if overdue(c.s, p) || strandedOnNode(c.s, p) || state.held > 0 && (len(trouble) > 0 || !statefulSetStuckSince(c.s, c.w).IsZero()) {
 			return c.blockedOrdinal(state, trouble)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 )
 
@@ -23,27 +24,38 @@ func WriteReports(out io.Writer, reports ...diagnose.Report) error {
 	return p.flush()
 }
 
-// WriteByCause lists reports under their causes, each with its first fix. It keeps their order.
+// WriteByCause lists reports under their causes, each with its first fix. It keeps their order, and puts nothing before an urgent one for sharing a cause.
 func WriteByCause(out io.Writer, reports []diagnose.Report) error {
-	var causes []diagnose.Code
-	byCause := map[diagnose.Code][]diagnose.Report{}
+	type heading struct {
+		code   diagnose.Code
+		urgent bool
+	}
+	var causes []heading
+	byCause := map[heading][]diagnose.Report{}
 	for _, r := range reports {
-		code := r.Cause().Code
-		if byCause[code] == nil {
-			causes = append(causes, code)
+		h := heading{r.Cause().Code, r.Facts.Urgent}
+		if byCause[h] == nil {
+			causes = append(causes, h)
 		}
-		byCause[code] = append(byCause[code], r)
+		byCause[h] = append(byCause[h], r)
 	}
 	p := newPage(out)
-	for i, code := range causes {
+	for i, h := range causes {
 		if i > 0 {
 			p.gap()
 		}
-		p.line(bold, "%s (%s)", code, words.Count(len(byCause[code]), "problem"))
-		for _, r := range byCause[code] {
+		noun := "problem"
+		if !h.urgent && byCause[heading{h.code, true}] != nil {
+			noun = "lesser problem"
+		}
+		p.line(bold, "%s (%s)", h.code, words.Count(len(byCause[h]), noun))
+		for _, r := range byCause[h] {
 			p.line(plain, "  %s", r.Summary)
 			if cause := r.Cause(); cause.Message != "" && !cause.InSummary {
 				p.line(plain, "    %s", cause.Message)
+			}
+			if affected := report.AffectedLine(r); affected != "" {
+				p.line(plain, "    %s", affected)
 			}
 			if len(r.Fixes) > 0 {
 				p.margin = "    "
