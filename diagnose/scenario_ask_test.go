@@ -89,15 +89,17 @@ func (c *scenarioCluster) ask(text string) *scenarioAnswer {
 	parts := splitOutside(text, ' ')
 	q := scenarioQuestion{topic: parts[0], args: map[string][]string{}}
 	for _, part := range parts[1:] {
-		if target, err := strconv.Unquote(part); err == nil {
+		target, err := strconv.Unquote(part)
+		switch name, args := parseCall(part); {
+		case err == nil:
 			q.target = target
-		} else if name, args := parseCall(part); name != part {
+		case name != part:
 			q.args[name] = args
-		} else if part == "hide-values" {
+		case part == "hide-values":
 			q.options.HideValues = true
-		} else if part == "quote-logs" {
+		case part == "quote-logs":
 			q.options.QuoteLogs = true
-		} else {
+		default:
 			q.target = part
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 func TestDeployedRolesGrantExactlyWhatIsRead(t *testing.T) {
 	type grant struct{ Namespace, Group, Resource string }
-	want := map[grant][]string{}
+	want := map[grant][]string{{Resource: "pods/log"}: {"get"}}
 	for _, k := range model.APIKinds {
 		g := grant{Group: k.Group, Resource: k.Resource}
 		if k.Kind == KindLease {

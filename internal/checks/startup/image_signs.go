@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	"k8s.io/utils/lru"
+
 	"k8sdiag/internal/report"
 )
 
@@ -75,12 +77,21 @@ var noCredentials = sign{detail: detailNoCredentials, fault: inAccess, cause: "t
 // namesInAnswer are the parts of an answer that repeat names, which may hold any word, or that are about a mirror.
 var namesInAnswer = regexp.MustCompile(`\(Mirrors also failed: .*\]\)|\w+://[^\s"]*[^\s":]|reference "[^"]*"|image "[^"]*"|manifest \S+ in \S*[^\s:]`)
 
+// signsOfPulls saves a millisecond for each message. In a registry's outage, every answer compares the same ones.
+var signsOfPulls = lru.New(4 * pullsCompared)
+
 func pullSign(reason, message, image string) sign {
+	key := [3]string{reason, message, image}
+	if known, ok := signsOfPulls.Get(key); ok {
+		return known.(sign)
+	}
 	message = namesInAnswer.ReplaceAllString(message, "_")
 	if strings.ContainsAny(image, "/:") {
 		message = strings.ReplaceAll(message, image, "_")
 	}
-	return recognise(pullSigns, reason+" "+message)
+	found := recognise(pullSigns, reason+" "+message)
+	signsOfPulls.Add(key, found)
+	return found
 }
 
 // nameSigns say what is wrong with an image's name.
