@@ -134,12 +134,15 @@ func (w *ward) diagnose(faults []fault) map[string]error {
 	for _, f := range faults {
 		var report diagnose.Report
 		err := scanErr
-		if f.ask != "" {
+		switch i := slices.IndexFunc(scanned, f.isSubjectOf); {
+		case f.ask == "node":
+			err = w.ask(&report, f.ask, f.name)
+		case f.ask != "":
 			err = errors.New("it has no pod")
 			if pods := w.pods(f); len(pods) > 0 {
 				err = w.ask(&report, f.ask, f.name+"/"+pods[0].Name)
 			}
-		} else if i := slices.IndexFunc(scanned, f.isSubjectOf); i >= 0 {
+		case i >= 0:
 			report = scanned[i]
 		}
 		if amiss[f.name] = errors.Join(err, f.want.leads(report)); amiss[f.name] == nil {

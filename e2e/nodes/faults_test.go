@@ -29,7 +29,7 @@ type fault struct {
 	newOnly bool
 
 	want cause
-	// ask is the question about its first pod that shows the cause, if scan does not.
+	// ask is the question about it, or its first pod, that shows the cause, if scan does not or may group it with another.
 	ask string
 	// unposted is set if the pod stays ready, so that there is no signal.
 	unposted bool
@@ -136,9 +136,9 @@ var faults = []fault{
 		want: cause{"image-pull", "registry-unresolvable", "DNS"}},
 	{name: "bad-name", image: lab.RegistryHost + "/Web:${VERSION}",
 		want: cause{"image-pull", "invalid-image-name", "VERSION"}},
-	{name: "registry-down", image: lab.RegistryHost + "/down:1", mayShare: true,
+	{name: "registry-down", image: lab.RegistryHost + "/down:1", mayShare: true, ask: "pending",
 		want: cause{"image-pull", "registry-down", "503"}},
-	{name: "registry-throttles", image: lab.RegistryHost + "/throttled:1", mayShare: true,
+	{name: "registry-throttles", image: lab.RegistryHost + "/throttled:1", mayShare: true, ask: "pending",
 		want: cause{"image-pull", "registry-throttling", "429|rate|throttl"}},
 	{name: "wrong-os", image: lab.RegistryHost + "/windows:1",
 		want: cause{"image-pull", "image-platform", "platform|linux"}},
@@ -171,8 +171,8 @@ var machines = []lab.MachineOptions{
 var nodeFaults = []fault{
 	{name: "low-memory", kind: "Node", want: cause{"pressure", "memory-pressure", "memory-hog/web"}},
 	{name: "low-disk", kind: "Node", want: cause{"pressure", "disk-pressure", "disk-hog/web"}},
-	{name: "frozen", kind: "Node", mayShare: true, want: cause{"outage", "runtime-down|runtime-stalled", "container runtime"}},
-	{name: "unplugged", kind: "Node", mayShare: true, want: cause{"outage", "kubelet-silent", "kubelet"}},
+	{name: "frozen", kind: "Node", mayShare: true, ask: "node", want: cause{"outage", "runtime-down|runtime-stalled", "container runtime"}},
+	{name: "unplugged", kind: "Node", mayShare: true, ask: "node", want: cause{"outage", "kubelet-silent", "kubelet"}},
 }
 
 // survivor is on the node that loses power, and shows its fault once that is back.
