@@ -76,12 +76,12 @@ func TestADeadNodeIsOneThread(t *testing.T) {
 		w.pass(10 * time.Second)
 		w.start()
 		w.pass(5 * time.Minute)
-		w.only("Node n1")
+		w.channel(alerts, "Node n1", "Worse: Deployment shop/app0.*0 of 10 ready")
 		w.thread(alert, "50 pods evicted from n1", "shop/app0: 2 pods Pending")
 
 		w.remove(w.node("n1"))
 		w.pass(5 * time.Minute)
-		w.channel(alerts, "Resolved.*Node n1 was deleted", "shop/app0: 2 pods Pending")
+		w.channel(alerts, "Resolved.*Node n1 was deleted", "Worse", "shop/app0: 2 pods Pending")
 	})
 }
 

@@ -22,7 +22,7 @@ func heard(status incident.Status, in *incident.Incident, unmuted bool, now time
 		status.Heard.Repeated = now
 	}
 	status.Heard.At, status.Heard.Severity, status.Heard.Raised = now, in.Severity(), in.Opened
-	for _, p := range in.Own() {
+	for _, p := range in.Parts {
 		status.Heard.Raised = latest(status.Heard.Raised, p.Raised)
 	}
 	return status
@@ -33,6 +33,7 @@ type news struct {
 	due time.Time
 	// delayed news was held back as a flap, and has turned out to last.
 	delayed bool
+	part    *incident.Part
 }
 
 func newsOf(in *incident.Incident, last incident.Status, groupWait time.Duration) (n news, found bool) {
@@ -43,21 +44,24 @@ func newsOf(in *incident.Incident, last incident.Status, groupWait time.Duration
 	if h.At.IsZero() { // format 1 has only the last reply
 		h = incident.Heard{At: last.At, Severity: last.Severity, Raised: latest(last.Episode, last.At)}
 	}
-	for _, p := range in.Own() {
+	for _, p := range in.Parts {
 		raised, critical := cmp.Or(p.Raised, p.Fired), p.Severity == rules.Critical
-		rose := critical && h.Severity != rules.Critical
-		back := in.Opened.After(h.Raised)
-		if !p.Active() || p.Muted || !rose && !back && (!critical || !raised.After(h.At.Add(wave))) {
+		// What follows from a node does not count for the incident's severity.
+		rose := critical && h.Severity != rules.Critical && (!p.Follows || raised.After(h.At))
+		back := !p.Follows && in.Opened.After(h.Raised)
+		// What the whole cluster needs is never just one more victim.
+		worse := critical && (raised.After(h.At.Add(wave)) || p.Impact.RoleDown && raised.After(h.At))
+		if !p.Active() || p.Muted || p.Quiet || !rose && !back && !worse {
 			continue
 		}
-		this := news{due: raised.Add(groupWait)}
+		this := news{due: raised.Add(groupWait), part: p}
 		if !rose && raised.Sub(h.Repeated) < flapPeriod {
 			if p.Signal == rules.NodeFlapping || !p.Lapsed.IsZero() {
 				continue
 			}
-			this = news{raised.Add(lasting), true}
+			this = news{raised.Add(lasting), true, p}
 		}
-		if !found || this.due.Before(n.due) {
+		if !found || this.due.Before(n.due) || this.due.Equal(n.due) && p.Impact.RoleDown {
 			n, found = this, true
 		}
 	}

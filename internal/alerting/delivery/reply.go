@@ -80,7 +80,10 @@ func replyFor(in *incident.Incident, last incident.Status, groupWait time.Durati
 			r.text += fmt.Sprintf(" If it comes and goes in the next %s, only its thread will say so.", words.Duration(flapPeriod))
 		}
 	case in.Open() && last.Muted:
-		r.text, r.mention, r.broadcast = "🔔 The silence has ended, and the problem is still there: "+in.Line(), true, true
+		r.text, r.mention, r.broadcast = unmuted(in), true, true
+	case unheard && !news.delayed && news.part.Follows:
+		others := slices.DeleteFunc(newParts(in, last), func(p *incident.Part) bool { return p == news.part })
+		r.text, r.mention, r.broadcast, r.due = "⬆️ Worse: "+linesOf(slices.Insert(others, 0, news.part)), true, true, news.due
 	case unheard && !news.delayed:
 		r.text, r.mention, r.broadcast, r.due = "⬆️ Worse, now "+in.Severity()+": "+in.Line(), true, true, news.due
 		if !sameEpisode {
@@ -92,10 +95,39 @@ func replyFor(in *incident.Incident, last incident.Status, groupWait time.Durati
 		r.text, r.mention, r.due = changeInEpisode(in, last)
 		r.due = latest(r.due, last.At).Add(groupWait)
 		if r.text == "" && unheard {
-			r.text, r.mention, r.broadcast, r.due = "🔁 This time it lasts: "+in.Line(), true, true, news.due
+			r.text, r.mention, r.broadcast, r.due = lasts(in, news.part), true, true, news.due
 		}
 	}
 	return r
+}
+
+// unmuted words why a silenced incident is heard again.
+func unmuted(in *incident.Incident) string {
+	own := in.Own()
+	loud := slices.DeleteFunc(slices.Clone(own), func(p *incident.Part) bool { return p.Muted })
+	if len(loud) > 0 && len(loud) < len(own) {
+		return "🔔 No silence covers this: " + linesOf(loud)
+	}
+	return "🔔 The silence has ended, and the problem is still there: " + in.Line()
+}
+
+// lasts words news that was held back. The incident's own line may be of something else.
+func lasts(in *incident.Incident, part *incident.Part) string {
+	switch {
+	case part.Follows:
+		return "⬆️ Worse: " + part.Line()
+	case in.Lead().Signal == rules.NodeFlapping:
+		return "🔁 This time it lasts: " + part.Line()
+	}
+	return "🔁 This time it lasts: " + in.Line()
+}
+
+func linesOf(parts []*incident.Part) string {
+	var lines []string
+	for _, p := range parts[:min(len(parts), 5)] {
+		lines = append(lines, p.Line())
+	}
+	return strings.Join(lines, "\n")
 }
 
 // changeInEpisode words what got worse, joined or changed its cause, and says since when.
@@ -108,11 +140,7 @@ func changeInEpisode(in *incident.Incident, last incident.Status) (text string, 
 	case in.Open() && lead.Signal == rules.NodeNotReady && count > last.Count:
 		return "⬆️ Worse: " + in.Line(), true, time.Time{}
 	case len(added) > 0:
-		var lines []string
-		for _, p := range added[:min(len(added), 5)] {
-			lines = append(lines, p.Line())
-		}
-		return "Also: " + strings.Join(lines, "\n"), false, added[0].Fired
+		return "Also: " + linesOf(added), false, added[0].Fired
 	case !in.Open() || ofWrites:
 	case count >= max(2*last.Count, last.Count+3) && len(in.Victims()) > 0:
 		return "⬆️ Worse: " + in.Line(), false, time.Time{}

@@ -46,7 +46,7 @@ func (p *pass) Unsettled(part *incident.Part) bool {
 		if part.Signal == rules.PodCrashing && slices.ContainsFunc(inspect.PodsUnder(p.s, about), func(pod *kube.Pod) bool { return p.s.Now.Sub(pod.Created) < newPod }) {
 			return true
 		}
-		return slices.ContainsFunc([]string{rules.PodPending, rules.PodCrashing, rules.PodUnready, rules.NodeNotReady}, func(signal string) bool {
+		return slices.ContainsFunc([]string{rules.PodPending, rules.PodCrashing, rules.PodUnready, rules.WorkloadProblem, rules.NodeNotReady}, func(signal string) bool {
 			return p.held[condition{signal, about}]
 		})
 	})
@@ -66,6 +66,8 @@ func (p *pass) Ending(part *incident.Part) (e incident.Ending) {
 		e.Text = "The writes have stopped, or stayed under the rule's count, for " + words.Duration(part.KeepFor) + "."
 	case dismissed && rule != "":
 		e.Text, e.Outcome = "It is still so, but rule "+rule+" now calls it benign.", notify.Closed
+	case dismissed && part.Signal == rules.NodeFlapping:
+		e.Text = "It flapped too few times in the last " + words.Duration(kube.FlapWindow) + " for its rule to fire."
 	case dismissed:
 		e.Text, e.Outcome = "It is still so, but no rule matches it now.", notify.Closed
 	case len(part.About) == 1 && p.deleted(about):

@@ -241,6 +241,8 @@ func (in *Incident) MutedBy(inForce silences.Set, now time.Time) *silences.Silen
 		return nil
 	}
 	own := in.Own()
+	// The culprit's own problem stays muted once its victims have recovered.
+	culprit := culpritOf(slices.Concat(own, in.episode()))
 	var labelSets []silences.Labels
 	for _, p := range own {
 		// A rollout that its silenced pods hold up is the same problem, not a new one.
@@ -248,7 +250,7 @@ func (in *Incident) MutedBy(inForce silences.Set, now time.Time) *silences.Silen
 			return pods.Topic == p.Topic && pods.Signal != p.Signal && rules.SeverityRank(pods.Severity) >= rules.SeverityRank(p.Severity)
 		})
 		if !heldUp {
-			labelSets = append(labelSets, withCulprit(p.Labels, culpritOf(own)))
+			labelSets = append(labelSets, withCulprit(p.Labels, culprit))
 		}
 	}
 	return inForce.Muting(now, labelSets...)

@@ -31,7 +31,8 @@ func (t *Tracker) stays(at placed, fresh *Part) bool {
 	case old.Quiet != fresh.Quiet:
 		return false
 	case old.Follows:
-		return t.hosts(in, old.BecauseOf) && !hiddenBy(in, fresh)
+		rerouted := !old.Occurrence() && fresh.Route.Channel != in.Channel()
+		return t.hosts(in, old.BecauseOf) && !hiddenBy(in, fresh) && !rerouted
 	case old.Occurrence():
 		return true
 	case old.Route.Channel != fresh.Route.Channel:
@@ -110,7 +111,7 @@ func (t *Tracker) hostFor(part *Part) *Incident {
 		return nil
 	}
 	may := func(in *Incident) bool {
-		return !hiddenBy(in, part) && !in.Quiet && (part.Quiet || in.Channel() == part.Route.Channel) && t.hosts(in, part.BecauseOf)
+		return !hiddenBy(in, part) && !in.Quiet && in.Channel() == part.Route.Channel && t.hosts(in, part.BecauseOf)
 	}
 	if in := t.newest(func(in *Incident) bool { return may(in) && in.Lead().family() == part.family() }); in != nil {
 		return in

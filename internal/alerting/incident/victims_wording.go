@@ -66,7 +66,19 @@ func Consequence(victims []*Part) string {
 	if len(others) > 0 {
 		clauses = append(clauses, Damage(others))
 	}
-	return ", so " + words.List(clauses, len(clauses))
+	consequence := ", so " + words.List(clauses, len(clauses))
+	if outage := outageAmong(victims); outage != "" {
+		consequence += ". " + outage
+	}
+	return consequence
+}
+
+// outageAmong gives "Cluster DNS is down" if a victim is one that the whole cluster needs.
+func outageAmong(victims []*Part) string {
+	if i := slices.IndexFunc(victims, func(p *Part) bool { return p.Active() && p.Impact.RoleDown }); i >= 0 {
+		return victims[i].Impact.Outage()
+	}
+	return ""
 }
 
 // perNamespace reports a culprit that stands for an object of that name in each victim's namespace.
@@ -96,6 +108,9 @@ func sharedFault(victims []*Part) string {
 // VictimsTitle gives "30 workloads cannot start: Secret db-credentials is missing in team-a and team-b".
 func VictimsTitle(victims []*Part) string {
 	damage, culprit, fault := Damage(victims), culpritOf(victims), sharedFault(victims)
+	if outage := outageAmong(victims); outage != "" {
+		damage = outage + ". " + damage
+	}
 	switch {
 	case fault == "":
 		return fmt.Sprintf("%s because of %s", damage, culprit)
