@@ -21,13 +21,26 @@ func TestAnOutageThatFollowsFromADeadNodeIsHeardOnce(t *testing.T) {
 				w.evict("n1", "DeletionByTaintManager")
 				w.deploy("kube-system", "coredns", 4, unschedulable)
 				w.pass(3*time.Minute + 20*time.Second)
-				w.channel(alerts, "Node n1", "Worse: Cluster DNS is down.*Pending")
+				w.channel(alerts, "Node n1: not ready. Cluster DNS is down", "Worse: Cluster DNS is down.*Pending")
 				w.start()
 				w.pass(20 * time.Minute)
 				w.channel(alerts, "Node n1", "Worse")
 			})
 		})
 	}
+}
+
+func TestAnOutageThatFollowsFromANodeInASummaryIsNamed(t *testing.T) {
+	inWorld(t, "storm: {threads: 1}", func(w *world) {
+		w.serve("kube-system", "coredns", "kube-dns", 2, "n1")
+		for _, node := range []string{"n2", "n3", "gpu-1", "n1"} {
+			w.setReady(node, corev1.ConditionUnknown)
+			w.pass(50 * time.Second)
+		}
+		w.deploy("kube-system", "coredns", 4, unschedulable)
+		w.pass(4 * time.Minute)
+		w.channel(alerts, "Node n2", "Node n3", "Node gpu-1", "Node n1", "Cluster DNS is down.*Pending")
+	})
 }
 
 func TestWhatFollowsFromADeadNodeIsHeardWhenItBecomesCritical(t *testing.T) {

@@ -119,10 +119,11 @@ func (t *Tracker) hostFor(part *Part) *Incident {
 	return t.newest(may)
 }
 
-// hiddenBy reports whether a node's silence would hide part. Whoever silenced a node
+// hiddenBy reports whether a node's silence, or its lack of a thread, would hide part. Whoever silenced a node
 // expected its evictions, but not workloads that stay down.
 func hiddenBy(node *Incident, part *Part) bool {
-	return node.Silence != nil && !part.Occurrence() && !part.Muted && (!node.Posted() || part.Severity == rules.Critical)
+	critical := part.Severity == rules.Critical
+	return !part.Occurrence() && !part.Muted && (node.Silence != nil && (!node.Posted() || critical) || node.Thread.Summary != "" && critical)
 }
 
 func (t *Tracker) hosts(in *Incident, node string) bool {

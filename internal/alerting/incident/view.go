@@ -90,6 +90,10 @@ func (in *Incident) Title() string {
 	for _, p := range in.Peers() {
 		whole.About = append(whole.About, p.About...)
 	}
+	following := slices.DeleteFunc(slices.Clone(in.Parts), func(p *Part) bool { return !p.Follows || p.Occurrence() })
+	if outage := outageAmong(following); outage != "" && in.Open() {
+		return whole.Title() + ". " + outage
+	}
 	return whole.Title()
 }
 
