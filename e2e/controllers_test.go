@@ -47,7 +47,7 @@ func TestControllersAreExplained(t *testing.T) {
 	kubelet.OnPod(behaveAsNamed)
 	slack := lab.StartSlack(t, slackstandin.Options{NoRateLimits: true})
 	lab.StartBot(t, lab.BotOptions{Kubeconfig: c.Kubeconfig, Env: lab.SocketEnv, Config: slack.Config() +
-		"groupWait: 1s\nstorm: {threads: 50}\nrules: [{id: pod-pending, for: 3s}, {id: workload-stuck, for: 0s}, {id: job-failed-again, disabled: true}, {id: job-retrying, disabled: true}]"})
+		"groupWait: 1s\nstorm: {threads: 50}\nrules: [{id: pod-pending, for: 15s}, {id: workload-stuck, for: 0s}, {id: job-failed-again, disabled: true}, {id: job-retrying, disabled: true}]"})
 	for _, namespace := range []string{"tight", "strict"} {
 		c.Namespace(namespace)
 	}

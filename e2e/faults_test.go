@@ -274,5 +274,6 @@ func TestWhenTheAPIServerFails(t *testing.T) {
 			t.Errorf("resolved falsely: %s", resolved[0].Text)
 		}
 	}
-	wantAlerts(t, s.slack, "Cluster 上海", 1)
+	wantAlerts(t, s.slack, `^\[.*Cluster 上海`, 1)
+	wantAlerts(t, s.slack, "Back again: Cluster 上海", 1)
 }
