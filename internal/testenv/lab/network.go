@@ -32,7 +32,8 @@ func newNetwork(t T) *network {
 		return err
 	}))
 	t.Cleanup(func() { _ = n.namespace.Close() })
-	n.ip("link set lo up", "link add lab up type bridge", "address add "+gatewayIP+"/24 dev lab", "address add "+apiServiceIP+"/32 dev lab")
+	// A bridge with no address of its own takes that of a port, so powering a node on or off would cut the others' connections.
+	n.ip("link set lo up", "link add lab address 02:00:00:00:00:01 up type bridge", "address add "+gatewayIP+"/24 dev lab", "address add "+apiServiceIP+"/32 dev lab")
 	must(t, "routing between nodes", n.do(func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) }))
 	n.serveDNS()
 	return n
