@@ -92,8 +92,8 @@ func (c *cluster) reportNotReady(message string, nodes ...string) {
 	}
 }
 
-// oneThread checks that the channel has one incident, beside any broadcasts from its thread, and returns its message and evidence.
-func (w *world) oneThread(pattern string) (slackstandin.Message, string) {
+// oneThread checks that the channel has one incident, beside any broadcasts from its thread, and returns its evidence.
+func (w *world) oneThread(pattern string) string {
 	w.Helper()
 	var parents []slackstandin.Message
 	for _, m := range w.slack.Messages(alerts) {
@@ -102,7 +102,7 @@ func (w *world) oneThread(pattern string) (slackstandin.Message, string) {
 		}
 	}
 	alert := w.expect("the channel", parents, []string{pattern})[0]
-	return alert, w.slack.Replies(alert)[0].PlainText()
+	return w.slack.Replies(alert)[0].PlainText()
 }
 
 const (
@@ -130,7 +130,7 @@ func TestRefusedWorkloadsJoinTheirWebhooksIncident(t *testing.T) {
 					step(w)
 					w.pass(4 * time.Minute)
 				}
-				_, evidence := w.oneThread("bank/gate.*so 5 workloads cannot get their pods.*memory.*shop/a, shop/b")
+				evidence := w.oneThread("bank/gate.*so 5 workloads cannot get their pods.*memory.*shop/a, shop/b")
 				w.says(evidence, "shop/e", "!Also possible")
 				w.says(w.slack.Ask("scan"), "bank/gate", "so 5 workloads cannot get their pods", "!results")
 			})
@@ -170,7 +170,7 @@ func TestVictimsShareTheThreadOfACulpritWithNoIncident(t *testing.T) {
 			inWorld(t, "", func(w *world) {
 				c.fail(w)
 				w.pass(5 * time.Minute)
-				_, evidence := w.oneThread(c.title)
+				evidence := w.oneThread(c.title)
 				w.says(evidence, c.fix, "shop/e")
 				w.says(w.slack.Ask("scan"), c.title, c.fix, "!results")
 			})
@@ -209,7 +209,7 @@ func TestANetworkPluginsReleaseIsOneThread(t *testing.T) {
 					w.pass(pause)
 				}
 				w.pass(2 * time.Minute)
-				_, evidence := w.oneThread(`^\[critical.*kube-system/net.*so 3 nodes are not ready.*release.*net:v2`)
+				evidence := w.oneThread(`^\[critical.*kube-system/net.*so 3 nodes are not ready.*release.*net:v2`)
 				w.says(evidence, "rollout undo daemonset", "!API server", "!Also possible")
 				w.says(w.slack.Ask("scan"), "so 3 nodes are not ready", "rollout undo daemonset", "!results")
 				_, fixes, _ := strings.Cut(w.slack.Ask("node n1"), "Fix")
