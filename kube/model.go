@@ -28,6 +28,8 @@ type (
 	PodSpec = model.PodSpec
 	// Digests are hashes of the parts of a container that may hold secrets.
 	Digests = model.Digests
+	// Address is a host or port that a container's settings name.
+	Address = model.Address
 	// Pod is the compact form of a pod.
 	Pod = model.Pod
 	// ContainerStatus is the state of one container.

@@ -14,6 +14,12 @@ const serviceAccountMountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
 // NewPodSpec returns the compact form of a spec, with its requests computed
 // anew. It shares nothing with its argument.
 func NewPodSpec(spec *corev1.PodSpec) *PodSpec {
+	compact := withoutSecrets(spec)
+	compact.Addresses = addressesOfPod(spec)
+	return compact
+}
+
+func withoutSecrets(spec *corev1.PodSpec) *PodSpec {
 	compact := &PodSpec{PodSpec: *spec.DeepCopy()}
 	compact.EphemeralContainers = nil
 	for _, containers := range [][]corev1.Container{compact.InitContainers, compact.Containers} {
@@ -120,10 +126,12 @@ func (c *Compactor) spec(spec *corev1.PodSpec) *PodSpec {
 	if shared := c.bySpec.Get(key); shared != nil {
 		return shared
 	}
-	compact := NewPodSpec(spec)
+	compact := withoutSecrets(spec)
 	if sibling := c.byContainers.Get(containersKey); sibling != nil {
 		compact.InitContainers, compact.Containers, compact.Dropped = sibling.InitContainers, sibling.Containers, sibling.Dropped
+		compact.Addresses = sibling.Addresses
 	} else {
+		compact.Addresses = addressesOfPod(spec)
 		c.byContainers.Add(containersKey, compact)
 	}
 	c.bySpec.Add(key, compact)

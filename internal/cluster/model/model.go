@@ -81,6 +81,8 @@ type PodSpec struct {
 	corev1.PodSpec
 	// Requests is what the scheduler counts for the whole pod.
 	Requests Resources
+	// Addresses are the hosts and ports that its containers' settings name.
+	Addresses []Address `json:",omitempty"`
 	// Dropped tells, by container name, whether two specs differ in what was left out.
 	Dropped map[string]Digests
 }
