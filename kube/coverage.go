@@ -43,10 +43,7 @@ func (s *Snapshot) coverageOf(kind Kind) kindCoverage {
 
 // Gap says in a clause why a kind is not covered, or how stale it is. It is empty for a fresh kind.
 func (s *Snapshot) Gap(kind Kind) string {
-	c, plural := s.coverageOf(kind), string(kind)+"s"
-	if kind == KindStorageClass {
-		plural = "StorageClasses"
-	}
+	c, plural := s.coverageOf(kind), kind.Plural()
 	switch {
 	case s.Fresh(kind):
 		return ""

@@ -16,6 +16,14 @@ type (
 	Version = model.Version
 	// Meta is what the model keeps of an object's metadata.
 	Meta = model.Meta
+	// Held is what keeps an object that is being deleted.
+	Held = model.Held
+	// Finalizer is one finalizer, and the field manager that added it.
+	Finalizer = model.Finalizer
+	// Edits says who last wrote the parts of a workload's spec.
+	Edits = model.Edits
+	// Edit is a field manager, and the time of its latest change.
+	Edit = model.Edit
 	// Owner is a controller reference.
 	Owner = model.Owner
 	// Condition is a status condition, without its heartbeat.
@@ -75,6 +83,10 @@ const (
 	KindService             = model.KindService
 	KindValidatingWebhooks  = model.KindValidatingWebhooks
 	KindMutatingWebhooks    = model.KindMutatingWebhooks
+	KindIngress             = model.KindIngress
+	KindIngressClass        = model.KindIngressClass
+	KindAutoscaler          = model.KindAutoscaler
+	KindQuota               = model.KindQuota
 	KindLease               = model.KindLease // of kube-node-lease only
 )
 

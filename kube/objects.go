@@ -1,10 +1,13 @@
 package kube
 
 import (
+	"iter"
 	"reflect"
 	"strings"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -68,6 +71,68 @@ func (s *Snapshot) Budgets(namespace string) []*policyv1.PodDisruptionBudget {
 // Services lists a namespace's Services, with their type, selector and ports.
 func (s *Snapshot) Services(namespace string) []*corev1.Service {
 	return listIn[*corev1.Service](s, KindService, namespace)
+}
+
+// Service finds a Service.
+func (s *Snapshot) Service(namespace, name string) *corev1.Service {
+	return find[*corev1.Service](s, KindService, namespace, name)
+}
+
+// Ingress finds an Ingress. It lacks its TLS settings.
+func (s *Snapshot) Ingress(namespace, name string) *networkingv1.Ingress {
+	return find[*networkingv1.Ingress](s, KindIngress, namespace, name)
+}
+
+// Ingresses lists a namespace's Ingresses.
+func (s *Snapshot) Ingresses(namespace string) []*networkingv1.Ingress {
+	return listIn[*networkingv1.Ingress](s, KindIngress, namespace)
+}
+
+// IngressClasses lists the IngressClasses, without their parameters.
+func (s *Snapshot) IngressClasses() []*networkingv1.IngressClass {
+	return listAll[*networkingv1.IngressClass](s, KindIngressClass)
+}
+
+// Autoscaler finds a HorizontalPodAutoscaler.
+func (s *Snapshot) Autoscaler(namespace, name string) *autoscalingv2.HorizontalPodAutoscaler {
+	return find[*autoscalingv2.HorizontalPodAutoscaler](s, KindAutoscaler, namespace, name)
+}
+
+// Autoscalers lists a namespace's HorizontalPodAutoscalers.
+func (s *Snapshot) Autoscalers(namespace string) []*autoscalingv2.HorizontalPodAutoscaler {
+	return listIn[*autoscalingv2.HorizontalPodAutoscaler](s, KindAutoscaler, namespace)
+}
+
+// Quota finds a ResourceQuota.
+func (s *Snapshot) Quota(namespace, name string) *corev1.ResourceQuota {
+	return find[*corev1.ResourceQuota](s, KindQuota, namespace, name)
+}
+
+// Quotas lists a namespace's ResourceQuotas.
+func (s *Snapshot) Quotas(namespace string) []*corev1.ResourceQuota {
+	return listIn[*corev1.ResourceQuota](s, KindQuota, namespace)
+}
+
+// Has reports whether the snapshot holds an object. It knows no Events or Leases.
+func (s *Snapshot) Has(ref Ref) bool {
+	switch ref.Kind {
+	case KindPod:
+		return s.Pod(ref.Namespace, ref.Name) != nil
+	case KindNode:
+		return s.Node(ref.Name) != nil
+	}
+	return find[model.Object](s, ref.Kind, ref.Namespace, ref.Name) != nil
+}
+
+// Refs walks the names of the objects of a kind. Those of Events and Leases come in no particular order.
+func (s *Snapshot) Refs(kind Kind) iter.Seq[Ref] {
+	return func(yield func(Ref) bool) {
+		for _, key := range s.keys(kind) {
+			if !yield(Ref{Kind: kind, Namespace: key.namespace, Name: key.name}) {
+				return
+			}
+		}
+	}
 }
 
 // WebhookConfigurations lists the validating ones, and then the mutating ones.

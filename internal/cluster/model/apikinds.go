@@ -59,6 +59,10 @@ var APIKinds = []*APIKind{
 	compacted(KindService, "", "services", onlyV1, namespaced, (*Compactor).service),
 	compacted(KindValidatingWebhooks, "admissionregistration.k8s.io", "validatingwebhookconfigurations", onlyV1, clusterWide, (*Compactor).validatingWebhooks),
 	compacted(KindMutatingWebhooks, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", onlyV1, clusterWide, (*Compactor).mutatingWebhooks),
+	compacted(KindIngress, "networking.k8s.io", "ingresses", v1OrBeta, namespaced, (*Compactor).ingress),
+	compacted(KindIngressClass, "networking.k8s.io", "ingressclasses", v1OrBeta, clusterWide, (*Compactor).ingressClass),
+	compacted(KindAutoscaler, "autoscaling", "horizontalpodautoscalers", []string{"v2", "v2beta2"}, namespaced, (*Compactor).autoscaler),
+	compacted(KindQuota, "", "resourcequotas", onlyV1, namespaced, (*Compactor).quota),
 	newAPIKind[coordinationv1.Lease](KindLease, "coordination.k8s.io", "leases", onlyV1, namespaced),
 }
 
@@ -113,7 +117,7 @@ func APIKindOf(gvk schema.GroupVersionKind) *APIKind {
 	case k == nil:
 		return nil
 	case gvk.Group == k.Group, gvk.GroupVersion().Empty(),
-		gvk.Group == "extensions" && slices.Contains(WorkloadKinds, k.Kind),
+		gvk.Group == "extensions" && (slices.Contains(WorkloadKinds, k.Kind) || k.Kind == KindIngress),
 		gvk.Group == "events.k8s.io" && k.Kind == KindEvent:
 		return k
 	}

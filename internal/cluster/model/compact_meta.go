@@ -2,6 +2,7 @@ package model
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,8 @@ var keptAnnotations = []string{
 	// Storage.
 	"storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/",
 	"pv.kubernetes.io/", "storage.alpha.kubernetes.io/migrated-plugins", "resource.kubernetes.io/",
+	// Ingress.
+	"kubernetes.io/ingress.class", "ingressclass.kubernetes.io/",
 	// Autoscalers, and others that drain nodes.
 	"cluster-autoscaler.kubernetes.io/", "karpenter.sh/", "descheduler.alpha.kubernetes.io/", "weave.works/kured-",
 	"cluster.x-k8s.io/", "machineconfiguration.openshift.io/state",
@@ -85,12 +88,16 @@ func (c *Compactor) meta(m *metav1.ObjectMeta) Meta {
 		Generation:  m.Generation,
 		Created:     m.CreationTimestamp.UTC(),
 		Deleting:    optionalTime(m.DeletionTimestamp),
+		Held:        c.held(m),
 	}
 }
 
 func (c *Compactor) namespace(ns *corev1.Namespace) *Meta {
 	meta := c.meta(&ns.ObjectMeta)
 	meta.Annotations = c.annotations(ns.Annotations, keepsNamespaceAnnotation)
+	if meta.Held != nil {
+		c.addNamespaceHolds(meta.Held, ns)
+	}
 	return &meta
 }
 
@@ -114,6 +121,9 @@ func (c *Compactor) objectMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 		Namespace: c.text(m.Namespace), Name: m.Name, UID: m.UID, Generation: m.Generation,
 		CreationTimestamp: m.CreationTimestamp, DeletionTimestamp: m.DeletionTimestamp.DeepCopy(),
 		Labels: c.textMap(m.Labels), Annotations: c.annotations(m.Annotations, keepsAnnotation),
+	}
+	if m.DeletionTimestamp != nil {
+		trimmed.Finalizers = slices.Clone(m.Finalizers)
 	}
 	for i := range m.OwnerReferences {
 		trimmed.OwnerReferences = append(trimmed.OwnerReferences, *m.OwnerReferences[i].DeepCopy())

@@ -60,3 +60,7 @@ func (c *Compactor) service(in *corev1.Service) *corev1.Service {
 		Ports: slices.Clone(in.Spec.Ports), PublishNotReadyAddresses: in.Spec.PublishNotReadyAddresses,
 	}}
 }
+
+func (c *Compactor) quota(in *corev1.ResourceQuota) *corev1.ResourceQuota {
+	return &corev1.ResourceQuota{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
+}

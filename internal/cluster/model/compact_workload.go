@@ -12,6 +12,9 @@ func (c *Compactor) workload(kind Kind, meta *metav1.ObjectMeta, selector *metav
 		Meta: c.meta(meta), Kind: kind, Selector: selector.DeepCopy(),
 		Template: Template{Labels: c.textMap(template.Labels), Spec: c.spec(&template.Spec)},
 	}
+	if kind == KindDeployment || kind == KindStatefulSet || kind == KindDaemonSet {
+		w.Edits = c.edits(meta)
+	}
 	if w.Selector != nil {
 		w.Selector.MatchLabels = c.textMap(selector.MatchLabels)
 	}

@@ -9,8 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -87,6 +89,14 @@ func (k *APIKind) DecodeJSON(gv schema.GroupVersion, text []byte) (APIObject, er
 		// An empty selector selects no pod in v1beta1, and every pod in v1.
 		if selector := obj.Spec.Selector; gv.Version == "v1beta1" && selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
 			obj.Spec.Selector = nil
+		}
+	case *networkingv1.Ingress:
+		if gv.Version == "v1beta1" {
+			return obj, upgradeBackends(obj, text)
+		}
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		if gv.Version == "v1" {
+			return obj, upgradeAutoscaler(obj, text)
 		}
 	case *resourcev1.ResourceClaim:
 		if gv.Version == "v1beta1" {

@@ -1,5 +1,7 @@
 package model
 
+import "strings"
+
 // Kind is the kind of a Kubernetes object, as the API spells it.
 type Kind string
 
@@ -24,8 +26,20 @@ const (
 	KindService             Kind = "Service"
 	KindValidatingWebhooks  Kind = "ValidatingWebhookConfiguration"
 	KindMutatingWebhooks    Kind = "MutatingWebhookConfiguration"
+	KindIngress             Kind = "Ingress"
+	KindIngressClass        Kind = "IngressClass"
+	KindAutoscaler          Kind = "HorizontalPodAutoscaler"
+	KindQuota               Kind = "ResourceQuota"
 	KindLease               Kind = "Lease" // of kube-node-lease only
 )
+
+// Plural gives "Pods", or "StorageClasses".
+func (k Kind) Plural() string {
+	if strings.HasSuffix(string(k), "s") {
+		return string(k) + "es"
+	}
+	return string(k) + "s"
+}
 
 // Ref names one object.
 type Ref struct {

@@ -26,6 +26,8 @@ type Meta struct {
 	Created    time.Time
 	// Deleting is the deletionTimestamp: the end of the grace period, or zero.
 	Deleting time.Time
+	// Held is nil unless the object is being deleted.
+	Held *Held `json:",omitempty"`
 }
 
 // GetNamespace returns the namespace, as API objects do.
@@ -177,6 +179,8 @@ type Workload struct {
 	Kind     Kind
 	Selector *metav1.LabelSelector
 	Template Template
+	// Edits is nil if managedFields do not tell, and for all but Deployments, StatefulSets and DaemonSets.
+	Edits *Edits
 
 	Deployment  *State[appsv1.DeploymentSpec, appsv1.DeploymentStatus]
 	ReplicaSet  *State[appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus]

@@ -7,14 +7,17 @@
 {{- define "k8sdiag.clusterReads" -}}
 {{ include "k8sdiag.read" (list "" "nodes" "namespaces" "persistentvolumes") }}
 {{ include "k8sdiag.read" (list "storage.k8s.io" "storageclasses" "csinodes") }}
+{{ include "k8sdiag.read" (list "networking.k8s.io" "ingressclasses") }}
 {{ include "k8sdiag.read" (list "admissionregistration.k8s.io" "validatingwebhookconfigurations" "mutatingwebhookconfigurations") }}
 {{- end }}
 
 {{- define "k8sdiag.namespacedReads" -}}
-{{ include "k8sdiag.read" (list "" "pods" "events" "persistentvolumeclaims" "services") }}
+{{ include "k8sdiag.read" (list "" "pods" "events" "persistentvolumeclaims" "services" "resourcequotas") }}
 {{ include "k8sdiag.read" (list "apps" "deployments" "replicasets" "statefulsets" "daemonsets") }}
 {{ include "k8sdiag.read" (list "batch" "jobs" "cronjobs") }}
 {{ include "k8sdiag.read" (list "policy" "poddisruptionbudgets") }}
+{{ include "k8sdiag.read" (list "networking.k8s.io" "ingresses") }}
+{{ include "k8sdiag.read" (list "autoscaling" "horizontalpodautoscalers") }}
 {{ include "k8sdiag.read" (list "resource.k8s.io" "resourceclaims") }}
 {{- if ne (toString .Values.config.readLogs) "false" }}
 - apiGroups: [""]

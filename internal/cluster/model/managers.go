@@ -1,0 +1,81 @@
+package model
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Held is what keeps an object that is being deleted.
+type Held struct {
+	// Finalizers has those of a namespace's spec too.
+	Finalizers []Finalizer
+	// Conditions are a namespace's, which say what is left in it.
+	Conditions Conditions
+}
+
+// Finalizer is one finalizer. Manager is the field manager that added it: a hint, and often empty.
+type Finalizer struct {
+	Name, Manager string
+}
+
+// Edits says who last wrote the parts of a workload's spec, as managedFields have it.
+type Edits struct {
+	Replicas, Template Edit
+}
+
+// Edit is zero if nobody owns the field. At is that manager's latest change of any field, and is zero for the scale subresource.
+type Edit struct {
+	Manager string
+	At      time.Time
+}
+
+func (c *Compactor) held(m *metav1.ObjectMeta) *Held {
+	if m.DeletionTimestamp == nil {
+		return nil
+	}
+	held := &Held{}
+	for _, name := range m.Finalizers {
+		// A set's member is the key v:"NAME", whose own quotes are escaped.
+		edit := c.lastEdit(m, func(fields []byte) bool {
+			return bytes.Contains(fields, []byte(strconv.Quote("v:"+strconv.Quote(name))))
+		})
+		held.Finalizers = append(held.Finalizers, Finalizer{c.text(name), edit.Manager})
+	}
+	return held
+}
+
+func (c *Compactor) addNamespaceHolds(held *Held, ns *corev1.Namespace) {
+	for _, name := range ns.Spec.Finalizers {
+		held.Finalizers = append(held.Finalizers, Finalizer{Name: string(name)})
+	}
+	for _, from := range ns.Status.Conditions {
+		held.Conditions = append(held.Conditions, c.condition(string(from.Type), from.Status, from.Reason, from.Message, from.LastTransitionTime))
+	}
+}
+
+func (c *Compactor) edits(m *metav1.ObjectMeta) *Edits {
+	inSpec := func(field string) Edit {
+		return c.lastEdit(m, func(fields []byte) bool {
+			// Keys are sorted, and the status has replicas too.
+			fields, _, _ = bytes.Cut(fields, []byte(`"f:status"`))
+			return bytes.Contains(fields, []byte(`"f:`+field+`"`))
+		})
+	}
+	if edits := (Edits{inSpec("replicas"), inSpec("template")}); edits != (Edits{}) {
+		return &edits
+	}
+	return nil
+}
+
+func (c *Compactor) lastEdit(m *metav1.ObjectMeta, owns func(fields []byte) bool) (last Edit) {
+	for _, entry := range m.ManagedFields {
+		if at := optionalTime(entry.Time); entry.FieldsV1 != nil && !at.Before(last.At) && owns(entry.FieldsV1.GetRawBytes()) {
+			last = Edit{c.text(entry.Manager), at}
+		}
+	}
+	return last
+}
