@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"k8sdiag/internal/checks/app"
 	"k8sdiag/internal/checks/auditlog"
 	"k8sdiag/internal/checks/drain"
 	"k8sdiag/internal/checks/eviction"
@@ -69,9 +70,15 @@ func BlockedDrains(s *kube.Snapshot, o Options) []BlockedDrain {
 	return drain.BlockedDrains(context.Background(), s, o)
 }
 
+// Explain says what is wrong with the app that an object belongs to, from its Ingress down to its nodes.
+func Explain(s *kube.Snapshot, ref kube.Ref, o Options) Report {
+	return app.Explain(context.Background(), s, ref, o)
+}
+
 // Workload says why a controller is not where it should be. For a pod it says what manages it.
+// If the controller is well, it answers as Explain does.
 func Workload(s *kube.Snapshot, ref kube.Ref, o Options) Report {
-	return workload.Workload(context.Background(), s, ref, o)
+	return app.Workload(context.Background(), s, ref, o)
 }
 
 // StuckWorkloads finds the top-level workloads, and orphaned pods, with a fault of the controller's own.

@@ -139,6 +139,8 @@ func (a *scenarioAnswer) explain(s *kube.Snapshot, q scenarioQuestion) bool {
 		r = ofPod[q.topic](s, s.Pod(pod.Namespace, pod.Name), q.options)
 	case "evicted":
 		r, err = diagnose.Evicted(s, pod.Namespace, pod.Name, q.options)
+	case "explain":
+		r = diagnose.Explain(s, refOf(q.target), q.options)
 	case "workload":
 		r = diagnose.Workload(s, refOf(q.target), q.options)
 	case "node":

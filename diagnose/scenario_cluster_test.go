@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/kube"
 )
 
@@ -126,7 +127,7 @@ func refOf(text string) kube.Ref {
 	ref := kube.Ref{Kind: kube.Kind(parts[0]), Namespace: "shop", Name: parts[len(parts)-1]}
 	if len(parts) == 3 {
 		ref.Namespace = parts[1]
-	} else if slices.Contains([]kube.Kind{kube.KindNode, kube.KindNamespace, kube.KindVolume, kube.KindStorageClass, kube.KindCSINode}, ref.Kind) {
+	} else if kind := model.APIKindNamed(ref.Kind); kind != nil && !kind.Namespaced {
 		ref.Namespace = ""
 	}
 	return ref

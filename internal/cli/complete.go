@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8sdiag/internal/config"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -32,24 +33,20 @@ func (g *globals) completeNames(kinds []kube.Kind) cobra.CompletionFunc {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		var names []string
-		offer := func(ref kube.Ref, name string) {
-			if !slices.Contains(kinds, ref.Kind) || ref.Namespace != "" && g.scope() != "" && ref.Namespace != g.scope() {
-				return
+		for _, kind := range kinds {
+			for ref := range s.Refs(kind) {
+				name := report.KubectlTarget(ref)
+				if kind == kube.KindPod || kind == kube.KindNode {
+					name = ref.Name
+				}
+				switch full := ref.Namespace + "/" + name; {
+				case ref.Namespace != "" && g.scope() != "" && ref.Namespace != g.scope():
+				case ref.Namespace != "" && g.scope() == "" && strings.HasPrefix(full, typed):
+					names = append(names, full)
+				case strings.HasPrefix(name, typed):
+					names = append(names, name)
+				}
 			}
-			if full := ref.Namespace + "/" + name; ref.Namespace != "" && g.scope() == "" && strings.HasPrefix(full, typed) {
-				names = append(names, full)
-			} else if strings.HasPrefix(name, typed) {
-				names = append(names, name)
-			}
-		}
-		for p := range s.Pods() {
-			offer(p.Ref(), p.Name)
-		}
-		for _, n := range s.Nodes() {
-			offer(n.Ref(), n.Name)
-		}
-		for w := range s.Workloads() {
-			offer(w.Ref(), strings.ToLower(string(w.Kind))+"/"+w.Name)
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}

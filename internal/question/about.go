@@ -6,12 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/app"
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/scheduling"
-	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/checks/writes"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/report"
@@ -59,7 +59,7 @@ func aboutWorkload(ctx context.Context, s *kube.Snapshot, q Question) (report.Re
 	if err != nil {
 		return report.Report{}, err
 	}
-	return workload.Workload(ctx, s, ref, q.Options), nil
+	return app.Workload(ctx, s, ref, q.Options), nil
 }
 
 func aboutNode(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {

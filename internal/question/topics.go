@@ -16,6 +16,7 @@ import (
 
 // The questions that other code names.
 const (
+	Explain   = "explain"
 	Pending   = "pending"
 	Evicted   = "evicted"
 	Workload  = "workload"
@@ -50,6 +51,11 @@ var (
 
 // Topics is in the order of Slack's help.
 var Topics = []Topic{{
+	Name: Explain, Argument: "THING", Example: "checkout", Completes: slices.Concat(workloads, []kube.Kind{kube.KindService, kube.KindIngress, kube.KindNode}),
+	Short: "Say what is wrong with an app, at any layer, and what changed",
+	Asks:  "What is wrong with this app? Or just ask: why is checkout down?",
+	about: explain,
+}, {
 	Name: Pending, Argument: "[POD]", Example: "ml/gpu-app-7d9f4b5c6-x2abc", Completes: pods,
 	Short: "Say why a pod does not run; with no pod, list the pending workloads",
 	Asks:  "Why does it not run? Without a pod, lists what is pending.",

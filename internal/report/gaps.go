@@ -24,6 +24,7 @@ const (
 	SourceWrites  Source = "writes"  // an object's changes over time
 	SourceLogs    Source = "logs"    // a container's log
 	SourceCluster Source = "cluster" // a whole cluster, of several
+	SourceTraffic Source = "traffic" // requests, and what steers them beside Services and Ingresses
 	SourceBot     Source = "bot"     // what only the running bot knows
 )
 

@@ -1,0 +1,127 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// othersShown is how many further faults fit one screen.
+const othersShown = 4
+
+func (v *survey) report() report.Report {
+	var r report.Report
+	if len(v.faults) == 0 {
+		r = v.allWell()
+	} else {
+		r = v.faulty()
+	}
+	r.Subject = report.New(v.s, v.asked).Subject
+	report.AddLines(&r, "Checked", []string{v.inventory()})
+	v.admitGaps(&r)
+	return r
+}
+
+func (v *survey) allWell() report.Report {
+	e := report.Explain(report.CodeHealthy, report.Confirmed, "nothing is wrong", "No part of the app shows a fault.")
+	if v.own != nil && Well(v.own.Report) && v.asked.Kind != kube.KindNamespace {
+		return v.own.Report
+	}
+	if v.own != nil && v.own.silent() {
+		e.Confidence, e.Brief = report.Inferred, "they show no fault"
+		r := e.Report(v.s, v.asked, v.asked.String()+" has "+words.Count(v.pods, "pod"))
+		report.Admit(&r, report.Gap{Source: report.SourceObjects, Kind: v.asked.Kind, Reason: report.Unread}, "the "+string(v.asked.Kind)+" itself, and so whether it has all the pods that it wants")
+		return r
+	}
+	return e.Report(v.s, v.asked, v.asked.String())
+}
+
+func (v *survey) faulty() report.Report {
+	first := v.faults[0]
+	via, root := v.rootOf(first)
+	r, others := root.Report, v.faults[1:]
+	if via != (kube.Ref{}) {
+		others = v.faults
+		caller := first.ref.String()
+		if first.counted() {
+			caller = first.standing() + ". It"
+		}
+		r.Summary = fmt.Sprintf("%s needs %s, and %s", caller, via, r.Summary)
+	}
+	r.Summary = v.lead(first.ref) + r.Summary
+	if root.ref != v.asked && r.Facts.Culprit == (report.Culprit{}) {
+		r.Facts.Culprit = v.o.Blame(root.ref)
+	}
+	var lines []string
+	for _, f := range others {
+		if f.ref != root.ref || f.Cause() != root.Cause() {
+			lines = append(lines, f.Summary)
+		}
+	}
+	report.AddLines(&r, "Also wrong", report.FirstLines(lines, othersShown, "fault"))
+	return r
+}
+
+// lead starts the summary with how the faulty part relates to what was asked about.
+func (v *survey) lead(faulty kube.Ref) string {
+	asked := v.asked
+	switch {
+	case faulty == asked:
+		return ""
+	case asked.Kind == kube.KindNamespace:
+		return "In namespace " + asked.Name + ", "
+	case v.own != nil && v.own.counted() && Well(v.own.Report):
+		return v.own.standing() + ", but "
+	case asked.Kind == kube.KindIngress, asked.Kind == kube.KindService && ownsPods(faulty.Kind):
+		return "Behind " + asked.String() + ", "
+	}
+	return "In the app of " + asked.String() + ", "
+}
+
+// counted reports a workload whose ready pods were counted.
+func (v verdict) counted() bool { return ownsPods(v.ref.Kind) && v.Facts.Impact.Desired > 0 }
+
+func (v verdict) standing() string { return v.ref.String() + " has " + v.Facts.Impact.Readiness() }
+
+// inventory names what was looked at, from the outside in.
+func (v *survey) inventory() string {
+	kinds := []kube.Kind{kube.KindIngress, kube.KindService}
+	for _, ref := range v.all {
+		if ownsPods(ref.Kind) && !slices.Contains(kinds, ref.Kind) {
+			kinds = append(kinds, ref.Kind)
+		}
+	}
+	kinds = append(kinds, kube.KindPod, kube.KindAutoscaler, kube.KindClaim, kube.KindVolume, kube.KindQuota, kube.KindValidatingWebhooks, kube.KindMutatingWebhooks, kube.KindNode)
+	var items []string
+	for _, kind := range kinds {
+		switch names := v.named(kind); {
+		case kind == kube.KindPod:
+			items = append(items, words.Count(max(v.pods, len(names)), "pod"))
+		case len(names) == 1:
+			items = append(items, string(kind)+" "+names[0])
+		case len(names) > 1:
+			items = append(items, kind.Plural()+" "+words.List(slices.Sorted(slices.Values(names)), 3))
+		}
+	}
+	return strings.Join(items, "; ")
+}
+
+func (v *survey) admitGaps(r *report.Report) {
+	for _, found := range v.sound {
+		for i, gap := range found.Facts.Gaps {
+			if len(v.faults) == 0 && !slices.Contains(r.NotChecked, found.NotChecked[i]) {
+				report.Admit(r, gap, found.NotChecked[i])
+			}
+		}
+	}
+	kinds := []kube.Kind{kube.KindPod, kube.KindNode, kube.KindService, kube.KindIngress, kube.KindAutoscaler}
+	report.AdmitGaps(r, v.s, kinds...)
+	if len(v.faults) == 0 {
+		report.Admit(r, report.Gap{Source: report.SourceTraffic, Reason: report.Unread},
+			"what the app answers, since no request is sent; NetworkPolicies, Gateway routes and a mesh's settings")
+	}
+}

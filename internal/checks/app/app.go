@@ -1,0 +1,172 @@
+// Package app follows an app through its Ingresses, Services, workloads, pods, claims and nodes,
+// asks the check of each, and leads with the root cause.
+package app
+
+import (
+	"context"
+	"slices"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/workload"
+	"k8sdiag/internal/report"
+	"k8sdiag/kube"
+)
+
+const (
+	// maxHops is how far a fault is followed into the apps that this one calls.
+	maxHops = 3
+	// maxFaultsOfKind bounds the diagnoses of pods, claims and nodes, of which an app may have thousands that fail alike.
+	maxFaultsOfKind = 5
+)
+
+// verdict is what a check said of one part.
+type verdict struct {
+	ref kube.Ref
+	report.Report
+}
+
+// survey is one look at an app.
+type survey struct {
+	*parts
+	ctx context.Context
+	o   report.Options
+	// asked is the object that the question named. own is the first verdict on it, if it has a check.
+	asked kube.Ref
+	own   *verdict
+	// faults has the root cause first.
+	faults, sound []verdict
+}
+
+// Explain says what is wrong with the app that an object belongs to.
+func Explain(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	switch {
+	case !o.Sees(ref.Namespace), ref.Kind == kube.KindNamespace && !o.Sees(ref.Name):
+		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The object's namespace is not visible here.")
+		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+	case !Exists(s, ref):
+		e := report.Explain(report.CodeUnknown, report.Unknown, "there is no such object", "There is no such object.")
+		r := e.Report(s, ref, ref.String()+" was not found")
+		report.AdmitGaps(&r, s, ref.Kind)
+		return r
+	case ref.Kind == kube.KindNode:
+		return checkNode(ctx, s, ref, o)
+	}
+	return look(ctx, s, ref, o).report()
+}
+
+// Workload is the controller's own answer, unless that would call an app well that is not.
+func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	r := workload.Workload(ctx, s, ref, o)
+	if r.Cause().Code != report.CodeHealthy {
+		return r
+	}
+	return Explain(ctx, s, kube.Ref{Kind: kube.Kind(r.Subject.Kind), Namespace: r.Subject.Namespace, Name: r.Subject.Name}, o)
+}
+
+// Well reports whether an answer found nothing wrong.
+func Well(r report.Report) bool {
+	return slices.Contains([]report.Code{report.CodeHealthy, report.CodeSteady, report.CodeAsIntended}, r.Cause().Code)
+}
+
+func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) *survey {
+	v := &survey{parts: partsOf(s, ref), ctx: ctx, o: o, asked: ref}
+	faultsOfKind := map[kube.Kind]int{}
+	for _, part := range v.all {
+		if ctx.Err() != nil || !ownsPods(part.Kind) && faultsOfKind[part.Kind] >= maxFaultsOfKind || !v.worthAsking(part) {
+			continue
+		}
+		for _, check := range checksOf(part.Kind) {
+			found := verdict{part, check(ctx, s, part, o)}
+			if part == ref && (v.own == nil || v.own.silent()) {
+				v.own = &found
+			}
+			if Well(found.Report) || found.silent() {
+				v.sound = append(v.sound, found)
+			} else {
+				v.faults = append(v.faults, found)
+				faultsOfKind[part.Kind]++
+			}
+		}
+	}
+	slices.SortStableFunc(v.faults, func(a, b verdict) int { return int(v.weigh(a) - v.weigh(b)) })
+	return v
+}
+
+// silent reports a controller that was not read, and whose pods show no fault.
+func (v verdict) silent() bool {
+	return ownsPods(v.ref.Kind) && v.Cause().Code == report.CodeUnknown && len(v.Findings) == 1 && v.Facts.Impact.Pods == 0
+}
+
+// worthAsking leaves out a node that works: what is written to it, or a cordon, does nothing to the pods on it.
+func (v *survey) worthAsking(part kube.Ref) bool {
+	if part.Kind != kube.KindNode {
+		return true
+	}
+	n := v.s.Node(part.Name)
+	return !n.Ready() || slices.ContainsFunc([]string{"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}, func(condition string) bool {
+		return n.Conditions.Get(condition).Status == "True"
+	})
+}
+
+// weight orders an app's faults.
+type weight int
+
+// What keeps all requests from being served comes before what costs only some, and a cause before its symptom.
+const (
+	namespaceGoing weight = iota
+	askedPod
+	noPodReady
+	askedObject
+	notReachable
+	somePodsFail
+	otherPart
+	symptom
+)
+
+func (v *survey) weigh(f verdict) weight {
+	switch {
+	case f.ref.Kind == kube.KindNamespace:
+		return namespaceGoing
+	case f.ref == v.asked && f.ref.Kind == kube.KindPod:
+		return askedPod
+	case f.ref.Kind == kube.KindNode:
+		return symptom
+	case f.counted() && f.Facts.Impact.Ready == 0:
+		return noPodReady
+	case f.ref == v.asked:
+		return askedObject
+	case f.ref.Kind == kube.KindService, f.ref.Kind == kube.KindIngress:
+		return notReachable
+	case ownsPods(f.ref.Kind):
+		return somePodsFail
+	}
+	return otherPart
+}
+
+// rootOf follows a fault that is blamed on a Service into the app behind that, and returns the Service and what is wrong there.
+func (v *survey) rootOf(f verdict) (via kube.Ref, root verdict) {
+	root = f
+	visited := map[kube.Ref]bool{f.ref: true}
+	for range maxHops {
+		service := kube.Ref(root.Facts.Culprit)
+		if service.Kind != kube.KindService {
+			service = root.Facts.Behind
+		}
+		if service.Kind != kube.KindService || visited[service] || !v.o.Sees(service.Namespace) || !v.s.Has(service) {
+			break
+		}
+		visited[service] = true
+		behind := look(v.ctx, v.s, service, v.o).faults
+		i := slices.IndexFunc(behind, func(f verdict) bool {
+			return f.ref == service || slices.Contains(inspect.WorkloadsBehind(v.s, service), f.ref)
+		})
+		if i < 0 || behind[i].ref != service && visited[behind[i].ref] {
+			break
+		}
+		if root = behind[i]; via == (kube.Ref{}) {
+			via = service
+		}
+		visited[root.ref] = true
+	}
+	return via, root
+}

@@ -1,0 +1,52 @@
+package app
+
+import (
+	"context"
+
+	"k8sdiag/internal/checks/impact"
+	"k8sdiag/internal/checks/node"
+	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/checks/workload"
+	"k8sdiag/internal/report"
+	"k8sdiag/kube"
+)
+
+// check answers for one object. Its first finding is healthy if nothing is wrong.
+type check func(context.Context, *kube.Snapshot, kube.Ref, report.Options) report.Report
+
+// checks has the checks of each kind, in order. Any other kind owns pods, and gets ownerChecks.
+var checks = map[kube.Kind][]check{
+	kube.KindIngress:            {},
+	kube.KindService:            {},
+	kube.KindAutoscaler:         {},
+	kube.KindClaim:              {},
+	kube.KindVolume:             {},
+	kube.KindQuota:              {},
+	kube.KindNamespace:          {},
+	kube.KindValidatingWebhooks: {},
+	kube.KindMutatingWebhooks:   {},
+	kube.KindPod:                {checkPod},
+	kube.KindNode:               {checkNode},
+}
+
+var ownerChecks = []check{workload.Workload}
+
+func ownsPods(kind kube.Kind) bool {
+	_, listed := checks[kind]
+	return !listed
+}
+
+func checksOf(kind kube.Kind) []check {
+	if ownsPods(kind) {
+		return ownerChecks
+	}
+	return checks[kind]
+}
+
+func checkPod(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	return impact.With(probes.Probes)(ctx, s, s.Pod(ref.Namespace, ref.Name), o)
+}
+
+func checkNode(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	return node.Node(ctx, s, s.Node(ref.Name), o)
+}
