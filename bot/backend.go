@@ -14,6 +14,7 @@ import (
 type Backend interface {
 	// Ask answers a question. It may take as long as Question.For.
 	// A *diagnose.ChoiceError offers targets to ask about instead.
+	// In a scan, a report with gaps and no findings says what could not be read.
 	Ask(ctx context.Context, by Caller, q Question) ([]diagnose.Report, error)
 
 	// Incident returns the present state of an incident, or ErrGone.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8sdiag/diagnose"
@@ -63,7 +64,33 @@ func (x *exchange) ask(ctx context.Context, q Question) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
+	if q.Topic == question.Scan {
+		return scanAnswer(reports, q), nil
+	}
 	return reportsAnswer(reports, q), nil
+}
+
+// scanAnswer puts what could not be read first, where a long answer cannot lose it.
+func scanAnswer(reports []diagnose.Report, q Question) answer {
+	var caveats []string
+	var problems []diagnose.Report
+	for _, r := range reports {
+		if question.IsCaveat(r) {
+			caveats = append(caveats, r.Summary)
+		} else {
+			problems = append(problems, r)
+		}
+	}
+	if len(caveats) == 0 {
+		return reportsAnswer(problems, q)
+	}
+	caveat := clip.Text(strings.Join(caveats, " "), 1500) + " `k8sdiag doctor` says why."
+	if len(problems) == 0 {
+		return say("I found no problem in what I could read. " + caveat)
+	}
+	a := reportsAnswer(problems, q)
+	a.parts = slices.Insert(a.parts, 0, partOf(0, footnote(caveat)))
+	return a
 }
 
 // reportsAnswer shows a few reports in full. Of many it shows the summary and the first fix, or the summary alone.

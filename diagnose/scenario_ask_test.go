@@ -2,6 +2,7 @@ package diagnose_test
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/question"
 	"k8sdiag/kube"
+	"k8sdiag/rules"
 )
 
 // scenarioAnswer is what one question gave: a word for each result, and all of it as text.
@@ -141,6 +144,12 @@ func (a *scenarioAnswer) explain(s *kube.Snapshot, q scenarioQuestion) bool {
 		r, err = diagnose.Evicted(s, pod.Namespace, pod.Name, q.options)
 	case "explain":
 		r = diagnose.Explain(s, refOf(q.target), q.options)
+	case "typed":
+		topic, target, _ := strings.Cut(q.target, " ")
+		var reports []diagnose.Report
+		if reports, err = question.Ask(context.Background(), s, question.Question{Topic: topic, Target: target, Options: q.options, Rules: rules.Default()}); err == nil {
+			r = reports[0]
+		}
 	case "workload":
 		r = diagnose.Workload(s, refOf(q.target), q.options)
 	case "node":

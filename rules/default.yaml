@@ -66,6 +66,11 @@ rules:
     verdict: alert
     keepFor: 10m
 
+  # Each of these evictions is planned, and goes to the digest.
+  - id: eviction-loop
+    signal: eviction-loop
+    verdict: alert
+
   - id: drain-blocked
     signal: drain-blocked
     verdict: alert

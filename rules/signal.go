@@ -14,6 +14,7 @@ const (
 	PodUnready         = signals.PodUnready
 	PodMisplaced       = signals.PodMisplaced
 	Eviction           = signals.Eviction
+	EvictionLoop       = signals.EvictionLoop
 	DrainBlocked       = signals.DrainBlocked
 	NodeNotReady       = signals.NodeNotReady
 	NodeFlapping       = signals.NodeFlapping

@@ -80,7 +80,7 @@ func TestDiagnoseAgainNeverAnswersAboutAnotherPod(t *testing.T) {
 		similar.Name += "0"
 		w.put(similar)
 		w.says(w.slack.Click(ann, message, "diagnose_again"),
-			`there is no pod "`+pod.Name+`"`, similar.Name, "!has been Pending")
+			pod.Name+" is gone", similar.Name, "!has been Pending")
 	})
 }
 

@@ -54,6 +54,9 @@ func (b *Backend) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]dia
 		if q.Topic == question.Evicted {
 			b.recall(ctx, a, asked)
 		}
+		if q.Topic == question.Scan && a.err == nil {
+			a.reports = append(a.reports, question.ScanCaveat(s)...)
+		}
 	}
 	watching.Wait()
 	if asked.Lists() {

@@ -38,6 +38,9 @@ func troubledPods(context.Context, *kube.Snapshot) func(*kube.Pod) bool {
 
 func aboutPod(prefer preference, check impact.PodCheck) func(context.Context, *kube.Snapshot, Question) (report.Report, error) {
 	return func(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+		if err := find.StillThere(ctx, s, q.target(), q.Options); err != nil {
+			return report.Report{}, err
+		}
 		pod, err := find.Pod(ctx, s, q.target(), prefer(ctx, s), q.Options)
 		if err != nil {
 			return report.Report{}, err
@@ -47,6 +50,11 @@ func aboutPod(prefer preference, check impact.PodCheck) func(context.Context, *k
 }
 
 func aboutEviction(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+	if node, err := find.EvictedFrom(ctx, s, q.target()); err != nil {
+		return report.Report{}, err
+	} else if node != "" {
+		return eviction.FromNode(ctx, s, node, q.Options), nil
+	}
 	ref, err := find.Evicted(ctx, s, q.target(), q.Options)
 	if err != nil {
 		return report.Report{}, err

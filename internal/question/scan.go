@@ -11,6 +11,7 @@ import (
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -106,12 +107,39 @@ func stillRejected(s *kube.Snapshot, p detect.Problem) bool {
 	return p.Signal.Cause == string(report.CodeAdmissionRejected) && pod != nil && detect.StillRejected(s, pod.Ref())
 }
 
+var (
+	scannedKinds = []kube.Kind{kube.KindPod, kube.KindNode, kube.KindEvent, kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindJob, kube.KindCronJob}
+	// Few dumps have these, and many clusters have none, so only a cluster that withholds them leaves a gap.
+	scannedIfLive = []kube.Kind{
+		kube.KindReplicaSet, kube.KindService, kube.KindClaim, kube.KindPodDisruptionBudget,
+		kube.KindIngress, kube.KindIngressClass, kube.KindAutoscaler, kube.KindQuota,
+	}
+)
+
 // ScanGaps lists the kinds that a scan could not look at.
 func ScanGaps(s *kube.Snapshot) (missing []string) {
-	for _, kind := range []kube.Kind{kube.KindPod, kube.KindNode, kube.KindEvent, kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindJob, kube.KindCronJob} {
-		if !s.Fresh(kind) {
-			missing = append(missing, string(kind)+"s")
+	for _, kind := range slices.Concat(scannedKinds, scannedIfLive) {
+		if !s.Fresh(kind) && (s.Live || slices.Contains(scannedKinds, kind)) {
+			missing = append(missing, kind.Plural())
 		}
 	}
 	return missing
 }
+
+// ScanCaveat returns ScanGaps as a report with no findings, to go with a scan's reports. It returns none if there is no gap.
+func ScanCaveat(s *kube.Snapshot) []report.Report {
+	gaps := ScanGaps(s)
+	if len(gaps) == 0 {
+		return nil
+	}
+	r, text := report.New(s, clusterOf(s)), words.List(gaps, len(gaps))
+	if s.Cluster != "" {
+		text += " in cluster " + s.Cluster
+	}
+	r.Summary = "Not checked, because they were not read: " + text + "."
+	report.Admit(&r, report.Gap{Source: report.SourceObjects, Reason: report.Unread}, text)
+	return []report.Report{r}
+}
+
+// IsCaveat tells a report of ScanCaveat from one of a problem.
+func IsCaveat(r report.Report) bool { return len(r.Findings) == 0 && len(r.Facts.Gaps) > 0 }

@@ -67,8 +67,8 @@ var Topics = []Topic{{
 	about: aboutPod(misplacedPods, placement.Placement),
 }, {
 	Name: Evicted, Argument: "POD", Example: "shop/web-6d5f7c9b8-k2x4p", Completes: pods,
-	Short: "Say who removed a pod, and why; the pod may be gone",
-	Asks:  "Who removed it, and why? The pod may be gone.",
+	Short: "Say who removed a pod, and why; the pod may be gone, and node/NAME lists a node's",
+	Asks:  "Who removed it, and why? The pod may be gone. node/NAME lists those that a node lost.",
 	about: aboutEviction,
 }, {
 	Name: "probes", Argument: "POD", Example: "shop/db-0", Completes: pods,

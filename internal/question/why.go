@@ -1,8 +1,11 @@
 package question
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +14,7 @@ import (
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/suggest"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -26,7 +30,9 @@ const (
 type outcome struct {
 	signal, cause, writer string
 	rule, entry           string
-	undecided, due        bool
+	// owner is the pod that owns the pod of the signal, if one does.
+	owner          string
+	undecided, due bool
 }
 
 // why says what the rules make of an object's signals. Whether they were posted is for the running bot to add.
@@ -35,7 +41,7 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, erro
 	if err != nil {
 		return report.Report{}, err
 	}
-	_, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool { return p.About == ref })
+	_, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool { return p.About == ref || ownerOfPod(s, p.About) == ref })
 	if len(pass.Failed) > 0 {
 		return recovery.Unexplained(s.Cluster, ref, recovery.Bug), nil
 	}
@@ -44,6 +50,9 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, erro
 	add := func(p detect.Problem, entry string) {
 		decided := q.Rules.Classify(p.Signal)
 		this := outcome{signal: p.Signal.Kind, cause: p.Signal.Cause, writer: p.Signal.Update.Writer, entry: entry, undecided: p.Undecided}
+		if p.About.Kind == kube.KindPod && p.Object() != p.About {
+			this.owner = p.About.Name
+		}
 		text := "whitelist entry " + entry + " covers it, so no rule is asked."
 		if entry == "" {
 			text = describe(decided, p)
@@ -61,6 +70,9 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, erro
 		}
 		if this.writer != "" {
 			what += " by " + this.writer
+		}
+		if this.owner != "" {
+			what += " of pods that " + this.owner + " owns"
 		}
 		r.Findings = append(r.Findings, report.Finding{Code: report.CodeRuleDecision, Message: "Signal " + what + ": " + text, Confidence: report.Confirmed})
 	}
@@ -83,16 +95,16 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, erro
 
 // findAnything finds a node or a workload. A pod stands for its workload, as it does in incidents.
 func findAnything(ctx context.Context, s *kube.Snapshot, q Question) (kube.Ref, error) {
+	if name, err := find.EvictedFrom(ctx, s, q.target()); err == nil && name != "" {
+		return kube.Ref{Kind: kube.KindNode, Name: name}, nil
+	}
 	node, nodeErr := find.NodeEvenIfDeleted(ctx, s, q.target())
 	if nodeErr == nil && strings.Contains(strings.ToLower(q.Target), node.Name) {
 		return node.Ref(), nil
 	}
 	ref, err := find.Workload(ctx, s, q.target(), q.Options)
 	if err == nil {
-		if pod := s.Pod(ref.Namespace, ref.Name); ref.Kind == kube.KindPod && pod != nil {
-			return s.TopOwner(pod), nil
-		}
-		return ref, nil
+		return cmp.Or(ownerOfPod(s, ref), ref), nil
 	}
 	if pod, err := find.Evicted(ctx, s, q.target(), q.Options); err == nil {
 		if d, ok := s.Departure(pod.Namespace, pod.Name); ok {
@@ -109,7 +121,37 @@ func findAnything(ctx context.Context, s *kube.Snapshot, q Question) (kube.Ref, 
 			return w.Object, nil
 		}
 	}
-	return ref, err
+	return ref, neither(q.Target, nodeErr, err)
+}
+
+// neither joins the reasons why a target is no node and no workload, and offers the nearest names of both.
+func neither(target string, noNode, noWorkload error) error {
+	nodes, mayBeNode := errors.AsType[*report.ChoiceError](noNode)
+	workloads, mayBeWorkload := errors.AsType[*report.ChoiceError](noWorkload)
+	switch {
+	case !mayBeNode:
+		return noWorkload
+	case !mayBeWorkload:
+		return noNode
+	}
+	typed := words.Clip(path.Base(strings.ToLower(strings.TrimSpace(target))), 63)
+	choices := slices.Concat(workloads.Choices, nodes.Choices)
+	matches := slices.DeleteFunc(slices.Clone(choices), func(c report.Choice) bool { return !strings.HasPrefix(path.Base(c.Target), typed) })
+	if len(matches) > 0 {
+		return &report.ChoiceError{Problem: fmt.Sprintf("%q does not single out a workload or node", typed), Choices: matches}
+	}
+	slices.SortStableFunc(choices, func(a, b report.Choice) int {
+		return suggest.Distance(typed, path.Base(a.Target)) - suggest.Distance(typed, path.Base(b.Target))
+	})
+	return &report.ChoiceError{Problem: fmt.Sprintf("there is no workload or node %q", typed), Choices: choices[:min(len(choices), 3)]}
+}
+
+// ownerOfPod returns the top-level owner of a pod, and the zero reference for anything else.
+func ownerOfPod(s *kube.Snapshot, ref kube.Ref) kube.Ref {
+	if pod := s.Pod(ref.Namespace, ref.Name); pod != nil && ref.Kind == kube.KindPod {
+		return s.TopOwner(pod)
+	}
+	return kube.Ref{}
 }
 
 func describe(d rules.Decision, p detect.Problem) string {

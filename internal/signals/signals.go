@@ -15,6 +15,7 @@ const (
 	PodUnready         = "pod-unready"
 	PodMisplaced       = "pod-misplaced"
 	Eviction           = "eviction"
+	EvictionLoop       = "eviction-loop"
 	DrainBlocked       = "drain-blocked"
 	NodeNotReady       = "node-not-ready"
 	NodeFlapping       = "node-flapping"
@@ -76,6 +77,7 @@ var All = []Kind{
 	{Name: PodUnready, About: Pod, Needs: pods, Question: "probes", State: "not ready", Rank: 90},
 	{Name: PodMisplaced, About: Pod, Needs: both, Question: "placement", State: "on a tainted node", Rank: 110},
 	{Name: Eviction, About: Pod, Occurrence: Departure, Question: "evicted", State: "evicted", Rank: 100},
+	{Name: EvictionLoop, About: Workload, Needs: []model.Kind{model.KindPod, model.KindEvent}, Question: "evicted", State: "evicted over and over", Rank: 95},
 	{Name: DrainBlocked, About: Node, Needs: both, Question: "node", State: "drain blocked", Rank: 50},
 	{Name: NodeNotReady, About: Node, Needs: nodes, Question: "node", State: "not ready", Rank: 30, NodeHealth: true},
 	// Flapping outranks not ready, so that the title stays while the node comes and goes.

@@ -23,6 +23,7 @@ var finders = []finder{
 	{find: nodeProblems, signals: []string{signals.NodeNotReady, signals.NodeFlapping, signals.NodePressure}},
 	{find: podProblems, signals: []string{signals.PodPending, signals.PodCrashing, signals.PodUnready}},
 	{find: blockedDrains, signals: []string{signals.DrainBlocked}, walks: true},
+	{find: evictionLoops, signals: []string{signals.EvictionLoop}, walks: true},
 	{find: stuckWorkloads, signals: []string{signals.WorkloadProblem}, walks: true},
 	{find: misplacedPods, signals: []string{signals.PodMisplaced}, walks: true},
 }

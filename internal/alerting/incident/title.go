@@ -64,10 +64,14 @@ var workloadStates = map[diagnose.Code]string{
 }
 
 func (p *Part) podsState(state string) string {
-	if len(p.About) == 1 && p.About[0].Kind == kube.KindPod {
-		return state
+	switch {
+	case len(p.About) != 1 || p.About[0].Kind != kube.KindPod:
+		return words.Count(p.Count, "pod") + " " + state
+	case p.Object.Kind == kube.KindPod && p.Object != p.About[0]:
+		// The pod in the title may run well, as a driver does whose executors wait.
+		return words.Count(p.Count, "pod") + " that it owns " + state
 	}
-	return words.Count(p.Count, "pod") + " " + state
+	return state
 }
 
 func (p *Part) subject() string {

@@ -32,6 +32,7 @@ var victimStates = map[string]predicate{
 	rules.PodUnready:      {"is not ready", "are not ready"},
 	rules.NodeNotReady:    {"is not ready", "are not ready"},
 	rules.WorkloadProblem: {"cannot get its pods", "cannot get their pods"},
+	rules.EvictionLoop:    {"is evicted over and over", "are evicted over and over"},
 	rules.Eviction:        {"lost pods", "lost pods"},
 }
 

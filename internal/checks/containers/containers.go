@@ -21,6 +21,9 @@ import (
 func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Options) report.Report {
 	runs := containerRuns(ctx, s, p, o)
 	worst, e := worstRun(runs)
+	if worst != nil && worst.status.Ready && worst.outlived() && !p.Ready() {
+		worst = nil // what keeps the pod unready is something else
+	}
 	if worst == nil && p.Phase == corev1.PodPending && p.Deleting.IsZero() {
 		return scheduling.Pending(ctx, s, p, o)
 	}

@@ -115,7 +115,7 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 	default:
 		e.Say("The program reports itself unhealthy, often because something that it depends on is.")
 	}
-	e.Advise("Read what the program logged.", r.logsCommand())
+	e.Advise("Read what the program logged.", r.probedLogsCommand())
 	return &e
 }
 
@@ -143,7 +143,7 @@ func (r *containerRun) slowAnswer(p *timedProbe, event *kube.Event, confidence r
 		e.Say("Not even the connection is accepted, so the program may be swamped, or the kubelet's traffic dropped on its way to the pod.")
 	case p.TimeoutSeconds >= generous:
 		e.Say("That is long already: the program probably hangs or is overloaded.")
-		e.Advise("Read what the program logged.", r.logsCommand())
+		e.Advise("Read what the program logged.", r.probedLogsCommand())
 	}
 	longer := max(5, 2*p.TimeoutSeconds)
 	late := func(other *timedProbe) bool {

@@ -109,13 +109,13 @@ func (r *containerRun) explain() *report.Explanation {
 	broken := func(kind probeKind) func() *report.Explanation {
 		return func() *report.Explanation { return r.brokenProbe(kind) }
 	}
-	certain := []func() *report.Explanation{r.cannotStart, r.outOfMemory, r.startError}
-	ended := []func() *report.Explanation{r.lostSandbox, r.failedHook, r.probeKill, r.crash}
+	certain := []func() *report.Explanation{r.cannotStart, r.dated(r.outOfMemory), r.dated(r.startError)}
+	ended := []func() *report.Explanation{r.lostSandbox, r.dated(r.failedHook), r.dated(r.probeKill), r.dated(r.crash)}
 	unready := []func() *report.Explanation{broken(startupProbe), broken(readinessProbe), r.unready}
 	sources := slices.Concat(certain, ended, unready)
-	if r.status.Restarts == 1 && !r.status.Ready && r.uptime() > 2*time.Minute {
-		// One restart does not explain why the run after it is unready.
-		sources = slices.Concat(certain, []func() *report.Explanation{r.probeKill}, unready, ended)
+	if r.outlived() && !r.status.Ready {
+		// An earlier run's end does not explain why this one is unready.
+		sources = slices.Concat([]func() *report.Explanation{r.probeKill}, unready, certain, ended)
 	}
 	for _, source := range append(sources, broken(livenessProbe), r.intermittent) {
 		if e := source(); e != nil {

@@ -35,13 +35,25 @@ func BlockedDrains(ctx context.Context, s *kube.Snapshot, o report.Options) []Bl
 		if ctx.Err() != nil {
 			break
 		}
-		if n.Unschedulable || inspect.NodeRemover(n) != "" {
-			if drain, ok := blockedDrain(ctx, s, n, o); ok {
-				blocked = append(blocked, drain)
-			}
+		if b, ok := blockageOf(ctx, s, n, o); ok {
+			r := b.Report(s, n.Ref(), "Node "+n.Name+" cannot be drained")
+			r.Facts.Impact = report.Impact{Nodes: 1, Pods: b.pods}
+			blocked = append(blocked, BlockedDrain{Node: n.Name, Since: b.since, Report: r})
 		}
 	}
 	return blocked
+}
+
+// Blocked explains the drain of one node, if BlockedDrains would list it.
+func Blocked(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) (report.Explanation, bool) {
+	b, ok := blockageOf(ctx, s, n, o)
+	return b.Explanation, ok
+}
+
+type blockage struct {
+	report.Explanation
+	since time.Time
+	pods  int
 }
 
 // budgetHold is one budget with the pods that it holds on the node.
@@ -52,7 +64,10 @@ type budgetHold struct {
 	rival *policyv1.PodDisruptionBudget
 }
 
-func blockedDrain(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) (BlockedDrain, bool) {
+func blockageOf(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) (blockage, bool) {
+	if !n.Unschedulable && inspect.NodeRemover(n) == "" {
+		return blockage{}, false
+	}
 	holds := map[string]*budgetHold{}
 	var refusal *kube.Removal
 	since, free := inspect.CordonTime(s, n), 0
@@ -81,7 +96,7 @@ func blockedDrain(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.
 		}
 	}
 	if len(holds) == 0 || refusal == nil && inspect.NodeRemover(n) == "" && (free > 0 || !n.Ready()) {
-		return BlockedDrain{}, false
+		return blockage{}, false
 	}
 	for _, d := range s.Departures(0) {
 		if d.Pod.NodeName == n.Name && !inspect.BelongsToNode(d.Pod) {
@@ -101,12 +116,11 @@ func blockedDrain(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.
 	if inspect.NodeRemover(n) == "" {
 		e.Advise("Or give up the drain.", o.Kubectl("", "uncordon", n.Name))
 	}
-	r := e.Report(s, n.Ref(), "Node "+n.Name+" cannot be drained")
-	r.Facts.Impact.Nodes = 1
+	b := blockage{Explanation: e, since: since}
 	for _, hold := range holds {
-		r.Facts.Impact.Pods += len(hold.pods)
+		b.pods += len(hold.pods)
 	}
-	return BlockedDrain{Node: n.Name, Since: since, Report: r}, true
+	return b, true
 }
 
 func explainHolds(ctx context.Context, s *kube.Snapshot, n *kube.Node, holds map[string]*budgetHold, o report.Options) report.Explanation {

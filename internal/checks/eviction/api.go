@@ -38,8 +38,16 @@ func evictingTool(e *kube.Event) string {
 // drainedNode returns the pod's node if it was being emptied. Pods and nodes
 // are watched apart, so the cordon may show only in the node's later state.
 func (c *departureCase) drainedNode() *kube.Node {
+	closed := func(n *kube.Node) bool { return n != nil && (n.Unschedulable || inspect.NodeRemover(n) != "") }
 	for _, n := range []*kube.Node{c.Node, c.s.Node(c.Pod.NodeName)} {
-		if n != nil && (n.Unschedulable || inspect.NodeRemover(n) != "") && (c.At.IsZero() || !inspect.CordonTime(c.s, n).After(c.At.Add(inspect.EventLag))) {
+		if !closed(n) {
+			continue
+		}
+		since := inspect.CordonTime(c.s, n)
+		if since.IsZero() && n != c.Node && c.watched() {
+			since = c.s.Now
+		}
+		if c.At.IsZero() || !since.After(c.At.Add(inspect.EventLag)) {
 			return n
 		}
 	}
@@ -60,8 +68,8 @@ func (c *departureCase) apiEviction(confidence report.Confidence) *departureCaus
 	}
 	who := cmp.Or(tool, caller, "a caller that is not recorded")
 	purpose := evictionPurpose(tool, announced)
-	if purpose == "" && (drained != nil || c.nodeEvent("NodeNotSchedulable") != nil) {
-		purpose = "in a drain of the cordoned node"
+	if purpose == "" && (drained != nil || c.cordonInEvents()) {
+		purpose = "in a drain of the node"
 	}
 	e := report.Explain(report.CodeEvictionAPI, confidence, strings.TrimSpace(fmt.Sprintf("%s evicted it from %s %s", who, node, purpose)),
 		"The pod was evicted from %s through the Eviction API by %s", node, who)
@@ -79,8 +87,14 @@ func (c *departureCase) apiEviction(confidence report.Confidence) *departureCaus
 	if tool == "" && caller == "" && purpose != "" {
 		e.Brief = node + " was drained"
 	}
-	if drained != nil && drained.Unschedulable {
+	switch now := c.s.Node(c.Pod.NodeName); {
+	case drained == nil || !drained.Unschedulable:
+	case now == nil:
+		e.Note("%s was cordoned (unschedulable), and has been deleted since", node)
+	case now.Unschedulable:
 		e.Note("%s is cordoned (unschedulable)", node)
+	default:
+		e.Note("%s was cordoned then, and takes pods again", node)
 	}
 	if c.removal != nil && c.removal.Eviction {
 		e.Note("audit: eviction by %s at %s", caller, report.Instant(c.removal.At))

@@ -112,7 +112,7 @@ func nodeOfDeparture(s *kube.Snapshot, name string) (node *kube.Node, gone bool)
 		return n, true
 	}
 	// A dump may hold only some nodes, so absence alone proves nothing there.
-	return nil, s.Live && s.Fresh(kube.KindNode) || inspect.NewestEvent(inspect.NodeEvents(s, name), inspect.ReasonIs("RemovingNode", "DeletingNode")) != nil
+	return nil, s.Live && s.Fresh(kube.KindNode) || !nodeRemoval(s, name).IsZero()
 }
 
 func lastContainerEnd(p *kube.Pod) time.Time {

@@ -13,15 +13,16 @@ import (
 // preemptedBy reads the preemptor's namespace and name, or its UID, from an event without "related".
 var preemptedBy = regexp.MustCompile(`^Preempted by (?:(\S+)/(\S+)|pod (\S+)) on node`)
 
-func (c *departureCase) ownerIsGone() bool {
-	if ns := c.s.Namespace(c.Pod.Namespace); ns != nil && !ns.Deleting.IsZero() {
+func ownerIsGone(s *kube.Snapshot, p *kube.Pod) bool {
+	if ns := s.Namespace(p.Namespace); ns != nil && !ns.Deleting.IsZero() {
 		return true
 	}
-	owner := inspect.Controller(c.Pod.Meta)
-	if w := c.s.Workload(owner); w != nil {
-		return !w.Deleting.IsZero() || w.UID != "" && c.Pod.Owner.UID != "" && w.UID != c.Pod.Owner.UID
+	owner := inspect.Controller(p.Meta)
+	if w := s.Workload(owner); w != nil {
+		return !w.Deleting.IsZero() || w.UID != "" && p.Owner.UID != "" && w.UID != p.Owner.UID
 	}
-	return c.Pod.Owner != nil && c.s.Live && owner.Kind != kube.KindNode && c.s.Fresh(owner.Kind)
+	// A dump shows that only of an owner whose kind it lists and whose pods are gone too.
+	return p.Owner != nil && owner.Kind != kube.KindNode && s.Fresh(owner.Kind) && (s.Live || s.Listed(owner.Kind) && len(s.PodsOf(owner)) == 0)
 }
 
 // ownerShrank reports that the controller wants no pod in this one's place. It

@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"k8sdiag/internal/checks/inspect"
-	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/report"
-	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -108,26 +105,36 @@ func (c *departureCase) cause() departureCause {
 	return c.unexplained()
 }
 
-func (c *departureCase) answer() report.Report { return c.report(c.cause()) }
+// answer is for a person, and so can afford to look at the workload's other evictions.
+func (c *departureCase) answer() report.Report {
+	cause := c.cause()
+	c.noteLoop(&cause)
+	return c.report(cause)
+}
+
+func (d departureCause) left() bool {
+	return d.Code != report.CodeNotEvicted && d.Code != report.CodeOOMKilled
+}
+
+// opening says what happened to the pod, and when.
+func (c *departureCase) opening(cause departureCause) string {
+	opening := report.PodAndOwner(c.Pod.Ref(), c.Workload) + " " + verbOf(cause.Code)
+	switch {
+	case !cause.left() || c.At.IsZero():
+		return strings.TrimSuffix(opening, ",")
+	case c.onlyStartIsKnown() && cause.Code != report.CodeAdmissionRejected:
+		return opening + " some time after " + report.Instant(c.At)
+	}
+	return opening + " at " + report.Instant(c.At)
+}
 
 func (c *departureCase) report(cause departureCause) report.Report {
-	subject := report.PodAndOwner(c.Pod.Ref(), c.Workload)
-	opening := subject + " " + verbOf(cause.Code)
-	left := cause.Code != report.CodeNotEvicted && cause.Code != report.CodeOOMKilled
-	switch {
-	case !left || c.At.IsZero():
-	case c.Pod.Finished() && c.At.Equal(inspect.Later(c.Pod.Created, c.Pod.Started)) && cause.Code != report.CodeAdmissionRejected:
-		// Old kubelets wipe an evicted pod's status, all but its start.
-		opening += " some time after " + report.Instant(c.At)
-	default:
-		opening += " at " + report.Instant(c.At)
-	}
 	if slices.Contains(nodeFaults, cause.Code) && !cause.ownSpec {
 		cause.Culprit = report.BlameNode(c.Pod.NodeName)
 	}
-	r := cause.Report(c.s, c.Pod.Ref(), opening)
+	r := cause.Report(c.s, c.Pod.Ref(), c.opening(cause))
 	r.Facts.Impact.Pods = 1
-	if left {
+	if cause.left() {
 		report.AddLines(&r, "Since then", c.aftermath(cause))
 	}
 	report.AdmitGaps(&r, c.s, kube.KindEvent, kube.KindNode)
@@ -180,61 +187,9 @@ func (c *departureCase) aftermath(cause departureCause) []string {
 		lines = append(lines, "Its StatefulSet creates no replacement until this pod is gone.")
 	case p.Owner.Kind == kube.KindDaemonSet:
 	default:
-		if fresh := replacementsSince(c.s, []kube.Ref{inspect.Controller(p.Meta)}, c.At, p.UID); len(fresh) > 0 {
-			lines = append(lines, "Replacement: "+replacementState(c.ctx, c.s, fresh, true, c.o)+".")
-		}
+		lines = append(lines, c.replacement()...)
 	}
 	return lines
-}
-
-// replacementsSince returns the owners' live pods that were created from a moment on.
-func replacementsSince(s *kube.Snapshot, owners []kube.Ref, since time.Time, notUID string) []*kube.Pod {
-	var fresh []*kube.Pod
-	for _, owner := range owners {
-		for _, p := range s.PodsOf(owner) {
-			if !inspect.Leaving(p) && (notUID == "" || p.UID != notUID) && !p.Created.Before(since.Add(-inspect.ClockSkew)) {
-				fresh = append(fresh, p)
-			}
-		}
-	}
-	slices.SortFunc(fresh, func(a, b *kube.Pod) int { return strings.Compare(a.Name, b.Name) })
-	return fresh
-}
-
-// replacementState says where pods went, and with why, what keeps the others waiting.
-func replacementState(ctx context.Context, s *kube.Snapshot, pods []*kube.Pod, why bool, o report.Options) string {
-	var ready, unready, parts []string
-	var waiting []*kube.Pod
-	for _, p := range pods {
-		switch {
-		case p.NodeName == "":
-			waiting = append(waiting, p)
-		case p.Ready():
-			ready = append(ready, p.NodeName)
-		default:
-			unready = append(unready, p.NodeName)
-		}
-	}
-	who := func(n int) string {
-		if len(pods) == 1 {
-			return pods[0].Name + " is"
-		}
-		return fmt.Sprint(n)
-	}
-	if len(ready) > 0 {
-		parts = append(parts, who(len(ready))+" ready on "+words.List(report.Distinct(ready), 3))
-	}
-	if len(unready) > 0 {
-		parts = append(parts, who(len(unready))+" not ready yet on "+words.List(report.Distinct(unready), 3))
-	}
-	if len(waiting) > 0 {
-		part := who(len(waiting)) + " Pending"
-		if why {
-			part += ": " + report.Excerpt(scheduling.Pending(ctx, s, waiting[0], o).Cause().Message, 220)
-		}
-		parts = append(parts, part)
-	}
-	return strings.Join(parts, "; ")
 }
 
 // unknownPod offers the pods of the namespace that did leave.

@@ -22,11 +22,11 @@ const workloadsShown = 10
 
 // lostPods is what one workload had on the dead nodes.
 type lostPods struct {
-	workload kube.Ref
-	// owners are the pods' direct owners, under which replacements appear.
-	owners           []kube.Ref
+	workload         kube.Ref
 	waiting, evicted []*kube.Pod
-	firstEviction    time.Time
+	// left has the time of each eviction.
+	left          map[*kube.Pod]time.Time
+	firstEviction time.Time
 	// serving counts its ready pods on other nodes.
 	serving int
 }
@@ -46,6 +46,11 @@ func AfterNodeLoss(ctx context.Context, r *report.Report, s *kube.Snapshot, node
 	}
 	if more := len(groups) - workloadsShown; more > 0 {
 		lines = append(lines, "and "+words.Count(more, "more workload"))
+	}
+	if slices.ContainsFunc(groups, func(g *lostPods) bool {
+		return len(g.evicted) > 3 || len(g.evicted) > 0 && len(groups) > workloadsShown
+	}) {
+		lines = append(lines, "`evicted node/"+nodes[0]+"` names all that a node has lost")
 	}
 	if hidden > 0 {
 		lines = append(lines, words.Count(hidden, "pod")+" in other namespaces")
@@ -75,16 +80,13 @@ func lostPodsByWorkload(ctx context.Context, s *kube.Snapshot, nodes []string, o
 			hidden++
 			return
 		}
-		g := cmp.Or(byWorkload[workload], &lostPods{workload: workload})
+		g := cmp.Or(byWorkload[workload], &lostPods{workload: workload, left: map[*kube.Pod]time.Time{}})
 		byWorkload[workload] = g
-		if owner := inspect.Controller(p.Meta); p.Owner != nil && !slices.Contains(g.owners, owner) {
-			g.owners = append(g.owners, owner)
-		}
 		if left.IsZero() {
 			g.waiting = append(g.waiting, p)
 			return
 		}
-		g.evicted = append(g.evicted, p)
+		g.evicted, g.left[p] = append(g.evicted, p), left
 		if g.firstEviction.IsZero() || left.Before(g.firstEviction) {
 			g.firstEviction = left
 		}
@@ -144,13 +146,13 @@ func (g *lostPods) line(ctx context.Context, s *kube.Snapshot, o report.Options)
 		parts = append(parts, words.Count(len(g.waiting), "pod")+" "+expectedEviction(s, g.waiting[0]))
 	}
 	if len(g.evicted) > 0 {
-		parts = append(parts, fmt.Sprintf("%s evicted at %s", words.Count(len(g.evicted), "pod"), report.Instant(g.firstEviction)))
+		var names []string
+		for _, p := range g.evicted {
+			names = append(names, p.Name)
+		}
+		parts = append(parts, fmt.Sprintf("%s evicted at %s", words.List(report.Distinct(names), 3), report.Instant(g.firstEviction)))
 	}
-	var fresh []*kube.Pod
-	if len(g.evicted) > 0 {
-		fresh = replacementsSince(s, g.owners, g.firstEviction, "")
-	}
-	switch {
+	switch fresh := g.replacements(s); {
 	case len(fresh) > 0:
 		parts = append(parts, "replacements: "+replacementState(ctx, s, fresh, true, o))
 	case g.workload.Kind == kube.KindPod:
@@ -160,6 +162,20 @@ func (g *lostPods) line(ctx context.Context, s *kube.Snapshot, o report.Options)
 		parts = append(parts, fmt.Sprintf("%d ready elsewhere", g.serving))
 	}
 	return g.workload.String() + ": " + strings.Join(parts, "; ")
+}
+
+func (g *lostPods) replacements(s *kube.Snapshot) []*kube.Pod {
+	var made []offspring
+	siblings := map[kube.Ref][]offspring{}
+	for _, p := range g.evicted {
+		if owner := inspect.Controller(p.Meta); p.Owner != nil {
+			if _, listed := siblings[owner]; !listed {
+				siblings[owner] = offspringOf(s, owner)
+			}
+			made = append(made, replacementsOf(p, g.left[p], siblings[owner])...)
+		}
+	}
+	return remaining(made)
 }
 
 func expectedEviction(s *kube.Snapshot, p *kube.Pod) string {

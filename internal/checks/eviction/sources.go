@@ -48,7 +48,7 @@ func (c *departureCase) finishedFirst() *departureCause {
 // byCondition reads DisruptionTarget, which servers set from 1.26 on.
 func (c *departureCase) byCondition() *departureCause {
 	target := c.Pod.Conditions.Get("DisruptionTarget")
-	if target.Status != "True" {
+	if target.Status != "True" || c.markedTooLate() || c.markOverwritten() {
 		return nil
 	}
 	var cause *departureCause
@@ -187,7 +187,7 @@ func (c *departureCase) byEvents() *departureCause {
 // on its way out, on a server that would have marked an eviction.
 func (c *departureCase) plainDelete() bool {
 	v := c.s.Version
-	if !c.seen || c.Pod.Deleting.IsZero() {
+	if !c.seen || c.Pod.Deleting.IsZero() || c.markOverwritten() {
 		return false
 	}
 	// A dump's version is its kubelets', and the server is no older than they are.
@@ -199,12 +199,16 @@ func (c *departureCase) byCircumstance() *departureCause {
 	evicting, doomed := firstEvictingTaint(p, c.Node)
 	marked := c.plainDelete() || c.seen && p.NodeName == ""
 	switch {
-	case !marked && c.NodeGone && p.DeletionGrace == 0:
+	case !marked && c.wentWithNode():
 		return c.nodeDeletion(report.Inferred)
 	case !marked && c.seen && doomed && !evicting.at.After(c.At.Add(inspect.ClockSkew)):
 		return c.taintEviction(report.Inferred)
-	case c.ownerIsGone():
-		return c.ownerDeleted(report.Inferred)
+	case ownerIsGone(c.s, p):
+		cause := c.ownerDeleted(report.Inferred)
+		if c.NodeGone && !marked && !c.leftBeforeNode() {
+			cause.Say("The node is gone too, and nothing records which went first.")
+		}
+		return cause
 	case c.ownerShrank():
 		return c.controllerDelete(report.Inferred)
 	case marked:
@@ -223,9 +227,12 @@ func (c *departureCase) byCircumstance() *departureCause {
 func (c *departureCase) unexplained() departureCause {
 	e := report.Explain(report.CodeUnknown, report.Unknown, "nothing records why",
 		"Nothing records why the pod left %s. An eviction through the Eviction API and a plain delete both leave no event", c.nodeName())
-	if c.seen && !c.Pod.Deleting.IsZero() {
+	switch {
+	case c.markOverwritten():
+		e.Message = fmt.Sprintf("The pod was evicted from %s before that node was deleted. The pod garbage collector then overwrote the condition that said by whom.", c.nodeName())
+	case c.seen && !c.Pod.Deleting.IsZero():
 		e.Message += ", and before Kubernetes 1.26 no DisruptionTarget condition tells them apart."
-	} else {
+	default:
 		e.Message += ", and the pod's last state was not seen."
 	}
 	e.Cite(c.event(func(*kube.Event) bool { return true }))

@@ -93,7 +93,11 @@ func (c *departureCase) taintEviction(confidence report.Confidence) *departureCa
 	switch outage := c.nodeEvent("NodeNotReady"); {
 	case found:
 		e.Brief = fmt.Sprintf("the taint %s on %s", c.o.Taint(&evicting.taint), node)
-		e.Message += fmt.Sprintf(": the node has the taint %s", c.o.Taint(&evicting.taint))
+		has := "had"
+		if c.stillTainted(evicting.taint) {
+			has = "has"
+		}
+		e.Message += fmt.Sprintf(": the node %s the taint %s", has, c.o.Taint(&evicting.taint))
 		// Without a sibling to go by, the tolerations that admission adds are not known.
 		if c.seen || evicting.seconds != nil || !evicting.ofOutage() && len(c.Pod.Spec.Containers) > 0 {
 			e.Message += ", and " + evicting.tolerance()
@@ -116,6 +120,11 @@ func (c *departureCase) taintEviction(confidence report.Confidence) *departureCa
 	return &departureCause{Explanation: e, actor: "taint manager", eviction: true, planned: c.Node != nil && inspect.NodeRemover(c.Node) != ""}
 }
 
+func (c *departureCase) stillTainted(taint corev1.Taint) bool {
+	n := c.s.Node(c.Pod.NodeName)
+	return n != nil && slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+}
+
 func (c *departureCase) nodeRecoveredSince() bool {
 	n := c.s.Node(c.Pod.NodeName)
 	return n != nil && n.Ready() && n.Conditions.Get("Ready").Since.After(c.At) && n.Created.Before(c.At)
@@ -127,7 +136,13 @@ func (c *departureCase) explainTaint(e *report.Explanation, evicting evictingTai
 		e.Note("the taint was added at %s", report.Instant(evicting.taint.TimeAdded.Time))
 	}
 	if ready := n.Conditions.Get("Ready"); evicting.ofOutage() {
-		if ready.Status != "True" {
+		switch now := c.s.Node(n.Name); {
+		case ready.Status == "True":
+		case now == nil:
+			e.Note("%s was NotReady from %s, and has been deleted", n.Name, report.Instant(ready.Since))
+		case now.Ready():
+			e.Note("%s was NotReady from %s, and is ready again", n.Name, report.Instant(ready.Since))
+		default:
 			e.Note("%s is NotReady (Ready=%s) since %s, %s: %s", n.Name, ready.Status, report.Instant(ready.Since), ready.Reason, report.Verbatim(ready.Message))
 		}
 		e.Advise("The fault is the node's: check its kubelet, its machine and its network.", c.o.Kubectl("", "describe", "node", n.Name))
@@ -141,7 +156,7 @@ func (c *departureCase) explainTaint(e *report.Explanation, evicting evictingTai
 			e.Note("the pod's toleration for that key does not match: it has value %q and effect %q", c.o.Value(t.Value), t.Effect)
 		}
 	}
-	if now := c.s.Node(n.Name); now != nil && slices.ContainsFunc(now.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&evicting.taint) }) {
+	if c.stillTainted(evicting.taint) {
 		e.Advise("If the taint is a mistake, remove it; NoSchedule would keep new pods away without evicting any. If this workload belongs there, give its template a toleration.",
 			c.o.Kubectl("", "taint", "node", n.Name, evicting.taint.Key+":NoExecute-"))
 	}

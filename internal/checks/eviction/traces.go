@@ -17,14 +17,11 @@ var nodeInEvent = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)|^Preem
 
 // evictionReasons are the reasons of events that record an eviction. The
 // descheduler's is the name of its strategy.
-var evictionReasons = []string{
-	"TaintManagerEviction", "Preempted", "Evicted", "ScaleDown", "EvictedByVPA", "Disrupted",
+var evictionReasons = append([]string{
+	"TaintManagerEviction", "Preempted", "Evicted", "ScaleDown", "Disrupted",
 	"Preempting", "NodeShutdown", "NodeAffinity", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError", "SysctlForbidden",
-	"OutOfcpu", "OutOfmemory", "OutOfpods", "OutOfephemeral-storage",
-	"Descheduled", "LowNodeUtilization", "HighNodeUtilization", "RemoveDuplicates", "PodLifeTime", "RemoveFailedPods",
-	"RemovePodsHavingTooManyRestarts", "RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingNodeAffinity",
-	"RemovePodsViolatingNodeTaints", "RemovePodsViolatingTopologySpreadConstraint",
-}
+	"OutOfcpu", "OutOfmemory", "OutOfpods", "OutOfephemeral-storage", "PodLifeTime", "RemoveFailedPods", "RemovePodsHavingTooManyRestarts",
+}, moveReasons...)
 
 // PastEvictions finds, oldest first, the evictions that pods and events still
 // show, for when nobody watched them happen. Of a pod that is gone, only the
@@ -94,15 +91,11 @@ func departureFromTraces(s *kube.Snapshot, ref kube.Ref, namesake *kube.Pod) (ku
 			continue
 		}
 		anything = inspect.Later(anything, e.Last)
-		if m := nodeInEvent.FindStringSubmatch(e.Message); m != nil {
-			p.NodeName = m[1] + m[2] + m[3]
-		} else if e.Component == "kubelet" && e.Host != "" {
-			p.NodeName = e.Host
-		}
+		p.NodeName = cmp.Or(nodeOfEvent(e), p.NodeName)
 		switch {
 		case eventOfKubeletFailure(e) || eventOfTaintEviction(e) || e.Reason == "Preempted" || evictingTool(e) != "":
 			leftAt(e.Last)
-		case e.Reason == "Killing" && strings.HasPrefix(e.Message, "Stopping container"):
+		case eventOfStop(e):
 			stopped = e.Last
 		}
 	}
@@ -123,10 +116,25 @@ func departureFromTraces(s *kube.Snapshot, ref kube.Ref, namesake *kube.Pod) (ku
 	if d.At.IsZero() {
 		d.At = stopped
 	}
-	if removed := inspect.NewestEvent(inspect.NodeEvents(s, p.NodeName), inspect.ReasonIs("RemovingNode", "DeletingNode")); d.At.IsZero() && d.NodeGone && removed != nil {
-		d.At = removed.Last
+	if d.At.IsZero() && d.NodeGone && !ownerIsGone(s, p) {
+		d.At = nodeRemoval(s, p.NodeName)
 	}
 	return d, !d.At.IsZero() || !anything.IsZero()
+}
+
+// nodeOfEvent is the node that an event of a pod places it on, or "".
+func nodeOfEvent(e *kube.Event) string {
+	if m := nodeInEvent.FindStringSubmatch(e.Message); m != nil {
+		return m[1] + m[2] + m[3]
+	}
+	if e.Component == "kubelet" {
+		return e.Host
+	}
+	return ""
+}
+
+func eventOfStop(e *kube.Event) bool {
+	return e.Reason == "Killing" && strings.HasPrefix(e.Message, "Stopping container")
 }
 
 // adoptByName gives a rebuilt pod the owner that its name points to, and the spec of a sibling.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"k8sdiag/internal/checks/drain"
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/writers"
@@ -48,6 +49,9 @@ func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options)
 		report.Admit(&r, report.NoAudit, writes.WithoutAudit)
 	}
 	report.AdmitGaps(&r, s, kube.KindNode, kube.KindLease, kube.KindEvent)
+	if n.Unschedulable {
+		report.AdmitGaps(&r, s, kube.KindPodDisruptionBudget)
+	}
 	return r
 }
 
@@ -103,6 +107,14 @@ func (c *nodeCase) report() report.Report {
 	case !cordoned && len(found) == len(cordon)+len(waste):
 		found = slices.Concat(waste, cordon)
 	}
+	if blocked, ok := c.blockedDrain(); ok {
+		for i := range found {
+			if found[i].Code == report.CodeCordoned {
+				found[i].Fixes = nil // giving up the drain is the last of its fixes
+			}
+		}
+		found = slices.Insert(found, inspect.OneIf(down || pressed || c.ready.Flaps >= 2), blocked)
+	}
 	// Pods that cannot start now matter more than anything but pressure.
 	found = slices.Insert(found, inspect.OneIf(pressed), c.networkless()...)
 	r := writes.Verdict(c.s, c.a.Object, slices.Concat(found, c.unexplainedTaints(len(found)), []report.Explanation{c.steady()}))
@@ -115,12 +127,21 @@ func (c *nodeCase) report() report.Report {
 	report.AddLines(&r, "Timeline", c.timeline())
 	if down && !c.fromLog && c.a.Deleted.IsZero() {
 		eviction.AfterNodeLoss(c.ctx, &r, c.s, []string{c.node.Name}, c.o)
+	} else if !c.fromLog {
+		eviction.NameRecent(c.ctx, &r, c.s, c.node.Name, c.o)
 	}
 	// A log has many nodes, and one version.
 	if !c.fromLog || writes.IsProblem(r.Cause().Code) {
 		report.AddLines(&r, "Version", c.endOfLifeLines(c.s.Now))
 	}
 	return r
+}
+
+func (c *nodeCase) blockedDrain() (report.Explanation, bool) {
+	if c.fromLog || !c.a.Deleted.IsZero() {
+		return report.Explanation{}, false
+	}
+	return drain.Blocked(c.ctx, c.s, c.node, c.o)
 }
 
 func (c *nodeCase) steady() report.Explanation {

@@ -34,7 +34,7 @@ func ContainerOf(s *kube.Snapshot, p *kube.Pod, name string) (Container, string)
 	switch {
 	case inspect.Static(p):
 		return Container{}, "It is a static pod: change its manifest on " + p.NodeName + "."
-	case top.Kind == kube.KindPod:
+	case top == p.Ref():
 		return Container{}, "Change the pod's manifest and create it again."
 	case top.Kind == kube.KindJob:
 		return Container{}, "A Job's template cannot be edited: change its manifest and create it again."

@@ -91,10 +91,10 @@ func (t Target) Commands(plan Plan, o report.Options) (commands, notes []string)
 		}
 		if t.job != nil {
 			notes = []string{"A Job's template cannot be edited, so this changes the pod."}
-		} else if t.Ref.Kind != kube.KindPod {
+		} else if t.Ref != t.Pod.Ref() {
 			return commands, []string{"This changes the one pod: make the same change in " + t.Top.String() + "."}
 		}
-	case t.Ref.Kind == kube.KindPod:
+	case t.Ref == t.Pod.Ref():
 		commands = []string{Recreate(o, t.Pod.Ref(), append(under("/spec", dropMergedKeys(t.Pod.Spec.DeepCopy())), onPod...))}
 		notes = []string{"A pod's spec cannot be edited so, and the command creates the pod again."}
 	case t.job != nil:

@@ -17,9 +17,6 @@ import (
 // troublesShown bounds the diagnoses of pods that one answer makes.
 const troublesShown = 3
 
-// recentRestart is how long repeated restarts count against a container that is ready again.
-const recentRestart = 10 * time.Minute
-
 // Trouble is the diagnosis of pods that fail alike.
 type Trouble struct {
 	Pods   []*kube.Pod
@@ -97,11 +94,12 @@ func symptomKey(s *kube.Snapshot, p *kube.Pod) string {
 		return ""
 	}
 	var signs []string
+	_, looping := inspect.Crashing(p, s.Now, false)
 	for _, c := range slices.Concat(p.InitContainers, p.Containers) {
 		switch end := cmp.Or(c.Terminated, c.LastRun); {
 		case c.Waiting != nil && !slices.Contains([]string{"ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, c.Waiting.Reason):
 			signs = append(signs, c.Name+" waits")
-		case c.Ready && (c.Restarts < 2 || s.Now.Sub(c.RunningSince) > recentRestart):
+		case c.Ready && (c.Restarts < 2 || !looping):
 		case end != nil && (end.ExitCode != 0 || c.Restarts > 0), c.Waiting != nil && c.Waiting.Reason == "CrashLoopBackOff":
 			signs = append(signs, c.Name+" ends "+inspect.Ending(c))
 		}

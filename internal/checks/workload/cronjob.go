@@ -150,6 +150,9 @@ func (c *workloadCase) cronJob() report.Explanation {
 		e = c.missedCron(state)
 	case state.failed() != nil:
 		e = c.job(state.failed())
+		if state.active != nil {
+			e.Say("A later run, Job %s, has not ended yet.", state.active.Name)
+		}
 	case state.active != nil:
 		e = c.job(state.active)
 	case state.next.IsZero():

@@ -17,6 +17,9 @@ import (
 	"k8sdiag/kube"
 )
 
+// codeJobDelayed is for a Job whose pods are refused. It has not failed, and runs once they are admitted.
+const codeJobDelayed report.Code = "job-delayed"
+
 // failedJobAge is how long a failed Job counts as a problem. Failed Jobs are often kept for months.
 const failedJobAge = 24 * time.Hour
 
@@ -73,7 +76,7 @@ func (c *workloadCase) job(w *kube.Workload) report.Explanation {
 		e = report.Explain(report.CodeRolloutPaused, report.Confirmed, "its parallelism is 0", "Job %s has parallelism 0, and so runs no pod.", w.Name)
 		e.Advise("Let it run.", c.o.Kubectl(w.Namespace, "patch", report.KubectlTarget(w.Ref()), "-p", `{"spec":{"parallelism":1}}`))
 	case refusal.message != "":
-		e = c.refused(refusal, report.CodeJobFailed)
+		e = c.refused(refusal, codeJobDelayed)
 	default:
 		e = c.runningJob(w, pods)
 	}

@@ -83,17 +83,15 @@ func (c *workloadCase) settled(pods []*kube.Pod, wanted int) report.Explanation 
 	trouble := probes.Troubles(c.ctx, c.s, live, c.o)
 	strays := c.orphans()
 	var e report.Explanation
-	switch ready := len(slices.DeleteFunc(slices.Clone(live), func(p *kube.Pod) bool { return !p.Ready() })); {
+	switch {
 	case len(trouble) > 0:
 		e = c.podsAtFault(trouble)
 	case len(strays) > 0:
 		e, strays = orphanExplanation(c.s, strays[0], formerOwner(c.s, strays[0]), c.o), strays[1:]
 	case wanted == 0:
 		e = report.Explain(report.CodeHealthy, report.Confirmed, "it is scaled to zero", "The %s asks for no pods.", c.ref.Kind)
-	case ready < wanted && c.s.Listed(kube.KindPod):
-		e = report.Explain(report.CodeHealthy, report.Inferred, "the others are on their way", "The %s wants %s, and none that exists shows a fault.", c.ref.Kind, words.Count(wanted, "pod"))
 	default:
-		e = report.Explain(report.CodeHealthy, report.Confirmed, "nothing is wrong", "The %s is where its spec wants it.", c.ref.Kind)
+		e = c.withoutFault(pods, wanted)
 	}
 	for _, p := range strays[:min(len(strays), 2)] {
 		e.Also = append(e.Also, orphanExplanation(c.s, p, formerOwner(c.s, p), c.o).Finding)

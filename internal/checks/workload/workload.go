@@ -25,6 +25,9 @@ func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Opti
 		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
 	}
 	if p := s.Pod(ref.Namespace, ref.Name); p != nil && ref.Kind == kube.KindPod {
+		if r, ok := podWithTroubledPods(ctx, s, p, o); ok {
+			return r
+		}
 		if top := s.TopOwner(p); top != ref {
 			return Workload(ctx, s, top, o)
 		}
@@ -102,7 +105,7 @@ func (c *workloadCase) rollout(verb string, args ...string) string {
 
 // unseenController answers from the pods alone, for a custom controller or one that was not read.
 func (c *workloadCase) unseenController() report.Explanation {
-	pods := inspect.PodsUnder(c.s, c.ref)
+	pods := withTheirPods(c.s, inspect.PodsUnder(c.s, c.ref))
 	c.state = "was not read"
 	if trouble := probes.Troubles(c.ctx, c.s, pods, c.o); len(trouble) > 0 {
 		return c.podsAtFault(trouble)

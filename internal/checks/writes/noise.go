@@ -223,10 +223,13 @@ var verdictOpenings = map[report.Code]string{
 	report.CodeSteady: "is in its normal control loop", report.CodeCordoned: "is in its normal control loop",
 	report.CodeNoOpWrites: "gets harmless but wasteful writes", report.CodeTimestampChurn: "gets harmless but wasteful writes",
 	report.CodeFrequentWrites: "gets harmless but wasteful writes", report.CodeUnknown: "cannot be judged",
+	report.CodeDrainBlocked: "cannot be drained",
 }
 
 // IsProblem reports whether a verdict with this code needs somebody's attention.
-func IsProblem(code report.Code) bool { return verdictOpenings[code] == "" }
+func IsProblem(code report.Code) bool {
+	return verdictOpenings[code] == "" || code == report.CodeDrainBlocked
+}
 
 // Verdict leads with the first explanation. Steady is said only if nothing else is.
 func Verdict(s *kube.Snapshot, ref kube.Ref, found []report.Explanation) report.Report {

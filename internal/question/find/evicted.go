@@ -3,8 +3,10 @@ package find
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/inspect"
@@ -31,6 +33,9 @@ func Evicted(ctx context.Context, s *kube.Snapshot, target Target, o report.Opti
 	slices.SortStableFunc(left, func(a, b kube.Departure) int { return b.At.Compare(a.At) })
 	if cmp.Or(want.Kind, kube.KindPod) != kube.KindPod {
 		owner, err := Workload(ctx, s, target, o)
+		if want.exact && o.Sees(want.Namespace) {
+			owner, err = want.Ref, nil // it may be gone, or of a kind that is not read
+		}
 		if i := slices.IndexFunc(left, func(d kube.Departure) bool { return err == nil && d.Workload == owner }); i >= 0 {
 			return left[i].Pod.Ref(), nil
 		}
@@ -57,9 +62,77 @@ func Evicted(ctx context.Context, s *kube.Snapshot, target Target, o report.Opti
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	ref, err := among(ctx, s, slices.Values(all), want, "pod", func(ref kube.Ref) bool { return gone[ref] }, o)
-	// A pod that is still there, and only starts with the name, says nothing of the one that was asked for.
-	if err == nil && ref.Name != want.Name && !gone[ref] {
+	// A pod that is still there, and only starts with the name, says nothing of the one that was asked for. Nor does web-10 of web-1.
+	if err == nil && ref.Name != want.Name && (!gone[ref] || longerNumber(want.Name, ref.Name)) {
 		return kube.Ref{}, &report.ChoiceError{Problem: "nothing is known of a pod named " + want.Name, Choices: []report.Choice{{Cluster: s.Cluster, Target: report.Target(ref)}}}
 	}
 	return ref, err
+}
+
+// longerNumber reports that name goes on with more digits of the number in which typed ends.
+func longerNumber(typed, name string) bool {
+	const digits = "0123456789"
+	rest, ok := strings.CutPrefix(name, typed)
+	after := strings.TrimLeft(rest, digits)
+	return ok && strings.TrimRight(typed, digits) != typed && after != rest && (after == "" || after[0] == '.' || after[0] == '-')
+}
+
+// EvictedFrom returns the node that a question about evictions names, by node/NAME or by its whole name, and "" for any other target.
+// The node may be gone.
+func EvictedFrom(ctx context.Context, s *kube.Snapshot, target Target) (string, error) {
+	readings, err := target.readings()
+	if err != nil {
+		return "", err
+	}
+	want := readings[0]
+	_, _, deleted := s.DeletedNode(want.Name)
+	known := deleted || s.Node(want.Name) != nil || len(s.PodsOn(want.Name)) > 0 || len(inspect.NodeEvents(s, want.Name)) > 0
+	switch {
+	case want.Kind == "" && known && !strings.Contains(target.Text, "/") && !slices.ContainsFunc(s.PodNamespaces(), func(in string) bool { return s.Pod(in, want.Name) != nil }):
+		return want.Name, nil
+	case want.Kind != kube.KindNode, len(readings) > 1 && !known && slices.Contains(s.PodNamespaces(), readings[1].Namespace):
+		return "", nil
+	case known, slices.ContainsFunc(eviction.PastEvictions(ctx, s), func(d kube.Departure) bool { return d.Pod.NodeName == want.Name }):
+		return want.Name, nil
+	}
+	n, err := Node(ctx, s, target)
+	if err != nil {
+		return "", err
+	}
+	if longerNumber(want.Name, n.Name) {
+		return "", &report.ChoiceError{Problem: "nothing is known of a node named " + want.Name, Choices: []report.Choice{{Cluster: s.Cluster, Target: n.Name}}}
+	}
+	return n.Name, nil
+}
+
+// StillThere refuses the whole name of a pod that is known to be gone, which must not pass for the start of another's.
+// It offers the pods that its workload has now, unless each of those has an identity of its own.
+func StillThere(ctx context.Context, s *kube.Snapshot, target Target, o report.Options) error {
+	readings, _ := target.readings() // whoever finds the pod says what is wrong with the text
+	if len(readings) == 0 || cmp.Or(readings[0].Kind, kube.KindPod) != kube.KindPod {
+		return nil
+	}
+	want, namespaces := readings[0], s.PodNamespaces()
+	if want.Namespace != "" {
+		namespaces = []string{want.Namespace}
+	}
+	namespaces = slices.DeleteFunc(namespaces, func(in string) bool { return !o.Sees(in) })
+	if slices.ContainsFunc(namespaces, func(in string) bool { return s.Pod(in, want.Name) != nil }) {
+		return nil
+	}
+	for _, in := range namespaces {
+		ref := kube.Ref{Kind: kube.KindPod, Namespace: in, Name: want.Name}
+		d, departed := s.Departure(in, want.Name)
+		if !departed && (len(s.Events(ref)) == 0 || !s.Listed(kube.KindPod)) {
+			continue
+		}
+		gone := &report.ChoiceError{Problem: fmt.Sprintf("pod %s/%s is gone, and `evicted %s` says why", in, want.Name, report.Target(ref))}
+		for _, p := range inspect.LivePods(inspect.PodsUnder(s, d.Workload)) {
+			if len(gone.Choices) < maxNearestNames && d.Workload.Kind != kube.KindStatefulSet {
+				gone.Choices = append(gone.Choices, report.Choice{Cluster: s.Cluster, Target: report.Target(p.Ref())})
+			}
+		}
+		return gone
+	}
+	return ctx.Err()
 }

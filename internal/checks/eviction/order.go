@@ -1,0 +1,80 @@
+package eviction
+
+import (
+	"time"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/kube"
+)
+
+// markLag allows for the clocks of whoever marks a pod for disruption and of the API server that deletes it.
+const markLag = 10 * time.Second
+
+// nodeRemoval is when a node was deleted, or zero if nothing says.
+func nodeRemoval(s *kube.Snapshot, name string) time.Time {
+	if _, at, ok := s.DeletedNode(name); ok {
+		return at
+	}
+	if e := inspect.NewestEvent(inspect.NodeEvents(s, name), inspect.ReasonIs("RemovingNode", "DeletingNode")); e != nil {
+		return e.Last
+	}
+	return time.Time{}
+}
+
+// leftBeforeNode reports a pod that is known to have been on its way out when its node was deleted.
+func (c *departureCase) leftBeforeNode() bool {
+	removed := nodeRemoval(c.s, c.Pod.NodeName)
+	return !c.At.IsZero() && (!c.watched() || !c.NodeGone) && removed.After(c.At.Add(markLag))
+}
+
+// wentWithNode tells a pod that went because its node did from one whose node has only gone since.
+func (c *departureCase) wentWithNode() bool {
+	switch {
+	case !c.NodeGone || c.Pod.DeletionGrace > 0 || c.leftBeforeNode():
+		return false
+	case c.seen:
+		return true
+	}
+	// Where the order is not recorded, a kubelet that stopped the pod, or an owner that is gone too, says more.
+	ordered := !c.At.IsZero() && !nodeRemoval(c.s, c.Pod.NodeName).IsZero()
+	return ordered || c.event(eventOfStop) == nil && !ownerIsGone(c.s, c.Pod)
+}
+
+// markedTooLate reports a DisruptionTarget that was set on a pod whose plain delete was under way.
+func (c *departureCase) markedTooLate() bool {
+	start := inspect.DeletionStart(c.Pod)
+	return !start.IsZero() && c.Pod.Conditions.Get("DisruptionTarget").Since.After(start.Add(markLag))
+}
+
+// markOverwritten reports that PodGC has put its own reason in the DisruptionTarget of an earlier eviction.
+func (c *departureCase) markOverwritten() bool {
+	return c.Pod.Conditions.Get("DisruptionTarget").Reason == "DeletionByPodGC" && !c.markedTooLate() && c.leftBeforeNode()
+}
+
+// cordonInEvents reports whether the node's events show a cordon that was in force when the pod left.
+func (c *departureCase) cordonInEvents() bool {
+	latest := func(reason string, until time.Time) (at time.Time) {
+		for _, e := range inspect.NodeEvents(c.s, c.Pod.NodeName) {
+			for _, t := range []time.Time{e.First, e.Last} {
+				if e.Reason == reason && !t.After(until) {
+					at = inspect.Later(at, t)
+				}
+			}
+		}
+		return at
+	}
+	cordoned := latest("NodeNotSchedulable", c.At.Add(inspect.EventLag))
+	// A node that was watched is known to have been open, but for the skew between two watches.
+	if c.watched() && cordoned.Before(c.At.Add(-inspect.ClockSkew)) {
+		return false
+	}
+	return cordoned.After(c.At.Add(-time.Hour)) && !latest("NodeSchedulable", c.At.Add(-inspect.ClockSkew)).After(cordoned)
+}
+
+// watched tells that Node is the node as it was when the pod left, and not as it is now.
+func (c *departureCase) watched() bool { return c.Seq != 0 && !c.Missed && c.Before != nil }
+
+// onlyStartIsKnown reports a failed pod whose status has no time after its start, as old kubelets leave an evicted one.
+func (c *departureCase) onlyStartIsKnown() bool {
+	return c.Pod.Finished() && c.At.Equal(inspect.Later(c.Pod.Created, c.Pod.Started))
+}
