@@ -180,7 +180,7 @@ func (x *exchange) evidence(ctx context.Context, a Alert) []part {
 	if a.Question.Topic == "" || a.Question.Topic == question.Reconcile {
 		return nil
 	}
-	result, err := x.ask(ctx, a.Question)
+	result, err := x.ask(ctx, &a.Question)
 	if err != nil {
 		return []part{partOf(0, footnote("No evidence can be shown here: "+err.Error()))}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
-	"k8sdiag/kube"
 )
 
 // command serves a slash command or a mention.
@@ -48,10 +47,31 @@ func (x *exchange) command(ctx context.Context, c command.Command) (answer, erro
 		}
 		return a, err
 	}
+	if c.Prose {
+		return x.prose(ctx, c.Question, subject)
+	}
 	if subject != nil && command.IsTopic(c.Verb) {
 		c.Question = completeQuestion(*subject, c.Question)
 	}
 	return x.query(ctx, c.Query)
+}
+
+// prose answers a text that is no command. In an incident's thread, one that names nothing is told how to ask about the incident.
+func (x *exchange) prose(ctx context.Context, q Question, subject *Alert) (answer, error) {
+	try := "Try explain NAME, scan or help."
+	if subject != nil {
+		q, try = completeQuestion(*subject, q), "Try explain, which looks at this incident's app, or help."
+	}
+	a, err := x.query(ctx, command.QueryOf(q))
+	switch {
+	case err != nil:
+		return answer{}, err
+	case a.share == nil:
+		a.parts = append(a.parts, partOf(0, footnote("That is no command, so I looked in it for names. "+try)))
+	default:
+		a.parts = append(a.parts, partOf(0, footnote("Read as: "+a.share.String()+". Nothing was changed; help lists the commands.")))
+	}
+	return a, nil
 }
 
 // threadIncident is the incident in whose thread we were mentioned, or nil.
@@ -87,7 +107,7 @@ func completeQuestion(a Alert, q Question) Question {
 		// A node is no pod: pending then lists them all, and the others ask for a name.
 	case subject.Name != "":
 		q.Target, q.Namespace = strings.ToLower(subject.Kind)+"/"+subject.Name, subject.Namespace
-		q.Object = kube.Ref{Kind: kube.Kind(subject.Kind), Namespace: subject.Namespace, Name: subject.Name}
+		q.Object = subject.Ref()
 	}
 	return q
 }
@@ -129,7 +149,8 @@ func help(about []string) answer {
 	for _, v := range shown {
 		spans = append(spans, normal("\n"), code(v.Usage()), normal("  "+v.Does))
 	}
-	notes := "A POD is NAMESPACE/NAME, a name or its start, deploy/NAME, or a row pasted from kubectl get pods. " +
+	notes := "A THING is the name of an app, KIND/NAME, or pasted output of kubectl get or describe. " +
+		"A POD is NAMESPACE/NAME, a name or its start, deploy/NAME, or a row pasted from kubectl get pods. " +
 		"Questions take -n NAMESPACE, -A and cluster=NAME. " +
 		"Matchers take the keys cluster, namespace, workload, node, zone, rule, severity, kind, name, cause, detail, culprit, writer and label.KEY. " +
 		"Slash commands do not work in threads: mention me there, and in an incident's thread leave the subject out."

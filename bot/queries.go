@@ -36,7 +36,7 @@ func (x *exchange) query(ctx context.Context, q command.Query) (a answer, err er
 			a.text, a.parts = digestParts(d, x.client.linker(ctx))
 		}
 	default:
-		a, err = x.ask(ctx, q.Question)
+		a, err = x.ask(ctx, &q.Question)
 		if choice, ok := errors.AsType[*diagnose.ChoiceError](err); ok {
 			return choices(choice, q.Question), nil
 		}
@@ -45,7 +45,9 @@ func (x *exchange) query(ctx context.Context, q command.Query) (a answer, err er
 	return a, err
 }
 
-func (x *exchange) ask(ctx context.Context, q Question) (answer, error) {
+// ask replaces a text to explain by the object that was found in it, so that Share repeats no paste.
+func (x *exchange) ask(ctx context.Context, asked *Question) (answer, error) {
+	q := *asked
 	topic, ok := question.Named(q.Topic)
 	if !ok {
 		return answer{}, command.ErrOldButton
@@ -67,7 +69,11 @@ func (x *exchange) ask(ctx context.Context, q Question) (answer, error) {
 	if q.Topic == question.Scan {
 		return scanAnswer(reports, q), nil
 	}
-	return reportsAnswer(reports, q), nil
+	if q.Topic == question.Explain && len(reports) == 1 {
+		asked.Object, asked.Cluster = reports[0].Subject.Ref(), reports[0].Subject.Cluster
+		asked.Target, asked.Namespace = report.Target(asked.Object), ""
+	}
+	return reportsAnswer(reports, *asked), nil
 }
 
 // scanAnswer puts what could not be read first, where a long answer cannot lose it.

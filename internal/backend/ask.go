@@ -14,6 +14,7 @@ import (
 	"k8sdiag/internal/access"
 	"k8sdiag/internal/question"
 	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/clip"
 	"k8sdiag/kube"
 )
 
@@ -113,9 +114,13 @@ func chosen(answers []found, target string) ([]diagnose.Report, error) {
 	}); len(exact) > 0 {
 		hits = exact
 	}
-	choice := &diagnose.ChoiceError{Problem: fmt.Sprintf("%q is in %d clusters", target, len(hits))}
+	choice := &diagnose.ChoiceError{Problem: fmt.Sprintf("%q is in %d clusters", clip.Line(target, 100), len(hits))}
 	for _, hit := range hits {
-		choice.Choices = append(choice.Choices, diagnose.Choice{Cluster: hit.cluster, Target: target})
+		named := target
+		if strings.Contains(target, " ") {
+			named = report.Target(hit.reports[0].Subject.Ref())
+		}
+		choice.Choices = append(choice.Choices, diagnose.Choice{Cluster: hit.cluster, Target: named})
 	}
 	var problems, unsearched []string
 	for _, a := range answers {

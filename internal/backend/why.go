@@ -8,7 +8,6 @@ import (
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/text/words"
-	"k8sdiag/kube"
 )
 
 // addIncidents completes an answer to why with what became of the object's incidents.
@@ -18,7 +17,7 @@ func (b *Backend) addIncidents(ctx context.Context, r *diagnose.Report, visible 
 		return err
 	}
 	slices.SortFunc(live, func(a, b *incident.Incident) int { return b.Opened.Compare(a.Opened) })
-	ref := kube.Ref{Kind: kube.Kind(r.Subject.Kind), Namespace: r.Subject.Namespace, Name: r.Subject.Name}
+	ref := r.Subject.Ref()
 	section := diagnose.Section{Title: "Incidents"}
 	for _, in := range live {
 		i := slices.IndexFunc(in.Parts, func(p *incident.Part) bool { return slices.Contains(p.About, ref) })

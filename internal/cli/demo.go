@@ -78,14 +78,14 @@ func (g *globals) previewInBrowser(cmd *cobra.Command, f demoFlags, o app.Option
 		return err
 	}
 	defer listener.Close()
-	page := preview.Page{Source: "your cluster", Now: time.Now, Suggestions: []string{"help", "scan", "pending", "incidents", "silences", "digest"}}
+	page := preview.Page{Source: "your cluster", Now: time.Now, Suggestions: []string{"explain ns/kube-system", "help", "scan", "pending", "incidents", "silences", "digest"}}
 	var player *recording.Player
 	if !f.live {
 		if player, err = recording.NewPlayer(); err != nil {
 			return err
 		}
 		page.Source, page.Now = "a recording", player.Now
-		page.Suggestions = append(page.Suggestions, "pending gpu-app", "node worker-4", "why deploy/gpu-app")
+		page.Suggestions = slices.Concat([]string{"explain invoices", "what is wrong with gpu-app?"}, page.Suggestions[1:], []string{"node worker-4", "why deploy/gpu-app"})
 	}
 	if page.Slack, err = slackstandin.Start(slackstandin.Options{NoRateLimits: true, Now: page.Now}); err != nil {
 		return err

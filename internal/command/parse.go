@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/internal/notify"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
@@ -26,6 +27,8 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+var errTooLong = Refusal(fmt.Sprintf("A command may have %d characters at most, and a text to explain %d.", maxCommandLength, find.MaxText))
+
 // Command is what a user typed.
 type Command struct {
 	Query
@@ -35,26 +38,34 @@ type Command struct {
 	Matchers silences.Matchers
 	Length   time.Duration
 	Reason   string
+	// Prose is set if the text was no command, and is taken as a thing to explain.
+	Prose bool
 }
 
 // Parse reads the text of a slash command or a mention. Its errors are for the user.
 func Parse(text string) (Command, error) {
-	if len(text) > 4*maxCommandLength || utf8.RuneCountInString(text) > maxCommandLength {
-		return Command{}, Refusal(fmt.Sprintf("A command may have %d characters at most.", maxCommandLength))
+	length := utf8.RuneCountInString(text)
+	if length > find.MaxText {
+		return Command{}, errTooLong
 	}
-	args := withoutProgram(SplitWords(asTyped(text)))
-	if len(args) == 0 {
-		args = []string{Help}
+	args := withTopicFirst(withoutProgram(SplitWords(asTyped(text))))
+	if isProse(args) {
+		return parseProse(args)
 	}
 	name, err := findVerb(args[0])
 	if err != nil {
 		return Command{}, err
+	}
+	if length > maxCommandLength && name != question.Explain {
+		return Command{}, errTooLong
 	}
 	c, args := Command{Query: Query{Verb: name}}, args[1:]
 	if len(args) == 1 && slices.Contains([]string{"-h", "--help", "-help"}, args[0]) {
 		return Command{Query: Query{Verb: Help}, IDs: []string{name}}, nil
 	}
 	switch {
+	case name == question.Explain:
+		err = c.parseThing(args)
 	case IsTopic(name):
 		err = c.parseQuestion(args)
 	case name == Silence:
@@ -77,6 +88,19 @@ func Parse(text string) (Command, error) {
 func withoutProgram(args []string) []string {
 	for len(args) > 0 && slices.Contains([]string{"$", "k8sdiag", "/k8sdiag", "@k8sdiag", "kubectl", "diag"}, strings.ToLower(args[0])) {
 		args = args[1:]
+	}
+	return args
+}
+
+// withTopicFirst reads "why is shop/web pending?" as a question about the pod, and no words as help.
+func withTopicFirst(args []string) []string {
+	n := len(args)
+	if n == 0 {
+		return []string{Help}
+	}
+	if n >= 4 && verbWord(args[0]) == question.Why && slices.Contains([]string{"is", "was"}, strings.ToLower(args[1])) && IsTopic(verbWord(args[n-1])) &&
+		!slices.ContainsFunc(args[2:n-1], find.Ordinary) {
+		return append([]string{args[n-1]}, args[2:n-1]...)
 	}
 	return args
 }
@@ -110,12 +134,6 @@ func cutOption(args []string) (name, value string, rest []string, err error) {
 }
 
 func (c *Command) parseQuestion(args []string) error {
-	// "why is shop/web pending?" asks about the pod, not about our rules.
-	if n := len(args); c.Verb == question.Why && n >= 3 && slices.Contains([]string{"is", "was"}, strings.ToLower(args[0])) {
-		if topic, err := findVerb(args[n-1]); err == nil && IsTopic(topic) {
-			c.Verb, args = topic, args[1:n-1]
-		}
-	}
 	q := notify.Question{Topic: c.Verb}
 	var target []string
 	for len(args) > 0 {

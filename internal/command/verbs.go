@@ -92,27 +92,44 @@ func Describe(about []string) []Verb {
 	return verbs
 }
 
-// findVerb reads a command's first word, and suggests the one that was meant.
-func findVerb(word string) (string, error) {
+// cliCommands have no place in Slack.
+var cliCommands = []string{"run", "demo", "audit", "rules", "doctor", "state", "version"}
+
+// verbWord takes the markup and punctuation off a word.
+func verbWord(word string) string {
 	name := strings.ToLower(unwrap(word))
 	if name != "?" {
 		name = strings.TrimRight(name, ":,.?!？：，。")
 	}
+	return clip.Line(name, 60)
+}
+
+func verbOrAlias(name string) (string, bool) {
 	if alias, ok := aliases[name]; ok {
-		return alias, nil
+		return alias, true
 	}
-	if _, ok := verbNamed(name); ok {
-		return name, nil
-	}
-	if slices.Contains([]string{"run", "demo", "audit", "rules", "doctor", "state", "version"}, name) {
-		return "", Refusal(name + " is a command of the k8sdiag CLI, not of Slack. Type help for the commands here.")
-	}
-	var names []string
+	v, ok := verbNamed(name)
+	return v.Name, ok
+}
+
+func verbNames() (names []string) {
 	for _, v := range verbs {
 		names = append(names, v.Name)
 	}
-	unknown := fmt.Sprintf("There is no command %q.", clip.Line(name, 60))
-	if meant, ok := suggest.Closest(clip.Line(name, 60), names); ok {
+	return names
+}
+
+// findVerb reads a command's first word, and suggests the one that was meant.
+func findVerb(word string) (string, error) {
+	name := verbWord(word)
+	if verb, ok := verbOrAlias(name); ok {
+		return verb, nil
+	}
+	if slices.Contains(cliCommands, name) {
+		return "", Refusal(name + " is a command of the k8sdiag CLI, not of Slack. Type help for the commands here.")
+	}
+	unknown := fmt.Sprintf("There is no command %q.", name)
+	if meant, ok := suggest.Closest(name, verbNames()); ok {
 		return "", Refusal(unknown + " Did you mean " + meant + "?")
 	}
 	return "", Refusal(unknown + " Type help for a list.")

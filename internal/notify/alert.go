@@ -87,7 +87,7 @@ func (o Outcome) Icon() string {
 
 // Question is a typed command that asks about a cluster.
 type Question struct {
-	// Topic is pending, placement, evicted, probes, workload, node, reconcile, scan or why.
+	// Topic is explain, pending, placement, evicted, probes, workload, node, reconcile, scan or why.
 	Topic string
 	// Target is the rest of the text, cleaned of markup and of the options below.
 	Target             string

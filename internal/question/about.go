@@ -2,6 +2,7 @@ package question
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,10 +12,12 @@ import (
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/placement"
+	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/checks/writes"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -41,7 +44,16 @@ func aboutPod(prefer preference, check impact.PodCheck) func(context.Context, *k
 		if err := find.StillThere(ctx, s, q.target(), q.Options); err != nil {
 			return report.Report{}, err
 		}
-		pod, err := find.Pod(ctx, s, q.target(), prefer(ctx, s), q.Options)
+		preferred := prefer(ctx, s)
+		pod, err := find.Pod(ctx, s, q.target(), preferred, q.Options)
+		if _, several := errors.AsType[*report.ChoiceError](err); several {
+			replicas := slices.DeleteFunc(find.Replicas(s, q.target(), q.Options), func(p *kube.Pod) bool { return !preferred(p) })
+			if trouble := probes.Troubles(ctx, s, replicas, q.Options); len(replicas) > 1 && len(trouble) == 1 && len(trouble[0].Pods) == len(replicas) {
+				r := check(ctx, s, replicas[0], q.Options)
+				report.AddLines(&r, "With the same cause", []string{words.Count(len(replicas)-1, "other pod") + " of " + s.TopOwner(replicas[0]).String()})
+				return r, nil
+			}
+		}
 		if err != nil {
 			return report.Report{}, err
 		}

@@ -3,6 +3,8 @@
 // reader may see, explanations, wording and kubectl commands.
 package report
 
+import "k8sdiag/kube"
+
 // Report is the answer to one question. Its JSON form is a promise: fields are
 // added, never renamed. All of its text is plain, and may come from the cluster.
 type Report struct {
@@ -32,6 +34,11 @@ type Subject struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+}
+
+// Ref names the subject within its cluster.
+func (s Subject) Ref() kube.Ref {
+	return kube.Ref{Kind: kube.Kind(s.Kind), Namespace: s.Namespace, Name: s.Name}
 }
 
 // Code is the stable name of a kind of finding.

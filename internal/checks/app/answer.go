@@ -120,7 +120,7 @@ func (v *survey) admitGaps(r *report.Report) {
 	}
 	kinds := []kube.Kind{kube.KindPod, kube.KindNode, kube.KindService, kube.KindIngress, kube.KindAutoscaler}
 	report.AdmitGaps(r, v.s, kinds...)
-	if len(v.faults) == 0 {
+	if len(v.faults) == 0 && len(v.named(kube.KindService)) > 0 {
 		report.Admit(r, report.Gap{Source: report.SourceTraffic, Reason: report.Unread},
 			"what the app answers, since no request is sent; NetworkPolicies, Gateway routes and a mesh's settings")
 	}

@@ -60,7 +60,7 @@ func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Opti
 	if r.Cause().Code != report.CodeHealthy {
 		return r
 	}
-	return Explain(ctx, s, kube.Ref{Kind: kube.Kind(r.Subject.Kind), Namespace: r.Subject.Namespace, Name: r.Subject.Name}, o)
+	return Explain(ctx, s, r.Subject.Ref(), o)
 }
 
 // Well reports whether an answer found nothing wrong.

@@ -46,6 +46,9 @@ func findPod(ctx context.Context, s *kube.Snapshot, want reading, prefer func(*k
 	if want.Kind == kube.KindNode {
 		return nil, fmt.Errorf("%s is a node, and this question is about a pod", want.Name)
 	}
+	if err := notOfPods(want); err != nil {
+		return nil, err
+	}
 	if cmp.Or(want.Kind, kube.KindPod) != kube.KindPod {
 		return findReplica(ctx, s, want, prefer, o)
 	}
@@ -55,6 +58,31 @@ func findPod(ctx context.Context, s *kube.Snapshot, want reading, prefer func(*k
 	}
 	ref, err := among(ctx, s, refsOf(s.Pods()), want, "pod", preferred, o)
 	return s.Pod(ref.Namespace, ref.Name), err
+}
+
+// notOfPods sends a question about a Service, a claim or the like to explain.
+func notOfPods(want reading) error {
+	if want.Kind == "" || want.Kind == kube.KindPod || ownsPods(want.Kind) {
+		return nil
+	}
+	return fmt.Errorf("this question is about pods and their controllers; `explain %s` answers for a %s", report.Target(want.Ref), want.Kind)
+}
+
+// Replicas lists the pods of one workload that a prefix matches, and nothing if it matches pods of several.
+func Replicas(s *kube.Snapshot, target Target, o report.Options) (pods []*kube.Pod) {
+	readings, err := target.readings()
+	if err != nil || readings[0].exact {
+		return nil
+	}
+	want := readings[0]
+	for p := range s.Pods() {
+		if o.Sees(p.Namespace) && cmp.Or(want.Namespace, p.Namespace) == p.Namespace && strings.HasPrefix(p.Name, want.Name) {
+			if pods = append(pods, p); s.TopOwner(p) != s.TopOwner(pods[0]) {
+				return nil
+			}
+		}
+	}
+	return pods
 }
 
 // findReplica picks one pod of a workload, as `kubectl logs` does.
@@ -158,6 +186,8 @@ func findWorkload(ctx context.Context, s *kube.Snapshot, want reading, o report.
 		return ofPod()
 	case want.Kind == kube.KindNode:
 		return kube.Ref{}, fmt.Errorf("%s is a node, not a workload", want.Name)
+	case notOfPods(want) != nil:
+		return kube.Ref{}, notOfPods(want)
 	case want.Kind != "" && !s.Covers(want.Kind):
 		return kube.Ref{}, fmt.Errorf("cannot find %s %s: %s", want.Kind, want.Name, s.Gap(want.Kind))
 	}

@@ -18,8 +18,8 @@ import (
 	"k8sdiag/kube"
 )
 
-// ThingKinds are the kinds that explain takes, beside any that owns pods. Of objects with one name, the earlier kind is meant.
-var ThingKinds = []kube.Kind{
+// thingKinds are the kinds that explain takes, beside any that owns pods. Of objects with one name, the earlier kind is meant.
+var thingKinds = []kube.Kind{
 	kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindCronJob, kube.KindJob, kube.KindService, kube.KindIngress,
 	kube.KindPod, kube.KindReplicaSet, kube.KindAutoscaler, kube.KindClaim, kube.KindQuota,
 	kube.KindNode, kube.KindNamespace, kube.KindVolume, kube.KindValidatingWebhooks, kube.KindMutatingWebhooks,
@@ -81,7 +81,7 @@ func things(s *kube.Snapshot) iter.Seq[kube.Ref] {
 	}
 	maps.DeleteFunc(owners, func(ref kube.Ref, _ bool) bool { return ref.Name == "" || s.Has(ref) || s.Live && s.Covers(ref.Kind) })
 	all := slices.SortedFunc(maps.Keys(owners), func(a, b kube.Ref) int { return strings.Compare(a.String(), b.String()) })
-	for _, kind := range ThingKinds {
+	for _, kind := range thingKinds {
 		all = slices.AppendSeq(all, s.Refs(kind))
 	}
 	return slices.Values(all)
@@ -230,7 +230,7 @@ func (c *catalogue) apps(refs []kube.Ref) []kube.Ref {
 }
 
 func ownsPods(kind kube.Kind) bool {
-	return slices.Contains(model.WorkloadKinds, kind) || !slices.Contains(ThingKinds, kind)
+	return slices.Contains(model.WorkloadKinds, kind) || !slices.Contains(thingKinds, kind)
 }
 
 func (c *catalogue) notFound() error {
