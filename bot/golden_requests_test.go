@@ -50,7 +50,7 @@ func (f *fixture) submit(values map[string]string) {
 
 func TestGoldenHelpAndMistakes(t *testing.T) {
 	withGolden(t, "help", func(f *fixture) {
-		f.commands("help", "help silence", "pending --help", "pendnig web", "frobnicate", "doctor", "probes", "pending web --watch",
+		f.commands("help", "help silence", "pending --help", "pendnig web", "why is web down?", "please mute web", "doctor", "probes", "pending web --watch",
 			"pending web -n", "pending web for=1m", "scan shop/web", "reconcile deploy/web for=1h", "reconcile deploy/web for=long", "ack", "unsilence",
 			"whitelist remove", "whitelist add x", "silences now", "silence 1h", "silence namespace=shop", "silence 2y namespace=shop", "silence 400d namespace=shop",
 			"silence 0s namespace=shop", "silence 1h namspace=shop", "incidents 2h", "incidents color=red")

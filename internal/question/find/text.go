@@ -26,7 +26,7 @@ var (
 
 // ordinary words are those of a question, in English. They are never the start of a name, or a command mistyped.
 var ordinary = strings.Fields(`a about again all an and any anything app are back bad broken but can cant check could crash crashing dead did
-	do does doesnt down error errors fail failed failing from get going gone happened happening has have hello hey hi how is isnt issue it
+	do does doesn doesnt down error errors fail failed failing from get going gone happened happening has have hello hey hi how is isnt issue it
 	just keep keeps look me my no not now of ok okay our out please problem ready restarting right running seems show slow something
 	status still stuck tell thanks that the there this today unhealthy up was wasnt what whats when where which who why with wont work working wrong you`)
 
@@ -45,12 +45,14 @@ type mention struct {
 	qualifiers []string
 	// before is the word before it, which may be either.
 	before string
+	// exact is set if no other object may stand in.
+	exact bool
 }
 
 func (m mention) fits(ref kube.Ref) bool {
 	return !slices.ContainsFunc(m.qualifiers, func(q string) bool {
 		// A pod stands for its workload, where it is gone or has replicas.
-		return q != ref.Namespace && !namesKind(q, ref.Kind) && (ref.Name == m.name || !namesKind(q, kube.KindPod) || !ownsPods(ref.Kind))
+		return q != ref.Namespace && !namesKind(q, ref.Kind) && (m.exact || !namesKind(q, kube.KindPod) || !ownsPods(ref.Kind))
 	})
 }
 
@@ -65,18 +67,19 @@ type text struct {
 	mentions []mention
 	// namespace, if set, is the only one to look in.
 	namespace string
-	table     bool
+	// words is set for more than one word, and table for the output of kubectl get.
+	words, table bool
 }
 
 func readText(target Target) (text, error) {
 	t := text{namespace: strings.ToLower(target.Namespace), table: tableHeader.MatchString(target.Text)}
 	if ref := target.Object; ref != (kube.Ref{}) {
-		return text{mentions: []mention{{name: ref.Name, qualifiers: []string{strings.ToLower(string(ref.Kind))}}}, namespace: ref.Namespace}, nil
+		return text{mentions: []mention{{name: ref.Name, qualifiers: []string{strings.ToLower(string(ref.Kind))}, exact: true}}, namespace: ref.Namespace}, nil
 	}
 	if length := utf8.RuneCountInString(target.Text); length > MaxText {
 		return t, fmt.Errorf("the text has %d characters, and the limit is %d", length, MaxText)
 	}
-	typed := strings.NewReplacer("\ufeff", "", "\u200b", "", "／", "/", "'", "", "’", "").Replace(target.Text)
+	typed := strings.NewReplacer("\ufeff", "", "\u200b", "", "／", "/", "’", "'").Replace(target.Text)
 	if m := described.FindStringSubmatch(typed); m != nil {
 		typed, t.table = strings.TrimPrefix(m[2]+"/"+m[1], "/"), false
 	}
@@ -84,9 +87,9 @@ func readText(target Target) (text, error) {
 	for _, word := range token.FindAllString(url.ReplaceAllString(strings.ToLower(typed), "$1"), -1) {
 		parts := strings.FieldsFunc(strings.TrimRight(word, ".-"), func(r rune) bool { return r == '/' })
 		last := len(parts) - 1
-		t.mentions, before = append(t.mentions, mention{parts[last], parts[:last], before}), parts[last]
+		t.mentions, before = append(t.mentions, mention{name: parts[last], qualifiers: parts[:last], before: before}), parts[last]
 	}
-	if len(t.mentions) > 1 {
+	if t.words = len(t.mentions) > 1; t.words {
 		// A kind before a name says what that is, even where an object is called "service".
 		for i := len(t.mentions) - 2; i >= 0; i-- {
 			if m := t.mentions[i]; len(m.qualifiers) == 0 && (report.KindNamed(m.name) != "" || Ordinary(m.name) && len(m.name) < 3) {

@@ -118,7 +118,9 @@ func (c *catalogue) resolve(ctx context.Context, way func(mention) []kube.Ref) (
 func (c *catalogue) narrow(m mention, matches []kube.Ref) []kube.Ref {
 	matches = slices.DeleteFunc(slices.Clone(matches), func(ref kube.Ref) bool { return !m.fits(ref) || !c.text.inScope(ref) })
 	for _, hint := range []func(kube.Ref) bool{
-		func(ref kube.Ref) bool { return namesKind(m.before, ref.Kind) },
+		func(ref kube.Ref) bool {
+			return namesKind(m.before, ref.Kind) || slices.ContainsFunc(m.qualifiers, func(q string) bool { return namesKind(q, ref.Kind) })
+		},
 		func(ref kube.Ref) bool { return m.before == ref.Namespace && m.before != "" },
 		func(ref kube.Ref) bool { return ref.Namespace != "" },
 		func(ref kube.Ref) bool { return ref.Namespace != m.name && c.text.has(ref.Namespace) },
@@ -183,7 +185,7 @@ func (c *catalogue) byPodName(m mention) (matches []kube.Ref) {
 
 // byPart finds the apps whose name starts with the mention, or else has it as a word.
 func (c *catalogue) byPart(m mention) []kube.Ref {
-	if len(c.text.mentions) > 1 && (len(m.name) < 4 || c.text.table || Ordinary(m.name) || report.KindNamed(m.name) != "" || c.isNamespace(m.name)) {
+	if c.text.words && (len(m.name) < 4 || c.text.table || Ordinary(m.name) || report.KindNamed(m.name) != "" || c.isNamespace(m.name)) {
 		return nil
 	}
 	var starting, containing []kube.Ref
@@ -235,7 +237,7 @@ func ownsPods(kind kube.Kind) bool {
 
 func (c *catalogue) notFound() error {
 	mentions := c.text.mentions
-	if len(mentions) != 1 {
+	if len(mentions) == 0 || c.text.words && (len(mentions) > 1 || Ordinary(mentions[0].name)) {
 		var near []kube.Ref
 		for _, m := range mentions[:min(len(mentions), 20)] {
 			for _, ref := range c.all {
