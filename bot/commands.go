@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -103,7 +104,7 @@ func completeQuestion(a Alert, q Question) Question {
 		q.Target = cmp.Or(a.Labels["node"], subject.Name)
 	case q.Topic == question.Node:
 		q.Target = a.Labels["node"]
-	case subject.Kind == "Node" && q.Topic != question.Why && q.Topic != question.Reconcile:
+	case subject.Kind == "Node" && !slices.Contains([]string{question.Explain, question.Evicted, question.Why, question.Reconcile}, q.Topic):
 		// A node is no pod: pending then lists them all, and the others ask for a name.
 	case subject.Name != "":
 		q.Target, q.Namespace = strings.ToLower(subject.Kind)+"/"+subject.Name, subject.Namespace

@@ -31,8 +31,8 @@ func (v *survey) allWell() report.Report {
 	if v.own != nil && Well(v.own.Report) && v.asked.Kind != kube.KindNamespace {
 		return v.own.Report
 	}
-	if v.own != nil && v.own.silent() {
-		e.Confidence, e.Brief = report.Inferred, "they show no fault"
+	if ownsPods(v.asked.Kind) {
+		e.Confidence, e.Brief = report.Inferred, "none shows a fault"
 		r := e.Report(v.s, v.asked, v.asked.String()+" has "+words.Count(v.pods, "pod"))
 		report.Admit(&r, report.Gap{Source: report.SourceObjects, Kind: v.asked.Kind, Reason: report.Unread}, "the "+string(v.asked.Kind)+" itself, and so whether it has all the pods that it wants")
 		return r

@@ -8,6 +8,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/workload"
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -46,7 +47,9 @@ func Explain(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Optio
 	case !Exists(s, ref):
 		e := report.Explain(report.CodeUnknown, report.Unknown, "there is no such object", "There is no such object.")
 		r := e.Report(s, ref, ref.String()+" was not found")
-		report.AdmitGaps(&r, s, ref.Kind)
+		if model.APIKindNamed(ref.Kind) != nil {
+			report.AdmitGaps(&r, s, ref.Kind)
+		}
 		return r
 	case ref.Kind == kube.KindNode:
 		return checkNode(ctx, s, ref, o)
@@ -77,10 +80,10 @@ func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options)
 		}
 		for _, check := range checksOf(part.Kind) {
 			found := verdict{part, check(ctx, s, part, o)}
-			if part == ref && (v.own == nil || v.own.silent()) {
+			if part == ref && v.own == nil {
 				v.own = &found
 			}
-			if Well(found.Report) || found.silent() {
+			if Well(found.Report) || v.silent(found) {
 				v.sound = append(v.sound, found)
 			} else {
 				v.faults = append(v.faults, found)
@@ -93,14 +96,15 @@ func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options)
 }
 
 // silent reports a controller that was not read, and whose pods show no fault.
-func (v verdict) silent() bool {
-	return ownsPods(v.ref.Kind) && v.Cause().Code == report.CodeUnknown && len(v.Findings) == 1 && v.Facts.Impact.Pods == 0
+func (v *survey) silent(found verdict) bool {
+	return ownsPods(found.ref.Kind) && !v.s.Has(found.ref) && found.Cause().Code == report.CodeUnknown && found.Facts.Impact.Pods == 0
 }
 
-// worthAsking leaves out a node that works: what is written to it, or a cordon, does nothing to the pods on it.
+// worthAsking leaves out an operator's object whose workloads speak for it, and a node that works:
+// what is written to that, or a cordon, does nothing to the pods on it.
 func (v *survey) worthAsking(part kube.Ref) bool {
 	if part.Kind != kube.KindNode {
-		return true
+		return len(v.ownedBy(part)) == 0 || len(v.s.PodsOf(part)) > 0
 	}
 	n := v.s.Node(part.Name)
 	return !n.Ready() || slices.ContainsFunc([]string{"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}, func(condition string) bool {

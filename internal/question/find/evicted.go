@@ -62,19 +62,11 @@ func Evicted(ctx context.Context, s *kube.Snapshot, target Target, o report.Opti
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	ref, err := among(ctx, s, slices.Values(all), want, "pod", func(ref kube.Ref) bool { return gone[ref] }, o)
-	// A pod that is still there, and only starts with the name, says nothing of the one that was asked for. Nor does web-10 of web-1.
-	if err == nil && ref.Name != want.Name && (!gone[ref] || longerNumber(want.Name, ref.Name)) {
+	// A pod that is still there, and only starts with the name, says nothing of the one that was asked for.
+	if err == nil && ref.Name != want.Name && !gone[ref] {
 		return kube.Ref{}, &report.ChoiceError{Problem: "nothing is known of a pod named " + want.Name, Choices: []report.Choice{{Cluster: s.Cluster, Target: report.Target(ref)}}}
 	}
 	return ref, err
-}
-
-// longerNumber reports that name goes on with more digits of the number in which typed ends.
-func longerNumber(typed, name string) bool {
-	const digits = "0123456789"
-	rest, ok := strings.CutPrefix(name, typed)
-	after := strings.TrimLeft(rest, digits)
-	return ok && strings.TrimRight(typed, digits) != typed && after != rest && (after == "" || after[0] == '.' || after[0] == '-')
 }
 
 // EvictedFrom returns the node that a question about evictions names, by node/NAME or by its whole name, and "" for any other target.
@@ -98,9 +90,6 @@ func EvictedFrom(ctx context.Context, s *kube.Snapshot, target Target) (string, 
 	n, err := Node(ctx, s, target)
 	if err != nil {
 		return "", err
-	}
-	if longerNumber(want.Name, n.Name) {
-		return "", &report.ChoiceError{Problem: "nothing is known of a node named " + want.Name, Choices: []report.Choice{{Cluster: s.Cluster, Target: n.Name}}}
 	}
 	return n.Name, nil
 }

@@ -76,7 +76,7 @@ func Replicas(s *kube.Snapshot, target Target, o report.Options) (pods []*kube.P
 	}
 	want := readings[0]
 	for p := range s.Pods() {
-		if o.Sees(p.Namespace) && cmp.Or(want.Namespace, p.Namespace) == p.Namespace && strings.HasPrefix(p.Name, want.Name) {
+		if o.Sees(p.Namespace) && cmp.Or(want.Namespace, p.Namespace) == p.Namespace && abbreviates(want.Name, p.Name) {
 			if pods = append(pods, p); s.TopOwner(p) != s.TopOwner(pods[0]) {
 				return nil
 			}
@@ -144,12 +144,10 @@ func Node(ctx context.Context, s *kube.Snapshot, target Target) (*kube.Node, err
 
 // NodeEvenIfDeleted is Node, and also finds by its whole name a node that was seen deleted.
 func NodeEvenIfDeleted(ctx context.Context, s *kube.Snapshot, target Target) (*kube.Node, error) {
-	name := target.Text
-	if target.Object.Kind == kube.KindNode {
-		name = target.Object.Name
-	}
-	if n, _, deleted := s.DeletedNode(name); deleted {
-		return n, nil
+	if readings, err := target.readings(); err == nil {
+		if n, _, deleted := s.DeletedNode(readings[0].Name); deleted {
+			return n, nil
+		}
 	}
 	return Node(ctx, s, target)
 }
@@ -222,7 +220,7 @@ func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref],
 		case want.Kind != "" && ref.Kind != want.Kind, !o.Sees(ref.Namespace):
 		case here && ref.Name == want.Name:
 			exact = append(exact, ref)
-		case here && !want.exact && strings.HasPrefix(ref.Name, want.Name):
+		case here && !want.exact && abbreviates(want.Name, ref.Name):
 			prefixed = append(prefixed, ref)
 		case strings.HasPrefix(ref.Name, want.Name):
 			similar = append(similar, ref)
@@ -260,6 +258,15 @@ func among(ctx context.Context, s *kube.Snapshot, candidates iter.Seq[kube.Ref],
 		choice.Choices = append(choice.Choices, report.Choice{Cluster: s.Cluster, Target: report.Target(ref)})
 	}
 	return kube.Ref{}, choice
+}
+
+// abbreviates reports whether typed is the start of a name. db-1 is not that of db-10: it is another pod, which may be gone.
+func abbreviates(typed, name string) bool {
+	const digits = "0123456789"
+	rest, ok := strings.CutPrefix(name, typed)
+	after := strings.TrimLeft(rest, digits)
+	longerNumber := strings.TrimRight(typed, digits) != typed && after != rest && (after == "" || after[0] == '.' || after[0] == '-')
+	return ok && !longerNumber
 }
 
 // nearestNames compares only the start of each name, since a pod's ends in random letters.

@@ -192,7 +192,7 @@ func (c *catalogue) byPart(m mention) []kube.Ref {
 	for _, ref := range c.all {
 		switch {
 		case !m.fits(ref) || !c.text.inScope(ref):
-		case strings.HasPrefix(ref.Name, m.name):
+		case abbreviates(m.name, ref.Name):
 			starting = append(starting, ref)
 		case strings.Contains(ref.Name, m.name) && slices.Contains(strings.Split(ref.Name, "-"), m.name):
 			containing = append(containing, ref)

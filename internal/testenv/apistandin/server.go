@@ -69,7 +69,7 @@ func Start(t testing.TB, o Options) *Server {
 		{schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}, "widgets", true, []string{"wg"}},
 	}}
 	for _, k := range model.APIKinds {
-		r := resource{schema.GroupVersionKind{Group: k.Group, Version: "v1", Kind: string(k.Kind)}, k.Resource, k.Namespaced, nil}
+		r := resource{schema.GroupVersionKind{Group: k.Group, Version: k.Versions[0], Kind: string(k.Kind)}, k.Resource, k.Namespaced, nil}
 		if o.Old && k.Kind == model.KindCronJob {
 			r.Version = "v1beta1"
 		}
