@@ -163,6 +163,18 @@ rules:
     criticalWhen: down
     for: 3m
 
+  - id: quota-exhausted
+    signal: quota-exhausted
+    verdict: alert
+    for: 3m
+
+  # The wait outlasts a restart, and another replica's takeover.
+  - id: control-plane-stopped
+    signal: control-plane-stopped
+    verdict: alert
+    severity: critical
+    for: 1m
+
   - id: cluster-unreachable
     signal: cluster-unreachable
     verdict: alert

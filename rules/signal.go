@@ -23,6 +23,9 @@ const (
 	ObjectUpdate       = signals.ObjectUpdate
 	WorkloadProblem    = signals.WorkloadProblem
 	ClusterUnreachable = signals.ClusterUnreachable
+
+	QuotaExhausted      = signals.QuotaExhausted
+	ControlPlaneStopped = signals.ControlPlaneStopped
 )
 
 // Signal is what rules are asked about: a condition that holds now, or, for

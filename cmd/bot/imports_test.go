@@ -23,7 +23,7 @@ var layers = []string{
 	"checks/logged",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers", "checks/eviction",
-	"checks/probes", "checks/drain", "checks/workload checks/node", "checks/auditlog checks/app question/find",
+	"checks/probes", "checks/controlplane checks/drain", "checks/workload checks/node", "checks/quota", "checks/auditlog checks/app question/find",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
 	"recovery testenv/slackgolden",
 	"notify",

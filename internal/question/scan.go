@@ -59,7 +59,10 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		// Finding nothing would read as good news.
 		return nil, errors.New("cannot tell what is wrong now: " + s.Gap(kube.KindPod))
 	}
-	detector, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool { return q.includes(p.About.Namespace) })
+	detector, pass := signalsNow(ctx, s, q, func(p detect.Problem) bool {
+		// Every namespace suffers when the control plane stops.
+		return q.includes(p.About.Namespace) || p.Signal.Kind == rules.ControlPlaneStopped
+	})
 	type subject struct {
 		about         kube.Ref
 		cause, detail string
@@ -73,9 +76,7 @@ func scan(ctx context.Context, s *kube.Snapshot, q Question) (reports []report.R
 		decision, weight := q.Rules.Classify(p.Signal), rules.SeverityRank(rules.Warning)
 		if rule := decision.Rule; rule != nil {
 			over := p.Occurrence != "" && (rule.Verdict != rules.Alert || s.Now.Sub(p.Since) > rule.KeepFor && !stillRejected(s, p))
-			// A pod with a culprit has failed already.
-			evident := p.Evident || p.Signal.Pod.Scheduled && p.Signal.Culprit != ""
-			if rule.Verdict == rules.Benign || over || !evident && !rule.Due(p.Signal) {
+			if rule.Verdict == rules.Benign || over || !rule.Due(p.Signal) && !plainlyFailed(s, p) {
 				continue
 			}
 			weight = rules.SeverityRank(rule.SeverityOf(p.Signal))

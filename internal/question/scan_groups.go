@@ -41,6 +41,16 @@ func (f *finding) sharesCulprit(p *incident.Part) bool {
 	return f.Culprit != report.Culprit{} && p.Culprit == f.Culprit
 }
 
+// vague reports a finding that names no cause of its own, and so may well follow from another that does.
+func (f *finding) vague() bool {
+	switch f.Code {
+	case report.CodeUnknown, report.CodeCrash, report.CodeProbeFailing, report.CodeProbeTimeout:
+		return f.problem.Signal.Detail == ""
+	default:
+		return false
+	}
+}
+
 func (f *finding) root() *finding {
 	for f.parent != nil {
 		f = f.parent
@@ -74,7 +84,8 @@ func groupByCause(s *kube.Snapshot, found []*finding) (groups []group) {
 	}
 	slices.SortStableFunc(groups, func(a, b group) int {
 		return cmp.Or(b.weight()-a.weight(), inspect.OneIf(b.down())-inspect.OneIf(a.down()),
-			inspect.OneIf(a[0].Occurrence())-inspect.OneIf(b[0].Occurrence()), min(len(b.victims()), 1)-min(len(a.victims()), 1))
+			inspect.OneIf(a[0].Occurrence())-inspect.OneIf(b[0].Occurrence()), min(len(b.victims()), 1)-min(len(a.victims()), 1),
+			inspect.OneIf(a[0].vague())-inspect.OneIf(b[0].vague()))
 	})
 	return groups
 }
@@ -132,7 +143,9 @@ func (g group) weight() int {
 }
 
 func (g group) down() bool {
-	return slices.ContainsFunc(g, func(f *finding) bool { return f.Impact.Down || f.Signal == rules.NodeNotReady })
+	return slices.ContainsFunc(g, func(f *finding) bool {
+		return f.Impact.Down || f.Signal == rules.NodeNotReady || f.Signal == rules.ControlPlaneStopped
+	})
 }
 
 // victims has one part for each subject but the leading one.

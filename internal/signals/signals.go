@@ -24,6 +24,9 @@ const (
 	ObjectUpdate       = "object-update"
 	WorkloadProblem    = "workload"
 	ClusterUnreachable = "cluster-unreachable"
+
+	QuotaExhausted      = "quota-exhausted"
+	ControlPlaneStopped = "control-plane-stopped"
 )
 
 // Subject is what a signal is about.
@@ -86,6 +89,8 @@ var All = []Kind{
 	{Name: NodeUpdate, About: Node, Occurrence: Write, Question: "node", Rank: 120},
 	{Name: ObjectUpdate, About: Object, Occurrence: Write, Question: "reconcile", Rank: 130},
 	{Name: WorkloadProblem, About: Workload, Needs: pods, Question: "workload", Rank: 80},
+	{Name: QuotaExhausted, About: Object, Needs: []model.Kind{model.KindQuota, model.KindService}, Question: "explain", State: "used up", Rank: 55},
+	{Name: ControlPlaneStopped, About: Object, Needs: pods, Question: "scan", State: "stopped", Rank: 15},
 	{Name: ClusterUnreachable, About: Cluster, Question: "scan", State: "cannot be followed", Rank: 10},
 }
 

@@ -3,8 +3,12 @@ package detect
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"k8sdiag/internal/checks/controlplane"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/node"
+	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -29,6 +33,14 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 		}
 	case kube.KindService:
 		roots = servers(s, kube.Ref(culprit))
+		if use, full := inspect.FullQuota(s, culprit.Namespace, corev1.ResourceServices); full && s.Service(culprit.Namespace, culprit.Name) == nil {
+			roots = append(roots, use.Quota)
+		}
+	case report.KindScheduler, controlplane.KindControllerManager:
+		if p.Signal.Detail != string(scheduling.DetailSchedulerStopped) && p.Signal.Cause != string(controlplane.CodeControllerManagerStopped) {
+			return
+		}
+		roots = []kube.Ref{kube.Ref(culprit)}
 	case kube.KindDaemonSet:
 		if p.Signal.Kind == rules.PodPending && !p.Signal.Pod.Scheduled {
 			return

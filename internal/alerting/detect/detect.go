@@ -90,6 +90,8 @@ type Detector struct {
 	census     impact.Census
 	absences   map[string]absence
 	failedJobs failedJobs
+	// stoppedSince is when each part of the control plane was first found to have stopped.
+	stoppedSince map[kube.Ref]time.Time
 }
 
 // Conditions looks for all that is wrong now. A problem is not diagnosed before

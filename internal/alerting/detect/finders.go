@@ -21,6 +21,8 @@ type finder struct {
 // finders has those of nodes first, so that what a node causes can join its incident.
 var finders = []finder{
 	{find: nodeProblems, signals: []string{signals.NodeNotReady, signals.NodeFlapping, signals.NodePressure}},
+	{find: stoppedControlPlane, signals: []string{signals.ControlPlaneStopped}, walks: true},
+	{find: exhaustedQuotas, signals: []string{signals.QuotaExhausted}, walks: true},
 	{find: podProblems, signals: []string{signals.PodPending, signals.PodCrashing, signals.PodUnready}},
 	{find: blockedDrains, signals: []string{signals.DrainBlocked}, walks: true},
 	{find: evictionLoops, signals: []string{signals.EvictionLoop}, walks: true},

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/controlplane"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/probes"
@@ -22,7 +23,7 @@ import (
 const ownDiagnoses = 3
 
 // podProblems gives one problem for each pod in trouble, the oldest pods first.
-func podProblems(_ context.Context, in search) (found []Problem) {
+func podProblems(ctx context.Context, in search) (found []Problem) {
 	s, crashSince := in.snapshot, map[string]time.Time{}
 	for _, pod := range s.TroubledPods() {
 		if !pod.Deleting.IsZero() {
@@ -47,8 +48,8 @@ func podProblems(_ context.Context, in search) (found []Problem) {
 		default:
 			continue
 		}
-		// Nobody updates the pods of a node that is away, and its own incident covers them.
-		if n := s.Node(pod.NodeName); n != nil && !n.Ready() && !p.breaksNode(s, n) {
+		// Nobody updates the pods of a node that is away, and its own incident covers them. So does that of a stopped control plane.
+		if n := s.Node(pod.NodeName); n != nil && !n.Ready() && !p.breaksNode(s, n) || controlplane.StoppedWith(ctx, s, pod) {
 			p.Undecided = true
 		} else if n != nil && p.Crashed == "" && n.Conditions.Get("Ready").Since.After(p.Since) {
 			// Its kubelet has had only since its return to start the pod, or to report on it.

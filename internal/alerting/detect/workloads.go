@@ -36,7 +36,8 @@ func stuckWorkloads(ctx context.Context, in search) (found []Problem) {
 			Signal: rules.Signal{Kind: rules.WorkloadProblem, Common: common},
 			About:  ref, Since: stuck.Since, Target: kindTarget(ref),
 			BecauseOf: in.losses.blame(ref, stuck.Since), Undecided: Unseen(s, ref) && s.Live,
-			alike: fmt.Sprint(rules.WorkloadProblem, ref, generation),
+			Evident: workload.Refused(s, ref),
+			alike:   fmt.Sprint(rules.WorkloadProblem, ref, generation),
 			diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
 				return workload.Workload(ctx, s, ref, o)
 			},

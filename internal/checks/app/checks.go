@@ -6,6 +6,8 @@ import (
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/checks/quota"
+	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -19,9 +21,9 @@ var checks = map[kube.Kind][]check{
 	kube.KindIngress:            {},
 	kube.KindService:            {},
 	kube.KindAutoscaler:         {},
-	kube.KindClaim:              {},
+	kube.KindClaim:              {scheduling.Claim},
 	kube.KindVolume:             {},
-	kube.KindQuota:              {},
+	kube.KindQuota:              {quota.Quota},
 	kube.KindNamespace:          {},
 	kube.KindValidatingWebhooks: {},
 	kube.KindMutatingWebhooks:   {},

@@ -1,6 +1,10 @@
 package containers
 
-import "k8sdiag/internal/report"
+import (
+	"slices"
+
+	"k8sdiag/internal/report"
+)
 
 // The finer kinds of crash.
 const (
@@ -32,6 +36,12 @@ const (
 	DetailProbePath     report.Detail = "probe-path"
 	DetailProbeScheme   report.Detail = "probe-scheme"
 	DetailProbeOnGRPC   report.Detail = "probe-on-grpc-port"
+	DetailProbeProtocol report.Detail = "probe-protocol"
 	DetailProbeCommand  report.Detail = "probe-command"
 	DetailReadinessGate report.Detail = "readiness-gate"
 )
+
+// Misaimed reports the detail of a probe that no amount of waiting will satisfy.
+func Misaimed(detail report.Detail) bool {
+	return slices.Contains([]report.Detail{DetailProbePort, DetailProbePath, DetailProbeScheme, DetailProbeOnGRPC, DetailProbeProtocol, DetailProbeCommand}, detail)
+}

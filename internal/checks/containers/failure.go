@@ -41,7 +41,7 @@ func symptomOf(message string) probeSymptom {
 		return symptomUnhealthy
 	}
 	switch {
-	case inspect.MentionsAny(text, "executable file not found", "command not found", ": not found", "oci runtime exec failed", "http response to https", "malformed http response", "unimplemented", "does not implement"):
+	case inspect.MentionsAny(text, "executable file not found", "command not found", ": not found", "oci runtime exec failed", "http response to https", "malformed http", "unimplemented", "does not implement"):
 		return symptomMisconfigured
 	// A gRPC probe reports a refused connection as a timeout, in these words.
 	case inspect.MentionsAny(text, "refused", "failed to connect", "starting", "loading", "initializing", "not running", "can't connect", "cannot connect", "could not connect", "no response", "rejecting connections"):
@@ -97,7 +97,10 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 	}
 	e := report.Explain(report.CodeProbeFailing, confidence, name+" fails", "%s (%s) fails, %s.", report.Capitalize(name), p.action(), effect)
 	e.Cite(event)
-	switch {
+	switch right, wrong := r.wrongProtocol(p); {
+	case wrong:
+		r.blameProtocol(&e, p, right)
+		return &e
 	case symptom == symptomMisconfigured:
 		r.blameProbe(&e, p, event)
 		return &e
@@ -220,7 +223,7 @@ func (r *containerRun) advisePort(e *report.Explanation, p *timedProbe) {
 		return ok && port == wrong
 	}
 	r.changeProbes(e, fmt.Sprintf("Probe port %d.", number), faulty, func(other *timedProbe) []patch.Op {
-		return []patch.Op{{Op: "replace", Path: other.portPath(), Value: patch.JSON(number)}}
+		return []patch.Op{{Op: "replace", Path: other.handlerPath() + "/port", Value: patch.JSON(number)}}
 	})
 }
 

@@ -15,6 +15,9 @@ import (
 // killSlack allows for the time that a kubelet and its runtime take to act.
 const killSlack = 5 * time.Second
 
+// warmUp is how long after its start even a quick program may listen and not yet answer.
+const warmUp = 5 * time.Second
+
 // probeKill explains a restart that a startup or liveness probe ordered.
 func (r *containerRun) probeKill() *report.Explanation {
 	p, kill, confidence := r.killer()
@@ -71,7 +74,8 @@ func (r *containerRun) killer() (*timedProbe, *kube.Event, report.Confidence) {
 		return p, kill, report.Confirmed
 	}
 	// A program that handles SIGTERM picks its own exit code, and then only the moment of its end points at the probe.
-	onTime := timed && lasted > inspect.ClockSkew && lasted <= p.latestHanging()+killSlack
+	_, latest := p.window()
+	onTime := timed && (lasted > inspect.ClockSkew || lasted > 0 && latest <= warmUp && kill != nil) && lasted <= p.latestHanging()+killSlack
 	if onTime && (kill != nil && kill.Count > 1 || end.ExitCode == 0 && r.status.Restarts > 1) {
 		return p, kill, report.Inferred
 	}
@@ -101,6 +105,9 @@ func (r *containerRun) neverStarted(p *timedProbe) bool {
 	if p.kind == livenessProbe && r.spec.StartupProbe != nil || !r.diedInWindow(p) {
 		return false
 	}
+	if _, wrong := r.wrongProtocol(p); wrong {
+		return false
+	}
 	event, symptom := r.failure(p.kind)
 	switch symptom {
 	case symptomUnseen, symptomNotUp:
@@ -110,7 +117,8 @@ func (r *containerRun) neverStarted(p *timedProbe) bool {
 	}
 	refusedFirst := slices.ContainsFunc(r.failures(p.kind), func(e *kube.Event) bool { return symptomOf(e.Message) == symptomNotUp })
 	if symptom == symptomTimeout {
-		return refusedFirst
+		_, latest := p.window()
+		return refusedFirst || latest <= warmUp
 	}
 	return strings.Contains(event.Message, "statuscode: 503") && refusedFirst || p.kind == startupProbe && !strings.Contains(event.Message, "statuscode: 500")
 }

@@ -2,7 +2,6 @@ package containers
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,9 +16,6 @@ import (
 	"k8sdiag/kube"
 )
 
-// http2Greeting is the SETTINGS frame with which an HTTP/2 server opens, as the kubelet quotes it.
-var http2Greeting = regexp.MustCompile(`malformed HTTP response "\\x00\\x00(?:\\x..|\\.|.)\\x04`)
-
 // blameProbe completes the explanation of a probe that no amount of waiting will satisfy.
 func (r *containerRun) blameProbe(e *report.Explanation, p *timedProbe, event *kube.Event) {
 	switch status := probeStatusCode.FindStringSubmatch(event.Message); {
@@ -30,10 +26,8 @@ func (r *containerRun) blameProbe(e *report.Explanation, p *timedProbe, event *k
 	case p.HTTPGet == nil:
 		e.Say("The probe itself cannot work: the program has no gRPC health service.")
 		r.adviseOtherCheck(e, p)
-	case http2Greeting.MatchString(event.Message):
-		e.Detail, e.Brief = DetailProbeOnGRPC, e.Brief+", as it speaks HTTP/1.1 to a gRPC port"
-		e.Say("Port %d answers in HTTP/2, as a gRPC server does, and an httpGet probe speaks only HTTP/1.1; more time will not help.", r.portNumber(p))
-		r.adviseTCP(e, p, "Probe the port with tcpSocket. If the program serves grpc.health.v1, a grpc probe (from Kubernetes 1.24) checks more.", sameEndpoint(p, false))
+	case http2Frame.MatchString(event.Message):
+		r.blameProtocol(e, p, nil)
 	case status != nil:
 		e.Detail, e.Brief = DetailProbePath, e.Brief+" with HTTP "+status[1]
 		e.Say("The program is up and answers %s, so the probe's path, scheme or credentials are wrong; more time will not help.", status[1])
@@ -43,7 +37,8 @@ func (r *containerRun) blameProbe(e *report.Explanation, p *timedProbe, event *k
 	case strings.Contains(event.Message, `response "\x15\x03`): // a TLS alert
 		r.blameScheme(e, p, corev1.URISchemeHTTPS)
 	default:
-		e.Say("What answers on that port does not speak the probe's protocol.")
+		e.Detail, e.Brief = DetailProbeProtocol, fmt.Sprintf("%s, as port %d does not speak HTTP", e.Brief, r.portNumber(p))
+		e.Say("What answers on that port speaks another protocol; more time will not help.")
 		e.Advise(fmt.Sprintf("Point the %s at a port that serves HTTP, or make it a tcpSocket probe.", p.kind.field()))
 	}
 }
@@ -80,7 +75,7 @@ func (r *containerRun) adviseTCP(e *report.Explanation, p *timedProbe, descripti
 
 func (r *containerRun) blameScheme(e *report.Explanation, p *timedProbe, spoken corev1.URIScheme) {
 	e.Detail, e.Brief = DetailProbeScheme, fmt.Sprintf("%s, as its port speaks %s", e.Brief, spoken)
-	e.Say("The program speaks %s on that port; more time will not help.", spoken)
+	e.Say("The probe has the wrong protocol: the program speaks %s on that port; more time will not help.", spoken)
 	r.changeProbes(e, fmt.Sprintf("Probe with the scheme %s.", spoken), sameEndpoint(p, false), func(other *timedProbe) []patch.Op {
 		return patch.Add(other.kind.field()+"/httpGet/scheme", spoken)
 	})

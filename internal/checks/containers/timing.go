@@ -87,16 +87,19 @@ func (p *timedProbe) port() (intstr.IntOrString, bool) {
 	return intstr.IntOrString{}, false
 }
 
-// portPath is where the port stands, relative to the container.
-func (p *timedProbe) portPath() string {
+// handler names the field of a probe that has a port.
+func (p *timedProbe) handler() string {
 	switch {
 	case p.HTTPGet != nil:
-		return p.kind.field() + "/httpGet/port"
+		return "httpGet"
 	case p.TCPSocket != nil:
-		return p.kind.field() + "/tcpSocket/port"
+		return "tcpSocket"
 	}
-	return p.kind.field() + "/grpc/port"
+	return "grpc"
 }
+
+// handlerPath is where that field stands, relative to the container.
+func (p *timedProbe) handlerPath() string { return p.kind.field() + "/" + p.handler() }
 
 func (p *timedProbe) action() string {
 	port, _ := p.port()

@@ -89,6 +89,16 @@ func ControlPlaneKey(key string) bool {
 	return ok && (role == "master" || role == "control-plane" || role == "controlplane" || role == "etcd")
 }
 
+// ControlPlaneNode reports a node whose labels give it that role.
+func ControlPlaneNode(n *kube.Node) bool {
+	for key, value := range n.Labels {
+		if ControlPlaneKey(key) || key == "kubernetes.io/role" && ControlPlaneKey(RolePrefix+value) {
+			return true
+		}
+	}
+	return false
+}
+
 // RolePrefix starts the labels and taints that give a node its role.
 const RolePrefix = "node-role.kubernetes.io/"
 

@@ -35,6 +35,9 @@ func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict sch
 		if f.reason() == reasonScheduler {
 			finding.Confidence = report.Inferred
 		}
+		if claim, ok := f.(unusableClaim); ok {
+			claim.refine(&finding)
+		}
 		r.Findings = append(r.Findings, finding)
 		lines = append(lines, "✗ "+finding.Message+t.hiddenNote(f, verdict))
 		if d, ok := f.(detailer); ok {
@@ -55,6 +58,9 @@ func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict sch
 	}
 
 	r.Facts.Culprit = t.culprit(failures[0], closest)
+	if r.Facts.Culprit.Kind == kube.KindQuota {
+		r.Facts.Fault = "ResourceQuota " + r.Facts.Culprit.Name + " is used up"
+	}
 	title := "Evidence"
 	if len(closest.failures) > 0 {
 		title = fmt.Sprintf("Closest: %s, with %s", closest.label(), words.Count(len(failures), "blocker"))

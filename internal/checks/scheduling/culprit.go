@@ -15,7 +15,9 @@ func (t *trial) culprit(failure failure, closest *nodeGroup) report.Culprit {
 	}
 	switch f := failure.(type) {
 	case cordoned:
-		return node
+		if !f.forGood {
+			return node
+		}
 	case tainted:
 		if inspect.TaintState(f.taint.Key) != "" {
 			return node
@@ -23,6 +25,9 @@ func (t *trial) culprit(failure failure, closest *nodeGroup) report.Culprit {
 	case schedulerMissing:
 		return report.Culprit{Kind: report.KindScheduler, Name: f.name}
 	case unusableClaim:
+		if f.quota != nil {
+			return t.o.Blame(f.quota.Quota)
+		}
 		if f.faultyClass != "" {
 			return report.Culprit{Kind: kube.KindStorageClass, Name: f.faultyClass}
 		}

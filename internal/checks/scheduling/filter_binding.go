@@ -165,6 +165,19 @@ type delayedClaim struct {
 	offers []volumeOffer
 	// byHost indexes those that name their hosts, as thousands of local volumes may.
 	byHost map[string][]volumeOffer
+	// candidates is filled by nearest.
+	candidates *[]candidate
+}
+
+// nearest returns the volumes that come nearest, if the claim's class makes none.
+func (d *delayedClaim) nearest(t *trial) []candidate {
+	if provisions(d.delayed) {
+		return nil
+	}
+	if d.candidates == nil {
+		d.candidates = new(t.candidates(d.PersistentVolumeClaim))
+	}
+	return *d.candidates
 }
 
 type volumeOffer struct {
@@ -253,6 +266,10 @@ func (d *delayedClaim) describe(t *trial, n *kube.Node) string {
 		}
 		return text
 	}
+	// A volume that matches and can be reached is needed by another claim of the pod.
+	if nearest := d.nearest(t); len(nearest) > 0 && (nearest[0].distance > 0 || !volumeReach(nearest[0].volume)(n)) {
+		return fmt.Sprintf("claim %s finds no volume there: the nearest PersistentVolume, %s, %s", d.Name, nearest[0].volume.Name, nearest[0].describe(t, n))
+	}
 	if !provisions(d.delayed) {
 		return fmt.Sprintf("no available PersistentVolume there matches claim %s (%s), and StorageClass %s provisions none (%s)", d.Name, d.Spec.Resources.Requests.Storage(), d.delayed.Name, d.delayed.Provisioner)
 	}
@@ -266,8 +283,6 @@ func (d *delayedClaim) describe(t *trial, n *kube.Node) string {
 }
 
 func (d *delayedClaim) details(t *trial, n *kube.Node) []string {
-	if provisions(d.delayed) {
-		return nil
-	}
-	return t.volumeCandidates(d.PersistentVolumeClaim, n)
+	nearest := d.nearest(t)
+	return candidateLines(t, nearest[min(len(nearest), 1):], n)
 }

@@ -1,9 +1,7 @@
 package scheduling
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -11,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/typo"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -81,6 +80,9 @@ func (t *trial) missingClaim(name string, v *corev1.Volume) {
 			f.evidence = append(f.evidence, "Claims in the namespace: "+words.List(names, 5)+".")
 		}
 	}
+	if f.meant == "" {
+		t.blameQuota(&f, v)
+	}
 	t.podWide = append(t.podWide, f)
 }
 
@@ -136,78 +138,13 @@ func provisions(class *storagev1.StorageClass) bool {
 	return class.Provisioner != "" && class.Provisioner != volumehelpers.NotSupportedProvisioner
 }
 
-// unboundClaim works out why a claim that should have been bound at once is not.
-func (t *trial) unboundClaim(claim *corev1.PersistentVolumeClaim, className string, class *storagev1.StorageClass) unusableClaim {
-	f := unusableClaim{why: reasonUnbound, name: claim.Name, claim: claim}
-	event := t.claimEvent(claim)
-	var classes []string
-	for _, c := range t.s.StorageClasses() {
-		classes = append(classes, c.Name)
-	}
-	slices.Sort(classes)
-	switch {
-	case claim.Spec.VolumeName != "":
-		f.problem = "is not bound: it names PersistentVolume " + claim.Spec.VolumeName
-		if v := t.s.Volume(claim.Spec.VolumeName); v != nil {
-			f.problem += ", which " + t.volumeMismatch(claim, v)
-		} else if t.s.Covers(kube.KindVolume) {
-			f.problem += ", which does not exist"
-		}
-	case className == "":
-		f.problem, f.classless = "is not bound: it has no storageClassName, so nothing provisions a volume for it", true
-		if claim.Spec.StorageClassName == nil && t.s.Covers(kube.KindStorageClass) && t.defaultClass() == nil {
-			f.problem = "is not bound: it has no storageClassName and the cluster has no default StorageClass"
-		}
-	case class == nil && (t.s.Listed(kube.KindStorageClass) || event != nil && strings.Contains(event.Message, `"`+className+`" not found`)):
-		f.problem, f.classless, event = "is not bound: it asks for StorageClass "+className+", which does not exist", true, nil
-		f.faultyClass = className
-	case class == nil:
-		f.problem = "is not bound (StorageClass " + className + ")"
-	case provisions(class):
-		f.problem = "is not bound: the provisioner " + class.Provisioner + " of StorageClass " + className + " has made no volume for it"
-		f.faultyClass = className
-		if event == nil || event.Reason == "ExternalProvisioning" {
-			f.problem += ", and may not be running"
-		}
-	default:
-		f.problem = "is not bound: StorageClass " + className + " provisions nothing, and no PersistentVolume matches"
-	}
-	if f.classless && len(classes) > 0 {
-		f.problem += "; the cluster has " + words.List(classes, 4)
-	}
-	if claim.Spec.VolumeName == "" && (class == nil || !provisions(class)) {
-		f.evidence = t.volumeCandidates(claim, nil)
-	}
-	if event != nil {
-		f.evidence = append(f.evidence, fmt.Sprintf("The claim's last event, %s: %s", event.Reason, t.o.Quote(event.Message)))
-	}
-	return f
-}
-
-// claimEvent returns the claim's newest warning or, failing that, its newest event.
-func (c *cluster) claimEvent(claim *corev1.PersistentVolumeClaim) (last *kube.Event) {
-	for _, e := range c.s.Events(kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}) {
-		if (e.AboutUID == "" || e.AboutUID == string(claim.UID)) && (last == nil || e.Type == corev1.EventTypeWarning || last.Type != corev1.EventTypeWarning) {
-			last = e
-		}
-	}
-	return last
-}
-
-func (c *cluster) defaultClass() *storagev1.StorageClass {
-	for _, class := range c.s.StorageClasses() {
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
-			return class
-		}
-	}
-	return nil
-}
-
 // unusableClaim is a claim that keeps the pod off every node.
 type unusableClaim struct {
-	why           reason
-	name, problem string
-	evidence      []string
+	why  reason
+	name string
+	// problem follows the claim's name. For an unbound claim it is a clause of its own.
+	problem  string
+	evidence []string
 	// meant is an existing claim that a missing one is a typo of.
 	meant string
 	// claim is set if it is unbound, and classless if that is for want of a class.
@@ -215,6 +152,12 @@ type unusableClaim struct {
 	classless bool
 	// faultyClass names a StorageClass that does not exist, or whose provisioner has made nothing.
 	faultyClass string
+	// binding is set if the claim is new, and nothing speaks against its getting a volume.
+	binding bool
+	// quota is set if the claim is missing, and that has no room for it.
+	quota *inspect.ClaimLimit
+	// fix is the next step, where the cause suggests one.
+	fix report.Fix
 }
 
 func (f unusableClaim) reason() reason { return f.why }
@@ -226,5 +169,25 @@ func (unusableClaim) distance() int { return 0 }
 func (f unusableClaim) details(*trial, *kube.Node) []string { return f.evidence }
 
 func (f unusableClaim) describe(*trial, *kube.Node) string {
+	if f.why == reasonUnbound {
+		return "PersistentVolumeClaim " + f.name + " is not bound: " + f.problem
+	}
 	return "PersistentVolumeClaim " + f.name + " " + f.problem
+}
+
+// brief is the cause where the claim has just been named.
+func (f unusableClaim) brief() string {
+	if f.why == reasonUnbound {
+		return f.problem
+	}
+	return "it " + f.problem
+}
+
+// refine adds to the claim's finding what its reason does not say.
+func (f unusableClaim) refine(finding *report.Finding) {
+	if f.quota != nil {
+		finding.Code, finding.Confidence = report.CodeQuota, report.Inferred
+	} else if f.binding {
+		finding.Detail = DetailBinding
+	}
 }

@@ -48,12 +48,25 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 			return say(fmt.Sprintf("Add a node that offers %s, or get the nodes that have it to advertise it.", f.name))
 		}
 		return say(fmt.Sprintf("Add a node with %s %s allocatable, or free that much on one.", f.name, amountText(f.name, f.want)))
+	case cordoned:
+		if f.only {
+			return say("Let the pod use a worker node or, if it must run beside the control plane, have it tolerate " + corev1.TaintNodeUnschedulable + ".")
+		}
+		if f.forGood {
+			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
+		}
 	case unusableClaim:
+		if f.fix.Description != "" {
+			return f.fix, true
+		}
 		if f.claim == nil && t.s.Claim(namespace, f.name) == nil {
 			return say("Create PersistentVolumeClaim "+f.name+" in namespace "+namespace+", or name an existing one.", t.o.Kubectl(namespace, "get", "pvc"))
 		}
 		return say("Get claim "+f.name+" bound: give it a class that provisions, or a PersistentVolume that matches it.", t.o.Kubectl(namespace, "describe", "pvc", f.name))
 	case *delayedClaim:
+		if nearest := f.nearest(t); len(nearest) > 0 && nearest[0].distance > 0 && !nearest[0].has(volumeTaken) && volumeReach(nearest[0].volume)(n) {
+			return nearest[0].fix(t.o), true
+		}
 		return say("Provide a PersistentVolume for claim "+f.Name+" on a node that the pod may use.", t.o.Kubectl(namespace, "describe", "pvc", f.Name))
 	case *volumeUnreachable:
 		return say("Bring back or add a node with " + f.needs + ": the volume cannot move. Deleting claim " + f.claim + " would free the pod, but loses its data.")

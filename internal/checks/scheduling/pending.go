@@ -89,6 +89,8 @@ func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedul
 	if len(t.unchecked) > 0 {
 		cause, confidence = cause+" as far as could be checked", report.Inferred
 	}
+	checkLease := []report.Fix{report.Advice("Check that the scheduler renews its lease.", t.o.Kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml"))}
+	var detail report.Detail
 	switch waiting := t.awaitedClaim(); {
 	case waiting != nil:
 		cause = fmt.Sprintf("node %s is chosen, and the scheduler waits for a volume to be provisioned for PersistentVolumeClaim %s", waiting.Annotations[volumehelpers.AnnSelectedNode], waiting.Name)
@@ -101,12 +103,14 @@ func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedul
 		return
 	case verdict.text != "":
 		cause, confidence = cause+" now, although the scheduler found no room at its last try; it tries again within five minutes", report.Inferred
+	case t.unattended():
+		cause, confidence, detail = cause+", but no scheduler has looked at it or at any later pod, so the scheduler has probably stopped", report.Inferred, DetailSchedulerStopped
+		r.Facts.Culprit, r.Facts.Fault, r.Fixes = report.Culprit(DefaultScheduler), "the scheduler has stopped", checkLease
 	case !t.schedulerLooked() && t.s.Now.Sub(t.subject.Created).Minutes() >= 1:
-		cause, confidence = cause+", but no scheduler has looked at it, so the scheduler may be down or far behind", report.Inferred
-		r.Fixes = []report.Fix{report.Advice("Check that the scheduler renews its lease.", t.o.Kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml"))}
+		cause, confidence, r.Fixes = cause+", but no scheduler has looked at it, so the scheduler may be down or far behind", report.Inferred, checkLease
 	default:
 		cause += ", and should be scheduled any moment"
 	}
-	r.Findings = []report.Finding{{Code: report.CodeFits, Message: cause, Confidence: confidence}}
+	r.Findings = []report.Finding{{Code: report.CodeFits, Message: cause, Confidence: confidence, Detail: detail}}
 	report.AddLines(r, "Once it has a node", startup.Warnings(t.subject))
 }

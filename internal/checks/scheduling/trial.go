@@ -40,6 +40,7 @@ const (
 	distanceControlPlane = 60
 	distanceOtherZone    = 90
 	distanceUnwanted     = 100
+	distanceClosed       = 250
 	distancePinned       = 10000
 )
 

@@ -6,7 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -80,6 +84,10 @@ func (c *startCase) blameMissing(f *report.Explanation, ref kube.Ref, key string
 	f.Message, f.Detail = f.Message+fmt.Sprintf(": %s %s does not exist in namespace %s", ref.Kind, ref.Name, ref.Namespace), detailMissingConfigMap
 	if ref.Kind == "Secret" {
 		f.Detail = detailMissingSecret
+	}
+	if use, full := inspect.FullQuota(c.s, ref.Namespace, corev1.ResourceName(strings.ToLower(string(ref.Kind))+"s")); full {
+		f.Message += fmt.Sprintf(", and ResourceQuota %s leaves no room for it (%s)", use.Quota.Name, use)
+		f.Advise(fmt.Sprintf("Raise the quota by one %s, or delete one that is no longer needed. Then create %s.", ref.Kind, ref.Name), patch.RaiseQuota(c.o, use, resource.MustParse("1")))
 	}
 	return f.Advise(fmt.Sprintf("Create %s %s in namespace %s; the kubelet retries by itself.", ref.Kind, ref.Name, ref.Namespace)).
 		Advise("See whether "+ref.Name+" was made in another namespace.", c.o.Kubectl("", "get", strings.ToLower(string(ref.Kind)), "-A", "--field-selector", "metadata.name="+ref.Name))

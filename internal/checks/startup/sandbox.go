@@ -17,6 +17,7 @@ const (
 	detailNetworkNotReady report.Detail = "network-not-ready"
 	detailNetworkPlugin   report.Detail = "network-plugin"
 	detailRuntimeHandler  report.Detail = "runtime-handler"
+	detailRuntimeDown     report.Detail = "runtime-down"
 	detailSandboxImage    report.Detail = "sandbox-image"
 )
 
@@ -31,6 +32,7 @@ var sandboxSigns = []sign{
 		"the pod network has no free IP address for the node", "Free or add addresses in the node's range or subnet.", inNode},
 	{detailRuntimeHandler, anyCase(`(?:no runtime for|runtime ?handler) "?([\w.-]+)`), "the node's runtime lacks the handler ${1} of the pod's RuntimeClass",
 		"Configure the handler ${1} in the node's runtime, or give the RuntimeClass a scheduling.nodeSelector for the nodes that have it.", inNode},
+	{detailRuntimeDown, anyCase(`dial unix \S*(?:containerd|crio|dockerd|docker)\.sock`), "the node's container runtime is down", "Check the service of the container runtime on that node, and restart it.", inNode},
 	{detailSandboxImage, anyCase(`sandbox image|failed pulling image`), "the node cannot pull the sandbox (pause) image", "Point the runtime's sandbox image at a registry that the node can reach.", inNode},
 	{detailNetworkNotReady, anyCase(`network is not ready|networkpluginnotready|cni (?:plugin not |config un)initialized|no cni configuration file`), "the node's network plugin is not ready", "Check the network plugin's pod on that node, and /etc/cni/net.d there.", inNode},
 	{detailNetworkPlugin, anyCase(`\bcni\b|networkplugin|(?:setup|set up|create pod|to) network|network for (?:pod|sandbox)`), "the node's network plugin fails", "Check the network plugin's pod on that node, and its log.", inNode},

@@ -132,6 +132,16 @@ func setupEvent(s *kube.Snapshot, p *kube.Pod) *kube.Event {
 	return inspect.LastEvent(s, p, "FailedAttachVolume", "FailedMount", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady", "Pulling", "Pulled")
 }
 
+// KeepsFailing reports a pod whose volumes or sandbox have failed more than once, other than for a wait that ends by itself.
+func KeepsFailing(s *kube.Snapshot, p *kube.Pod) bool {
+	last := setupEvent(s, p)
+	if last == nil || last.Type != corev1.EventTypeWarning || inspect.MentionsAny(last.Message, "failed to sync", "Multi-Attach", "not registered") {
+		return false
+	}
+	// A sandbox's error often holds its ID, and so makes a new event each time.
+	return last.Count > 1 || len(inspect.PodEvents(s, p, last.Reason)) > 1 || aboutSandbox(last) && recognise(sandboxSigns, last.Message).detail == detailSandboxOOM
+}
+
 func (c *startCase) notPending() *report.Explanation {
 	p := c.subject
 	f := report.Because(report.CodeFits, "it is %s", p.Phase)

@@ -65,10 +65,10 @@ func (r rolloutState) refusal(s *kube.Snapshot) createRefusal {
 		}
 	}
 	if c := r.condition(appsv1.DeploymentReplicaFailure); c.Status == corev1.ConditionTrue && len(r.sets) == 0 {
-		return createRefusal{c.Message, inspect.Later(c.LastTransitionTime.Time, r.Created)}
+		return createRefusal{message: c.Message, since: inspect.Later(c.LastTransitionTime.Time, r.Created)}
 	}
 	if c := r.condition(appsv1.DeploymentProgressing); c.Reason == "ReplicaSetCreateError" {
-		return createRefusal{c.Message, inspect.Later(c.LastTransitionTime.Time, r.Created)}
+		return createRefusal{message: c.Message, since: inspect.Later(c.LastTransitionTime.Time, r.Created)}
 	}
 	return createRefusal{}
 }
@@ -125,7 +125,7 @@ func (c *workloadCase) deployment() report.Explanation {
 		}
 		if r.unfinished() {
 			c.describeRollout(&e, r)
-			c.adviseOnRoom(&e, r, e.Code == report.CodeQuota)
+			c.adviseOnRoom(&e, r, refusal.quotaOnPods())
 			c.adviseRollback(&e, r)
 		}
 		return e

@@ -49,7 +49,7 @@ func jobStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 		return time.Time{}
 	}
 	// A new namespace refuses pods until it has its ServiceAccount.
-	if refusal := refusalOf(s, w); refusal.message != "" && s.Now.Sub(refusal.since) > time.Minute {
+	if refusal := refusalOf(s, w); refusal.quota() != "" || refusal.message != "" && s.Now.Sub(refusal.since) > time.Minute {
 		return refusal.since
 	}
 	return time.Time{}
@@ -125,7 +125,15 @@ func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) report.Expl
 		e.Message += fmt.Sprintf(": %s failed, and backoffLimit is %d. With restartPolicy Never each retry is a new pod.", words.Count(int(w.Job.Status.Failed), "pod"), backoffLimit(w))
 	case failure.Reason == "DeadlineExceeded" && deadline != nil:
 		e.Message += fmt.Sprintf(": it was active for longer than its activeDeadlineSeconds of %d, which counts retries and time spent Pending, and overrides backoffLimit.", *deadline)
-		e.Advise("Raise activeDeadlineSeconds, or find what made this run slow.")
+		if refusal := lastRefusal(c.s, w); refusal.message != "" {
+			refusal.final = true
+			cause := c.refused(refusal, report.CodeJobFailed)
+			e.Brief, e.Fixes, e.Culprit = e.Brief+", because "+cause.Brief, cause.Fixes, cause.Culprit
+			e.Say("It spent that time waiting for a pod: %s.", cause.Brief)
+			e.Also = append(e.Also, cause.Finding)
+		} else {
+			e.Advise("Raise activeDeadlineSeconds, or find what made this run slow.")
+		}
 	default:
 		e.Message += ": " + report.Verbatim(failure.Message) + "."
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"k8sdiag/internal/checks/controlplane"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
@@ -126,7 +127,17 @@ func (c *workloadCase) noteUnobserved(e *report.Explanation) {
 	case w.DaemonSet != nil:
 		observed = w.DaemonSet.Status.ObservedGeneration
 	}
-	if observed < c.w.Generation {
+	if observed >= c.w.Generation {
+		return
+	}
+	stop, stopped := controlplane.ControllerManagerStop(c.s)
+	if stopped && !stop.Restarting(c.s.Now) && (!stop.Since.IsZero() || c.impact.Ready < c.impact.Desired) {
+		// Whatever else is wrong, no change of the workload takes effect.
+		own := e.Finding
+		if *e = stop.Explain(c.ctx, c.s, c.o); own.Code != report.CodeHealthy {
+			e.Also = append(e.Also, own)
+		}
+	} else {
 		e.Note("the controller has acted on generation %d, not yet on %d; if that lasts, check kube-controller-manager", observed, c.w.Generation)
 	}
 }

@@ -1,0 +1,33 @@
+package detect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"k8sdiag/internal/checks/controlplane"
+	"k8sdiag/internal/report"
+	"k8sdiag/kube"
+	"k8sdiag/rules"
+)
+
+func stoppedControlPlane(ctx context.Context, in search) (found []Problem) {
+	stoppedSince := map[kube.Ref]time.Time{}
+	for _, stop := range controlplane.Stops(ctx, in.snapshot) {
+		ref := stop.Ref()
+		// The pods and changes that show a stop come and go, and some have no timestamp.
+		since := cmp.Or(in.stoppedSince[ref], stop.Since, in.snapshot.Now)
+		stoppedSince[ref] = since
+		found = append(found, Problem{
+			Signal: rules.Signal{Kind: rules.ControlPlaneStopped, Common: rules.Common{ObjectKind: string(ref.Kind), Name: ref.Name}},
+			About:  ref, Since: since, Target: ref.Name, Evident: !stop.Restarting(in.snapshot.Now),
+			alike: fmt.Sprint(rules.ControlPlaneStopped, ref),
+			diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
+				return stop.Report(ctx, s, o)
+			},
+		})
+	}
+	in.stoppedSince = stoppedSince
+	return found
+}

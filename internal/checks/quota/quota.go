@@ -1,0 +1,119 @@
+// Package quota says whom a ResourceQuota holds back. One that is full and hurts nobody is healthy.
+package quota
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/checks/workload"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// mostCauses is how many of a quota's refusals one answer explains.
+const mostCauses = 4
+
+// Quota says what a ResourceQuota refuses, and shows its use against its limits.
+func Quota(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	if !o.Sees(ref.Namespace) {
+		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The quota's namespace is not visible here.")
+		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+	}
+	q := s.Quota(ref.Namespace, ref.Name)
+	causes := slices.Concat(refusedServices(s, ref, o), refusedWorkloads(ctx, s, ref, o), refusedClaims(s, ref, o))
+	var lines, full []string
+	for _, use := range inspect.QuotaUses(q) {
+		if lines = append(lines, use.String()); use.Full() && !use.Hard.IsZero() {
+			full = append(full, string(use.Resource))
+		}
+	}
+	e, state := report.Explain(report.CodeHealthy, report.Confirmed, "it holds nothing back", "Nothing is known to wait for room in the quota."), "has room"
+	if len(full) > 0 {
+		state = "has no " + words.List(full, 3) + " left"
+	}
+	switch {
+	case len(causes) > 0:
+		e = causes[0]
+		for _, other := range causes[1:min(len(causes), mostCauses)] {
+			e.Also = append(e.Also, other.Finding)
+		}
+		if len(full) == 0 {
+			state = "has too little room"
+		}
+	case q == nil:
+		e, state = report.Explain(report.CodeUnknown, report.Unknown, "nothing is known of it", "The quota is not among those that were read."), "was not found"
+	case len(full) > 0:
+		e.Confidence, e.Brief = report.Inferred, "nothing is known to need more"
+		e.Say("A request for more %s would be refused, and leaves no record if a person or a deployer makes it.", words.List(full, 3))
+	}
+	r := e.Report(s, ref, ref.String()+" "+state)
+	report.AddLines(&r, "Used of hard", report.FirstLines(lines, 12, "resource"))
+	report.AdmitGaps(&r, s, kube.KindQuota, kube.KindPod, kube.KindReplicaSet, kube.KindEvent)
+	if _, full := servicesUse(q); full {
+		report.AdmitGaps(&r, s, kube.KindService)
+	}
+	return r
+}
+
+func refusedServices(s *kube.Snapshot, ref kube.Ref, o report.Options) []report.Explanation {
+	missing := RefusedServices(s, ref)
+	if len(missing) == 0 {
+		return nil
+	}
+	use, _ := servicesUse(s.Quota(ref.Namespace, ref.Name))
+	first := missing[0]
+	e := report.Explain(report.CodeQuota, report.Inferred, fmt.Sprintf("Service %s, which %s %s needs, cannot be created", first.Name, first.NeededBy.Kind, first.NeededBy.Name),
+		"Service %s does not exist, although %s %s names it. ResourceQuota %s leaves no room for it (%s), so it was probably refused.", first.Name, first.NeededBy.Kind, first.NeededBy.Name, ref.Name, use)
+	var names []string
+	for _, service := range missing {
+		names = append(names, service.Name)
+	}
+	if len(names) > 1 {
+		e.Say("The same goes for %s.", words.List(names[1:], 5))
+	}
+	e.Advise(fmt.Sprintf("Raise the quota by %s, or delete Services that are no longer needed. Then create %s, or deploy again: nothing retries by itself.", words.Count(len(names), "Service"), words.List(names, 5)),
+		patch.RaiseQuota(o, use, *resource.NewQuantity(int64(len(names)), resource.DecimalSI)))
+	return []report.Explanation{e}
+}
+
+func refusedWorkloads(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) (causes []report.Explanation) {
+	for w := range s.Workloads() {
+		if w.Namespace != ref.Namespace || len(causes) == mostCauses || !workload.RefusedBy(s, w, ref.Name) {
+			continue
+		}
+		r := workload.Workload(ctx, s, w.Ref(), o)
+		if r.Facts.Culprit == report.Culprit(ref) {
+			e := report.Explain(report.CodeQuota, r.Cause().Confidence, "it holds back "+w.Ref().String(), "%s: %s", w.Ref(), r.Cause().Message)
+			e.Fixes = r.Fixes
+			causes = append(causes, e)
+		}
+	}
+	return causes
+}
+
+func refusedClaims(s *kube.Snapshot, ref kube.Ref, o report.Options) (causes []report.Explanation) {
+	seen := map[string]bool{}
+	for _, p := range s.PendingPods() {
+		if p.Namespace != ref.Namespace || p.NodeName != "" || inspect.Leaving(p) {
+			continue
+		}
+		for _, claim := range scheduling.RefusedClaims(s, p) {
+			if claim.Limit.Quota != ref || seen[claim.Name] {
+				continue
+			}
+			seen[claim.Name] = true
+			e := report.Explain(report.CodeQuota, report.Inferred, fmt.Sprintf("claim %s, which pod %s needs, cannot be created", claim.Name, p.Name),
+				"PersistentVolumeClaim %s does not exist, and pod %s waits for it. ResourceQuota %s leaves no room for it (%s), so it was probably refused.", claim.Name, p.Name, ref.Name, claim.Limit)
+			e.Fixes = []report.Fix{claim.Fix(o)}
+			causes = append(causes, e)
+		}
+	}
+	return causes
+}

@@ -1,0 +1,114 @@
+package quota
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/kube"
+)
+
+// MissingService is a Service that does not exist, although something needs it.
+type MissingService struct {
+	Name     string
+	NeededBy kube.Ref
+	Since    time.Time
+}
+
+func servicesUse(q *corev1.ResourceQuota) (_ inspect.QuotaUse, full bool) {
+	for _, use := range inspect.QuotaUses(q) {
+		if use.Counts(corev1.ResourceServices) && use.Full() {
+			return use, true
+		}
+	}
+	return inspect.QuotaUse{}, false
+}
+
+// RefusedServices lists, by name, the Services that are needed and missing while a quota has no room for them.
+// A person or a deployer that is refused leaves no event, so this is inferred.
+func RefusedServices(s *kube.Snapshot, ref kube.Ref) []MissingService {
+	q := s.Quota(ref.Namespace, ref.Name)
+	if _, full := servicesUse(q); !full || !s.Listed(kube.KindService) {
+		return nil
+	}
+	missing := map[string]MissingService{}
+	need := func(name string, by kube.Ref, since time.Time) {
+		if _, known := missing[name]; !known && name != "" && s.Service(ref.Namespace, name) == nil {
+			missing[name] = MissingService{name, by, inspect.Later(since, q.CreationTimestamp.Time)}
+		}
+	}
+	for _, ingress := range s.Ingresses(ref.Namespace) {
+		for _, name := range backendsOf(ingress) {
+			need(name, kube.Ref{Kind: kube.KindIngress, Namespace: ref.Namespace, Name: ingress.Name}, ingress.CreationTimestamp.Time)
+		}
+	}
+	running := servers(s, ref.Namespace)
+	for _, caller := range running {
+		for _, address := range caller.Template.Spec.Addresses {
+			// Settings often name what is not installed. That is needed only if its pods are there.
+			name := localName(address.Host, ref.Namespace)
+			if name == "" || s.Service(ref.Namespace, name) != nil {
+				continue
+			}
+			if i := slices.IndexFunc(running, func(w *kube.Workload) bool { return w != caller && goesBy(w, name) && !exposed(s, w) }); i >= 0 {
+				need(name, caller.Ref(), inspect.Later(caller.Created, running[i].Created))
+			}
+		}
+		if set := caller.StatefulSet; set != nil && inspect.Replicas(caller) > 1 && caller.Created.After(q.CreationTimestamp.Time) {
+			need(set.Spec.ServiceName, caller.Ref(), caller.Created)
+		}
+	}
+	return slices.SortedFunc(maps.Values(missing), func(a, b MissingService) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func backendsOf(ingress *networkingv1.Ingress) (names []string) {
+	add := func(backend *networkingv1.IngressBackend) {
+		// With this port name, AWS's controller takes the backend from an annotation.
+		if backend != nil && backend.Service != nil && backend.Service.Port.Name != "use-annotation" {
+			names = append(names, backend.Service.Name)
+		}
+	}
+	add(ingress.Spec.DefaultBackend)
+	for _, rule := range ingress.Spec.Rules {
+		if rule.HTTP != nil {
+			for _, path := range rule.HTTP.Paths {
+				add(&path.Backend)
+			}
+		}
+	}
+	return names
+}
+
+// servers lists a namespace's workloads that are meant to keep running.
+func servers(s *kube.Snapshot, namespace string) (running []*kube.Workload) {
+	for w := range s.Workloads() {
+		if w.Namespace == namespace && w.Deleting.IsZero() && (w.DaemonSet != nil || (w.Deployment != nil || w.StatefulSet != nil) && inspect.Replicas(w) > 0) {
+			running = append(running, w)
+		}
+	}
+	return running
+}
+
+// localName is the Service of the namespace that a host stands for, or "".
+func localName(host, namespace string) string {
+	name, rest, _ := strings.Cut(host, ".")
+	if rest == "" || rest == namespace || strings.HasPrefix(rest+".", namespace+".svc.") {
+		return name
+	}
+	return ""
+}
+
+func goesBy(w *kube.Workload, name string) bool {
+	return w.Name == name || w.Template.Labels["app"] == name || w.Template.Labels["app.kubernetes.io/name"] == name
+}
+
+func exposed(s *kube.Snapshot, w *kube.Workload) bool {
+	pod := &kube.Pod{Meta: kube.Meta{Namespace: w.Namespace, Labels: w.Template.Labels}}
+	return slices.ContainsFunc(s.Services(w.Namespace), func(service *corev1.Service) bool { return inspect.ServiceSelects(service, pod) })
+}
