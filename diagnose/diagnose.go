@@ -6,6 +6,7 @@ import (
 
 	"k8sdiag/internal/checks/app"
 	"k8sdiag/internal/checks/auditlog"
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/drain"
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/impact"
@@ -31,7 +32,7 @@ type (
 // Pending says why a pod does not run: all that keeps it off each node or, once
 // it has a node, what keeps its containers from starting.
 func Pending(s *kube.Snapshot, p *kube.Pod, o Options) Report {
-	return impact.With(scheduling.Pending)(context.Background(), s, p, o)
+	return impact.With(change.With(scheduling.Pending))(context.Background(), s, p, o)
 }
 
 // Placement says why a pod is on its node, and why a change of its template has not reached it.
@@ -46,7 +47,7 @@ func Misplaced(s *kube.Snapshot) []*kube.Pod {
 
 // Probes says why a pod restarts or stays unready.
 func Probes(s *kube.Snapshot, p *kube.Pod, o Options) Report {
-	return impact.With(probes.Probes)(context.Background(), s, p, o)
+	return impact.With(change.With(probes.Probes))(context.Background(), s, p, o)
 }
 
 // Evicted says who removed a pod, and why. The pod may be gone. The error is a

@@ -30,6 +30,9 @@ func checkFacts(t *testing.T, o diagnose.Options, reports ...diagnose.Report) {
 		if end := strings.Index(r.Summary, r.Facts.Brief+". "); end >= 0 && r.Facts.Impact.Desired > 0 && r.Subject.Kind == "Pod" {
 			stored.Summary = r.Summary[:end+len(r.Facts.Brief)+1] // format 1 has no sentence on the impact
 		}
+		if len(r.Changes) > 0 {
+			stored.Summary = strings.TrimSuffix(stored.Summary, " "+r.Changes[0].Message) // nor one on a change
+		}
 		report.Upgrade(&stored)
 		if diff := cmp.Diff(r.Findings, stored.Findings); diff != "" || r.Headline() != stored.Headline() {
 			t.Errorf("the headline is %q, and after an upgrade %q\n%s", r.Headline(), stored.Headline(), diff)

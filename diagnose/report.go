@@ -25,6 +25,10 @@ type (
 	Section = report.Section
 	// Fix is a change, or a next step, and the shell commands for it.
 	Fix = report.Fix
+	// Change is something that was changed just before the trouble, and that could have caused it.
+	Change = report.Change
+	// ChangedField is one difference that a change made.
+	ChangedField = report.ChangedField
 	// Options say what an answer may show. The zero value shows everything but lines of logs.
 	Options = report.Options
 	// ChoiceError says that a target matched several objects, or none.

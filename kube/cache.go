@@ -147,7 +147,7 @@ func (c *Cache) apply(kind Kind, event watch.Event) {
 		if event.Deleted {
 			changed = s.remove(kind, keyOfObject(obj)) && kind != KindEvent
 		} else {
-			changed = s.put(obj)
+			changed = c.applyObject(kind, event)
 			s.events.trim(s.generation)
 		}
 	}
@@ -189,6 +189,9 @@ func (c *Cache) applyNode(obj *corev1.Node, event watch.Event) bool {
 		return true
 	}
 	s.recordNode(at, old, node, event.Source.Late())
+	if old != nil {
+		s.recordNodeAlterations(sighting{at, event.Source.Late(), obj.ManagedFields}, old, node)
+	}
 	// A write that leaves the heartbeat alone is news for the journal, even where the model has no field for it.
 	return s.putNode(node) || verb == "update" && node.Heartbeat.Equal(old.Heartbeat)
 }

@@ -70,6 +70,7 @@ func (s *Snapshot) putNode(node *Node) bool {
 
 // remove reports whether the object was there.
 func (s *Snapshot) remove(kind Kind, key objectKey) bool {
+	s.alterations.Delete(s.generation, Ref{Kind: kind, Namespace: key.namespace, Name: key.name})
 	switch kind {
 	case KindPod:
 		return s.pods.remove(s.generation, key)

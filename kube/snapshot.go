@@ -64,6 +64,7 @@ type snapshotContents struct {
 
 	departures  departureLog
 	nodeHistory nodeHistory
+	alterations cow.Map[Ref, []Alteration]
 	logs        cow.Map[containerKey, logs.Tail]
 }
 

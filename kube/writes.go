@@ -83,6 +83,19 @@ const (
 // NewJournal returns an empty journal.
 func NewJournal() *Journal { return writes.NewJournal() }
 
+// Editor returns the audited user who made an alteration, or the zero Writer.
+func (s *Snapshot) Editor(ref Ref, a Alteration) Writer {
+	if ref.Kind != KindNode {
+		return writes.Editor(s.Journal, ref, a.At, a.Manager)
+	}
+	for _, w := range s.Journal.Writes(ref) {
+		if w.At.Equal(a.At) && w.Writer.Evidence == ByAudit && !w.Class.Routine() {
+			return w.Writer
+		}
+	}
+	return Writer{}
+}
+
 // NewAuditLog returns an empty log.
 func NewAuditLog() *AuditLog { return audit.NewLog() }
 

@@ -29,6 +29,14 @@ rules:
     verdict: alert
     criticalWhen: down
 
+  # The age is in the condition too, so that a shorter wait given to pod-unready still holds.
+  - id: release-failed
+    signal: pod-unready
+    when: releaseFailed && age >= duration("2m")
+    verdict: alert
+    criticalWhen: down
+    for: 2m
+
   - id: pod-unready
     signal: pod-unready
     verdict: alert

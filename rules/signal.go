@@ -88,11 +88,12 @@ type Common struct {
 
 // PodFacts describe the pod of a signal.
 type PodFacts struct {
-	Scheduled bool `expr:"scheduled" doc:"The pod is bound to a node."`
-	HelpOnWay bool `expr:"helpOnWay" doc:"An autoscaler is adding a node for it, or a preemption is making room."`
-	Restarts  int  `expr:"restarts" doc:"Restarts of all its containers."`
-	Priority  int  `expr:"priority" doc:"The pod's priority."`
-	Retrying  bool `expr:"retrying" doc:"It crashed or was evicted, and its Job still has retries."`
+	Scheduled     bool `expr:"scheduled" doc:"The pod is bound to a node."`
+	HelpOnWay     bool `expr:"helpOnWay" doc:"An autoscaler is adding a node for it, or a preemption is making room."`
+	Restarts      int  `expr:"restarts" doc:"Restarts of all its containers."`
+	Priority      int  `expr:"priority" doc:"The pod's priority."`
+	Retrying      bool `expr:"retrying" doc:"It crashed or was evicted, and its Job still has retries."`
+	ReleaseFailed bool `expr:"releaseFailed" doc:"It is an unready pod of a release that has plainly failed, and is not just slow."`
 }
 
 // ImpactFacts describe how the signal's workload stands. They are empty for a Job.

@@ -22,7 +22,7 @@ var layers = []string{
 	"checks/replicas",
 	"checks/logged",
 	// A check may call the entry points of those before it.
-	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers", "checks/eviction",
+	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers checks/change", "checks/eviction",
 	"checks/probes", "checks/controlplane checks/drain", "checks/workload checks/node", "checks/quota", "checks/auditlog checks/app question/find",
 	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
 	"recovery testenv/slackgolden",

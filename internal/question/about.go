@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/app"
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/node"
@@ -109,7 +110,7 @@ func pendingWorkloads(ctx context.Context, s *kube.Snapshot, q Question) (report
 			if seen[owner] = true; len(reports) == mostReports {
 				return append(reports, tooMany(s)), nil
 			}
-			reports = append(reports, q.OnPanic.Report(s.Cluster, pod.Ref(), func() report.Report { return impact.With(scheduling.Pending)(ctx, s, pod, q.Options) }))
+			reports = append(reports, q.OnPanic.Report(s.Cluster, pod.Ref(), func() report.Report { return impact.With(change.With(scheduling.Pending))(ctx, s, pod, q.Options) }))
 		}
 	}
 	return reports, nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/probes"
@@ -59,7 +60,7 @@ var Topics = []Topic{{
 	Name: Pending, Argument: "[POD]", Example: "ml/gpu-app-7d9f4b5c6-x2abc", Completes: pods,
 	Short: "Say why a pod does not run; with no pod, list the pending workloads",
 	Asks:  "Why does it not run? Without a pod, lists what is pending.",
-	about: aboutPod(pendingPods, impact.With(scheduling.Pending)), list: pendingWorkloads, None: "No pod is pending.",
+	about: aboutPod(pendingPods, impact.With(change.With(scheduling.Pending))), list: pendingWorkloads, None: "No pod is pending.",
 }, {
 	Name: "placement", Argument: "POD", Example: "-n shop deploy/web", Completes: pods,
 	Short: "Say why a pod is on its node, and why a template change has not reached it",
@@ -74,7 +75,7 @@ var Topics = []Topic{{
 	Name: "probes", Argument: "POD", Example: "shop/db-0", Completes: pods,
 	Short: "Say why a pod restarts or stays unready",
 	Asks:  "Why does it restart or stay unready?",
-	about: aboutPod(troubledPods, impact.With(probes.Probes)),
+	about: aboutPod(troubledPods, impact.With(change.With(probes.Probes))),
 }, {
 	Name: Workload, Argument: "KIND/NAME", Example: "-n shop deploy/web", Completes: workloads,
 	Short: "Say why a controller is not where it should be",

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"k8sdiag/kube"
 )
@@ -21,6 +22,8 @@ type Facts struct {
 	Fault string `json:"fault,omitempty"`
 	// Behind is the Service or workload that serves a culprit such as a webhook or a driver, if that is known.
 	Behind kube.Ref `json:"behind,omitzero"`
+	// UsualStart is, after a release, the longest that a pod of the revision before took to become ready.
+	UsualStart time.Duration `json:"-"`
 	// Urgent marks, in a list, what its rule calls critical.
 	Urgent bool   `json:"-"`
 	Impact Impact `json:"impact,omitzero"`

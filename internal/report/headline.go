@@ -15,6 +15,9 @@ func (r Report) Headline() string {
 	if cause.Confidence == Inferred {
 		text += " (Inferred, not confirmed.)"
 	}
+	if len(r.Changes) > 0 {
+		text += " " + r.Changes[0].Message
+	}
 	return text
 }
 

@@ -22,6 +22,8 @@ type Report struct {
 	NotChecked []string `json:"notChecked"`
 	// Progress says what is already solving the problem, such as an autoscaler adding a node.
 	Progress string `json:"progress,omitempty"`
+	// Changes are what was changed just before the trouble and could have caused it, the likeliest first.
+	Changes []Change `json:"changes,omitempty"`
 	// Affected lists, in a scan, the workloads and nodes that this one cause explains.
 	Affected []Subject `json:"affected,omitempty"`
 	// Facts are for the program's own use, and are left out of printed JSON.

@@ -130,6 +130,7 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 				p.Undecided = harmless(r.Cause().Code) || s.Now.Before(e.heldUntil)
 				p.setCause(r.Cause())
 				p.blame(s, r.Facts)
+				p.Signal.Pod.ReleaseFailed = p.releaseFailed(r)
 				p.Signal.Pod.HelpOnWay, p.Unexplained = r.Progress != "", r.Facts.Unexplained
 			}
 		}

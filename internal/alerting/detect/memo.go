@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
@@ -108,7 +109,13 @@ func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o 
 		ctx, cancel = context.WithTimeoutCause(ctx, diagnosisLimit, errTooSlow)
 		defer cancel()
 	}
-	r := d.OnPanic.Report(s.Cluster, p.Object(), func() report.Report { return p.diagnose(ctx, s, o) })
+	r := d.OnPanic.Report(s.Cluster, p.Object(), func() report.Report {
+		r := p.diagnose(ctx, s, o)
+		if p.Occurrence == "" && p.Signal.Kind != rules.PodMisplaced && p.Signal.Kind != rules.DrainBlocked {
+			change.Add(s, &r, []kube.Ref{p.About}, o)
+		}
+		return r
+	})
 	// A check that was stopped has seen only some of the nodes, and may be wrong.
 	if ctx.Err() != nil {
 		r = recovery.Unexplained(s.Cluster, p.Object(), context.Cause(ctx).Error())

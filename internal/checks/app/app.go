@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/cluster/model"
@@ -80,6 +81,7 @@ func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options)
 		}
 		for _, check := range checksOf(part.Kind) {
 			found := verdict{part, check(ctx, s, part, o)}
+			change.Add(s, &found.Report, nil, o)
 			if part == ref && v.own == nil {
 				v.own = &found
 			}

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/probes"
@@ -46,7 +47,7 @@ func checksOf(kind kube.Kind) []check {
 }
 
 func checkPod(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
-	return impact.With(probes.Probes)(ctx, s, s.Pod(ref.Namespace, ref.Name), o)
+	return impact.With(change.With(probes.Probes))(ctx, s, s.Pod(ref.Namespace, ref.Name), o)
 }
 
 func checkNode(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {

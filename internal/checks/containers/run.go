@@ -134,8 +134,8 @@ func (r *containerRun) compare(e *report.Explanation) {
 	// A limit or a probe that is wrong is wrong everywhere, and a busy replica fails first wherever it is.
 	inSpec := e.Code == report.CodeOOMKilled || slices.Contains([]report.Detail{DetailStaleSubPath, DetailProbePath, DetailProbeCommand}, e.Detail)
 	// The explanation of an exec format error has compared the nodes already.
-	if c := replicas.Compare(r.s, r.pod, r.status, r.o); !c.Release(e) && !inSpec && e.Detail != logged.DetailExecFormat {
-		c.Place(e)
+	if !inSpec && e.Detail != logged.DetailExecFormat {
+		replicas.Compare(r.s, r.pod, r.status, r.o).Place(e)
 	}
 }
 

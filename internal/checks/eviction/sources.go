@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/containers"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/writers"
@@ -106,10 +107,13 @@ func (c *departureCase) stillHere() *departureCause {
 		return cause
 	}
 	if restarts := inspect.Restarts(p); restarts > 0 {
-		probes := containers.Explain(c.ctx, c.s, p, c.o)
+		probes := change.With(containers.Explain)(c.ctx, c.s, p, c.o)
 		e.Say("Its containers have had %s in place, which is no eviction.", words.Count(restarts, "restart"))
 		if probes.Cause().Code != report.CodeHealthy {
 			e.Also, e.Fixes, e.WithAge = probes.Findings[:1], probes.Fixes, probes.Facts.WithAge
+		}
+		if len(probes.Changes) > 0 {
+			e.Say("%s", probes.Changes[0].Message)
 		}
 	}
 	return &departureCause{Explanation: e}

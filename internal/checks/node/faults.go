@@ -89,7 +89,7 @@ func (c *nodeCase) blameNetworkPlugin(e *report.Explanation, nodes []*kube.Node)
 	if why := containers.Explain(c.ctx, c.s, pods[0], c.o); why.Cause().Code != report.CodeOutage && why.Facts.Brief != "" {
 		e.Note("pod %s: %s", pods[0].Name, why.Facts.Brief)
 	}
-	replicas.BlameNetworkPlugin(e, c.s, pods[0], c.o)
+	replicas.BlameNetworkPlugin(e, pods[0], c.o)
 }
 
 // cloudShutdownTaint is how a cloud's controller marks a machine that it finds stopped.

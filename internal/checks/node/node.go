@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/drain"
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/inspect"
@@ -48,6 +49,7 @@ func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options)
 	case !c.a.Audited:
 		report.Admit(&r, report.NoAudit, writes.WithoutAudit)
 	}
+	change.Add(s, &r, nil, o)
 	report.AdmitGaps(&r, s, kube.KindNode, kube.KindLease, kube.KindEvent)
 	if n.Unschedulable {
 		report.AdmitGaps(&r, s, kube.KindPodDisruptionBudget)

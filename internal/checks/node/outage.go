@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
@@ -28,8 +29,9 @@ func Outage(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o report.
 	first := nodes[0]
 	c := nodeCase{ctx: ctx, s: s, o: o, a: kube.Activity{Object: first.Ref()}, node: first, ready: readinessOf(s, first), platform: platformOf(s.Version, first)}
 	var names []string
+	var refs []kube.Ref
 	for _, n := range nodes {
-		names = append(names, n.Name)
+		names, refs = append(names, n.Name), append(refs, n.Ref())
 	}
 	var r report.Report
 	if len(nodes) == 1 {
@@ -44,6 +46,7 @@ func Outage(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o report.
 	}
 	r.Facts.Impact.Nodes = len(nodes)
 	eviction.AfterNodeLoss(ctx, &r, s, names, o)
+	change.Add(s, &r, refs, o)
 	report.AdmitGaps(&r, s, kube.KindNode, kube.KindPod)
 	return r
 }

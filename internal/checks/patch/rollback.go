@@ -1,24 +1,65 @@
 package patch
 
 import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
-// Rollback takes a pod's workload back to a revision, which flags of kubectl rollout undo may name.
-func Rollback(s *kube.Snapshot, p *kube.Pod, revision string, flags []string, o report.Options) report.Fix {
-	t, description := TargetOf(s, p), "Roll back to "+revision+"."
-	rollout := func(args ...string) string {
-		return o.Kubectl(p.Namespace, append([]string{"rollout", args[0], report.KubectlTarget(t.Ref)}, args[1:]...)...)
+// Revision is where a rollback leads: a Deployment's has a number, and a StatefulSet's or DaemonSet's
+// the name of its ControllerRevision. With neither, it is the one before the present.
+type Revision struct {
+	Number int
+	Name   string
+}
+
+// String is how a sentence names it.
+func (r Revision) String() string {
+	switch {
+	case r.Number > 0:
+		return fmt.Sprint("revision ", r.Number)
+	case r.Name != "":
+		return "revision " + r.Name
 	}
-	commands, notes := []string{rollout(append([]string{"undo"}, flags...)...)}, []string{t.revertWarning()}
-	switch w := t.Workload; {
-	case w == nil || t.Top != t.Ref:
-		return report.Advice(description + " Make the change in " + t.Top.String() + ", whose operator would undo a rollback.")
+	return "the previous revision"
+}
+
+// Rollback takes a controller back to a revision. Broken are the pods of its present one that fail.
+func Rollback(s *kube.Snapshot, ref kube.Ref, to Revision, broken []*kube.Pod, o report.Options) report.Fix {
+	w, description := s.Workload(ref), "Roll back to "+to.String()+"."
+	if w == nil {
+		return report.Advice(description + " Make the change in " + ref.String() + ".")
+	}
+	if w.Owner != nil {
+		return report.Advice(description + " Make the change in " + inspect.Controller(w.Meta).String() + ", whose operator would undo a rollback.")
+	}
+	undo := o.Kubectl(ref.Namespace, "rollout", "undo", report.KubectlTarget(ref))
+	switch {
+	case to.Number > 0:
+		undo += fmt.Sprint(" --to-revision=", to.Number)
+	case to.Name != "":
+		// A bare undo leads back to the broken revision when it is run twice. ControllerRevisions are not read, so kubectl finds the number.
+		undo += ` --to-revision="$(` + o.Kubectl(ref.Namespace, "get", "controllerrevision", to.Name, "-o", "jsonpath={.revision}") + `)"`
+	}
+	t := Target{Pod: &kube.Pod{}, Ref: ref, Top: ref, Workload: w}
+	commands, notes := []string{undo}, []string{t.revertWarning()}
+	switch {
 	case w.Deployment != nil && w.Deployment.Spec.Paused:
-		commands, notes = append([]string{rollout("resume")}, commands...), append(notes, "A paused Deployment must be resumed first.")
-	case w.StatefulSet != nil:
-		commands, notes = append(commands, o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false")), append(notes, "A StatefulSet does not replace a broken pod by itself, so it is deleted.")
+		commands = []string{o.Kubectl(ref.Namespace, "rollout", "resume", report.KubectlTarget(ref)), undo}
+		notes = append(notes, "A paused Deployment must be resumed first.")
+	case len(broken) > 0 && (w.StatefulSet != nil || w.DaemonSet != nil && w.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType):
+		const mostPods = 20
+		args := []string{"delete", "pod"}
+		for _, p := range broken[:min(len(broken), mostPods)] {
+			args = append(args, p.Name)
+		}
+		commands = append(commands, o.Kubectl(ref.Namespace, append(args, "--wait=false")...))
+		notes = append(notes, fmt.Sprintf("The %s does not replace a broken pod by itself, so this deletes %s.", ref.Kind, words.Count(min(len(broken), mostPods), "pod")))
 	}
 	return report.Advice(report.WithNotes(description, notes), commands...)
 }

@@ -48,13 +48,9 @@ func (t Trouble) Finding() report.Finding {
 	return f
 }
 
-// FirstFix returns the recommended fix, if there is one. A rollback only buys time, so the fix after it goes along.
+// FirstFix returns the recommended fix, if there is one.
 func (t Trouble) FirstFix() []report.Fix {
-	n := 1
-	if kind := t.Report.Facts.Culprit.Kind; kind == kube.KindReplicaSet || kind == "ControllerRevision" {
-		n = 2
-	}
-	return slices.Clone(t.Report.Fixes[:min(len(t.Report.Fixes), n)])
+	return slices.Clone(t.Report.Fixes[:min(len(t.Report.Fixes), 1)])
 }
 
 // Troubles diagnoses the pods that are not well, one of each sort, the most numerous sort first.

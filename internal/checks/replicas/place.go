@@ -13,11 +13,11 @@ import (
 
 // Place adds to e that the replicas fail only on one architecture, on one node or in one zone, if they do.
 // The more places of a kind there are, the likelier such a split is by chance, and the more pods it takes.
-func (c *Comparison) Place(e *report.Explanation) bool {
+func (c *Comparison) Place(e *report.Explanation) {
 	failing, well := len(c.failing), len(c.well)
 	if arch, others := c.split(c.label(corev1.LabelArchStable, "beta.kubernetes.io/arch")); arch != "" {
 		if failing+well < 3 {
-			return false
+			return
 		}
 		e.Say("It fails only on %s nodes, and is ready on %s.", arch, words.List(others, 3))
 		if e.Detail == "" {
@@ -26,7 +26,7 @@ func (c *Comparison) Place(e *report.Explanation) bool {
 		}
 		qualify(e, "only on "+arch, DetailOneArchitecture, report.Culprit{})
 		c.noteNumbers(e, "on "+arch)
-		return true
+		return
 	}
 	// A DaemonSet has one pod on each node, and nothing but the node tells them apart.
 	lone := c.owner != nil && c.owner.DaemonSet != nil && well >= 4
@@ -35,7 +35,7 @@ func (c *Comparison) Place(e *report.Explanation) bool {
 		e.Say("It fails only on node %s, and is ready on other nodes.", node)
 		c.noteNumbers(e, "on "+node)
 		e.Advise("Ask what is different about the node.", "k8sdiag node "+report.ShellQuote(node))
-		return true
+		return
 	}
 	if zone, _ := c.split(c.label(corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)); zone != "" && failing >= 2 && well >= 2 && failing+well >= 5 {
 		zone = c.o.Value(zone)
@@ -43,9 +43,7 @@ func (c *Comparison) Place(e *report.Explanation) bool {
 		e.Say("It fails only in zone %s, and is ready in other zones.", zone)
 		c.noteNumbers(e, "in zone "+zone)
 		e.Advise("Check the network of zone " + zone + ", and what the pods depend on there.")
-		return true
 	}
-	return false
 }
 
 // split returns the one place of all failing replicas, and the places of those that are well, if none of them is there too.

@@ -1,5 +1,5 @@
-// Package replicas compares a failing pod with the other pods of its workload, and says
-// what sets the failing ones apart: their revision, architecture, node or zone.
+// Package replicas compares a failing pod with the other pods of its revision, and says
+// what sets the failing ones apart: their architecture, node or zone.
 package replicas
 
 import (
@@ -14,7 +14,6 @@ import (
 
 // The finer kinds that a comparison gives to a cause that has none.
 const (
-	DetailNewRevision     report.Detail = "new-revision"
 	DetailOneArchitecture report.Detail = "one-architecture"
 	DetailOneNode         report.Detail = "one-node"
 	DetailOneZone         report.Detail = "one-zone"
@@ -31,9 +30,9 @@ type Comparison struct {
 	pod *kube.Pod
 	// owner is the pod's nearest controller, and nil if nothing can be compared.
 	owner *kube.Workload
-	// failing, which includes the pod, and well have the pod's revision; the others have another.
-	failing, well, otherFailing, otherWell []*kube.Pod
-	status                                 kube.ContainerStatus
+	// failing includes the pod.
+	failing, well []*kube.Pod
+	status        kube.ContainerStatus
 }
 
 // Compare sorts the replicas of a pod whose container fails.
@@ -45,22 +44,14 @@ func Compare(s *kube.Snapshot, p *kube.Pod, container kube.ContainerStatus, o re
 		return c
 	}
 	c.owner = chain[0]
-	family := c.owner
-	if len(chain) > 1 {
-		family = chain[1]
-	}
-	for _, q := range inspect.LivePods(inspect.PodsUnder(s, family.Ref())) {
-		if n := s.Node(q.NodeName); q.Name == p.Name || q.NodeName == "" || n != nil && away(n, q) {
+	for _, q := range inspect.LivePods(inspect.PodsUnder(s, c.owner.Ref())) {
+		if n := s.Node(q.NodeName); q.Name == p.Name || q.NodeName == "" || n != nil && away(n, q) || revisionOf(q) != revisionOf(p) {
 			continue
 		}
-		failing, well := &c.failing, &c.well
-		if revisionOf(q) != revisionOf(p) {
-			failing, well = &c.otherFailing, &c.otherWell
-		}
 		if c.failsAlike(q) {
-			*failing = append(*failing, q)
+			c.failing = append(c.failing, q)
 		} else if q.Ready() && s.Now.Sub(q.Conditions.Get("Ready").Since) > max(settling, 2*runLength(container)) {
-			*well = append(*well, q)
+			c.well = append(c.well, q)
 		}
 	}
 	return c

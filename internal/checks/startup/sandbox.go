@@ -2,7 +2,6 @@ package startup
 
 import (
 	"fmt"
-	"slices"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/replicas"
@@ -71,14 +70,8 @@ func (c *startCase) blameNetworkPlugin(f *report.Explanation) {
 	if len(pods) == 0 || !c.o.Sees(plugin.Namespace) || c.s.TopOwner(c.subject) == plugin {
 		return
 	}
-	// The comparison speaks in sentences, where this message is a clause.
-	var of report.Explanation
-	replicas.BlameNetworkPlugin(&of, c.s, pods[0], c.o)
-	f.Message += ", as " + plugin.String() + " fails" + of.Brief
-	f.Culprit, f.Fault, f.Fixes = of.Culprit, of.Fault, slices.Concat(of.Fixes, f.Fixes)
-	if of.Message != "" {
-		f.Note("%s:%s", plugin, of.Message)
-	}
+	f.Message += ", as " + plugin.String() + " fails"
+	replicas.BlameNetworkPlugin(f, pods[0], c.o)
 }
 
 // NetworkFault explains a pod to which its node gives no network, or returns nil. Its message is the cause alone.

@@ -234,7 +234,9 @@ func (c *workloadCase) stalledDaemons(pods []*kube.Pod, trouble []probes.Trouble
 	c.addTrouble(&e, trouble)
 	if len(trouble) > 0 {
 		e.Brief += ", because " + trouble[0].Brief()
-		e.Advise("If the new template is at fault, roll back.", c.rollout("undo"))
+		if !inspect.Outdated(c.s, trouble[0].Pods[0], c.w) {
+			c.adviseRollback(&e)
+		}
 	}
 	return e
 }

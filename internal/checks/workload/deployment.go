@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
@@ -126,7 +127,7 @@ func (c *workloadCase) deployment() report.Explanation {
 		if r.unfinished() {
 			c.describeRollout(&e, r)
 			c.adviseOnRoom(&e, r, refusal.quotaOnPods())
-			c.adviseRollback(&e, r)
+			c.adviseRollback(&e)
 		}
 		return e
 	case r.unfinished():
@@ -193,11 +194,8 @@ func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) repor
 		c.adviseOnRoom(&e, r, c.oldPodsInTheWay(r, trouble[0]))
 	}
 	c.addTrouble(&e, trouble)
-	if len(trouble) > 0 && r.lastGood() != nil {
-		e.Culprit = cmp.Or(e.Culprit, c.o.Blame(r.sets[0].Ref()))
-	}
 	if e.Code != report.CodeHealthy {
-		c.adviseRollback(&e, r)
+		c.adviseRollback(&e)
 	}
 	return e
 }
@@ -217,23 +215,17 @@ func (c *workloadCase) describeRollout(e *report.Explanation, r rolloutState) {
 		e.Note("replicas %d with maxSurge %d and maxUnavailable %d: at most %d pods (there are %d), and an old one goes only while more than %d are available (%d are)",
 			n, surge, unavailable, n+surge, r.Deployment.Status.Replicas, n-unavailable, r.Deployment.Status.AvailableReplicas)
 	}
-	if old := r.lastGood(); old != nil {
-		c.show(fmt.Sprintf("Changed from revision %d to %d", inspect.Revision(old), inspect.Revision(r.sets[0])), report.FirstLines(inspect.TemplateChanges(old.Template, r.sets[0].Template, c.o), 6, "change"))
+	if old := change.Baseline(c.s, c.ref); old != nil {
+		c.rolling = report.Section{
+			Title: fmt.Sprintf("Changed from revision %d to %d", inspect.Revision(old), inspect.Revision(r.sets[0])),
+			Lines: report.FirstLines(inspect.TemplateChanges(old.Template, r.sets[0].Template, c.o), 6, "change"),
+		}
 	}
 }
 
-// lastGood is the newest earlier revision that still serves, else the one before the newest, else nil.
-func (r rolloutState) lastGood() *kube.Workload {
-	if len(r.sets) < 2 {
-		return nil
-	}
-	return r.sets[1+max(0, slices.IndexFunc(r.sets[1:], func(set *kube.Workload) bool { return set.ReplicaSet.Status.AvailableReplicas > 0 }))]
-}
-
-func (c *workloadCase) adviseRollback(e *report.Explanation, r rolloutState) {
-	if old := r.lastGood(); old != nil {
-		e.Advise(fmt.Sprintf("Roll back to revision %d.", inspect.Revision(old)), c.rollout("undo", fmt.Sprintf("--to-revision=%d", inspect.Revision(old))))
-	}
+// adviseRollback offers a way out of a rollout that is stuck, whether or not the release is at fault.
+func (c *workloadCase) adviseRollback(e *report.Explanation) {
+	e.Fixes = append(e.Fixes, change.Rollback(c.s, c.ref, c.o)...)
 }
 
 // oldPodsInTheWay reports that a new pod waits for something that an old one holds.
@@ -241,7 +233,7 @@ func (c *workloadCase) oldPodsInTheWay(r rolloutState, t probes.Trouble) bool {
 	if t.Pods[0].NodeName != "" {
 		return slices.ContainsFunc(c.s.Events(t.Pods[0].Ref()), func(e *kube.Event) bool { return inspect.MentionsAny(e.Message, "Multi-Attach") })
 	}
-	old := r.lastGood()
+	old := change.Baseline(c.s, c.ref)
 	if old == nil || !slices.Contains([]report.Code{report.CodeResources, report.CodePodLimit, report.CodeHostPort, report.CodePodAntiAffinity}, t.Report.Cause().Code) {
 		return false
 	}

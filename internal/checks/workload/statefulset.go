@@ -126,8 +126,7 @@ func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []probes.Troub
 	}
 	c.addTrouble(&e, trouble)
 	if len(state.outdated) > 0 && !slices.Contains(state.outdated, p) && p.Deleting.IsZero() {
-		e.Culprit = cmp.Or(e.Culprit, c.o.Blame(kube.Ref{Kind: "ControllerRevision", Namespace: p.Namespace, Name: c.w.StatefulSet.Status.UpdateRevision}))
-		e.Advise("Roll back, and then delete the broken pod: the controller will not replace it by itself.", c.rollout("undo"), c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
+		c.adviseRollback(&e)
 	}
 	return e
 }

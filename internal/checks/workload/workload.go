@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/controlplane"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
@@ -60,11 +61,14 @@ func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Opti
 	e.Fixes = withoutRepeats(e.Fixes)
 	r := e.Report(s, ref, ref.String()+" "+c.state)
 	r.Sections, r.Progress, r.Facts.Impact = append(r.Sections, c.sections...), c.progress, c.impact
+	if change.Add(s, &r, nil, o); !slices.ContainsFunc(r.Changes, func(made report.Change) bool { return made.Kind == report.ChangeRelease }) {
+		report.AddLines(&r, c.rolling.Title, c.rolling.Lines)
+	}
 	report.AdmitGaps(&r, s, append(c.needs, kube.KindPod, kube.KindEvent)...)
 	return r
 }
 
-// withoutRepeats drops a fix whose commands an earlier one has: a controller and its pods may both call for a rollback.
+// withoutRepeats drops a fix whose commands an earlier one has.
 func withoutRepeats(fixes []report.Fix) (distinct []report.Fix) {
 	for _, fix := range fixes {
 		if len(fix.Commands) == 0 || !slices.ContainsFunc(distinct, func(had report.Fix) bool { return slices.Equal(had.Commands, fix.Commands) }) {
@@ -85,6 +89,8 @@ type workloadCase struct {
 	// state follows the workload's name in the summary.
 	state    string
 	sections []report.Section
+	// rolling is what a rollout changes. It is shown unless the release is named as a change.
+	rolling  report.Section
 	progress string
 	impact   report.Impact
 	needs    []kube.Kind

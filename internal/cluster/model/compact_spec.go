@@ -3,6 +3,7 @@ package model
 import (
 	"hash/maphash"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,42 +46,48 @@ func withoutSecrets(spec *corev1.PodSpec) *PodSpec {
 }
 
 // dropSecrets removes what may hold a secret, and returns its digests.
-func dropSecrets(c *corev1.Container) Digests {
-	var names, env, command []string
+func dropSecrets(c *corev1.Container) (d Digests) {
+	var names, values, env []string
 	for i := range c.Env {
 		variable := &c.Env[i]
-		names, env = append(names, variable.Name), append(env, variable.Name, variable.Value)
+		value := variable.Value
 		if variable.ValueFrom != nil {
-			env = append(env, variable.ValueFrom.String())
+			value += "\x00" + variable.ValueFrom.String()
 		}
+		names, env = append(names, variable.Name), append(env, variable.Name, value)
+		values = append(values, strconv.FormatUint(digestOf(value)>>32, 36))
 	}
-	command = slices.Concat(c.Command, c.Args)
+	command := slices.Concat(c.Command, c.Args)
 	c.Env, c.Command, c.Args = nil, nil, nil
-
-	dropAction := func(exec *corev1.ExecAction, get *corev1.HTTPGetAction) {
-		if exec != nil {
-			command, exec.Command = append(command, exec.Command...), nil
-		}
-		if get != nil {
-			for _, header := range get.HTTPHeaders {
-				command = append(command, header.Name, header.Value)
-			}
-			get.HTTPHeaders = nil
-		}
-	}
-	for _, probe := range []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe} {
+	for i, probe := range []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe} {
 		if probe != nil {
-			dropAction(probe.Exec, probe.HTTPGet)
+			d.Probes[i] = digestOf(dropAction(probe.Exec, probe.HTTPGet)...)
 		}
 	}
 	if c.Lifecycle != nil {
 		for _, hook := range []*corev1.LifecycleHandler{c.Lifecycle.PostStart, c.Lifecycle.PreStop} {
 			if hook != nil {
-				dropAction(hook.Exec, hook.HTTPGet)
+				command = append(command, dropAction(hook.Exec, hook.HTTPGet)...)
 			}
 		}
 	}
-	return Digests{Env: digestOf(env...), Command: digestOf(command...), EnvNames: strings.Join(names, " ")}
+	d.Env, d.Command = digestOf(env...), digestOf(command...)
+	d.EnvNames, d.EnvValues = strings.Join(names, " "), strings.Join(values, " ")
+	return d
+}
+
+// dropAction removes and returns the command and the headers of a probe or hook.
+func dropAction(exec *corev1.ExecAction, get *corev1.HTTPGetAction) (dropped []string) {
+	if exec != nil {
+		dropped, exec.Command = exec.Command, nil
+	}
+	if get != nil {
+		for _, header := range get.HTTPHeaders {
+			dropped = append(dropped, header.Name, header.Value)
+		}
+		get.HTTPHeaders = nil
+	}
+	return dropped
 }
 
 func digestOf(parts ...string) uint64 {

@@ -94,6 +94,10 @@ type Digests struct {
 	Env, Command uint64
 	// EnvNames has the names in env, which are no secret, with a space between them.
 	EnvNames string
+	// EnvValues has a hash of each variable's value or source, in the same form and order.
+	EnvValues string `json:"-"`
+	// Probes covers the command or headers of the startup, liveness and readiness probe.
+	Probes [3]uint64 `json:"-"`
 }
 
 // Pod is the compact form of a pod.

@@ -29,6 +29,8 @@ type journalAudit struct {
 	lagAt    time.Time
 	removals map[model.Ref][]Removal
 	removed  []model.Ref
+	edits    map[model.Ref][]specEdit
+	edited   []model.Ref
 }
 
 func (a *journalAudit) advance(now time.Time) {
@@ -65,6 +67,7 @@ func (a *journalAudit) waitUntil(kind model.Kind, at time.Time) time.Time {
 func (j *Journal) SawAudit(e AuditEvent) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.audit.noteEdit(&e)
 	kind, also := j.kinds[e.Resource]
 	if also {
 		e.Object.Kind = kind
