@@ -183,6 +183,34 @@ rules:
     severity: critical
     for: 1m
 
+  # With no known caller, it was most likely meant.
+  - id: service-stopped
+    signal: service
+    when: cause == "scaled-to-zero" && !down
+    verdict: digest
+    severity: info
+    for: 3m
+    groupBy: [kind, namespace, name]
+
+  # The waits outlast an install, whose objects arrive in any order, and a restart by scaling to zero and back.
+  - id: service-broken
+    signal: service
+    verdict: alert
+    criticalWhen: down
+    for: 3m
+    groupBy: [kind, namespace, name]
+
+  - id: ingress-broken
+    signal: ingress
+    verdict: alert
+    for: 5m
+    groupBy: [kind, namespace, name]
+
+  - id: wrong-address
+    signal: wrong-address
+    verdict: alert
+    for: 5m
+
   - id: cluster-unreachable
     signal: cluster-unreachable
     verdict: alert

@@ -22,6 +22,9 @@ const (
 	NodeUpdate         = signals.NodeUpdate
 	ObjectUpdate       = signals.ObjectUpdate
 	WorkloadProblem    = signals.WorkloadProblem
+	ServiceBroken      = signals.ServiceBroken
+	IngressBroken      = signals.IngressBroken
+	WrongAddress       = signals.WrongAddress
 	ClusterUnreachable = signals.ClusterUnreachable
 
 	QuotaExhausted      = signals.QuotaExhausted
@@ -100,7 +103,7 @@ type PodFacts struct {
 type ImpactFacts struct {
 	Ready       int    `expr:"ready" doc:"The workload's ready pods. One in a crash loop never counts."`
 	Desired     int    `expr:"desired" doc:"The pods that it should have; 0 for a Job."`
-	Down        bool   `expr:"down" doc:"It was serving and has no ready pod, or no ready pod fills its role."`
+	Down        bool   `expr:"down" doc:"It was serving and has no ready pod, or no ready pod fills its role, or a Service that is in use leads nowhere."`
 	ServiceDown bool   `expr:"serviceDown" doc:"One of its Services has no ready pod."`
 	Role        string `expr:"role" doc:"dns, network or webhook, for cluster DNS, the network plugin or a fail-closed webhook; else empty."`
 }

@@ -20,6 +20,7 @@ var layers = []string{
 	"checks/inspect",
 	"checks/impact checks/patch checks/typo checks/writers",
 	"checks/replicas",
+	"checks/service",
 	"checks/logged",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers checks/change", "checks/eviction",

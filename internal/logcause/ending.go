@@ -21,7 +21,7 @@ var (
 	// npmReason is where npm gives a reason of its own, and does not just report that its script failed.
 	npmReason = lazy(`(?i)^npm (?:err!|error) (?:missing script|signal sig(?:term|kill)|.*\bE(?:NOENT|ACCES|ROFS|NOSPC): )`)
 	// windingDown is an orderly end, unless it gives a reason of its own.
-	windingDown = lazy(`(?i)^(?:[\w-]+ (?:- )?)?(?:graceful(?:ly)? )?(?:shut(?:ting)? ?down|stopp(?:ing|ed)|clos(?:ing|ed)|clean(?:ing)? ?up|flushing|terminating|exiting)\b[\w .\[\]'-]*$`)
+	windingDown = lazy(`(?i)^(?:\[\w+\] )?(?:[\w-]+ (?:- )?)?(?:graceful(?:ly)? )?(?:shut(?:ting)? ?down|stopp(?:ing|ed)|clos(?:ing|ed)|clean(?:ing)? ?up|flushing|destroy(?:ing|ed)|destruction|terminating|exiting)\b[\w .\[\]'-]*$`)
 	complaint   = lazy(`(?i)error|fail|fatal|invalid|unable|cannot|can't|could not|because|due to|missing|expired|denied|exception|\bno\b|\bnot\b|fault|killed`)
 	// pointer says that something fails or failed again, and leaves the reason to the line before.
 	pointer = lazy(`(?i)^(?:[\w ]+[,;.-] )?(?:retry(?:ing)?|will retry|trying again|sleeping|giving up|gave up|(?:still )?waiting (?:for|on))\b[^:]*$|` +
@@ -62,6 +62,25 @@ func Stuck(lines []string) Cause {
 	}
 	c.Sure = false
 	return c
+}
+
+// FailedLookup finds the last lookup of a name that failed, wherever it is in a log. The program may have survived it.
+func FailedLookup(lines []string) Cause {
+	for _, e := range slices.Backward(entries(lines)) {
+		if c := e.cause(); (c.Kind == NoDNS || c.Kind == Unresolved) && !background(e) {
+			c.Sure, c.Fatal = false, false
+			return c
+		}
+	}
+	return Cause{}
+}
+
+// TurnsAway reports a server that has lately said that it has too many connections.
+func TurnsAway(lines []string) bool {
+	return slices.ContainsFunc(lastEntries(lines, background), func(e *entry) bool {
+		c, _ := e.match()
+		return c.Kind == TooManyConnections
+	})
 }
 
 // repeats tells a program that keeps trying from one that warned once, and went on in silence.

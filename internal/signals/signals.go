@@ -23,6 +23,9 @@ const (
 	NodeUpdate         = "node-update"
 	ObjectUpdate       = "object-update"
 	WorkloadProblem    = "workload"
+	ServiceBroken      = "service"
+	IngressBroken      = "ingress"
+	WrongAddress       = "wrong-address"
 	ClusterUnreachable = "cluster-unreachable"
 
 	QuotaExhausted      = "quota-exhausted"
@@ -68,9 +71,10 @@ type Kind struct {
 }
 
 var (
-	pods  = []model.Kind{model.KindPod}
-	nodes = []model.Kind{model.KindNode}
-	both  = slices.Concat(pods, nodes)
+	pods   = []model.Kind{model.KindPod}
+	nodes  = []model.Kind{model.KindNode}
+	served = []model.Kind{model.KindPod, model.KindService}
+	both   = slices.Concat(pods, nodes)
 )
 
 // All is in the order in which the manual and error messages list them.
@@ -91,6 +95,9 @@ var All = []Kind{
 	{Name: WorkloadProblem, About: Workload, Needs: pods, Question: "workload", Rank: 80},
 	{Name: QuotaExhausted, About: Object, Needs: []model.Kind{model.KindQuota, model.KindService}, Question: "explain", State: "used up", Rank: 55},
 	{Name: ControlPlaneStopped, About: Object, Needs: pods, Question: "scan", State: "stopped", Rank: 15},
+	{Name: ServiceBroken, About: Workload, Needs: served, Question: "explain", Rank: 55},
+	{Name: IngressBroken, About: Workload, Needs: []model.Kind{model.KindIngress, model.KindService}, Question: "explain", Rank: 85},
+	{Name: WrongAddress, About: Workload, Needs: served, Question: "explain", Rank: 86},
 	{Name: ClusterUnreachable, About: Cluster, Question: "scan", State: "cannot be followed", Rank: 10},
 }
 

@@ -48,7 +48,12 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 		roots = []kube.Ref{kube.Ref(culprit)}
 	case report.KindWebhook, "CSIDriver":
 		roots = servers(s, facts.Behind)
-	case report.KindRegistry, "ResourceQuota":
+	case kube.KindQuota:
+		// The quota's own signal is about the Services that it keeps out, and not about pods.
+		if p.Signal.Kind != rules.WorkloadProblem {
+			roots = []kube.Ref{kube.Ref(culprit)}
+		}
+	case report.KindRegistry:
 	default:
 		return
 	}
@@ -62,7 +67,7 @@ func servers(s *kube.Snapshot, ref kube.Ref) []kube.Ref {
 	case ref.Name == "":
 		return nil
 	case ref.Kind == kube.KindService:
-		return inspect.WorkloadsBehind(s, ref)
+		return append(inspect.WorkloadsBehind(s, ref), ref)
 	}
 	return []kube.Ref{ref}
 }

@@ -45,6 +45,8 @@ type Problem struct {
 	// Crashed is the container whose last run is worth reading.
 	Crashed string
 
+	// cutOff is set for a Service that is called, and leads nowhere.
+	cutOff bool
 	// alike is equal for problems that one diagnosis serves, such as replicas.
 	alike string
 	// replicas is equal for the pods on nodes that share a spec and a status. The first has it for its alike.
@@ -90,6 +92,8 @@ type Detector struct {
 	census     impact.Census
 	absences   map[string]absence
 	failedJobs failedJobs
+	// brokenSince is when each fault of a Service, an Ingress or an address was first seen.
+	brokenSince map[brokenPath]time.Time
 	// stoppedSince is when each part of the control plane was first found to have stopped.
 	stoppedSince map[kube.Ref]time.Time
 }

@@ -27,6 +27,7 @@ var finders = []finder{
 	{find: blockedDrains, signals: []string{signals.DrainBlocked}, walks: true},
 	{find: evictionLoops, signals: []string{signals.EvictionLoop}, walks: true},
 	{find: stuckWorkloads, signals: []string{signals.WorkloadProblem}, walks: true},
+	{find: brokenPaths, signals: []string{signals.ServiceBroken, signals.IngressBroken, signals.WrongAddress}, walks: true},
 	{find: misplacedPods, signals: []string{signals.PodMisplaced}, walks: true},
 }
 

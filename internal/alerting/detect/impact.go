@@ -27,6 +27,7 @@ func (d *Detector) Assess(s *kube.Snapshot, p *Problem) {
 		return
 	}
 	p.Impact = d.Impact(s, p.About)
+	p.Impact.Down = p.Impact.Down || p.cutOff
 	p.Signal.Impact = rules.ImpactFacts{
 		Ready: p.Impact.Ready, Desired: p.Impact.Desired, Down: p.Impact.Down, ServiceDown: p.Impact.Service != "", Role: string(p.Impact.Role),
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/signals"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -61,6 +62,8 @@ func (p *Part) state() string {
 var workloadStates = map[diagnose.Code]string{
 	diagnose.CodeQuota: "held back by a quota", diagnose.CodeJobFailed: "failed", diagnose.CodeDaemonSetGap: "missing on some nodes",
 	diagnose.CodeCronJobBlocked: "blocked by its last run", diagnose.CodeCronJobMissed: "missing its runs", diagnose.CodeCronJobSuspended: "suspended",
+	service.CodeSelector: "selects no pod", service.CodePort: "leads to the wrong port", service.CodeIngressBackend: "backend missing",
+	service.CodeIngressClass: "class missing", service.CodeDNSPolicy: "cannot resolve Services",
 }
 
 func (p *Part) podsState(state string) string {

@@ -33,6 +33,7 @@ var victimStates = map[string]predicate{
 	rules.NodeNotReady:    {"is not ready", "are not ready"},
 	rules.WorkloadProblem: {"cannot get its pods", "cannot get their pods"},
 	rules.EvictionLoop:    {"is evicted over and over", "are evicted over and over"},
+	rules.WrongAddress:    {"cannot reach a Service", "cannot reach a Service"},
 	rules.Eviction:        {"lost pods", "lost pods"},
 }
 
@@ -146,7 +147,7 @@ func OneFix(r report.Report, victims []*Part) []report.Fix {
 	switch {
 	case perNamespace(culprit) && len(others) > 0:
 		fix.Description += fmt.Sprintf(" Do the same in %s: each namespace needs its own.", words.List(others, victimNames))
-	case culprit.Kind == "ResourceQuota" && len(alike) > 1:
+	case culprit.Kind == "ResourceQuota" && len(alike) > 1 && alike[0].Signal != rules.WrongAddress:
 		fix.Description += fmt.Sprintf(" That is for %s alone: allow for %s too.", r.Subject.Name, words.Count(len(alike)-1, "more workload"))
 	}
 	return []report.Fix{fix}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -58,7 +59,9 @@ func (v *survey) faulty() report.Report {
 	}
 	var lines []string
 	for _, f := range others {
-		if f.ref != root.ref || f.Cause() != root.Cause() {
+		// A Service with no ready pod only repeats the fault of its workload.
+		repeats := f.Cause().Code == service.CodeNoEndpoints && slices.ContainsFunc(v.faults, func(other verdict) bool { return other.ref == f.Facts.Behind })
+		if !repeats && (f.ref != root.ref || f.Cause() != root.Cause()) {
 			lines = append(lines, f.Summary)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/quota"
 	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -19,8 +20,8 @@ type check func(context.Context, *kube.Snapshot, kube.Ref, report.Options) repor
 
 // checks has the checks of each kind, in order. Any other kind owns pods, and gets ownerChecks.
 var checks = map[kube.Kind][]check{
-	kube.KindIngress:            {},
-	kube.KindService:            {},
+	kube.KindIngress:            {service.Ingress},
+	kube.KindService:            {service.Service},
 	kube.KindAutoscaler:         {},
 	kube.KindClaim:              {scheduling.Claim},
 	kube.KindVolume:             {},
@@ -32,7 +33,7 @@ var checks = map[kube.Kind][]check{
 	kube.KindNode:               {checkNode},
 }
 
-var ownerChecks = []check{workload.Workload}
+var ownerChecks = []check{workload.Workload, service.Addresses}
 
 func ownsPods(kind kube.Kind) bool {
 	_, listed := checks[kind]

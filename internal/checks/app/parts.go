@@ -3,10 +3,10 @@ package app
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/kube"
 )
 
@@ -64,7 +64,7 @@ func (p *parts) workloadsOf(ref kube.Ref) (workloads []kube.Ref) {
 			}
 		}
 	case kube.KindService:
-		return inspect.WorkloadsBehind(s, ref)
+		return service.Behind(s, ref)
 	case kube.KindAutoscaler:
 		target := s.Autoscaler(ref.Namespace, ref.Name).Spec.ScaleTargetRef
 		if workload := (kube.Ref{Kind: kube.Kind(target.Kind), Namespace: ref.Namespace, Name: target.Name}); Exists(s, workload) {
@@ -137,7 +137,7 @@ func (p *parts) addWorkload(ref kube.Ref) {
 	} else if pod := s.Pod(ref.Namespace, ref.Name); pod != nil && ref.Kind == kube.KindPod {
 		pods = append(pods, pod)
 	}
-	p.add(servicesOf(s, ref, pods)...)
+	p.add(service.Of(s, ref)...)
 	for _, hpa := range s.Autoscalers(ref.Namespace) {
 		if target := hpa.Spec.ScaleTargetRef; target.Kind == string(ref.Kind) && target.Name == ref.Name {
 			p.add(kube.Ref{Kind: kube.KindAutoscaler, Namespace: ref.Namespace, Name: hpa.Name})
@@ -157,19 +157,6 @@ func (p *parts) addWorkload(ref kube.Ref) {
 			p.add(n.Ref())
 		}
 	}
-}
-
-func servicesOf(s *kube.Snapshot, workload kube.Ref, pods []*kube.Pod) (services []kube.Ref) {
-	for _, service := range s.Services(workload.Namespace) {
-		if slices.ContainsFunc(pods, func(pod *kube.Pod) bool { return inspect.ServiceSelects(service, pod) }) {
-			services = append(services, serviceRef(service))
-		}
-	}
-	return services
-}
-
-func serviceRef(service *corev1.Service) kube.Ref {
-	return kube.Ref{Kind: kube.KindService, Namespace: service.Namespace, Name: service.Name}
 }
 
 func (p *parts) addIngresses() {

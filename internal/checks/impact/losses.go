@@ -59,8 +59,13 @@ func (c *Census) hasReadyPod(service *corev1.Service, own []*kube.Pod) bool {
 // dnsServices are the names of the cluster's DNS in the usual distributions.
 var dnsServices = []string{"kube-system/kube-dns", "kube-system/coredns", "kube-system/rke2-coredns-rke2-coredns", "openshift-dns/dns-default"}
 
+// IsClusterDNS reports the Service that resolves names for all pods.
+func IsClusterDNS(service *corev1.Service) bool {
+	return slices.Contains(dnsServices, service.Namespace+"/"+service.Name)
+}
+
 func roleOf(s *kube.Snapshot, service *corev1.Service) (role report.Role, webhook string) {
-	if slices.Contains(dnsServices, service.Namespace+"/"+service.Name) {
+	if IsClusterDNS(service) {
 		return report.RoleDNS, ""
 	}
 	ref := kube.Ref{Kind: kube.KindService, Namespace: service.Namespace, Name: service.Name}

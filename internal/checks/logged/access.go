@@ -25,11 +25,6 @@ func (r *reading) databasePermission() *report.Explanation {
 		Advise(fmt.Sprintf("Grant its database user%s the right%s, or connect as a user who has it.", phrase(" ", r.cause.User), phrase(" on ", r.cause.Name)), r.readLog())
 }
 
-func (r *reading) tooManyConnections() *report.Explanation {
-	return r.finds("is turned away by %s, which has too many connections", cmp.Or(r.peerName(), "its database")).
-		Advise("Compare the server's limit, such as max_connections, with the pools of all its clients together. Raise the one, or shrink the others.")
-}
-
 func (r *reading) noDatabase() *report.Explanation {
 	return r.finds("gets no connection to its database%s", phrase(" at ", r.peerName())).
 		Advise("Check the database's address and credentials in its settings, and that the database is up. An earlier line of the log may say which.", r.readLog())

@@ -33,7 +33,7 @@ type Container struct {
 // A recognised failure becomes the explanation's detail, brief, message, first fix and culprit; its code stays.
 // Otherwise the explanation says that nothing was recognised, or why the log was not read.
 func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options, e *report.Explanation) (recognised bool) {
-	r := newReading(s, c, o)
+	r := newReading(ctx, s, c, o)
 	end := cmp.Or(c.Status.Terminated, c.Status.LastRun, &kube.Termination{})
 	tail := s.Log(ctx, c.Pod, c.Status, true)
 	r.cause = logcause.Ended(tail.Lines)
@@ -56,11 +56,15 @@ func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options,
 	case code == 0:
 		r.cause.Sure = false
 	}
+	if !killedBySignal(end.ExitCode) {
+		r.preferLookup(tail.Lines)
+	}
 	switch {
 	case r.explain(e, fmt.Sprintf("It exits with code %d.", end.ExitCode)):
 		if !r.cause.Sure && e.Confidence == report.Inferred {
 			e.Say("Its %s shows that failure, but not that it ended the run.", r.source)
 		}
+		r.blameSettings(e)
 		return true
 	case tail.State != logs.Read:
 		admit(e, s, tail.State)
@@ -71,29 +75,31 @@ func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options,
 	default:
 		e.Say("No known cause is recognised at the end of its log.")
 	}
-	return false
+	return !killedBySignal(end.ExitCode) && end.ExitCode != 0 && r.blameSettings(e)
 }
 
 // Running is Crash for a container that is not getting anywhere: an init container that waits, or one that stays unready.
 // With ended it reads the run that a probe killed.
 func Running(ctx context.Context, s *kube.Snapshot, c Container, ended bool, o report.Options, e *report.Explanation) (recognised bool) {
 	tail := s.Log(ctx, c.Pod, c.Status, ended)
+	r := newReading(ctx, s, c, o)
 	if tail.State != logs.Read {
 		admit(e, s, tail.State)
-		return false
+		return r.blameSettings(e)
 	}
-	r := newReading(s, c, o)
 	r.cause = logcause.Stuck(tail.Lines)
+	r.preferLookup(tail.Lines)
 	for _, port := range r.refusedPorts() {
 		if found := logcause.OnLoopback(tail.Lines, port); found.Kind != "" && (found.Sure || r.cause.Kind == "") {
 			r.cause = found
 		}
 	}
 	if r.explain(e, e.Message) {
+		r.blameSettings(e)
 		return true
 	}
 	e.Note("no known cause is recognised at the end of its log")
-	return false
+	return r.blameSettings(e)
 }
 
 // killedBySignal leaves out SIGABRT, which runtimes send to themselves.
@@ -119,6 +125,7 @@ func admit(e *report.Explanation, s *kube.Snapshot, state logs.State) {
 // reading is what one container's log shows, on its way to an explanation.
 type reading struct {
 	Container
+	ctx    context.Context
 	s      *kube.Snapshot
 	o      report.Options
 	spec   *corev1.Container
@@ -126,8 +133,8 @@ type reading struct {
 	source string
 }
 
-func newReading(s *kube.Snapshot, c Container, o report.Options) *reading {
-	return &reading{Container: c, s: s, o: o, source: "log", spec: cmp.Or(inspect.ContainerNamed(c.Pod.Spec, c.Status.Name), &corev1.Container{})}
+func newReading(ctx context.Context, s *kube.Snapshot, c Container, o report.Options) *reading {
+	return &reading{Container: c, ctx: ctx, s: s, o: o, source: "log", spec: cmp.Or(inspect.ContainerNamed(c.Pod.Spec, c.Status.Name), &corev1.Container{})}
 }
 
 // finds starts an account of the cause; the clause has the container as its subject.

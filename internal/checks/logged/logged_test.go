@@ -32,7 +32,7 @@ func TestALogThatWasNotReadIsAGap(t *testing.T) {
 func TestEachKindIsExplainedWithoutItsFacts(t *testing.T) {
 	c := Container{Pod: &kube.Pod{Spec: &kube.PodSpec{}}, Title: "container main"}
 	for kind := range kinds {
-		r := newReading(kube.NewSnapshot("", time.Time{}), c, report.Options{})
+		r := newReading(t.Context(), kube.NewSnapshot("", time.Time{}), c, report.Options{})
 		r.cause.Kind = kind
 		var e report.Explanation
 		// These two say nothing without a peer or a request.

@@ -8,14 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
-	"k8sdiag/internal/checks/typo"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/logcause"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
-var clusterDNS = serviceRef("kube-system", "kube-dns")
+var clusterDNS = service.Named("kube-system", "kube-dns")
 
 // waiting takes a bare word for a host only if a Service of that name is down.
 func (r *reading) waiting() *report.Explanation {
@@ -23,7 +23,7 @@ func (r *reading) waiting() *report.Explanation {
 		return r.unreached()
 	}
 	e := r.finds("waits for %s", r.cause.Name)
-	if service := r.service(serviceRef(r.Pod.Namespace, r.cause.Name)); service != nil && r.blameEmpty(e, service, "that Service") {
+	if svc := r.service(service.Named(r.Pod.Namespace, r.cause.Name)); svc != nil && r.blameEmpty(e, svc, "that Service") {
 		return e
 	}
 	return nil
@@ -48,11 +48,11 @@ func (r *reading) unreached() *report.Explanation {
 	}
 	to := r.destinationOf(r.cause.Host)
 	byName := kind == logcause.Unresolved || kind == logcause.Waiting
-	switch service := r.service(to.Ref); {
+	switch svc := r.service(to.Ref); {
 	case !r.o.Sees(to.Namespace):
-	case service != nil && r.blameService(e, service, to):
+	case svc != nil && r.blameService(e, svc, to):
 		return e
-	case service == nil && to.Name != "" && byName && r.knows(kube.KindService, to.Namespace) && (to.Namespace != r.Pod.Namespace || r.usesClusterDNS()):
+	case svc == nil && to.Name != "" && byName && service.Knows(r.s, kube.KindService, to.Namespace) && (to.Namespace != r.Pod.Namespace || r.usesClusterDNS()):
 		return r.noService(e, to.Ref)
 	}
 	if e.Brief += how; kind == logcause.Waiting {
@@ -73,27 +73,23 @@ func (r *reading) unreached() *report.Explanation {
 }
 
 // blameService reports whether the Service, or the way to it, explains the failure.
-func (r *reading) blameService(e *report.Explanation, service *corev1.Service, to destination) bool {
+func (r *reading) blameService(e *report.Explanation, svc *corev1.Service, to service.Destination) bool {
 	title := "that Service"
-	if service.Spec.ClusterIP == r.cause.Host {
-		title = "its Service " + service.Namespace + "/" + service.Name
+	if svc.Spec.ClusterIP == r.cause.Host {
+		title = "its Service " + svc.Namespace + "/" + svc.Name
 	}
-	headless, unresolved := service.Spec.ClusterIP == corev1.ClusterIPNone, r.cause.Kind == logcause.Unresolved
+	headless, unresolved := svc.Spec.ClusterIP == corev1.ClusterIPNone, r.cause.Kind == logcause.Unresolved
 	var ports []string
-	for _, port := range service.Spec.Ports {
+	for _, port := range svc.Spec.Ports {
 		ports = append(ports, fmt.Sprint(port.Port))
 	}
 	switch {
-	case service.Spec.Type == corev1.ServiceTypeExternalName:
+	case svc.Spec.Type == corev1.ServiceTypeExternalName:
 		e.Say("That Service is another name for a host outside the cluster.")
 		return false
 	case unresolved && !r.usesClusterDNS():
 		e.Brief += ": the Service exists, but the pod does not use the cluster's DNS"
-		if r.Pod.Spec.HostNetwork {
-			e.Advise("Set dnsPolicy to ClusterFirstWithHostNet, which a pod with hostNetwork needs to resolve Services.")
-		} else {
-			e.Advise("Set dnsPolicy to ClusterFirst.")
-		}
+		r.blameDNSPolicy(e)
 		return true
 	case unresolved && !headless:
 		// Such a name resolves with no pod behind it.
@@ -102,28 +98,53 @@ func (r *reading) blameService(e *report.Explanation, service *corev1.Service, t
 	case !headless && r.cause.Port != 0 && len(ports) > 0 && !slices.Contains(ports, fmt.Sprint(r.cause.Port)):
 		e.Brief += fmt.Sprintf(", and %s has only port %s", title, words.List(ports, 4))
 		e.Culprit = r.o.Blame(to.Ref)
-		e.Advise(fmt.Sprintf("Connect to the Service's port, not its targetPort, or add port %d to Service %s.", r.cause.Port, service.Name))
+		if m := service.Mistake(r.s, r.Pod, r.Status.Name, r.o); m != nil && m.Culprit == e.Culprit {
+			e.Fault, e.Fixes = m.Fault, m.Fixes
+		}
+		e.Advise(fmt.Sprintf("Connect to the Service's port, not its targetPort, or add port %d to Service %s.", r.cause.Port, svc.Name))
 		return true
-	case to.member != "":
-		if p := r.s.Pod(to.Namespace, to.member); p != nil && !p.Ready() && p.Ref() != r.Pod.Ref() {
+	case to.Member != "":
+		if p := r.s.Pod(to.Namespace, to.Member); p != nil && !p.Ready() && p.Ref() != r.Pod.Ref() {
 			e.Brief += ", and the pod " + p.Name + " is not ready"
 			e.Culprit = r.o.Blame(to.Ref)
 			e.Advise("Mend the pod " + p.Name + " first. If the members need each other to become ready, set publishNotReadyAddresses on the Service.")
 			return true
 		}
 	}
-	if r.blameEmpty(e, service, title) {
+	if r.blameEmpty(e, svc, title) {
 		return true
 	}
-	if _, ready := r.backends(service); ready > 0 && !unresolved {
+	if _, ready := r.backends(svc); ready > 0 && !unresolved {
+		if r.blameFault(e, svc, title) {
+			return true
+		}
 		e.Say("%s has a ready pod now, so the failure may be over; if not, check its targetPort.", report.Capitalize(title))
 	}
 	return false
 }
 
-func (r *reading) backends(service *corev1.Service) (pods []*kube.Pod, ready int) {
-	for p := range r.s.PodsIn(service.Namespace) {
-		if !inspect.Leaving(p) && inspect.ServiceSelects(service, p) {
+// blameFault reports a Service that is itself the reason why it takes no traffic.
+func (r *reading) blameFault(e *report.Explanation, svc *corev1.Service, title string) bool {
+	fault := service.OwnFault(r.s, svc, r.cause.Port, r.o)
+	if fault == nil {
+		return false
+	}
+	ref, state := service.Named(svc.Namespace, svc.Name), " has no ready pod"
+	if fault.Code == service.CodePort {
+		state = " leads to the wrong port"
+	}
+	e.Brief += ", and " + title + state
+	e.Culprit, e.Fault, e.Fixes = r.o.Blame(ref), ref.String()+state, fault.Fixes
+	e.Say("%s", report.Sentence(fault.Brief))
+	if fault.Code != service.CodeScaledToZero && fault.Confidence == report.Inferred {
+		e.Confidence = report.Inferred
+	}
+	return true
+}
+
+func (r *reading) backends(svc *corev1.Service) (pods []*kube.Pod, ready int) {
+	for p := range r.s.PodsIn(svc.Namespace) {
+		if !inspect.Leaving(p) && inspect.ServiceSelects(svc, p) {
 			pods, ready = append(pods, p), ready+inspect.OneIf(p.Ready())
 		}
 	}
@@ -131,12 +152,15 @@ func (r *reading) backends(service *corev1.Service) (pods []*kube.Pod, ready int
 }
 
 // blameEmpty reports a Service with no ready pod. One without a selector has endpoints that are not read.
-func (r *reading) blameEmpty(e *report.Explanation, service *corev1.Service, title string) bool {
-	pods, ready := r.backends(service)
-	if ready > 0 || len(service.Spec.Selector) == 0 || !r.knows(kube.KindPod, service.Namespace) {
+func (r *reading) blameEmpty(e *report.Explanation, svc *corev1.Service, title string) bool {
+	pods, ready := r.backends(svc)
+	if ready > 0 || len(svc.Spec.Selector) == 0 || !service.Knows(r.s, kube.KindPod, svc.Namespace) {
 		return false
 	}
-	ref := serviceRef(service.Namespace, service.Name)
+	if len(pods) == 0 && r.blameFault(e, svc, title) {
+		return true
+	}
+	ref := service.Named(svc.Namespace, svc.Name)
 	e.Brief += ", and " + title + " has no ready pod"
 	e.Culprit, e.Fault = r.o.Blame(ref), ref.String()+" has no ready pod"
 	switch {
@@ -156,24 +180,7 @@ func (r *reading) blameEmpty(e *report.Explanation, service *corev1.Service, tit
 func (r *reading) noService(e *report.Explanation, ref kube.Ref) *report.Explanation {
 	e.Brief += fmt.Sprintf(", and there is no Service %s in %s", ref.Name, ref.Namespace)
 	e.Culprit, e.Fault = r.o.Blame(ref), ref.String()+" does not exist"
-	var names, elsewhere []string
-	for _, service := range r.s.Services(ref.Namespace) {
-		names = append(names, service.Name)
-	}
-	for _, namespace := range r.namespaces() {
-		if r.o.Sees(namespace) && r.service(serviceRef(namespace, ref.Name)) != nil {
-			elsewhere = append(elsewhere, ref.Name+"."+namespace)
-		}
-	}
-	if near, ok := typo.Among(ref.Name, names, typo.Of); ok {
-		e.Say("There is one named %s.", near)
-		return e.Advise(fmt.Sprintf("Correct %s to %s in the program's settings.", ref.Name, near))
-	}
-	e.Advise(fmt.Sprintf("Create Service %s in %s, or correct the name in the program's settings.", ref.Name, ref.Namespace))
-	if len(elsewhere) > 0 {
-		e.Say("That name exists in another namespace, as %s.", words.List(elsewhere, 3))
-		e.Advise("If it is meant to use the one in another namespace, give the host with that namespace. Make sure that it is not another environment's.")
-	}
+	service.Missing(r.s, r.Pod, ref, r.cause.Port, r.o, e)
 	return e
 }
 
@@ -196,9 +203,9 @@ func (r *reading) onLocalhost(e *report.Explanation) *report.Explanation {
 	}
 	e.Brief += ", which is the pod itself"
 	e.Say("No container of the pod declares that port, so the address is probably a default that was never set.")
-	for _, service := range r.s.Services(r.Pod.Namespace) {
-		if !inspect.ServiceSelects(service, r.Pod) && slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == r.cause.Port }) {
-			return e.Advise(fmt.Sprintf("Set the peer's address in the program's settings. Service %s has that port.", service.Name))
+	for _, svc := range r.s.Services(r.Pod.Namespace) {
+		if !inspect.ServiceSelects(svc, r.Pod) && slices.ContainsFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == r.cause.Port }) {
+			return e.Advise(fmt.Sprintf("Set the peer's address in the program's settings. Service %s has that port.", svc.Name))
 		}
 	}
 	return e.Advise("Set the peer's address in the program's settings.")
@@ -209,10 +216,15 @@ func (r *reading) noDNS() *report.Explanation {
 	if r.blameDNS(e) {
 		return e
 	}
+	if r.Pod.Spec.DNSPolicy == corev1.DNSNone && !r.usesClusterDNS() {
+		e.Brief += ", and the pod does not use the cluster's DNS"
+		r.blameDNSPolicy(e)
+		return e
+	}
 	return e.Advise("Check the DNS server, and that no NetworkPolicy keeps the pod from port 53, over UDP and TCP.")
 }
 
 func (r *reading) blameDNS(e *report.Explanation) bool {
-	service := r.service(clusterDNS)
-	return service != nil && r.usesClusterDNS() && r.o.Sees(clusterDNS.Namespace) && r.blameEmpty(e, service, "the cluster's DNS")
+	svc := r.service(clusterDNS)
+	return svc != nil && r.usesClusterDNS() && r.o.Sees(clusterDNS.Namespace) && r.blameEmpty(e, svc, "the cluster's DNS")
 }
