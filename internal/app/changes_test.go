@@ -110,3 +110,12 @@ func TestARollbackSkipsTheBrokenRevisionBefore(t *testing.T) {
 		w.says(w.slack.Replies(parent)[0].PlainText(), "image web:2 → web:4", "--to-revision=2", "!--to-revision=3")
 	})
 }
+
+func TestABrokenServicesAlertNamesTheChange(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.install()
+		w.selectBy("orders", "ordres")
+		w.pass(10 * time.Minute)
+		w.only(`(?s)This follows a change of Service shop/orders at .*\(selector app: orders → ordres\)`)
+	})
+}

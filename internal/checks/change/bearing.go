@@ -61,6 +61,12 @@ func (c cause) class() class {
 	return unknownClass
 }
 
+// ofPods reports a cause that lies with pods, or that leaves open what is wrong with them.
+func (c cause) ofPods() bool {
+	return c.class() != unknownClass ||
+		slices.Contains([]report.Code{"", report.CodeUnknown, report.CodeRolloutStuck, report.CodeRolloutPaused, report.CodeDaemonSetGap}, c.code)
+}
+
 // causeOf looks past a controller's finding to that of its pods.
 func causeOf(r *report.Report) cause {
 	lead := r.Cause()

@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -147,11 +148,17 @@ func (t *trouble) owns(ref kube.Ref) bool {
 
 func (t *trouble) examineWorkload(ref kube.Ref, c cause) {
 	l := lineageOf(t.s, ref)
-	f := t.failureOf(l, c)
-	if l.w != nil && (l.w.Deployment != nil || l.w.StatefulSet != nil) && inspect.Replicas(l.w) == 0 {
+	switch {
+	case c.code == service.CodeWrongAddress || c.code == service.CodeDNSPolicy:
+		t.examineAddresses(l)
+		return
+	case !c.ofPods():
+		return
+	case l.w != nil && (l.w.Deployment != nil || l.w.StatefulSet != nil) && inspect.Replicas(l.w) == 0:
 		t.scaledToZero(l.w)
 		return
 	}
+	f := t.failureOf(l, c)
 	if f.since.IsZero() {
 		if l.w != nil && f.cause.code == report.CodeDaemonSetGap {
 			t.examineGap(l.w)

@@ -93,7 +93,7 @@ func (t *trouble) scaledToZero(w *kube.Workload) {
 // examineAutoscaler blames the release that took away or lowered the requests on which an autoscaler's sums rest.
 func (t *trouble) examineAutoscaler(ref kube.Ref) {
 	hpa := t.s.Autoscaler(ref.Namespace, ref.Name)
-	if hpa == nil || ref != t.subject && ref != kube.Ref(t.cause.culprit) {
+	if hpa == nil || ref != t.subject || t.cause.culprit.Name != "" {
 		return
 	}
 	l := lineageOf(t.s, kube.Ref{Kind: kube.Kind(hpa.Spec.ScaleTargetRef.Kind), Namespace: ref.Namespace, Name: hpa.Spec.ScaleTargetRef.Name})

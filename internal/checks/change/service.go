@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8sdiag/internal/checks/inspect"
@@ -57,7 +56,7 @@ func (t *trouble) examineService(ref kube.Ref) {
 	}
 	// A caller's cause says nothing of why the Service's own pods fail.
 	theirs := t.cause
-	if ref != t.subject {
+	if ref != t.subject || !theirs.ofPods() {
 		theirs = cause{}
 	}
 	selects := func(template kube.Template) bool {
@@ -171,40 +170,4 @@ func (t *trouble) addService(ref kube.Ref, a kube.Alteration, bearing, others []
 	f := t.note(report.ChangeService, "change", ref, a, slices.Concat(bearing, others))
 	f.bearing = len(bearing)
 	t.add(f)
-}
-
-// examineIngress blames the change that took away a port to which an Ingress sends.
-func (t *trouble) examineIngress(ref kube.Ref) {
-	ingress := t.s.Ingress(ref.Namespace, ref.Name)
-	if ingress == nil || ref != t.subject && ref != kube.Ref(t.cause.culprit) {
-		return
-	}
-	backends := []*networkingv1.IngressBackend{ingress.Spec.DefaultBackend}
-	for _, rule := range ingress.Spec.Rules {
-		if rule.HTTP != nil {
-			for i := range rule.HTTP.Paths {
-				backends = append(backends, &rule.HTTP.Paths[i].Backend)
-			}
-		}
-	}
-	for _, backend := range backends {
-		if backend == nil || backend.Service == nil {
-			continue
-		}
-		service, wanted := kube.Ref{Kind: kube.KindService, Namespace: ref.Namespace, Name: backend.Service.Name}, backend.Service.Port
-		has := func(s *corev1.Service) bool {
-			return slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool {
-				return p.Port == wanted.Number || wanted.Name != "" && p.Name == wanted.Name
-			})
-		}
-		for _, a := range slices.Backward(t.s.Alterations(service)) {
-			if has(a.Service.Is) {
-				break
-			}
-			if has(a.Service.Was) {
-				t.addService(service, a, portDifferences(a.Service), nil)
-				break
-			}
-		}
-	}
 }
