@@ -3,14 +3,18 @@ package model
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1beta1 "k8s.io/api/batch/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -218,6 +222,34 @@ func TestBetaObjectsKeepTheirMeaning(t *testing.T) {
 	claim := typed[*resourcev1.ResourceClaim](t, "{apiVersion: resource.k8s.io/v1beta1, kind: ResourceClaim, spec: {devices: {requests: [{name: a, deviceClassName: gpu}]}}}")
 	if got := claim.Spec.Devices.Requests[0].Exactly; got == nil || got.DeviceClassName != "gpu" {
 		t.Errorf("the request became %+v", got)
+	}
+	ingress := typed[*networkingv1.Ingress](t, `{apiVersion: extensions/v1beta1, kind: Ingress,
+spec: {backend: {serviceName: a, servicePort: 80}, rules: [{}, {http: {paths: [{backend: {serviceName: b, servicePort: http}}]}}]}}`)
+	if a, b := ingress.Spec.DefaultBackend.Service, ingress.Spec.Rules[1].HTTP.Paths[0].Backend.Service; a.Name != "a" || a.Port.Number != 80 || b.Name != "b" || b.Port.Name != "http" {
+		t.Errorf("the backends became %+v and %+v", a, b)
+	}
+	hpa := typed[*autoscalingv2.HorizontalPodAutoscaler](t, `{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler,
+metadata: {annotations: {autoscaling.alpha.kubernetes.io/conditions: '[{"type":"ScalingLimited","status":"True"}]'}},
+spec: {targetCPUUtilizationPercentage: 60}, status: {currentCPUUtilizationPercentage: 90}}`)
+	if *hpa.Spec.Metrics[0].Resource.Target.AverageUtilization != 60 || *hpa.Status.CurrentMetrics[0].Resource.Current.AverageUtilization != 90 ||
+		hpa.Status.Conditions[0].Type != autoscalingv2.ScalingLimited {
+		t.Errorf("the autoscaler became %+v", hpa)
+	}
+}
+
+func TestManagedFieldsTellWhoEditedAndWhoHolds(t *testing.T) {
+	_, compact := new(Compactor).Compact(typed[*appsv1.Deployment](t, `{apiVersion: apps/v1, kind: Deployment, metadata: {
+deletionTimestamp: "2026-03-02T12:00:00Z", finalizers: [example.com/keep, other], managedFields: [
+ {manager: helm, time: "2026-03-02T10:00:00Z", fieldsV1: {"f:spec": {"f:template": {}}}},
+ {manager: kubectl, subresource: scale, fieldsV1: {"f:spec": {"f:replicas": {}}}},
+ {manager: keeper, time: "2026-03-02T10:30:00Z", fieldsV1: {"f:metadata": {"f:finalizers": {'v:"example.com/keep"': {}}}}},
+ {manager: kube-controller-manager, time: "2026-03-02T11:00:00Z", fieldsV1: {"f:status": {"f:replicas": {}}}}]}}`))
+	w := compact.(*Workload)
+	if want := (Edits{Edit{Manager: "kubectl"}, Edit{"helm", time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)}}); *w.Edits != want {
+		t.Errorf("got %+v, want %+v", *w.Edits, want)
+	}
+	if want := []Finalizer{{"example.com/keep", "keeper"}, {"other", ""}}; !slices.Equal(w.Held.Finalizers, want) {
+		t.Errorf("got %+v, want %+v", w.Held.Finalizers, want)
 	}
 }
 
