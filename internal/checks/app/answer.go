@@ -15,16 +15,29 @@ import (
 const othersShown = 4
 
 func (v *survey) report() report.Report {
-	var r report.Report
-	if len(v.faults) == 0 {
-		r = v.allWell()
-	} else {
-		r = v.faulty()
-	}
+	r := v.rootCause()
 	r.Subject = report.New(v.s, v.asked).Subject
 	report.AddLines(&r, "Checked", []string{v.inventory()})
 	v.admitGaps(&r)
 	return r
+}
+
+func (v *survey) rootCause() report.Report {
+	if len(v.faults) > 0 {
+		first := v.faults[0]
+		return v.faulty(first, v.follow(trail{root: first}, blamedService(first.Report)))
+	}
+	for _, caller := range v.sound {
+		if !caller.counted() {
+			continue
+		}
+		if t, found := v.brokenCall(caller); found {
+			r := v.faulty(caller, t)
+			report.AddLines(&r, "Why it matters here", []string{"the env of " + caller.ref.String() + " names " + t.via[0].String() + "; whether it can do without is not known"})
+			return r
+		}
+	}
+	return v.allWell()
 }
 
 func (v *survey) allWell() report.Report {
@@ -41,24 +54,29 @@ func (v *survey) allWell() report.Report {
 	return e.Report(v.s, v.asked, v.asked.String())
 }
 
-func (v *survey) faulty() report.Report {
-	first := v.faults[0]
-	via, root := v.rootOf(first)
-	r, others := root.Report, v.faults[1:]
-	if via != (kube.Ref{}) {
-		others = v.faults
+func (v *survey) faulty(first verdict, t trail) report.Report {
+	root, r := t.root, t.root.Report
+	if len(t.via) > 0 {
 		caller := first.ref.String()
 		if first.counted() {
 			caller = first.standing() + ". It"
 		}
-		r.Summary = fmt.Sprintf("%s needs %s, and %s", caller, via, r.Summary)
+		var needs []string
+		for _, via := range t.via {
+			needs = append(needs, via.String())
+		}
+		r.Summary = fmt.Sprintf("%s needs %s, and %s", caller, strings.Join(needs, ", which needs "), r.Summary)
+	}
+	if t.circle {
+		r.Summary += " So they wait for each other."
+		r.Fixes = []report.Fix{report.Advice("Let one of them start, and become ready, without the other.")}
 	}
 	r.Summary = v.lead(first.ref) + r.Summary
 	if root.ref != v.asked && r.Facts.Culprit == (report.Culprit{}) {
 		r.Facts.Culprit = v.o.Blame(root.ref)
 	}
 	var lines []string
-	for _, f := range others {
+	for _, f := range v.faults {
 		// A Service with no ready pod only repeats the fault of its workload.
 		repeats := f.Cause().Code == service.CodeNoEndpoints && slices.ContainsFunc(v.faults, func(other verdict) bool { return other.ref == f.Facts.Behind })
 		if !repeats && (f.ref != root.ref || f.Cause() != root.Cause()) {
@@ -116,14 +134,14 @@ func (v *survey) inventory() string {
 func (v *survey) admitGaps(r *report.Report) {
 	for _, found := range v.sound {
 		for i, gap := range found.Facts.Gaps {
-			if len(v.faults) == 0 && !slices.Contains(r.NotChecked, found.NotChecked[i]) {
+			if Well(*r) && !slices.Contains(r.NotChecked, found.NotChecked[i]) {
 				report.Admit(r, gap, found.NotChecked[i])
 			}
 		}
 	}
 	kinds := []kube.Kind{kube.KindPod, kube.KindNode, kube.KindService, kube.KindIngress, kube.KindAutoscaler}
 	report.AdmitGaps(r, v.s, kinds...)
-	if len(v.faults) == 0 && len(v.named(kube.KindService)) > 0 {
+	if Well(*r) && len(v.named(kube.KindService)) > 0 {
 		report.Admit(r, report.Gap{Source: report.SourceTraffic, Reason: report.Unread},
 			"what the app answers, since no request is sent; NetworkPolicies, Gateway routes and a mesh's settings")
 	}

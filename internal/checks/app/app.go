@@ -7,19 +7,14 @@ import (
 	"slices"
 
 	"k8sdiag/internal/checks/change"
-	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
-const (
-	// maxHops is how far a fault is followed into the apps that this one calls.
-	maxHops = 3
-	// maxFaultsOfKind bounds the diagnoses of pods, claims and nodes, of which an app may have thousands that fail alike.
-	maxFaultsOfKind = 5
-)
+// maxFaultsOfKind bounds the diagnoses of pods, claims and nodes, of which an app may have thousands that fail alike.
+const maxFaultsOfKind = 5
 
 // verdict is what a check said of one part.
 type verdict struct {
@@ -147,32 +142,4 @@ func (v *survey) weigh(f verdict) weight {
 		return somePodsFail
 	}
 	return otherPart
-}
-
-// rootOf follows a fault that is blamed on a Service into the app behind that, and returns the Service and what is wrong there.
-func (v *survey) rootOf(f verdict) (via kube.Ref, root verdict) {
-	root = f
-	visited := map[kube.Ref]bool{f.ref: true}
-	for range maxHops {
-		service := kube.Ref(root.Facts.Culprit)
-		if service.Kind != kube.KindService {
-			service = root.Facts.Behind
-		}
-		if service.Kind != kube.KindService || visited[service] || !v.o.Sees(service.Namespace) || !v.s.Has(service) {
-			break
-		}
-		visited[service] = true
-		behind := look(v.ctx, v.s, service, v.o).faults
-		i := slices.IndexFunc(behind, func(f verdict) bool {
-			return f.ref == service || slices.Contains(inspect.WorkloadsBehind(v.s, service), f.ref)
-		})
-		if i < 0 || behind[i].ref != service && visited[behind[i].ref] {
-			break
-		}
-		if root = behind[i]; via == (kube.Ref{}) {
-			via = service
-		}
-		visited[root.ref] = true
-	}
-	return via, root
 }
