@@ -211,6 +211,36 @@ rules:
     verdict: alert
     for: 5m
 
+  # A cloud takes minutes to release a load balancer or a disk.
+  - id: deletion-stuck
+    signal: deletion-stuck
+    verdict: alert
+    for: 10m
+    groupBy: [kind, namespace, culprit]
+
+  # One that its workload left behind hurts nobody.
+  - id: autoscaler-unused
+    signal: autoscaler
+    when: detail == "target-gone"
+    verdict: digest
+    severity: info
+    for: 10m
+
+  # A short peak is what the maximum is for.
+  - id: autoscaler
+    signal: autoscaler
+    verdict: alert
+    for: 10m
+    longerWhen: cause == "autoscaler-at-maximum"
+    longerFor: 15m
+
+  # The wait outlasts an install or an uninstall.
+  - id: webhook-down
+    signal: webhook-down
+    verdict: alert
+    criticalWhen: blocksPods
+    for: 2m
+
   - id: cluster-unreachable
     signal: cluster-unreachable
     verdict: alert

@@ -36,6 +36,10 @@ type (
 		Common
 		UpdateFacts
 	}
+	webhookEnv struct {
+		Common
+		WebhookFacts
+	}
 	// everyEnv lets the condition of a rule be checked although its signal is missing or mistyped.
 	everyEnv struct {
 		Common
@@ -45,6 +49,7 @@ type (
 		EvictionFacts
 		NodeFacts
 		UpdateFacts
+		WebhookFacts
 	}
 )
 
@@ -63,7 +68,9 @@ func IsOccurrence(kind string) bool { return signals.Named(kind).Occurrence != 0
 func environment(s Signal) any {
 	switch kind := signals.Named(s.Kind); {
 	case kind.Name == "":
-		return &everyEnv{s.Common, s.Pod, s.Impact, s.Controller, s.Eviction, s.Node, s.Update}
+		return &everyEnv{s.Common, s.Pod, s.Impact, s.Controller, s.Eviction, s.Node, s.Update, s.Webhook}
+	case kind.Name == signals.WebhookDown:
+		return &webhookEnv{s.Common, s.Webhook}
 	case kind.Occurrence == signals.Departure:
 		return &evictionEnv{s.Common, s.Pod, s.Impact, s.Eviction}
 	case kind.Occurrence == signals.Write:

@@ -25,6 +25,9 @@ const (
 	ServiceBroken      = signals.ServiceBroken
 	IngressBroken      = signals.IngressBroken
 	WrongAddress       = signals.WrongAddress
+	DeletionStuck      = signals.DeletionStuck
+	Autoscaler         = signals.Autoscaler
+	WebhookDown        = signals.WebhookDown
 	ClusterUnreachable = signals.ClusterUnreachable
 
 	QuotaExhausted      = signals.QuotaExhausted
@@ -43,6 +46,7 @@ type Signal struct {
 	Eviction   EvictionFacts   // Eviction
 	Node       NodeFacts       // NodeNotReady, NodeFlapping, NodePressure, DrainBlocked
 	Update     UpdateFacts     // NodeUpdate, ObjectUpdate
+	Webhook    WebhookFacts    // WebhookDown
 }
 
 // groupValues are the labels that a rule can group by.
@@ -133,6 +137,11 @@ type NodeFacts struct {
 	Drained   bool     `expr:"drained" doc:"It was cordoned and drained before it stopped being ready."`
 	Announced bool     `expr:"announced" doc:"A spot or shutdown notice came before it stopped being ready."`
 	Suffering bool     `expr:"suffering" doc:"It was drained or announced, and a workload that ran on it has not recovered."`
+}
+
+// WebhookFacts describe a webhook with no backend.
+type WebhookFacts struct {
+	BlocksPods bool `expr:"blocksPods" doc:"The webhook has a rule for the creation of pods."`
 }
 
 // UpdateFacts describe one write.

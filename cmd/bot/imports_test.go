@@ -19,6 +19,7 @@ var layers = []string{
 	"report",
 	"checks/inspect",
 	"checks/impact checks/patch checks/typo checks/writers",
+	"checks/webhook checks/autoscaler", "checks/deletion",
 	"checks/replicas",
 	"checks/service",
 	"checks/logged",

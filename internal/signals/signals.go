@@ -26,6 +26,9 @@ const (
 	ServiceBroken      = "service"
 	IngressBroken      = "ingress"
 	WrongAddress       = "wrong-address"
+	DeletionStuck      = "deletion-stuck"
+	Autoscaler         = "autoscaler"
+	WebhookDown        = "webhook-down"
 	ClusterUnreachable = "cluster-unreachable"
 
 	QuotaExhausted      = "quota-exhausted"
@@ -60,6 +63,8 @@ type Kind struct {
 	Occurrence Occurrence
 	// Needs lists the kinds without which a condition can neither be found nor called resolved.
 	Needs []model.Kind
+	// AnyDump signals are looked for in a dump that lacks some of those, since their checks mind the gaps.
+	AnyDump bool
 	// Question is the one that "Diagnose again" asks.
 	Question string
 	// State ends the title, as in "Node n1: not ready". Without one, the cause does.
@@ -75,6 +80,8 @@ var (
 	nodes  = []model.Kind{model.KindNode}
 	served = []model.Kind{model.KindPod, model.KindService}
 	both   = slices.Concat(pods, nodes)
+
+	webhooks = []model.Kind{model.KindPod, model.KindService, model.KindValidatingWebhooks, model.KindMutatingWebhooks}
 )
 
 // All is in the order in which the manual and error messages list them.
@@ -98,6 +105,9 @@ var All = []Kind{
 	{Name: ServiceBroken, About: Workload, Needs: served, Question: "explain", Rank: 55},
 	{Name: IngressBroken, About: Workload, Needs: []model.Kind{model.KindIngress, model.KindService}, Question: "explain", Rank: 85},
 	{Name: WrongAddress, About: Workload, Needs: served, Question: "explain", Rank: 86},
+	{Name: DeletionStuck, About: Object, Needs: pods, AnyDump: true, Question: "explain", State: "stuck Terminating", Rank: 95},
+	{Name: Autoscaler, About: Object, Needs: pods, AnyDump: true, Question: "explain", Rank: 96},
+	{Name: WebhookDown, About: Object, Needs: webhooks, AnyDump: true, Question: "explain", State: "its webhook has no backend", Rank: 55},
 	{Name: ClusterUnreachable, About: Cluster, Question: "scan", State: "cannot be followed", Rank: 10},
 }
 

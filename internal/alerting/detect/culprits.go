@@ -6,9 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/controlplane"
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/checks/webhook"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -46,7 +48,9 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 			return
 		}
 		roots = []kube.Ref{kube.Ref(culprit)}
-	case report.KindWebhook, "CSIDriver":
+	case report.KindWebhook:
+		roots = append(servers(s, facts.Behind), webhook.ConfigurationsOf(s, culprit.Name)...)
+	case "CSIDriver", deletion.KindFinalizer, inspect.KindAPIService:
 		roots = servers(s, facts.Behind)
 	case kube.KindQuota:
 		// The quota's own signal is about the Services that it keeps out, and not about pods.

@@ -96,6 +96,8 @@ type Detector struct {
 	brokenSince map[brokenPath]time.Time
 	// stoppedSince is when each part of the control plane was first found to have stopped.
 	stoppedSince map[kube.Ref]time.Time
+	// abandonedSince is when each webhook configuration was first seen without a backend.
+	abandonedSince map[kube.Ref]time.Time
 }
 
 // Conditions looks for all that is wrong now. A problem is not diagnosed before

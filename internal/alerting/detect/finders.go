@@ -28,6 +28,9 @@ var finders = []finder{
 	{find: evictionLoops, signals: []string{signals.EvictionLoop}, walks: true},
 	{find: stuckWorkloads, signals: []string{signals.WorkloadProblem}, walks: true},
 	{find: brokenPaths, signals: []string{signals.ServiceBroken, signals.IngressBroken, signals.WrongAddress}, walks: true},
+	{find: abandonedWebhooks, signals: []string{signals.WebhookDown}, walks: true},
+	{find: stuckDeletions, signals: []string{signals.DeletionStuck}, walks: true},
+	{find: troubledAutoscalers, signals: []string{signals.Autoscaler}, walks: true},
 	{find: misplacedPods, signals: []string{signals.PodMisplaced}, walks: true},
 }
 
@@ -75,8 +78,8 @@ func walkEvery(s *kube.Snapshot) time.Duration {
 func blindSpots(s *kube.Snapshot, failed []string) map[string]bool {
 	blind := map[string]bool{}
 	for _, signal := range signals.All {
-		// A dump with no pods still shows what its controllers report.
-		judged := !s.Live && signal.About == signals.Workload
+		// A dump with no pods still shows what its controllers and other objects report.
+		judged := !s.Live && (signal.About == signals.Workload || signal.AnyDump)
 		stale := slices.ContainsFunc(signal.Needs, func(kind kube.Kind) bool { return !s.Fresh(kind) })
 		blind[signal.Name] = stale && !judged || slices.Contains(failed, signal.Name)
 	}

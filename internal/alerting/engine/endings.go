@@ -78,14 +78,4 @@ func (p *pass) Ending(part *incident.Part) (e incident.Ending) {
 	return e
 }
 
-func (p *pass) deleted(ref kube.Ref) bool {
-	switch {
-	case !p.s.Fresh(ref.Kind):
-		return false
-	case ref.Kind == kube.KindNode:
-		return p.s.Node(ref.Name) == nil
-	case ref.Kind == kube.KindPod:
-		return p.s.Pod(ref.Namespace, ref.Name) == nil
-	}
-	return p.s.Workload(ref) == nil
-}
+func (p *pass) deleted(ref kube.Ref) bool { return p.s.Fresh(ref.Kind) && !p.s.Has(ref) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/checks/autoscaler"
 	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/signals"
 	"k8sdiag/internal/text/words"
@@ -60,6 +61,7 @@ func (p *Part) state() string {
 }
 
 var workloadStates = map[diagnose.Code]string{
+	autoscaler.CodeNoTarget: "no target", autoscaler.CodeNoMetrics: "no metrics", autoscaler.CodeAtMaximum: "held at its maximum", autoscaler.CodeFight: "in a fight over replicas",
 	diagnose.CodeQuota: "held back by a quota", diagnose.CodeJobFailed: "failed", diagnose.CodeDaemonSetGap: "missing on some nodes",
 	diagnose.CodeCronJobBlocked: "blocked by its last run", diagnose.CodeCronJobMissed: "missing its runs", diagnose.CodeCronJobSuspended: "suspended",
 	service.CodeSelector: "selects no pod", service.CodePort: "leads to the wrong port", service.CodeIngressBackend: "backend missing",
@@ -82,11 +84,11 @@ func (p *Part) subject() string {
 		return strings.TrimSpace(p.About[0].String())
 	}
 	names := namesOf(p.About)
-	noun := "workload"
-	if p.About[0].Kind == kube.KindNode {
-		noun = "node"
-	} else if p.Signal == rules.ObjectUpdate {
+	noun := nounFor(p.About[0])
+	if p.Signal == rules.ObjectUpdate && p.About[0].Kind != kube.KindNode {
 		noun = "object"
+	} else if p.Signal == rules.DeletionStuck && p.About[0].Kind == kube.KindPod {
+		noun = "pod"
 	}
 	return fmt.Sprintf("%s (%s)", words.Count(len(names), noun), words.List(names, 5))
 }

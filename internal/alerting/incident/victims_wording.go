@@ -1,7 +1,9 @@
 package incident
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8sdiag/internal/report"
@@ -13,15 +15,24 @@ import (
 // A thread has a line for each of the worst victims, and only the names of the next.
 const victimLines, victimNames = 8, 40
 
+var nouns = map[kube.Kind]string{
+	kube.KindNode: "node", kube.KindNamespace: "namespace", kube.KindClaim: "claim", kube.KindVolume: "volume", kube.KindAutoscaler: "autoscaler",
+	kube.KindService: "Service", kube.KindIngress: "Ingress object",
+}
+
+func nounFor(ref kube.Ref) string { return cmp.Or(nouns[ref.Kind], "workload") }
+
+// countOf gives "2 nodes and 5 workloads".
 func countOf(subjects []kube.Ref) string {
-	nodes := len(slices.DeleteFunc(slices.Clone(subjects), func(ref kube.Ref) bool { return ref.Kind != kube.KindNode }))
-	switch nodes {
-	case 0:
-		return words.Count(len(subjects), "workload")
-	case len(subjects):
-		return words.Count(nodes, "node")
+	counts := map[string]int{}
+	for _, ref := range subjects {
+		counts[nounFor(ref)]++
 	}
-	return words.Count(nodes, "node") + " and " + words.Count(len(subjects)-nodes, "workload")
+	var parts []string
+	for _, noun := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, words.Count(counts[noun], noun))
+	}
+	return words.List(parts, len(parts))
 }
 
 type predicate struct{ one, many string }
@@ -34,6 +45,8 @@ var victimStates = map[string]predicate{
 	rules.WorkloadProblem: {"cannot get its pods", "cannot get their pods"},
 	rules.EvictionLoop:    {"is evicted over and over", "are evicted over and over"},
 	rules.WrongAddress:    {"cannot reach a Service", "cannot reach a Service"},
+	rules.DeletionStuck:   {"is stuck Terminating", "are stuck Terminating"},
+	rules.Autoscaler:      {"cannot scale", "cannot scale"},
 	rules.Eviction:        {"lost pods", "lost pods"},
 }
 

@@ -74,7 +74,7 @@ func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options)
 		if ctx.Err() != nil || !ownsPods(part.Kind) && faultsOfKind[part.Kind] >= maxFaultsOfKind || !v.worthAsking(part) {
 			continue
 		}
-		for _, check := range checksOf(part.Kind) {
+		for _, check := range checksOf(s, part) {
 			found := verdict{part, check(ctx, s, part, o)}
 			change.Add(s, &found.Report, nil, o)
 			if part == ref && v.own == nil {

@@ -3,13 +3,16 @@ package app
 import (
 	"context"
 
+	"k8sdiag/internal/checks/autoscaler"
 	"k8sdiag/internal/checks/change"
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/impact"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/quota"
 	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/checks/service"
+	"k8sdiag/internal/checks/webhook"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -22,13 +25,13 @@ type check func(context.Context, *kube.Snapshot, kube.Ref, report.Options) repor
 var checks = map[kube.Kind][]check{
 	kube.KindIngress:            {service.Ingress},
 	kube.KindService:            {service.Service},
-	kube.KindAutoscaler:         {},
 	kube.KindClaim:              {scheduling.Claim},
+	kube.KindAutoscaler:         {autoscaler.Autoscaler},
 	kube.KindVolume:             {},
 	kube.KindQuota:              {quota.Quota},
 	kube.KindNamespace:          {},
-	kube.KindValidatingWebhooks: {},
-	kube.KindMutatingWebhooks:   {},
+	kube.KindValidatingWebhooks: {webhook.Configuration},
+	kube.KindMutatingWebhooks:   {webhook.Configuration},
 	kube.KindPod:                {checkPod},
 	kube.KindNode:               {checkNode},
 }
@@ -40,11 +43,14 @@ func ownsPods(kind kube.Kind) bool {
 	return !listed
 }
 
-func checksOf(kind kube.Kind) []check {
-	if ownsPods(kind) {
-		return ownerChecks
+func checksOf(s *kube.Snapshot, ref kube.Ref) (list []check) {
+	if deletion.Begun(s, ref) {
+		list = append(list, deletion.Stuck)
 	}
-	return checks[kind]
+	if ownsPods(ref.Kind) {
+		return append(list, ownerChecks...)
+	}
+	return append(list, checks[ref.Kind]...)
 }
 
 func checkPod(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {

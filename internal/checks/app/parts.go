@@ -5,6 +5,7 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"k8sdiag/internal/checks/autoscaler"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/service"
 	"k8sdiag/kube"
@@ -138,11 +139,7 @@ func (p *parts) addWorkload(ref kube.Ref) {
 		pods = append(pods, pod)
 	}
 	p.add(service.Of(s, ref)...)
-	for _, hpa := range s.Autoscalers(ref.Namespace) {
-		if target := hpa.Spec.ScaleTargetRef; target.Kind == string(ref.Kind) && target.Name == ref.Name {
-			p.add(kube.Ref{Kind: kube.KindAutoscaler, Namespace: ref.Namespace, Name: hpa.Name})
-		}
-	}
+	p.add(autoscaler.Of(s, ref)...)
 	for _, pod := range pods {
 		if !pod.Deleting.IsZero() && pod.Deleting.Before(s.Now) {
 			// Its controller no longer counts it.

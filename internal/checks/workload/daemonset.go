@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/probes"
@@ -228,7 +229,7 @@ func (c *workloadCase) stalledDaemons(pods []*kube.Pod, trouble []probes.Trouble
 	}
 	e := report.Explain(report.CodeRolloutStuck, report.Confirmed, "its rollout is stuck", "The rollout stands at %d of %s. Every pod that is not available counts against maxUnavailable (%s), on a dead node too.",
 		status.UpdatedNumberScheduled, words.Count(int(status.DesiredNumberScheduled), "node"), allowed)
-	if i := slices.IndexFunc(pods, func(p *kube.Pod) bool { return overdue(c.s, p) }); i >= 0 {
+	if i := slices.IndexFunc(pods, func(p *kube.Pod) bool { return deletion.Blocks(c.s, p) }); i >= 0 {
 		c.stuckTerminating(&e, pods[i])
 	}
 	c.addTrouble(&e, trouble)

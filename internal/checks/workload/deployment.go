@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8sdiag/internal/checks/change"
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
@@ -166,7 +167,7 @@ func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) repor
 	}
 	minReady := inspect.Seconds(r.Deployment.Spec.MinReadySeconds)
 	proving := slices.IndexFunc(fresh, func(p *kube.Pod) bool { return p.Ready() && c.s.Now.Sub(p.Conditions.Get("Ready").Since) < minReady })
-	terminating := slices.IndexFunc(pods, func(p *kube.Pod) bool { return overdue(c.s, p) })
+	terminating := slices.IndexFunc(pods, func(p *kube.Pod) bool { return deletion.Blocks(c.s, p) })
 	switch {
 	case len(trouble) > 0:
 		e.Brief += ", because " + trouble[0].Brief()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
@@ -70,7 +71,9 @@ func (c *workloadCase) hasPodsByStatus() bool {
 }
 
 // stopping reports a pod that is within its grace period, which a replacement may have to wait for.
-func (c *workloadCase) stopping(p *kube.Pod) bool { return !p.Deleting.IsZero() && !overdue(c.s, p) }
+func (c *workloadCase) stopping(p *kube.Pod) bool {
+	return !p.Deleting.IsZero() && !deletion.Blocks(c.s, p)
+}
 
 // lastMove is when the controller was last given something to do, as far as it and its pods show.
 func (c *workloadCase) lastMove(pods []*kube.Pod) time.Time {

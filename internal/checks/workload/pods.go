@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
@@ -46,30 +47,13 @@ func (c *workloadCase) addTrouble(e *report.Explanation, trouble []probes.Troubl
 	}
 }
 
-// overdue reports a pod that should have been gone a while ago.
-func overdue(s *kube.Snapshot, p *kube.Pod) bool {
-	return !p.Deleting.IsZero() && s.Now.Sub(p.Deleting) > time.Minute
-}
-
-// strandedOnNode reports a deleted pod whose end no kubelet will confirm.
-func strandedOnNode(s *kube.Snapshot, p *kube.Pod) bool {
-	n := s.Node(p.NodeName)
-	return !p.Deleting.IsZero() && n != nil && inspect.Unreachable(n)
-}
-
-// stuckTerminating says why a deleted pod is still there.
-func (c *workloadCase) stuckTerminating(e *report.Explanation, p *kube.Pod) {
-	e.Say("Pod %s has been Terminating since %s.", p.Name, report.Instant(inspect.DeletionStart(p)))
-	if n := c.s.Node(p.NodeName); n != nil && !n.Ready() {
-		e.Culprit = report.BlameNode(n.Name)
-		e.Say("Its node %s is NotReady, and no kubelet confirms that it has stopped.", n.Name)
-		e.Advise("Bring "+n.Name+" back. Only if the machine is surely off (else two copies may run), release the pod by force.",
-			c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--force", "--grace-period=0"))
-		return
-	}
-	e.Cite(inspect.NewestEvent(inspect.EventsOfPod(c.s, p), inspect.ReasonIs("FailedKillPod", "FailedPreStopHook")))
-	e.Advise("See whether a finalizer holds the pod; if none does, its kubelet cannot stop it or unmount its volumes.",
-		c.o.Kubectl(p.Namespace, "get", "pod", p.Name, "-o", "jsonpath={.metadata.finalizers}"))
+// stuckTerminating says why a deleted pod is still there, and returns that as a clause.
+func (c *workloadCase) stuckTerminating(e *report.Explanation, p *kube.Pod) string {
+	why := deletion.OfPod(c.s, p, c.o)
+	e.Say("%s", why.Message)
+	e.Detail, e.Culprit, e.Fault, e.Behind = why.Detail, why.Culprit, why.Fault, why.Behind
+	e.Evidence, e.Fixes = append(e.Evidence, why.Evidence...), append(e.Fixes, why.Fixes...)
+	return why.Brief
 }
 
 // unreadySince is when a pod last stopped being ready, or was created.

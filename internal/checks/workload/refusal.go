@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -61,7 +62,7 @@ func Refused(s *kube.Snapshot, ref kube.Ref) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(inspect.PodsUnder(s, ref), func(p *kube.Pod) bool { return !p.Deleting.IsZero() && !overdue(s, p) })
+	return !slices.ContainsFunc(inspect.PodsUnder(s, ref), func(p *kube.Pod) bool { return !p.Deleting.IsZero() && !deletion.Blocks(s, p) })
 }
 
 // refusalOf asks a ReplicaSet's condition. Other controllers leave only an event, which counts while they still lack a pod.

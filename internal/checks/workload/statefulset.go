@@ -1,13 +1,13 @@
 package workload
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
@@ -17,7 +17,7 @@ import (
 
 // ordinalState is a StatefulSet's pods as its controller sees them.
 type ordinalState struct {
-	// blocker is the lowest ordinal that is not ready, or nil.
+	// blocker is the lowest ordinal whose deletion is stuck or, failing that, that is not ready. It may be nil.
 	blocker *kube.Pod
 	// outdated have an earlier revision; held counts the pods whose creation, update or removal waits for the blocker.
 	outdated  []*kube.Pod
@@ -45,6 +45,9 @@ func newOrdinalState(s *kube.Snapshot, w *kube.Workload) ordinalState {
 			}
 		}
 	}
+	if i := slices.IndexFunc(pods, func(p *kube.Pod) bool { return deletion.Blocks(s, p) }); i >= 0 {
+		state.blocker = pods[i]
+	}
 	if spec.PodManagementPolicy != appsv1.ParallelPodManagement {
 		state.held += max(inspect.Replicas(w)-len(pods), len(pods)-inspect.Replicas(w))
 	}
@@ -57,11 +60,15 @@ func statefulSetStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 	}
 	state := newOrdinalState(s, w)
 	p := state.blocker
-	if p == nil || state.held == 0 && p.Deleting.IsZero() {
-		return time.Time{}
-	}
-	if since := cmp.Or(p.Deleting, unreadySince(p)); s.Now.Sub(since) >= stallTimeout {
-		return since
+	switch {
+	case p == nil:
+	case deletion.Stranded(s, p):
+		// Its grace period changes nothing. It was not stuck before its node went, even if it was deleted earlier.
+		return inspect.Later(inspect.DeletionStart(p), s.Node(p.NodeName).Conditions.Get("Ready").Since)
+	case deletion.Blocks(s, p):
+		return p.Deleting
+	case state.held > 0 && p.Deleting.IsZero() && s.Now.Sub(unreadySince(p)) >= stallTimeout:
+		return unreadySince(p)
 	}
 	return time.Time{}
 }
@@ -78,7 +85,7 @@ func (c *workloadCase) statefulSet() report.Explanation {
 	state := newOrdinalState(c.s, c.w)
 	if p := state.blocker; p != nil {
 		trouble := probes.Troubles(c.ctx, c.s, []*kube.Pod{p}, c.o)
-		if overdue(c.s, p) || strandedOnNode(c.s, p) || state.held > 0 && (len(trouble) > 0 || !statefulSetStuckSince(c.s, c.w).IsZero()) {
+		if deletion.Blocks(c.s, p) || state.held > 0 && (len(trouble) > 0 || !statefulSetStuckSince(c.s, c.w).IsZero()) {
 			return c.blockedOrdinal(state, trouble)
 		}
 	}
@@ -113,7 +120,7 @@ func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []probes.Troub
 	switch {
 	case !p.Deleting.IsZero():
 		e.Message = fmt.Sprintf("Ordinal %d blocks the StatefulSet, which never runs two pods of one name and so waits for the old one to be gone.", ordinal)
-		c.stuckTerminating(&e, p)
+		e.Brief = p.Name + " is stuck Terminating, because " + c.stuckTerminating(&e, p)
 	case slices.Contains(state.outdated, p) && ordinal-inspect.FirstOrdinal(c.w) >= state.partition:
 		e.Say("It still has an earlier template, and the controller does not replace a pod that is not ready, even after the template has been corrected.")
 		e.Advise("If the present template is good, delete the pod so that it is created from it.", c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
