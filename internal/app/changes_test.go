@@ -114,7 +114,9 @@ func TestARollbackSkipsTheBrokenRevisionBefore(t *testing.T) {
 func TestABrokenServicesAlertNamesTheChange(t *testing.T) {
 	inWorld(t, "", func(w *world) {
 		w.install()
-		w.selectBy("orders", "ordres")
+		service := w.objects["*v1.Service shop/orders"].(*corev1.Service)
+		service.Spec.Selector = map[string]string{"app": "ordres"}
+		w.put(service)
 		w.pass(10 * time.Minute)
 		w.only(`(?s)This follows a change of Service shop/orders at .*\(selector app: orders → ordres\)`)
 	})
