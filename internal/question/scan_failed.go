@@ -14,7 +14,7 @@ import (
 	"k8sdiag/rules"
 )
 
-// benefitOfDoubt is how long a probe that is inferred to be wrong may be taken for a slow start.
+// benefitOfDoubt is how long a pod may be taken for slow, although its probe or its log suggests a fault.
 const benefitOfDoubt = time.Minute
 
 // plainlyFailed tells what has failed from what is taking its time. A scan lists the first without its rule's wait.
@@ -34,10 +34,10 @@ func plainlyFailed(s *kube.Snapshot, p detect.Problem) bool {
 	case report.CodeOOMKilled, report.CodeSlowStart, report.CodeImagePull, report.CodeContainerConfig:
 		return true
 	case report.CodeProbeFailing, report.CodeProbeTimeout:
-		if containers.Misaimed(report.Detail(signal.Detail)) {
-			return signal.Confidence == string(report.Confirmed) || signal.Age >= benefitOfDoubt
-		}
-		return lostReadiness(pod)
+		detail := report.Detail(signal.Detail)
+		// A readiness gate waits for a load balancer, which may take minutes.
+		explained := detail != "" && detail != containers.DetailReadinessGate
+		return containers.Misaimed(detail) && signal.Confidence == string(report.Confirmed) || explained && signal.Age >= benefitOfDoubt || lostReadiness(pod)
 	}
 	return false
 }

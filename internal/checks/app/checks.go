@@ -36,7 +36,7 @@ var checks = map[kube.Kind][]check{
 	kube.KindNode:               {checkNode},
 }
 
-var ownerChecks = []check{workload.Workload, service.Addresses}
+var ownerChecks = []check{workload.Workload, service.Addresses, quota.Unreachable}
 
 func ownsPods(kind kube.Kind) bool {
 	_, listed := checks[kind]

@@ -12,6 +12,7 @@ const (
 	DetailCommandNotExecutable report.Detail = "command-not-executable"
 	DetailWrongSubPath         report.Detail = "wrong-subpath"
 	DetailStaleSubPath         report.Detail = "stale-subpath"
+	DetailMountDenied          report.Detail = "mount-denied"
 	DetailStartError           report.Detail = "start-error"
 	DetailPostStartHook        report.Detail = "post-start-hook"
 	DetailNodeRestarted        report.Detail = "node-restarted"

@@ -99,7 +99,9 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 	e.Cite(event)
 	switch right, wrong := r.wrongProtocol(p); {
 	case wrong:
-		r.blameProtocol(&e, p, right)
+		if r.blameProtocol(&e, p, right); right == nil && !http2Frame.MatchString(event.Message) {
+			e.Confidence = report.Inferred
+		}
 		return &e
 	case symptom == symptomMisconfigured:
 		r.blameProbe(&e, p, event)
@@ -113,6 +115,10 @@ func (r *containerRun) failingProbe(p *timedProbe, confidence report.Confidence,
 		e.Say("No event says how it fails.")
 	case symptom == symptomNotUp && p.Exec == nil:
 		e.Say("Nothing accepts its connection: the program is not listening on that port, or only on 127.0.0.1, while the kubelet probes the pod's IP.")
+	case p.HTTPGet != nil && hangsUp(event) && r.neverPassed(p):
+		e.Detail, e.Confidence, e.Brief = DetailProbeProtocol, report.Inferred, fmt.Sprintf("%s, as port %d hangs up on it", e.Brief, r.portNumber(p))
+		e.Say("The port accepts the connection and closes it without an answer, so it probably speaks another protocol.")
+		r.adviseTCP(&e, p, "If the port does not serve HTTP, probe it with tcpSocket.", sameEndpoint(p, false))
 	case p.kind == livenessProbe:
 		e.Say("The program reports itself unhealthy. If that check covers a dependency such as a database, a restart cannot help, and it belongs in the readinessProbe.")
 	default:

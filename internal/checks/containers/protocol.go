@@ -1,6 +1,7 @@
 package containers
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,13 +30,13 @@ func (r *containerRun) wrongProtocol(p *timedProbe) (right *timedProbe, wrong bo
 			continue
 		}
 		// A port that accepts connections may be open long before its program answers.
-		if r.provesUp(other) && (other.TCPSocket == nil || p.GRPC != nil && r.namedFor(p) != "grpc" || hangsUp(event)) {
+		if r.provesUp(other) && (other.TCPSocket == nil || p.GRPC != nil && !r.namedGRPC(p) || hangsUp(event)) {
 			right = other
 		}
 	}
 	switch {
 	case p.HTTPGet != nil && (hangsUp(event) || strings.Contains(event.Message, "malformed HTTP") || strings.Contains(event.Message, "statuscode: 400")):
-		return right, right != nil || r.namedFor(p) == "grpc"
+		return right, right != nil || r.namedGRPC(p)
 	case p.GRPC != nil && symptom == symptomNotUp:
 		return right, right != nil
 	}
@@ -57,14 +58,22 @@ func (p *timedProbe) protocol() string {
 	return "TCP"
 }
 
-// namedFor is the start of the name of the probe's port, which by custom is its protocol.
-func (r *containerRun) namedFor(p *timedProbe) string {
-	i := slices.IndexFunc(r.spec.Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == r.portNumber(p) })
-	if i < 0 {
-		return ""
+// namedGRPC reports a port that its name, or a Service that leads to it, marks as gRPC.
+func (r *containerRun) namedGRPC(p *timedProbe) bool {
+	number, name := r.portNumber(p), ""
+	if i := slices.IndexFunc(r.spec.Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == number }); i >= 0 {
+		name = r.spec.Ports[i].Name
 	}
-	protocol, _, _ := strings.Cut(r.spec.Ports[i].Name, "-")
-	return protocol
+	marks := []string{name}
+	for _, service := range r.s.Services(r.pod.Namespace) {
+		for _, port := range service.Spec.Ports {
+			leads := cmp.Or(port.TargetPort.IntVal, port.Port) == number && port.TargetPort.StrVal == "" || name != "" && port.TargetPort.StrVal == name
+			if leads && inspect.ServiceSelects(service, r.pod) {
+				marks = append(marks, port.Name, *cmp.Or(port.AppProtocol, new("")))
+			}
+		}
+	}
+	return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(mark, "grpc") && !strings.HasPrefix(mark, "grpc-web") })
 }
 
 // provesUp reports a probe that is known to pass, and so shows that the program serves its port.

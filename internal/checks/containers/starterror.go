@@ -20,6 +20,7 @@ var (
 	// runtimePreamble is all that the layers of a runtime put before the cause.
 	runtimePreamble = regexp.MustCompile(`^.*(?:failed to create (?:containerd task|shim task|shim)|response from daemon|OCI runtime \w+ failed|runc \w+ failed|` +
 		`unable to start container process|error during container init|container process caused|container init caused|\w+\.go:\d+):? "?`)
+	mountDenial = regexp.MustCompile(`permission denied|operation not permitted|read-only file system`)
 	execFailure = regexp.MustCompile(`exec: "(.+?)": .*?(executable file not found|no such file or directory|permission denied|is a directory)`)
 )
 
@@ -44,7 +45,7 @@ func (r *containerRun) startError() *report.Explanation {
 	}
 	end := r.end()
 	cause := cmp.Or(runtimeCause(end.Message), "it gives no reason")
-	e := cmp.Or(r.badCommand(cause), r.badSubPath(cause))
+	e := cmp.Or(r.badCommand(cause), r.deniedMount(cause), r.badSubPath(cause))
 	if e == nil {
 		e = new(report.Explain(report.CodeCrash, report.Confirmed, r.title()+" cannot be started", "The runtime cannot start %s: %s.", r.title(), report.Excerpt(cause, 300)))
 		e.Detail = DetailStartError
@@ -92,6 +93,22 @@ func (r *containerRun) mountAbove(path string) *corev1.VolumeMount {
 		}
 	}
 	return nil
+}
+
+// deniedMount explains a volume that the runtime may not mount where the container wants it.
+func (r *containerRun) deniedMount(cause string) *report.Explanation {
+	denial := mountDenial.FindString(cause)
+	i := slices.IndexFunc(r.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.Contains(cause, `at "`+m.MountPath+`"`) })
+	if denial == "" || i < 0 {
+		return nil
+	}
+	mount := r.spec.VolumeMounts[i]
+	e := report.Explain(report.CodeCrash, report.Confirmed, fmt.Sprintf("volume %s cannot be mounted in %s (%s)", mount.Name, r.title(), denial),
+		"%s cannot be started: the runtime cannot mount volume %s at %s (%s).", report.Capitalize(r.title()), mount.Name, mount.MountPath, denial)
+	if e.Detail = DetailMountDenied; r.mountAbove(mount.MountPath) != nil {
+		return e.Advise(fmt.Sprintf("Mount it outside volume %s, in which its mount point cannot be made.", r.mountAbove(mount.MountPath).Name))
+	}
+	return e.Advise("Mount it at another path, or correct the permissions of the volume's directory on " + r.pod.NodeName + ".")
 }
 
 // badSubPath explains a subPath that the runtime cannot mount.

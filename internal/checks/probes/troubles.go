@@ -35,7 +35,9 @@ func (t Trouble) Line() string { return t.who() + ": " + t.Report.Cause().Messag
 
 // Brief is the end of the pod's summary, where its cause stands.
 func (t Trouble) Brief() string {
-	if t.Pods[0].NodeName == "" {
+	// For these the nodes are beside the point, and the code says too little.
+	ownWords := slices.Contains([]report.Code{report.CodeVolume, report.CodeQuota, report.CodeFits}, t.Report.Cause().Code)
+	if t.Pods[0].NodeName == "" && !ownWords {
 		return "its pods cannot be scheduled (" + string(t.Report.Cause().Code) + ")"
 	}
 	return t.Report.Facts.Brief

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"k8sdiag/internal/checks/inspect"
@@ -27,7 +28,7 @@ func Quota(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options
 		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
 	}
 	q := s.Quota(ref.Namespace, ref.Name)
-	causes := slices.Concat(refusedServices(s, ref, o), refusedWorkloads(ctx, s, ref, o), refusedClaims(s, ref, o))
+	causes := slices.Concat(explainServices(s, ref, RefusedServices(s, ref), o), refusedWorkloads(ctx, s, ref, o), refusedClaims(s, ref, o))
 	var lines, full []string
 	for _, use := range inspect.QuotaUses(q) {
 		if lines = append(lines, use.String()); use.Full() && !use.Hard.IsZero() {
@@ -62,8 +63,22 @@ func Quota(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options
 	return r
 }
 
-func refusedServices(s *kube.Snapshot, ref kube.Ref, o report.Options) []report.Explanation {
-	missing := RefusedServices(s, ref)
+// Unreachable says whether a quota keeps out the Service through which a workload is called.
+func Unreachable(_ context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	if use, full := inspect.FullQuota(s, ref.Namespace, corev1.ResourceServices); full && o.Sees(ref.Namespace) {
+		own := slices.DeleteFunc(RefusedServices(s, use.Quota), func(missing MissingService) bool { return missing.Serves != ref })
+		if len(own) > 0 {
+			e := explainServices(s, use.Quota, own, o)[0]
+			e.Brief, e.Culprit = fmt.Sprintf("ResourceQuota %s leaves no room for its Service %s", use.Quota.Name, own[0].Name), o.Blame(use.Quota)
+			return e.Report(s, ref, ref.String()+" cannot be reached")
+		}
+	}
+	e := report.Explain(report.CodeHealthy, report.Confirmed, "no quota keeps out its Service", "No quota is known to keep out its Service.")
+	return e.Report(s, ref, ref.String())
+}
+
+// explainServices gives one cause for all the Services, or none if there are none.
+func explainServices(s *kube.Snapshot, ref kube.Ref, missing []MissingService, o report.Options) []report.Explanation {
 	if len(missing) == 0 {
 		return nil
 	}

@@ -18,7 +18,9 @@ import (
 type MissingService struct {
 	Name     string
 	NeededBy kube.Ref
-	Since    time.Time
+	// Serves is the workload that it would lead to, if that is known.
+	Serves kube.Ref
+	Since  time.Time
 }
 
 func servicesUse(q *corev1.ResourceQuota) (_ inspect.QuotaUse, full bool) {
@@ -38,14 +40,14 @@ func RefusedServices(s *kube.Snapshot, ref kube.Ref) []MissingService {
 		return nil
 	}
 	missing := map[string]MissingService{}
-	need := func(name string, by kube.Ref, since time.Time) {
+	need := func(name string, by, serves kube.Ref, since time.Time) {
 		if _, known := missing[name]; !known && name != "" && s.Service(ref.Namespace, name) == nil {
-			missing[name] = MissingService{name, by, inspect.Later(since, q.CreationTimestamp.Time)}
+			missing[name] = MissingService{name, by, serves, inspect.Later(since, q.CreationTimestamp.Time)}
 		}
 	}
 	for _, ingress := range s.Ingresses(ref.Namespace) {
 		for _, name := range backendsOf(ingress) {
-			need(name, kube.Ref{Kind: kube.KindIngress, Namespace: ref.Namespace, Name: ingress.Name}, ingress.CreationTimestamp.Time)
+			need(name, kube.Ref{Kind: kube.KindIngress, Namespace: ref.Namespace, Name: ingress.Name}, kube.Ref{}, ingress.CreationTimestamp.Time)
 		}
 	}
 	running := servers(s, ref.Namespace)
@@ -57,11 +59,11 @@ func RefusedServices(s *kube.Snapshot, ref kube.Ref) []MissingService {
 				continue
 			}
 			if i := slices.IndexFunc(running, func(w *kube.Workload) bool { return w != caller && goesBy(w, name) && !exposed(s, w) }); i >= 0 {
-				need(name, caller.Ref(), inspect.Later(caller.Created, running[i].Created))
+				need(name, caller.Ref(), running[i].Ref(), inspect.Later(caller.Created, running[i].Created))
 			}
 		}
 		if set := caller.StatefulSet; set != nil && inspect.Replicas(caller) > 1 && caller.Created.After(q.CreationTimestamp.Time) {
-			need(set.Spec.ServiceName, caller.Ref(), caller.Created)
+			need(set.Spec.ServiceName, caller.Ref(), caller.Ref(), caller.Created)
 		}
 	}
 	return slices.SortedFunc(maps.Values(missing), func(a, b MissingService) int { return cmp.Compare(a.Name, b.Name) })

@@ -42,6 +42,7 @@ func (t *trial) blameQuota(f *unusableClaim, v *corev1.Volume) {
 		f.quota, f.fix = &limit, RefusedClaim{f.name, limit}.Fix(t.o)
 	case spec == nil:
 		f.problem += fmt.Sprintf("; ResourceQuota %s refuses it if it asks for more than %s (%s)", limit.Quota.Name, limit.Left(), limit.QuotaUse)
+		f.fix = report.Advice(fmt.Sprintf("Create claim %s, or name an existing one. If it needs more than %s, raise %s in ResourceQuota %s first.", f.name, limit.Left(), limit.Resource, limit.Quota.Name))
 	}
 }
 

@@ -36,7 +36,7 @@ var mountSigns = []sign{
 	{detailDriverSilent, anyCase(`dial unix|code = (?:unavailable|deadlineexceeded)`), "does not answer", "Check the driver's pod on that node, and its log: it may be waiting for the storage behind it.", inDriver},
 	{detailMountHelper, anyCase(`bad option|helper program`), "the node lacks the mount helper for its file system", "Install the file system's client, such as nfs-common, on the node.", inNode},
 	{detailNodeFull, anyCase(`/kubelet/pods/.*no space left`), "the node has no room for the pod's files", "See whether the kubelet's directory on the node is out of space or inodes.", inNode},
-	{detailStorageDenied, anyCase(`access denied|permission ?denied|unauthorized`), "the storage refuses access", "Check the export's or the driver's permissions.", inPod},
+	{detailStorageDenied, anyCase(`access denied|permission ?denied|unauthorized|operation not permitted`), "permission to use its storage is denied", "Check the permissions of the directory, the export or the driver.", inPod},
 }
 
 var (
