@@ -49,7 +49,7 @@ func (x *exchange) command(ctx context.Context, c command.Command) (answer, erro
 		return a, err
 	}
 	if c.Prose {
-		return x.prose(ctx, c.Question, subject)
+		return x.prose(ctx, c.Question, subject), nil
 	}
 	if subject != nil && command.IsTopic(c.Verb) {
 		c.Question = completeQuestion(*subject, c.Question)
@@ -58,21 +58,21 @@ func (x *exchange) command(ctx context.Context, c command.Command) (answer, erro
 }
 
 // prose answers a text that is no command. In an incident's thread, one that names nothing is told how to ask about the incident.
-func (x *exchange) prose(ctx context.Context, q Question, subject *Alert) (answer, error) {
+func (x *exchange) prose(ctx context.Context, q Question, subject *Alert) answer {
 	try := "Try explain NAME, scan or help."
 	if subject != nil {
 		q, try = completeQuestion(*subject, q), "Try explain, which looks at this incident's app, or help."
 	}
 	a, err := x.query(ctx, command.QueryOf(q))
-	switch {
-	case err != nil:
-		return answer{}, err
-	case a.share == nil:
-		a.parts = append(a.parts, partOf(0, footnote("That is no command, so I looked in it for names. "+try)))
-	default:
-		a.parts = append(a.parts, partOf(0, footnote("Read as: "+a.share.String()+". Nothing was changed; help lists the commands.")))
+	if err != nil {
+		a = say(explain(err))
 	}
-	return a, nil
+	note := "That is no command, so I looked in it for names. " + try
+	if a.share != nil {
+		note = "Read as: " + a.share.String() + ". Nothing was changed; help lists the commands."
+	}
+	a.parts = append(a.parts, partOf(0, footnote(note)))
+	return a
 }
 
 // threadIncident is the incident in whose thread we were mentioned, or nil.

@@ -20,6 +20,9 @@ groupWait: 2s
 rules: [{id: service-broken, for: 20s}, {id: deletion-stuck, for: 0s}]
 `
 
+const stoppedOperator = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: acme-operator, namespace: NAMESPACE},
+spec: {replicas: 0, selector: {matchLabels: {app: acme}}, template: {metadata: {labels: {app: acme}}, spec: {containers: [{name: app, image: acme}]}}}}`
+
 func service(selector, targetPort string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: web, namespace: NAMESPACE}, spec: {selector: {app: %s}, ports: [{port: 80, targetPort: %s}]}}", selector, targetPort)
 }
@@ -37,13 +40,13 @@ func TestExplainFindsTheLayerAndTheChange(t *testing.T) {
 			{name: "svc-selector", container: ready, beside: service("webb", "8080"), want: cause{"service-selector", "mistyped-label", "app=webb"}, mends: true},
 			{name: "svc-port", container: ready, beside: service("web", "web"), want: cause{"service-port", "port-name", "targetPort"}, mends: true},
 			{name: "release", script: works, container: ready, beside: service("web", "8080"), want: cause{"rollout-stuck|crash", ".*", "follows a release.*MODE"}, mends: true},
-			{name: "finalizer", kind: "Pod", want: cause{"finalizer", ".*", "example.com/keep"}},
+			{name: "finalizer", kind: "Pod", beside: stoppedOperator, want: cause{"deletion-stuck", "finalizer-owner-down", "backup.acme.io/snapshot.*acme-operator"}},
 		}
 		w.apply(append(w.faults, well)...)
 		for _, namespace := range []string{"well", "svc-selector", "svc-port", "release"} {
 			w.Kubectl("-n", namespace, "rollout", "status", "deploy/web")
 		}
-		w.Kubectl("-n", "finalizer", "patch", "pod", "web", "-p", `{"metadata":{"finalizers":["example.com/keep"]}}`)
+		w.Kubectl("-n", "finalizer", "patch", "pod", "web", "-p", `{"metadata":{"finalizers":["backup.acme.io/snapshot"]}}`)
 		w.Kubectl("-n", "finalizer", "delete", "pod", "web", "--wait=false")
 		w.await("before the release", time.Minute, []fault{w.faults[2]}, w.staysReady())
 		w.Kubectl("-n", "release", "set", "env", "deploy/web", "MODE=broken")
@@ -61,7 +64,6 @@ func TestExplainFindsTheLayerAndTheChange(t *testing.T) {
 		}
 
 		w.runFixes()
-		w.Kubectl("-n", "finalizer", "patch", "pod", "web", "-p", `{"metadata":{"finalizers":null}}`)
 		mended := w.faults[:3]
 		for i := range mended {
 			mended[i].want = well.want

@@ -106,7 +106,8 @@ func TestAskingInSlack(t *testing.T) {
 			w.says(w.slack.Ask(typed), "nvidia.com/gpu")
 		}
 		for typed, want := range map[string]string{
-			"pendnig web": "Did you mean pending?", "pending wbe": "shop/" + pod, "pending web": "matches 3 pods", "help": "unsilence ID",
+			"pendnig web": "Did you mean pending?", "pending wbe": "shop/" + pod, "pending web": "2 other pods of Deployment shop/web", "为什么 web 挂了": "nvidia.com/gpu",
+			"thanks": "That is no command", "silence web": "needs a duration", "help": "unsilence ID",
 			"node n1": "Node n1 is in its normal control loop", "incidents": "1 open incident", "evicted " + pod: "was not evicted: it has never been on a node", "unsilence nope": "No silence nope", "scan -n shpo": "no namespace shpo",
 		} {
 			w.says(w.slack.Ask(typed), want)

@@ -28,7 +28,7 @@ import (
 const (
 	secret        = "a-secret-for-this-test-only"
 	noSuchName    = "zzzzzz"
-	noSuchCommand = "There is no command"
+	noSuchCommand = "is no command"
 )
 
 // buttonValues are what released buttons carry, where that is not an ID. Old messages keep them.
