@@ -45,8 +45,8 @@ func TestAWebhookWithNoServiceIsHeardBeforeItsVictims(t *testing.T) {
 		w.refuse(webhookDown, "a", "b")
 		w.hold(w.podsOf("batch")[0], "example.com/sweep")
 		w.pass(12 * time.Minute)
-		w.oneThread("policy: its webhook has no backend, so 3 workloads are affected")
-		w.says(w.slack.Ask("scan"), "so 3 workloads are affected", "!results")
+		w.oneThread("policy: its webhook has no backend, so 1 pod and 2 workloads are affected")
+		w.says(w.slack.Ask("scan"), "so 1 pod and 2 workloads are affected", "!results")
 	})
 }
 
@@ -245,5 +245,22 @@ func TestAWebhookThatIsScaledToZeroIsOneThread(t *testing.T) {
 		w.pass(10 * time.Minute)
 		w.says(w.oneThread("its webhook has no backend"), "scale deployment/gate --replicas=1")
 		w.says(w.slack.Ask("scan"), "!results")
+	})
+}
+
+func TestPodsGetTimeToGoWhenTheirNodeReturns(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 1, "n2")
+		stranded := w.podsOf("web")[0]
+		w.setReady("n2", corev1.ConditionUnknown)
+		w.pass(5 * time.Minute)
+		w.evict("n2", "DeletionByTaintManager")
+		w.deploy("shop", "web", 2, "n1")
+		w.pass(30 * time.Minute)
+		w.setReady("n2", corev1.ConditionTrue)
+		w.pass(3 * time.Minute)
+		w.remove(stranded)
+		w.pass(time.Minute)
+		w.only("Resolved.*Node n2")
 	})
 }

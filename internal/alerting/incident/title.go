@@ -84,11 +84,9 @@ func (p *Part) subject() string {
 		return strings.TrimSpace(p.About[0].String())
 	}
 	names := namesOf(p.About)
-	noun := nounFor(p.About[0])
+	noun := p.noun(p.About[0])
 	if p.Signal == rules.ObjectUpdate && p.About[0].Kind != kube.KindNode {
 		noun = "object"
-	} else if p.Signal == rules.DeletionStuck && p.About[0].Kind == kube.KindPod {
-		noun = "pod"
 	}
 	return fmt.Sprintf("%s (%s)", words.Count(len(names), noun), words.List(names, 5))
 }

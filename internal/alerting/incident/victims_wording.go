@@ -20,13 +20,21 @@ var nouns = map[kube.Kind]string{
 	kube.KindService: "Service", kube.KindIngress: "Ingress object",
 }
 
-func nounFor(ref kube.Ref) string { return cmp.Or(nouns[ref.Kind], "workload") }
+// noun is what a count calls one of the part's subjects. A pod stands for itself only in its deletion.
+func (p *Part) noun(ref kube.Ref) string {
+	if ref.Kind == kube.KindPod && p.Signal == rules.DeletionStuck {
+		return "pod"
+	}
+	return cmp.Or(nouns[ref.Kind], "workload")
+}
 
 // countOf gives "2 nodes and 5 workloads".
-func countOf(subjects []kube.Ref) string {
+func countOf(victims []*Part) string {
 	counts := map[string]int{}
-	for _, ref := range subjects {
-		counts[nounFor(ref)]++
+	for _, p := range victims {
+		for _, ref := range p.About {
+			counts[p.noun(ref)]++
+		}
 	}
 	var parts []string
 	for _, noun := range slices.Sorted(maps.Keys(counts)) {
@@ -56,11 +64,10 @@ func Damage(victims []*Part) string {
 	if !known || slices.ContainsFunc(victims, func(p *Part) bool { return p.Signal != victims[0].Signal }) {
 		state = predicate{"is affected", "are affected"}
 	}
-	subjects := subjectsOf(victims)
-	if len(subjects) == 1 {
-		return countOf(subjects) + " " + state.one
+	if len(subjectsOf(victims)) == 1 {
+		return countOf(victims) + " " + state.one
 	}
-	return countOf(subjects) + " " + state.many
+	return countOf(victims) + " " + state.many
 }
 
 // Consequence follows the words for a culprit's own problem: ", so 5 workloads cannot start".
@@ -168,7 +175,7 @@ func OneFix(r report.Report, victims []*Part) []report.Fix {
 
 // VictimsSection lists the victims, the first ones with their state.
 func VictimsSection(victims []*Part) report.Section {
-	section := report.Section{Title: countOf(subjectsOf(victims)) + " affected"}
+	section := report.Section{Title: countOf(victims) + " affected"}
 	for _, p := range victims[:min(len(victims), victimLines)] {
 		section.Lines = append(section.Lines, p.Title())
 	}

@@ -33,11 +33,11 @@ type deletion struct {
 
 func deletionOf(s *kube.Snapshot, ref kube.Ref, o report.Options) (d deletion, deleted bool) {
 	var meta kube.Meta
-	var grace time.Duration
+	var start, due time.Time
 	switch ref.Kind {
 	case kube.KindPod:
 		if p := s.Pod(ref.Namespace, ref.Name); p != nil {
-			meta, grace = p.Meta, p.Deleting.Sub(inspect.DeletionStart(p))
+			meta, start, due = p.Meta, inspect.DeletionStart(p), podDue(s, p)
 		}
 	case kube.KindNamespace:
 		meta = *cmp.Or(s.Namespace(ref.Name), &meta)
@@ -54,11 +54,23 @@ func deletionOf(s *kube.Snapshot, ref kube.Ref, o report.Options) (d deletion, d
 			meta = w.Meta
 		}
 	}
-	d = deletion{s: s, o: o, ref: ref, labels: meta.Labels, start: meta.Deleting.Add(-grace), due: meta.Deleting}
+	d = deletion{s: s, o: o, ref: ref, labels: meta.Labels, start: cmp.Or(start, meta.Deleting), due: cmp.Or(due, meta.Deleting)}
 	if meta.Held != nil {
 		d.Held = *meta.Held
 	}
 	return d, !meta.Deleting.IsZero()
+}
+
+// podDue starts the time again when a pod's node returns or is deleted, since nobody could remove the pod before.
+func podDue(s *kube.Snapshot, p *kube.Pod) time.Time {
+	if released(p) {
+		return p.Deleting
+	}
+	if n := s.Node(p.NodeName); n != nil {
+		return inspect.Later(p.Deleting, n.Conditions.Get("Ready").Since)
+	}
+	_, deleted, _ := s.DeletedNode(p.NodeName)
+	return inspect.Later(p.Deleting, deleted)
 }
 
 // metaOf reads an API object, which may be nil, if it is being deleted.

@@ -132,11 +132,10 @@ func (out Outage) fixes(o report.Options) []report.Fix {
 	case out.state == unseen:
 		restore = report.Advice("Bring the webhook's service back; with failurePolicy: Fail nothing that it covers can be written.")
 	case out.blocksOwn():
-		fixes := []report.Fix{relax}
 		if out.scaledToZero(out.s) {
-			fixes = append(fixes, restore)
+			relax.Description, relax.Commands = relax.Description+" "+restore.Description, append(relax.Commands, restore.Commands...)
 		}
-		return append(fixes, report.Advice("So that this cannot happen again, exempt namespace "+out.server.Namespace+" in the webhook's namespaceSelector."))
+		return []report.Fix{relax, report.Advice("So that this cannot happen again, exempt namespace " + out.server.Namespace + " in the webhook's namespaceSelector.")}
 	case out.server.Name == "":
 		restore = report.Advice("If the webhook is still wanted, install its Service and its pods again.")
 		if out.state == noReadyPod {
