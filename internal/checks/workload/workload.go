@@ -205,5 +205,5 @@ func (c *workloadCase) readyOf(ready int32, wanted int) string {
 	if int(ready) > wanted {
 		return fmt.Sprintf("wants %s, and has %d ready", words.Count(wanted, "pod"), ready)
 	}
-	return fmt.Sprintf("has %d of %d pods ready", ready, wanted)
+	return "has " + c.impact.Readiness()
 }
