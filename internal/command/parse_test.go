@@ -30,6 +30,10 @@ var typedCommands = map[string]string{
 	"pending " + strings.Repeat("x", 4001):   "4000 characters",
 	strings.Repeat("x", 40_001):              "explain 40000",
 
+	"node n1 is down?":                     "explain node n1 is down?",
+	"scan shows web is down":               "explain scan shows web is down",
+	"pending pods in shop":                 "explain pending pods in shop",
+	"probes app web-1 0/1 Running 0 5m":    "probes app web-1 0/1 Running 0 5m",
 	"why is checkout down?":                "explain why is checkout down?",
 	"Why does web keep restarting -n shop": "explain Why does web keep restarting -n shop",
 	"why is my web pending?":               "explain why is my web pending?",

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,6 +14,9 @@ import (
 
 // shortestSentence is how many words tell a sentence that starts with a word like a command from a mistyped command.
 const shortestSentence = 4
+
+// readyColumn is the second column of kubectl get pods.
+var readyColumn = regexp.MustCompile(`^\d+/\d+$`)
 
 // changes are the verbs that somebody might count on having been carried out.
 var changes = []string{Silence, Unsilence, Ack, Unack, Whitelist, Unwhitelist}
@@ -30,6 +34,8 @@ func isProse(args []string) bool {
 		return sentence
 	case word == "status":
 		return len(rest) > 0 && !strings.ContainsAny(strings.Join(rest, " "), "=~") && !strings.HasPrefix(rest[0], "-")
+	case known && verb != question.Explain && IsTopic(verb):
+		return continuesInWords(withoutOptions(rest))
 	case known:
 		return false
 	case find.Ordinary(word), find.Pasted(strings.Join(args, " ")):
@@ -37,6 +43,14 @@ func isProse(args []string) bool {
 	}
 	meant, near := suggest.Closest(word, verbNames())
 	return !near || sentence && len(args) >= shortestSentence && !slices.Contains(changes, meant)
+}
+
+// continuesInWords tells "node n1 is down" from "node NAME", and from a pasted row, whose states have capitals.
+func continuesInWords(target string) bool {
+	rest := strings.Fields(target)
+	return len(rest) > 2 && !strings.Contains(target, "=") && !find.Pasted(target) &&
+		slices.ContainsFunc(rest[1:], func(word string) bool { return word == strings.ToLower(word) && find.Ordinary(word) }) &&
+		!slices.ContainsFunc(rest, readyColumn.MatchString)
 }
 
 func withoutOptions(args []string) string {

@@ -20,14 +20,14 @@ var (
 	token = regexp.MustCompile(`[a-z0-9][a-z0-9./-]*`)
 	url   = regexp.MustCompile(`[a-z]+://([a-z0-9.-]+)\S*`)
 	// described is the start of kubectl describe. A node has no namespace.
-	described   = regexp.MustCompile(`(?:^|[\s` + "`" + `])Name:\s+(\S+)(?:\s+Namespace:\s+(\S+))?`)
+	described   = regexp.MustCompile(`(?:^|[\s` + "`" + `])Name:\s+(\S+)(?:\s+Namespace:\s+(\S+)|\s+(Roles):)?`)
 	tableHeader = regexp.MustCompile(`\bNAME\s+[A-Z]{3,}`)
 )
 
 // ordinary words are those of a question, in English. They are never the start of a name, or a command mistyped.
 var ordinary = strings.Fields(`a about again all an and any anything app are back bad broken but can cant check could crash crashing dead did
-	do does doesn doesnt down error errors fail failed failing from get going gone happened happening has have hello hey hi how is isnt issue it
-	just keep keeps look me my no not now of ok okay our out please problem ready restarting right running seems show slow something
+	do does doesn doesnt down error errors fail failed failing from get going gone happened happening has have hello hey hi how in is isnt issue it
+	just keep keeps look me my no not now of ok okay on our out please problem ready restarting right running seems show slow something
 	status still stuck tell thanks that the there this today unhealthy up was wasnt what whats when where which who why with wont work working wrong you`)
 
 // Ordinary reports whether a word is one of those that questions are made of.
@@ -80,8 +80,8 @@ func readText(target Target) (text, error) {
 		return t, fmt.Errorf("the text has %d characters, and the limit is %d", length, MaxText)
 	}
 	typed := strings.NewReplacer("\ufeff", "", "\u200b", "", "／", "/", "’", "'").Replace(target.Text)
-	if m := described.FindStringSubmatch(typed); m != nil {
-		typed, t.table = strings.TrimPrefix(m[2]+"/"+m[1], "/"), false
+	if names := describedIn(typed); len(names) > 0 {
+		typed, t.table = strings.Join(names, " "), false
 	}
 	before := ""
 	for _, word := range token.FindAllString(url.ReplaceAllString(strings.ToLower(typed), "$1"), -1) {
@@ -98,6 +98,16 @@ func readText(target Target) (text, error) {
 		}
 	}
 	return t, nil
+}
+
+// describedIn lists the objects in the output of kubectl describe. Further down, a "Name:" may also be that of a volume's source.
+func describedIn(typed string) (names []string) {
+	for i, m := range described.FindAllStringSubmatch(typed, -1) {
+		if i == 0 || m[2] != "" || m[3] != "" {
+			names = append(names, strings.TrimPrefix(m[2]+"/"+m[1], "/"))
+		}
+	}
+	return names
 }
 
 func (t text) inScope(ref kube.Ref) bool {

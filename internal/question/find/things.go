@@ -11,10 +11,8 @@ import (
 	"strings"
 
 	"k8sdiag/internal/checks/inspect"
-	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
-	"k8sdiag/internal/text/clip"
 	"k8sdiag/kube"
 )
 
@@ -42,7 +40,7 @@ func Things(ctx context.Context, s *kube.Snapshot, target Target, o report.Optio
 			c.all = append(c.all, ref)
 		}
 	}
-	ways := []func(mention) []kube.Ref{c.byName(), c.byHost, c.byPodName, c.byPart}
+	ways := []func(mention) []kube.Ref{c.byName(), c.byHost, c.byPodName, c.byPart, c.byCompound}
 	if target.Object != (kube.Ref{}) {
 		ways = ways[:1]
 	}
@@ -146,14 +144,15 @@ func (c *catalogue) byName() func(mention) []kube.Ref {
 	return func(m mention) []kube.Ref { return named[m.name] }
 }
 
-// byHost finds an Ingress by its host, and a Service by NAME.NAMESPACE with or without the cluster's domain.
+// byHost finds an Ingress by its host, and a Service by NAME.NAMESPACE with or without the cluster's domain, and a pod by POD.SERVICE.
 func (c *catalogue) byHost(m mention) (matches []kube.Ref) {
 	labels := strings.Split(m.name, ".")
 	if len(labels) < 2 {
 		return nil
 	}
 	for _, ref := range c.all {
-		if ref == (kube.Ref{Kind: kube.KindService, Namespace: labels[1], Name: labels[0]}) || ref.Kind == kube.KindIngress && c.serves(ref, m.name) {
+		if ref == (kube.Ref{Kind: kube.KindService, Namespace: labels[1], Name: labels[0]}) || ref.Kind == kube.KindIngress && c.serves(ref, m.name) ||
+			ref.Kind == kube.KindPod && ref.Name == labels[0] && c.s.Service(ref.Namespace, labels[1]) != nil && (len(labels) == 2 || labels[2] == ref.Namespace) {
 			matches = append(matches, ref)
 		}
 	}
@@ -204,6 +203,20 @@ func (c *catalogue) byPart(m mention) []kube.Ref {
 	return c.apps(starting)
 }
 
+// byCompound finds a name that has its kind joined on, as in "der Checkout-Service".
+func (c *catalogue) byCompound(m mention) (matches []kube.Ref) {
+	i := strings.LastIndexByte(m.name, '-')
+	if i < 0 || report.KindNamed(m.name[i+1:]) == "" {
+		return nil
+	}
+	for _, ref := range c.all {
+		if ref.Name == m.name[:i] {
+			matches = append(matches, ref)
+		}
+	}
+	return matches
+}
+
 func (c *catalogue) isNamespace(name string) bool {
 	return c.s.Namespace(name) != nil || slices.Contains(c.s.PodNamespaces(), name)
 }
@@ -233,55 +246,4 @@ func (c *catalogue) apps(refs []kube.Ref) []kube.Ref {
 
 func ownsPods(kind kube.Kind) bool {
 	return slices.Contains(model.WorkloadKinds, kind) || !slices.Contains(thingKinds, kind)
-}
-
-func (c *catalogue) notFound() error {
-	mentions := c.text.mentions
-	if len(mentions) == 0 || c.text.words && (len(mentions) > 1 || Ordinary(mentions[0].name)) {
-		var near []kube.Ref
-		for _, m := range mentions[:min(len(mentions), 20)] {
-			for _, ref := range c.all {
-				if ref.Kind != kube.KindPod && !Ordinary(m.name) && typo.Of(m.name, ref.Name) {
-					near = append(near, ref)
-				}
-			}
-		}
-		return c.choice("that text has the name of no object"+c.where(), c.narrow(mention{}, near))
-	}
-	m, noun := mentions[0], "object"
-	for _, q := range m.qualifiers {
-		if kind := report.KindNamed(q); kind != "" && !c.s.Covers(kind) && !c.isNamespace(q) {
-			return fmt.Errorf("cannot find %s %s: %s", kind, m.name, c.s.Gap(kind))
-		} else if kind != "" {
-			noun = string(kind)
-		} else {
-			noun += " in " + q + " named"
-		}
-	}
-	if namespace := c.text.namespace; namespace != "" && !c.s.ReadsNamespace(namespace) {
-		return &report.ChoiceError{Problem: "namespace " + namespace + " is not among those that are read"}
-	}
-	near := slices.DeleteFunc(slices.Clone(c.all), func(ref kube.Ref) bool { return ref.Name != m.name })
-	if len(near) == 0 {
-		near = nearestNames(m.name, c.narrow(mention{qualifiers: m.qualifiers}, slices.DeleteFunc(slices.Clone(c.all), func(ref kube.Ref) bool {
-			w := c.s.Workload(ref)
-			return len(m.qualifiers) == 0 && (ref.Kind == kube.KindPod || w != nil && w.Owner != nil)
-		})))
-	}
-	return c.choice(fmt.Sprintf("there is no %s %q%s", noun, clip.Line(m.name, 100), c.where()), near)
-}
-
-func (c *catalogue) where() string {
-	if c.text.namespace == "" {
-		return ""
-	}
-	return " in namespace " + c.text.namespace
-}
-
-func (c *catalogue) choice(problem string, refs []kube.Ref) error {
-	choice := &report.ChoiceError{Problem: problem}
-	for _, ref := range refs[:min(len(refs), maxChoices)] {
-		choice.Choices = append(choice.Choices, report.Choice{Cluster: c.s.Cluster, Target: report.Target(ref)})
-	}
-	return choice
 }

@@ -23,6 +23,7 @@ const shop = `
 {apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: downloader}}
 {apiVersion: apps/v1, kind: StatefulSet, metadata: {namespace: shop, name: db}}
 {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: db-10, ownerReferences: [{kind: StatefulSet, name: db, controller: true}]}}
+{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: peers}}
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: data-db-10}}
 {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: pg-1, ownerReferences: [{kind: Cluster, name: pg, controller: true}]}}
 {apiVersion: apps/v1, kind: ReplicaSet, metadata: {namespace: shop, name: canary-5c5c5, ownerReferences: [{kind: Rollout, name: canary, controller: true}]}}
@@ -65,6 +66,15 @@ func TestThingsAreFoundInWhatPeopleType(t *testing.T) {
 		"Name: worker-1 Roles: <none> Non-terminated Pods: shop db-10":                                      "Node worker-1",
 		"NAMESPACE NAME READY STATUS NODE\nshop db-10 0/1 Pending worker-1\nshop pg-1 1/1 Running worker-2": "Pod shop/db-10, Pod shop/pg-1",
 
+		"Name: db-10\nNamespace: shop\nVolumes:\n Name: web\n Optional: false\n\nName: pg-1\nNamespace: shop": "Pod shop/db-10, Pod shop/pg-1",
+		"Name: worker-1 Roles: <none> Name: worker-2 Roles: <none>":                                           "Node worker-1, Node worker-2",
+
+		"Warum ist der Checkout-Service weg?": checkout, "db-10.peers": "Pod shop/db-10", "db-10.peers.shop.svc": "Pod shop/db-10",
+
+		"xyz":                       `there is no object "xyz"`,
+		"chekout":                   `there is no object "chekout"; try shop/deployment/checkout`,
+		"cm/checkout":               `"cm" is neither a namespace nor a kind that is read here; try shop/deployment/checkout`,
+		"rollout/cnary":             `there is no Rollout "cnary"; try shop/rollout/canary`,
 		"web":                       `"web" matches 2 objects; try shop/deployment/web, staging/deployment/web`,
 		"worker":                    `"worker" matches 2 objects; try worker-1, worker-2`,
 		"node/wroker-2":             `there is no Node "wroker-2"; try worker-2, worker-1`,
@@ -83,6 +93,11 @@ func TestThingsAreFoundInWhatPeopleType(t *testing.T) {
 	if got := found(Target{Object: kube.Ref{Kind: kube.KindPod, Namespace: "shop", Name: "db-1"}}, report.Options{}); !strings.HasPrefix(got, `there is no Pod "db-1"`) {
 		t.Errorf("a pod that is gone finds %q", got)
 	}
+	s.Live = true
+	if got := found(Target{Text: "xyz"}, report.Options{}); !strings.HasSuffix(got, "were not read)") {
+		t.Errorf("in a cluster that hides some kinds, an unknown name finds %q", got)
+	}
+	s.Live = false
 	confined := report.Options{Visible: func(namespace string) bool { return namespace == "staging" }}
 	for _, text := range []string{"web", "checkout", "chekout", "ns/shop", "why is checkout down", "shop.example.org"} {
 		if got := found(Target{Text: text}, confined); strings.Contains(got, "shop/") || got == "Namespace shop" || strings.Contains(got, "/shop") {
