@@ -57,6 +57,9 @@ func (c *departureCase) during(first, last time.Time) bool {
 	if !c.Gone && p.Deleting.IsZero() {
 		return last.After(p.Created.Add(inspect.ClockSkew))
 	}
+	if namesake := c.s.Pod(p.Namespace, p.Name); c.Gone && namesake != nil && first.After(namesake.Created.Add(inspect.ClockSkew)) {
+		return false
+	}
 	end := inspect.Later(c.At, inspect.DeletionStart(p))
 	if p.Owner != nil && p.Owner.Kind == kube.KindReplicaSet || end.IsZero() {
 		return true
