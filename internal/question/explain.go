@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8sdiag/internal/checks/app"
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -20,15 +21,21 @@ func explain(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, 
 		return report.Report{}, err
 	}
 	named = oneOfEachWorkload(s, named)
-	var faulty, well []report.Report
+	var faulty, minor, well []report.Report
 	for _, ref := range named[:min(len(named), mostNamed)] {
-		if r := app.Explain(ctx, s, ref, q.Options); app.Well(r) {
+		r := app.Explain(ctx, s, ref, q.Options)
+		alike := func(had report.Report) bool { return had.Cause() == r.Cause() && had.Facts.Culprit == r.Facts.Culprit }
+		switch {
+		case app.Well(r):
 			well = append(well, r)
-		} else if !slices.ContainsFunc(faulty, func(had report.Report) bool { return had.Cause() == r.Cause() && had.Facts.Culprit == r.Facts.Culprit }) {
+		case slices.ContainsFunc(faulty, alike), slices.ContainsFunc(minor, alike):
+		case app.Serves(r):
+			minor = append(minor, r)
+		default:
 			faulty = append(faulty, r)
 		}
 	}
-	all := slices.Concat(faulty, well)
+	all := slices.Concat(faulty, minor, well)
 	var others []string
 	for _, r := range all[1:] {
 		others = append(others, r.Summary)
@@ -40,13 +47,15 @@ func explain(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, 
 	return all[0], nil
 }
 
-// oneOfEachWorkload replaces pods by their workload, where it is named more than once.
+// oneOfEachWorkload replaces pods and revisions by their workload, where it is named more than once.
 func oneOfEachWorkload(s *kube.Snapshot, named []kube.Ref) (distinct []kube.Ref) {
 	at := map[kube.Ref]int{}
 	for _, ref := range named {
 		owner := ref
 		if ref.Kind == kube.KindPod {
 			owner = s.TopOwner(s.Pod(ref.Namespace, ref.Name))
+		} else if w := s.Workload(ref); w != nil && w.ReplicaSet != nil && w.Owner != nil {
+			owner = inspect.Controller(w.Meta)
 		}
 		if i, again := at[owner]; again {
 			distinct[i] = owner

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/checks/app"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
@@ -87,10 +88,20 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, erro
 		add(detect.Update(s, w), entry)
 	}
 	if len(r.Findings) == 0 {
-		r.Findings = []report.Finding{{Code: report.CodeRuleDecision, Message: "It gives no signal now, so no rule has anything to decide.", Confidence: report.Confirmed}}
+		r.Findings = []report.Finding{{Code: report.CodeRuleDecision, Message: noSignal(ctx, s, ref, q.Options), Confidence: report.Confirmed}}
 	}
 	r.Summary, r.Findings[0].InSummary = ref.String()+". "+r.Findings[0].Message, true
 	return r, nil
+}
+
+// noSignal keeps "why checkout" from passing for good news while another part of that app is broken.
+func noSignal(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) string {
+	if s.Workload(ref) != nil {
+		if r := app.Explain(ctx, s, ref, o); !app.Well(r) && r.Cause().Code != report.CodeUnknown {
+			return "It gives no signal of its own, but explain finds a fault. " + r.Summary
+		}
+	}
+	return "It gives no signal now, so no rule has anything to decide."
 }
 
 // findAnything finds a node or a workload. A pod stands for its workload, as it does in incidents.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"k8sdiag/internal/checks/autoscaler"
 	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/cluster/model"
@@ -20,6 +21,8 @@ const maxFaultsOfKind = 5
 type verdict struct {
 	ref kube.Ref
 	report.Report
+	// waits is set for a Service whose pods are only starting.
+	waits bool
 }
 
 // survey is one look at an app.
@@ -67,6 +70,11 @@ func Well(r report.Report) bool {
 	return slices.Contains([]report.Code{report.CodeHealthy, report.CodeSteady, report.CodeAsIntended}, r.Cause().Code)
 }
 
+// Serves reports whether an answer's fault leaves the app as it is for now: an autoscaler that cannot act costs no request yet.
+func Serves(r report.Report) bool {
+	return slices.Contains([]report.Code{autoscaler.CodeNoMetrics, autoscaler.CodeNoTarget}, r.Cause().Code)
+}
+
 func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) *survey {
 	v := &survey{parts: partsOf(s, ref), ctx: ctx, o: o, asked: ref}
 	faultsOfKind := map[kube.Kind]int{}
@@ -75,7 +83,7 @@ func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options)
 			continue
 		}
 		for _, check := range checksOf(s, part) {
-			found := verdict{part, check(ctx, s, part, o)}
+			found := verdict{ref: part, Report: check(ctx, s, part, o)}
 			change.Add(s, &found.Report, nil, o)
 			if part == ref && v.own == nil {
 				v.own = &found
@@ -115,7 +123,7 @@ type weight int
 // What keeps all requests from being served comes before what costs only some, and a cause before its symptom.
 const (
 	namespaceGoing weight = iota
-	askedPod
+	askedPodOrClaim
 	noPodReady
 	askedObject
 	notReachable
@@ -128,8 +136,8 @@ func (v *survey) weigh(f verdict) weight {
 	switch {
 	case f.ref.Kind == kube.KindNamespace:
 		return namespaceGoing
-	case f.ref == v.asked && f.ref.Kind == kube.KindPod:
-		return askedPod
+	case f.ref == v.asked && (f.ref.Kind == kube.KindPod || f.ref.Kind == kube.KindClaim):
+		return askedPodOrClaim
 	case f.ref.Kind == kube.KindNode:
 		return symptom
 	case f.counted() && f.Facts.Impact.Ready == 0:

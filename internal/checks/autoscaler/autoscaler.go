@@ -101,6 +101,8 @@ func (a scaler) atRest() report.Explanation {
 		return report.Explain(report.CodeHealthy, report.Inferred, "its events show no fault", "The autoscaler was not read, and its events show no lasting fault.")
 	case a.condition(autoscalingv2.ScalingActive).Reason == "ScalingDisabled":
 		return report.Explain(report.CodeHealthy, report.Confirmed, "it rests while its target is scaled to zero", "It does nothing until something else gives %s a replica.", a.target)
+	case a.condition(autoscalingv2.AbleToScale).Reason == "FailedGetScale":
+		return report.Explain(report.CodeHealthy, report.Inferred, "it has not found its target "+a.target.String()+" yet", "It has been unable to read the scale of %s for under a minute, as in an install.", a.target)
 	case a.condition(autoscalingv2.ScalingActive).Status != "True":
 		return report.Explain(report.CodeHealthy, report.Inferred, "it has no metrics yet", "It has no metrics of %s yet. Only pods that have been ready for a minute or two have any.", a.target)
 	}

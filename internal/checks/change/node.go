@@ -115,7 +115,12 @@ func (t *trouble) nodeAlterations(n *kube.Node) []kube.Alteration {
 	}
 	for _, taint := range n.Taints {
 		if taint.TimeAdded != nil && taint.TimeAdded.Sub(n.Created) > time.Minute {
-			all = append(all, kube.Alteration{At: taint.TimeAdded.Time, Manager: n.TaintManager, Node: &kube.NodeAlteration{Taints: []corev1.Taint{taint}}})
+			a := kube.Alteration{At: taint.TimeAdded.Time, Node: &kube.NodeAlteration{Taints: []corev1.Taint{taint}}}
+			// The node controller only mirrors a cordon, which somebody else made.
+			if taint.Key != corev1.TaintNodeUnschedulable {
+				a.Manager = n.TaintManager
+			}
+			all = append(all, a)
 		}
 	}
 	return all

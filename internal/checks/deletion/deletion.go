@@ -46,7 +46,11 @@ func Stuck(_ context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) 
 		if h := d.hold(); h.stuck {
 			e, opening = h.Explanation, opening+" is stuck Terminating"
 		} else {
-			e = report.Explain(report.CodeHealthy, report.Inferred, "it is being deleted, and is within its time", "It was deleted at %s, and is not overdue.", report.Instant(d.start))
+			opening += " is being deleted"
+			e = report.Explain(report.CodeHealthy, report.Inferred, "it is within its time", "It was deleted at %s, and is not overdue.", report.Instant(d.start))
+			if ref.Kind != kube.KindPod && h.Brief != "" {
+				e.Note("so far, %s", h.Brief)
+			}
 		}
 	}
 	r := e.Report(s, ref, opening)

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/containers"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -77,6 +78,7 @@ func Troubles(ctx context.Context, s *kube.Snapshot, pods []*kube.Pod, o report.
 		same := slices.IndexFunc(found, func(t Trouble) bool { return t.Report.Published().Cause() == g.Report.Published().Cause() })
 		switch {
 		case g.Report.Cause().Code == report.CodeHealthy:
+		case symptomKey(s, g.Pods[0]) == newAndUnready && !cannotPass(g.Report.Cause()):
 		case same >= 0:
 			found[same].Pods = append(found[same].Pods, g.Pods...)
 		case len(found) < troublesShown:
@@ -84,6 +86,14 @@ func Troubles(ctx context.Context, s *kube.Snapshot, pods []*kube.Pod, o report.
 		}
 	}
 	return found
+}
+
+// newAndUnready is the symptomKey of a new pod whose only sign is a failed probe, as in most starts.
+const newAndUnready = "new and unready"
+
+// cannotPass reports a probe that more time will not help.
+func cannotPass(f report.Finding) bool {
+	return containers.Misaimed(f.Detail) && f.Confidence == report.Confirmed
 }
 
 // symptomKey is equal for pods that one diagnosis serves, and empty for a pod that is well or only new.
@@ -107,7 +117,11 @@ func symptomKey(s *kube.Snapshot, p *kube.Pod) string {
 		return e.Type == corev1.EventTypeWarning && e.Reason != "Unhealthy" && e.Reason != "FailedScheduling"
 	})
 	young := s.Now.Sub(p.Created) < time.Minute && scheduled.Status != "False" && !warned && !p.Finished()
-	if len(signs) == 0 && (p.Ready() || young) {
+	switch {
+	case len(signs) > 0 || !p.Ready() && !young:
+	case !p.Ready() && slices.ContainsFunc(inspect.EventsOfPod(s, p), inspect.ReasonIs("Unhealthy")):
+		return newAndUnready
+	default:
 		return ""
 	}
 	return fmt.Sprint(p.Phase, p.Reason, p.NodeName == "", scheduled.Message, signs)

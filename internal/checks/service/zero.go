@@ -113,6 +113,11 @@ var scaledFrom = regexp.MustCompile(`\bfrom (\d+)`)
 
 // scaleDown finds when a workload lost its last pod, and how many it had. Either may be zero.
 func (v *survey) scaleDown(service *corev1.Service, w *kube.Workload) (at time.Time, before int) {
+	for _, a := range slices.Backward(v.s.Alterations(topOf(w))) {
+		if a.Scale != nil && a.Scale.To == 0 {
+			return a.At, a.Scale.From
+		}
+	}
 	event := inspect.NewestEvent(inspect.Events(v.s, w.Ref(), w.UID), func(e *kube.Event) bool {
 		return e.Reason == "SuccessfulDelete" || e.Reason == "ScalingReplicaSet" && scaledToZero.MatchString(e.Message)
 	})

@@ -54,6 +54,19 @@ func newOutage(s *kube.Snapshot, name string, b backend, wanted func(hook) bool)
 // blocksOwn reports a deadlock. A pod that exists may yet become ready.
 func (out Outage) blocksOwn() bool { return out.coversOwn && out.pods == 0 }
 
+// Relaxed reports a webhook whose failurePolicy is now Ignore, so that a refusal by it is past.
+func (out Outage) Relaxed() (relaxed bool) {
+	for _, configuration := range out.s.WebhookConfigurations() {
+		for _, h := range configuration.Webhooks {
+			if h.Name == out.Name && h.FailsClosed {
+				return false
+			}
+			relaxed = relaxed || h.Name == out.Name
+		}
+	}
+	return relaxed
+}
+
 func serviceIn(message string) kube.Ref {
 	if m := serviceURL.FindStringSubmatch(message); m != nil {
 		return kube.Ref{Kind: kube.KindService, Namespace: m[2], Name: m[1]}

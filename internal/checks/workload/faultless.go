@@ -39,6 +39,9 @@ func (c *workloadCase) withoutFault(pods []*kube.Pod, wanted int) report.Explana
 		e.Advise("Ask again with a dump that has its pods and their events.")
 	case !partial && ready < wanted && (moving || slices.ContainsFunc(pods, c.stopping)):
 		e = report.Explain(report.CodeHealthy, report.Inferred, "the others are on their way", "The %s wants %s, and none that exists shows a fault.", c.ref.Kind, words.Count(wanted, "pod"))
+		if ready == 0 {
+			e.Brief = "it is starting, and shows no fault so far"
+		}
 	case !partial && ready < wanted:
 		e = report.Explain(report.CodeUnknown, report.Unknown, "it lacks "+words.Count(wanted-ready, "pod")+", and nothing says why",
 			"The %s wants %s and has %d, and no condition or event says that a new one was refused.", c.ref.Kind, words.Count(wanted, "pod"), ready)
