@@ -33,6 +33,8 @@ func TestANodeThatDiesAfterOtherTroubleIsHeard(t *testing.T) {
 		"an eviction": {func(w *world) {
 			w.deploy("shop", "web", 2, "n1")
 			w.evict("n1", "DeletionByTaintManager")
+			w.pass(30 * time.Second)
+			w.scaleToZero("web")
 			w.pass(11 * time.Minute)
 		}, "Resolved.*evicted from n1"},
 	} {

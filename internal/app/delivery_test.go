@@ -19,6 +19,8 @@ func TestAfterAnOutageSlackGetsThePresentState(t *testing.T) {
 		w.slack.SetDown(true)
 		w.deploy("shop", "web", 1, unschedulable)
 		w.evict("n2", "PreemptionByScheduler")
+		w.pass(30 * time.Second)
+		w.scaleToZero("batch")
 		for range 3 {
 			w.fix("old")
 			w.pass(time.Minute)

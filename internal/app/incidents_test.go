@@ -150,6 +150,7 @@ func TestDrainsGoToTheDigestAndPreemptionsAlert(t *testing.T) {
 
 		victim := w.podsOf("batch")[0].Name
 		w.scaleToZero("batch")
+		w.scaleToZero("web")
 		w.start()
 		w.pass(15 * time.Minute)
 		w.only("Resolved.*2 pods evicted.*No more evictions for 10m")
