@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"k8sdiag/internal/checks/controlplane"
-	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 )
@@ -22,10 +21,8 @@ func stoppedControlPlane(ctx context.Context, in search) (found []Problem) {
 		found = append(found, Problem{
 			Signal: rules.Signal{Kind: rules.ControlPlaneStopped, Common: rules.Common{ObjectKind: string(ref.Kind), Name: ref.Name}},
 			About:  ref, Since: since, Target: ref.Name, Evident: !stop.Restarting(in.snapshot.Now),
-			alike: fmt.Sprint(rules.ControlPlaneStopped, ref),
-			diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
-				return stop.Report(ctx, s, o)
-			},
+			alike:    fmt.Sprint(rules.ControlPlaneStopped, ref),
+			diagnose: stop.Report,
 		})
 	}
 	in.stoppedSince = stoppedSince

@@ -13,10 +13,11 @@ import (
 	"k8sdiag/kube"
 )
 
+const kindControllerRevision kube.Kind = "ControllerRevision"
+
 const (
-	kindControllerRevision kube.Kind = "ControllerRevision"
-	changeCause                      = "kubernetes.io/change-cause"
-	generationLabel                  = "pod-template-generation"
+	changeCause     = "kubernetes.io/change-cause"
+	generationLabel = "pod-template-generation"
 )
 
 // revision is one template that a workload has had.

@@ -192,7 +192,8 @@ func (t *trouble) addNode(n *kube.Node, a kube.Alteration, fields []report.Chang
 	for i, had := range t.found {
 		if had.Kind == report.ChangeNode && slices.Equal(had.Fields, fields) {
 			if had.Object.Name != n.Name && !slices.Contains(had.nodes, n.Name) {
-				t.found[i].Others, t.found[i].nodes = had.Others+1, append(had.nodes, n.Name)
+				t.found[i].Others++
+				t.found[i].nodes = append(t.found[i].nodes, n.Name)
 			}
 			return
 		}

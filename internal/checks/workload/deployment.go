@@ -192,7 +192,7 @@ func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) repor
 	}
 	c.describeRollout(&e, r)
 	if len(trouble) > 0 {
-		c.adviseOnRoom(&e, r, c.oldPodsInTheWay(r, trouble[0]))
+		c.adviseOnRoom(&e, r, c.oldPodsInTheWay(trouble[0]))
 	}
 	c.addTrouble(&e, trouble)
 	if e.Code != report.CodeHealthy {
@@ -230,7 +230,7 @@ func (c *workloadCase) adviseRollback(e *report.Explanation) {
 }
 
 // oldPodsInTheWay reports that a new pod waits for something that an old one holds.
-func (c *workloadCase) oldPodsInTheWay(r rolloutState, t probes.Trouble) bool {
+func (c *workloadCase) oldPodsInTheWay(t probes.Trouble) bool {
 	if t.Pods[0].NodeName != "" {
 		return slices.ContainsFunc(c.s.Events(t.Pods[0].Ref()), func(e *kube.Event) bool { return inspect.MentionsAny(e.Message, "Multi-Attach") })
 	}
