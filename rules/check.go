@@ -37,6 +37,10 @@ func (c checker) override(original *Rule) {
 	if c.file.Given(&c.rule.Severity) && !c.file.Given(&c.rule.CriticalWhen) {
 		c.rule.CriticalWhen = ""
 	}
+	// So does a wait.
+	if c.file.Given(&c.rule.For) && !c.file.Given(&c.rule.ShorterWhen) && !c.file.Given(&c.rule.ShorterFor) {
+		c.rule.ShorterWhen, c.rule.ShorterFor = "", 0
+	}
 }
 
 // complete checks that a new rule has the keys that it needs, and fills in the others.
@@ -96,6 +100,8 @@ func (c checker) check() {
 	c.report(&r.When, flaws)
 	r.longerWhen, flaws = compileCondition(r.LongerWhen, r.Signal)
 	c.report(&r.LongerWhen, flaws)
+	r.shorterWhen, flaws = compileCondition(r.ShorterWhen, r.Signal)
+	c.report(&r.ShorterWhen, flaws)
 	r.criticalWhen, flaws = compileCondition(r.CriticalWhen, r.Signal)
 	c.report(&r.CriticalWhen, flaws)
 	r.message, flaws = compileTemplate(r.Message, r.Signal)
@@ -125,20 +131,25 @@ func (c checker) checkTiming() {
 		if r.Count != 0 || r.Window != 0 {
 			f.Errorf(c.either(&r.Count, &r.Window), "signal %s is a condition that holds for a time: use for, not count and window", r.Signal)
 		}
-		if r.LongerWhen != "" && !f.Given(&r.LongerFor) && r.LongerFor == 0 || r.LongerWhen == "" && f.Given(&r.LongerFor) && r.LongerFor > 0 {
-			f.Errorf(c.either(&r.LongerWhen, &r.LongerFor), "longerWhen and longerFor go together")
-		}
+		c.checkOtherWait("longer", &r.LongerWhen, &r.LongerFor)
+		c.checkOtherWait("shorter", &r.ShorterWhen, &r.ShorterFor)
 		return
 	}
 	switch {
-	case r.For != 0 || r.LongerFor != 0 || r.LongerWhen != "":
-		f.Errorf(c.either(&r.For, &r.LongerFor, &r.LongerWhen), "signal %s happens once and does not last: use count and window, not for", r.Signal)
+	case r.For != 0 || r.LongerFor != 0 || r.LongerWhen != "" || r.ShorterFor != 0 || r.ShorterWhen != "":
+		f.Errorf(c.either(&r.For, &r.LongerFor, &r.LongerWhen, &r.ShorterFor, &r.ShorterWhen), "signal %s happens once and does not last: use count and window, not for", r.Signal)
 	case r.Count < 0 || r.Count > maxCount:
 		f.Errorf(&r.Count, "count must be from 1 to %d", maxCount)
 	case r.Count > 1 && r.Window == 0:
 		f.Errorf(c.either(&r.Window, &r.Count), "a count needs a window, such as window: 5m")
 	case r.Count == 0 && r.Window != 0:
 		f.Errorf(c.either(&r.Window, &r.Count), "a window needs a count")
+	}
+}
+
+func (c checker) checkOtherWait(name string, when *string, wait *time.Duration) {
+	if given := c.file.Given(wait); *when != "" && !given && *wait == 0 || *when == "" && given && *wait > 0 {
+		c.file.Errorf(c.either(when, wait), "%sWhen and %sFor go together", name, name)
 	}
 }
 

@@ -29,19 +29,13 @@ rules:
     verdict: alert
     criticalWhen: down
 
-  # The age is in the condition too, so that a shorter wait given to pod-unready still holds.
-  - id: release-failed
-    signal: pod-unready
-    when: releaseFailed && age >= duration("2m")
-    verdict: alert
-    criticalWhen: down
-    for: 2m
-
   - id: pod-unready
     signal: pod-unready
     verdict: alert
     criticalWhen: down
     for: 10m
+    shorterWhen: releaseFailed
+    shorterFor: 2m
 
   - id: pod-misplaced
     signal: pod-misplaced

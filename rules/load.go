@@ -98,6 +98,12 @@ func (l *loader) readRule(f *yamlfile.File, node *yaml.Node, position int) {
 	if id := yamlfile.Child(node, "id"); id != nil && id.Value != "" {
 		path, overridden = fmt.Sprintf("rules[%.60s]", id.Value), l.base.index(strings.ToLower(strings.TrimSpace(id.Value)))
 	}
+	if overridden >= 0 && isOwnRule(node, l.base.rules[overridden]) {
+		// The user may have had the id before a default rule did.
+		renamed := *l.base.rules[overridden]
+		renamed.ID = "default." + renamed.ID
+		l.base.rules[overridden], overridden = &renamed, -1
+	}
 	r := &Rule{}
 	if overridden >= 0 {
 		*r = *l.base.rules[overridden]
@@ -117,4 +123,10 @@ func (l *loader) readRule(f *yamlfile.File, node *yaml.Node, position int) {
 		f.Errorf(&r.ID, "rule %s is given twice; it first stands at %s", r.ID, first)
 	}
 	l.origins[r.ID] = r.Origin
+}
+
+// isOwnRule reports an entry that is a whole rule for another signal, and so cannot be meant to change its namesake.
+func isOwnRule(node *yaml.Node, namesake *Rule) bool {
+	signal := yamlfile.Child(node, "signal")
+	return signal != nil && !strings.EqualFold(strings.TrimSpace(signal.Value), namesake.Signal) && yamlfile.Child(node, "verdict") != nil
 }

@@ -50,6 +50,28 @@ func TestNewRulesComeFirstInTheOrderOfTheirFiles(t *testing.T) {
 	}
 }
 
+func TestAnOverrideOfPodUnreadyHoldsForAFailedRelease(t *testing.T) {
+	failed := Signal{Kind: PodUnready, Common: Common{Age: 3 * time.Minute}, Pod: PodFacts{ReleaseFailed: true}}
+	for override, want := range map[string]time.Duration{"severity: critical": 2 * time.Minute, "for: 30m": 30 * time.Minute, "for: 30m, shorterFor: 5m": 5 * time.Minute} {
+		rule := mustLoad(t, "- {id: pod-unready, "+override+"}").Classify(failed).Rule
+		if rule.ID != "pod-unready" || rule.Wait(failed) != want {
+			t.Errorf("with %s, rule %s waits %s; want pod-unready and %s", override, rule.ID, rule.Wait(failed), want)
+		}
+	}
+	if rule := mustLoad(t, "- {id: pod-unready, disabled: true}").Classify(failed).Rule; rule != nil {
+		t.Errorf("rule %s stands in for the disabled one", rule.ID)
+	}
+}
+
+func TestAUsersRuleKeepsAnIDThatADefaultHasToo(t *testing.T) {
+	set := mustLoad(t, "- {id: eviction-loop, signal: eviction, verdict: alert, count: 3, window: 10m}")
+	for kind, want := range map[string]string{Eviction: "eviction-loop", EvictionLoop: "default.eviction-loop"} {
+		if rule := set.Classify(Signal{Kind: kind}).Rule; rule == nil || rule.ID != want {
+			t.Errorf("signal %s has rule %v, want %s", kind, rule, want)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	const pending = "- id: pod-pending\n  "
 	for text, want := range map[string]string{

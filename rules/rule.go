@@ -44,6 +44,9 @@ type Rule struct {
 	For        time.Duration `yaml:"for"`
 	LongerWhen string        `yaml:"longerWhen"`
 	LongerFor  time.Duration `yaml:"longerFor"`
+	// Otherwise, while ShorterWhen is true, it is at most ShorterFor.
+	ShorterWhen string        `yaml:"shorterWhen"`
+	ShorterFor  time.Duration `yaml:"shorterFor"`
 	// KeepFor is how long an incident stays open after its last signal.
 	KeepFor time.Duration `yaml:"keepFor"`
 	// Count occurrences on one object within Window make the rule fire.
@@ -57,7 +60,7 @@ type Rule struct {
 	// Origin is the "file:line" that added or overrode the rule, and empty for an untouched default.
 	Origin string
 
-	when, longerWhen, criticalWhen *vm.Program
+	when, longerWhen, shorterWhen, criticalWhen *vm.Program
 	message                        template
 }
 
@@ -68,6 +71,19 @@ func (r *Rule) Wait(s Signal) time.Duration {
 		if longer, err := holds(r.longerWhen, environment(s)); err == nil && longer {
 			return max(r.For, r.LongerFor)
 		}
+	}
+	if r.shorterWhen != nil {
+		if shorter, err := holds(r.shorterWhen, environment(s)); shorter || err != nil {
+			return r.ShortestWait()
+		}
+	}
+	return r.For
+}
+
+// ShortestWait is the least that Wait can give.
+func (r *Rule) ShortestWait() time.Duration {
+	if r.ShorterWhen != "" {
+		return min(r.For, r.ShorterFor)
 	}
 	return r.For
 }

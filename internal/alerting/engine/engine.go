@@ -154,8 +154,8 @@ func (e *Engine) Step(ctx context.Context) time.Time {
 func shortestWaits(set *rules.Set) map[string]time.Duration {
 	waits := map[string]time.Duration{}
 	for _, r := range set.Rules() {
-		if wait, ok := waits[r.Signal]; !r.Disabled && r.Verdict != rules.Benign && (!ok || r.For < wait) {
-			waits[r.Signal] = r.For
+		if wait, ok := waits[r.Signal]; !r.Disabled && r.Verdict != rules.Benign && (!ok || r.ShortestWait() < wait) {
+			waits[r.Signal] = r.ShortestWait()
 		}
 	}
 	return waits
