@@ -148,6 +148,9 @@ func (a *scenarioAnswer) explain(s *kube.Snapshot, q scenarioQuestion) bool {
 		topic, target, _ := strings.Cut(q.target, " ")
 		var reports []diagnose.Report
 		if reports, err = question.Ask(context.Background(), s, question.Question{Topic: topic, Target: target, Options: q.options, Rules: rules.Default()}); err == nil {
+			if len(reports) == 0 {
+				return true
+			}
 			r = reports[0]
 		}
 	case "workload":

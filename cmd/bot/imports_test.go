@@ -19,9 +19,9 @@ var layers = []string{
 	"report",
 	"checks/inspect",
 	"checks/impact checks/patch checks/typo checks/writers",
+	"checks/service",
 	"checks/webhook checks/autoscaler", "checks/deletion",
 	"checks/replicas",
-	"checks/service",
 	"checks/logged",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers checks/change", "checks/eviction",

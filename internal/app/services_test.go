@@ -144,3 +144,42 @@ func TestTheOrdinaryLifeOfServicesIsQuiet(t *testing.T) {
 		w.channel(alerts)
 	})
 }
+
+func TestAnAppAtZeroBehindALoadBalancerIsAnOutage(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 2, "n1")
+		w.expose("shop", "web")
+		service := w.objects["*v1.Service shop/web"].(*corev1.Service)
+		service.Spec.Type = corev1.ServiceTypeLoadBalancer
+		w.put(service)
+		w.pass(time.Minute)
+		w.resize("web", 0)
+		w.pass(5 * time.Minute)
+		w.oneThread(`^\[critical.*scaled to zero`)
+		w.skip(2 * time.Hour)
+		w.says(w.only("scaled to zero").PlainText(), "!Resolved")
+	})
+}
+
+func TestAWebhookWhoseServiceSelectsNothingIsOneThread(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.deploy("bank", "gate", 1, "n1")
+		w.expose("bank", "gate")
+		w.guard("policy", "pods")
+		w.pass(5 * time.Minute)
+		service := w.objects["*v1.Service bank/gate"].(*corev1.Service)
+		service.Spec.Selector = map[string]string{"app": "gaet"}
+		w.put(service)
+		w.pass(10 * time.Minute)
+		w.says(w.oneThread("gate"), "patch service gate")
+	})
+}
+
+func TestAWebhookWithoutPodsIsNotAlsoABrokenService(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.expose("bank", "gate")
+		w.guard("policy", "widgets")
+		w.pass(10 * time.Minute)
+		w.oneThread(`^\[warning.*its webhook has no backend`)
+	})
+}

@@ -113,7 +113,7 @@ var (
 	// Few dumps have these, and many clusters have none, so only a cluster that withholds them leaves a gap.
 	scannedIfLive = []kube.Kind{
 		kube.KindReplicaSet, kube.KindService, kube.KindClaim, kube.KindPodDisruptionBudget,
-		kube.KindIngress, kube.KindIngressClass, kube.KindAutoscaler, kube.KindQuota,
+		kube.KindIngress, kube.KindIngressClass, kube.KindAutoscaler, kube.KindQuota, kube.KindValidatingWebhooks, kube.KindMutatingWebhooks,
 	}
 )
 

@@ -165,18 +165,8 @@ func (p *parts) addIngresses() {
 }
 
 func backends(ingress *networkingv1.Ingress) (services []kube.Ref) {
-	add := func(backend *networkingv1.IngressBackend) {
-		if backend != nil && backend.Service != nil {
-			services = append(services, kube.Ref{Kind: kube.KindService, Namespace: ingress.Namespace, Name: backend.Service.Name})
-		}
-	}
-	add(ingress.Spec.DefaultBackend)
-	for _, rule := range ingress.Spec.Rules {
-		if rule.HTTP != nil {
-			for _, path := range rule.HTTP.Paths {
-				add(&path.Backend)
-			}
-		}
+	for _, backend := range service.Backends(ingress) {
+		services = append(services, service.Named(ingress.Namespace, backend.Name))
 	}
 	return services
 }

@@ -17,18 +17,8 @@ func (t *trouble) examineIngress(ref kube.Ref) {
 	if ingress == nil || t.cause.code != service.CodeIngressBackend {
 		return
 	}
-	backends := []*networkingv1.IngressBackend{ingress.Spec.DefaultBackend}
-	for _, rule := range ingress.Spec.Rules {
-		if rule.HTTP != nil {
-			for i := range rule.HTTP.Paths {
-				backends = append(backends, &rule.HTTP.Paths[i].Backend)
-			}
-		}
-	}
-	for _, backend := range backends {
-		if backend != nil && backend.Service != nil {
-			t.lostPort(kube.Ref{Kind: kube.KindService, Namespace: ref.Namespace, Name: backend.Service.Name}, backend.Service.Port)
-		}
+	for _, backend := range service.Backends(ingress) {
+		t.lostPort(service.Named(ref.Namespace, backend.Name), backend.Port)
 	}
 }
 

@@ -3,6 +3,7 @@ package impact
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -62,6 +63,17 @@ var dnsServices = []string{"kube-system/kube-dns", "kube-system/coredns", "kube-
 // IsClusterDNS reports the Service that resolves names for all pods.
 func IsClusterDNS(service *corev1.Service) bool {
 	return slices.Contains(dnsServices, service.Namespace+"/"+service.Name)
+}
+
+// ClusterDNS lists those Services.
+func ClusterDNS(s *kube.Snapshot) (services []*corev1.Service) {
+	for _, known := range dnsServices {
+		namespace, name, _ := strings.Cut(known, "/")
+		if service := s.Service(namespace, name); service != nil {
+			services = append(services, service)
+		}
+	}
+	return services
 }
 
 func roleOf(s *kube.Snapshot, service *corev1.Service) (role report.Role, webhook string) {

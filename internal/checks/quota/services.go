@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/kube"
 )
 
@@ -46,20 +45,20 @@ func RefusedServices(s *kube.Snapshot, ref kube.Ref) []MissingService {
 		}
 	}
 	for _, ingress := range s.Ingresses(ref.Namespace) {
-		for _, name := range backendsOf(ingress) {
-			need(name, kube.Ref{Kind: kube.KindIngress, Namespace: ref.Namespace, Name: ingress.Name}, kube.Ref{}, ingress.CreationTimestamp.Time)
+		for _, backend := range service.Backends(ingress) {
+			need(backend.Name, kube.Ref{Kind: kube.KindIngress, Namespace: ref.Namespace, Name: ingress.Name}, kube.Ref{}, ingress.CreationTimestamp.Time)
 		}
 	}
 	running := servers(s, ref.Namespace)
 	for _, caller := range running {
 		for _, address := range caller.Template.Spec.Addresses {
 			// Settings often name what is not installed. That is needed only if its pods are there.
-			name := localName(address.Host, ref.Namespace)
-			if name == "" || s.Service(ref.Namespace, name) != nil {
+			to := service.Resolve(s, ref.Namespace, caller.Template.Spec, address.Host)
+			if to.Namespace != ref.Namespace || s.Has(to.Ref) {
 				continue
 			}
-			if i := slices.IndexFunc(running, func(w *kube.Workload) bool { return w != caller && goesBy(w, name) && !exposed(s, w) }); i >= 0 {
-				need(name, caller.Ref(), running[i].Ref(), inspect.Later(caller.Created, running[i].Created))
+			if i := slices.IndexFunc(running, func(w *kube.Workload) bool { return w != caller && goesBy(w, to.Name) && !exposed(s, w) }); i >= 0 {
+				need(to.Name, caller.Ref(), running[i].Ref(), inspect.Later(caller.Created, running[i].Created))
 			}
 		}
 		if set := caller.StatefulSet; set != nil && inspect.Replicas(caller) > 1 && caller.Created.After(q.CreationTimestamp.Time) {
@@ -67,24 +66,6 @@ func RefusedServices(s *kube.Snapshot, ref kube.Ref) []MissingService {
 		}
 	}
 	return slices.SortedFunc(maps.Values(missing), func(a, b MissingService) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-func backendsOf(ingress *networkingv1.Ingress) (names []string) {
-	add := func(backend *networkingv1.IngressBackend) {
-		// With this port name, AWS's controller takes the backend from an annotation.
-		if backend != nil && backend.Service != nil && backend.Service.Port.Name != "use-annotation" {
-			names = append(names, backend.Service.Name)
-		}
-	}
-	add(ingress.Spec.DefaultBackend)
-	for _, rule := range ingress.Spec.Rules {
-		if rule.HTTP != nil {
-			for _, path := range rule.HTTP.Paths {
-				add(&path.Backend)
-			}
-		}
-	}
-	return names
 }
 
 // servers lists a namespace's workloads that are meant to keep running.
@@ -97,20 +78,11 @@ func servers(s *kube.Snapshot, namespace string) (running []*kube.Workload) {
 	return running
 }
 
-// localName is the Service of the namespace that a host stands for, or "".
-func localName(host, namespace string) string {
-	name, rest, _ := strings.Cut(host, ".")
-	if rest == "" || rest == namespace || strings.HasPrefix(rest+".", namespace+".svc.") {
-		return name
-	}
-	return ""
-}
-
 func goesBy(w *kube.Workload, name string) bool {
 	return w.Name == name || w.Template.Labels["app"] == name || w.Template.Labels["app.kubernetes.io/name"] == name
 }
 
 func exposed(s *kube.Snapshot, w *kube.Workload) bool {
 	pod := &kube.Pod{Meta: kube.Meta{Namespace: w.Namespace, Labels: w.Template.Labels}}
-	return slices.ContainsFunc(s.Services(w.Namespace), func(service *corev1.Service) bool { return inspect.ServiceSelects(service, pod) })
+	return slices.ContainsFunc(s.Services(w.Namespace), func(other *corev1.Service) bool { return inspect.ServiceSelects(other, pod) })
 }

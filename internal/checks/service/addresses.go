@@ -124,10 +124,10 @@ func (v *survey) noService(from client, a kube.Address, ref kube.Ref) *verdict {
 	case m.orphan != nil && topOf(m.orphan) != from.owner:
 		v.explainOrphan(&found.Explanation, ref, a.Port, m.orphan)
 	// Beside the address of db, that of db-replica is meant to be another.
-	case m.near != nil && !v.names(from, m.near) && !matches(m.near.Spec.Selector, v.labelsOf(from.owner)):
+	case m.near != nil && !v.names(from, m.near) && !v.leadsTo(m.near, from):
 		found.Say("There is one named %s.", m.near.Name)
 		v.adviseHost(&found.Explanation, from, a, ref.Name, m.near)
-	case own != nil && (a.Port == 0 || hasPort(own, a.Port)):
+	case own != nil && !v.leadsTo(own, from) && (a.Port == 0 || hasPort(own, a.Port)):
 		if found.Say("There is one in its own namespace."); !v.knowsServices(ref.Namespace) {
 			found.Confidence = report.Inferred
 		}
@@ -138,6 +138,10 @@ func (v *survey) noService(from client, a kube.Address, ref kube.Ref) *verdict {
 		found.Brief += "; it may be an optional part"
 	}
 	return found
+}
+
+func (v *survey) leadsTo(service *corev1.Service, c client) bool {
+	return matches(service.Spec.Selector, v.labelsOf(c.owner))
 }
 
 func (v *survey) labelsOf(ref kube.Ref) map[string]string {
@@ -183,8 +187,8 @@ func (v *survey) noPort(from client, a kube.Address, service *corev1.Service) *v
 		found.Say("Service %s has that port, and the variable is named for it.", other.Name)
 		found.Culprit, found.Fault = report.Culprit{}, ""
 		v.adviseHost(&found.Explanation, from, a, service.Name, other)
-	case works:
-		// It reaches the Service, and this port may be for a feature that is switched off.
+	case works, v.leadsTo(service, from):
+		// This port may be for a feature that is switched off, and a workload's own address may never be called.
 		found.harm = doubt
 	case meant < 0:
 		found.Advise(fmt.Sprintf("Set %s to one of the Service's ports, or add port %d to the Service.", variable, a.Port))

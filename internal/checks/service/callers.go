@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,9 @@ import (
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
+
+// spareName is that of a Service which has pods only during a release. Its Ingress stays in between.
+var spareName = regexp.MustCompile(`-(?:canary|preview|standby)$`)
 
 // caller is a running workload whose env names a Service, an Ingress, or a webhook. It is zero for all pods, which call the cluster's DNS.
 type caller struct {
@@ -52,8 +56,9 @@ func (v *survey) findCallers() {
 	}
 	for ref := range v.s.Refs(kube.KindIngress) {
 		for _, b := range backendsOf(v.s.Ingress(ref.Namespace, ref.Name)) {
-			to := Named(ref.Namespace, b.Name)
-			v.callers[to] = append(v.callers[to], caller{ref, b.Port.Number, b.Port.Name})
+			if to := Named(ref.Namespace, b.Name); !spareName.MatchString(to.Name) {
+				v.callers[to] = append(v.callers[to], caller{ref, b.Port.Number, b.Port.Name})
+			}
 		}
 	}
 	seen := map[kube.Ref]bool{}

@@ -28,8 +28,7 @@ func UsesClusterDNS(s *kube.Snapshot, spec *kube.PodSpec) bool {
 			if ip, err := netip.ParseAddr(server); err == nil && (ip.IsLinkLocalUnicast() || ip.IsLoopback()) {
 				return true
 			}
-			to := withClusterIP(s, server)
-			return to.Name != "" && impact.IsClusterDNS(s.Service(to.Namespace, to.Name))
+			return slices.ContainsFunc(impact.ClusterDNS(s), func(service *corev1.Service) bool { return service.Spec.ClusterIP == server })
 		})
 	}
 	return !spec.HostNetwork

@@ -19,7 +19,7 @@ type Fault struct {
 	Workload kube.Ref
 	// Called tells that something is known to call the Service.
 	Called bool
-	// Hidden tells that the workload's pods fail, so that their own signal has the cause.
+	// Hidden tells that the workload's pods fail, so that their own signal has the cause, or that what shows the fault is stale.
 	Hidden bool
 }
 
@@ -53,7 +53,7 @@ func Faults(ctx context.Context, s *kube.Snapshot) (faults []Fault) {
 			continue
 		}
 		if found := v.judgeIngress(ingress); found.harm >= hurts {
-			faults = append(faults, Fault{Object: ref, Labels: ingress.Labels, Code: found.Code})
+			faults = append(faults, Fault{Object: ref, Labels: ingress.Labels, Code: found.Code, Hidden: found.Code == CodeIngressClass && !s.Fresh(kube.KindIngressClass)})
 		}
 	}
 	return append(faults, v.addressFaults(ctx)...)

@@ -34,8 +34,9 @@ func Resolve(s *kube.Snapshot, namespace string, spec *kube.PodSpec, host string
 	}
 	labels := strings.Split(host, ".")
 	at := slices.Index(labels, "svc")
-	// svc is a label of some public names too.
-	qualified := at >= 2 && (at == len(labels)-1 || labels[at+1] == "cluster" || labels[len(labels)-1] == "local")
+	// svc is a label of some public names too, and another domain may be another cluster's.
+	qualified := at >= 2 && (at == len(labels)-1 || labels[at+1] == "cluster" ||
+		labels[len(labels)-1] == "local" && labels[at+1] != "clusterset" && s.Service(labels[at-1], labels[at-2]) != nil)
 	if qualified {
 		labels = labels[:at]
 	}

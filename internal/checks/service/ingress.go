@@ -42,6 +42,14 @@ func backendsOf(ingress *networkingv1.Ingress) (found []backend) {
 	return found
 }
 
+// Backends lists the Services and ports that an Ingress leads to. Those Services may not exist.
+func Backends(ingress *networkingv1.Ingress) (found []networkingv1.IngressServiceBackend) {
+	for _, b := range backendsOf(ingress) {
+		found = append(found, *b.IngressServiceBackend)
+	}
+	return found
+}
+
 // Ingress says whether an Ingress has a controller, and whether its backends exist. Service tells whether they work.
 func Ingress(_ context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 	ingress := s.Ingress(ref.Namespace, ref.Name)
@@ -133,7 +141,7 @@ func (v *survey) judgeBackend(ingress *networkingv1.Ingress, b backend) *verdict
 
 // judgeClass finds an Ingress that no controller takes. One with an address has been taken, whatever its class.
 func (v *survey) judgeClass(ingress *networkingv1.Ingress) *verdict {
-	if !v.s.Listed(kube.KindIngressClass) || !v.s.Fresh(kube.KindIngressClass) || ingress.Annotations["kubernetes.io/ingress.class"] != "" {
+	if !v.s.Listed(kube.KindIngressClass) || ingress.Annotations["kubernetes.io/ingress.class"] != "" {
 		return nil
 	}
 	wanted := *cmp.Or(ingress.Spec.IngressClassName, new(""))

@@ -198,9 +198,10 @@ func (c *portCase) nothingServed() bool {
 
 func (c *portCase) otherServiceTakes(p podPort) bool { return c.otherService(p.takes) }
 
-// twinTakes reports another Service of the same pods that leads from the same port to p.
+// twinTakes reports another Service of the same pods that leads from the same port to p, while this one is the app's own or its way in.
 func (c *portCase) twinTakes(p podPort) bool {
-	return sameName(c.service.Name, c.owner.Name) && c.otherService(func(port corev1.ServicePort) bool { return port.Port == c.Port && p.takes(port) })
+	wayIn := p.probed && (c.service.Spec.Type == corev1.ServiceTypeLoadBalancer || c.service.Spec.Type == corev1.ServiceTypeNodePort)
+	return (wayIn || sameName(c.service.Name, c.owner.Name)) && c.otherService(func(port corev1.ServicePort) bool { return port.Port == c.Port && p.takes(port) })
 }
 
 func (c *portCase) otherService(has func(corev1.ServicePort) bool) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
@@ -22,9 +23,12 @@ const (
 	DetailOtherLabels   report.Detail = "other-labels"
 )
 
+const revisionLabel = appsv1.DefaultDeploymentUniqueLabelKey
+
 // moves reports a label that a controller gives to some of a workload's pods, for a time.
+// Nobody keeps a selector in step with a Deployment's own hash.
 func moves(key, value string) bool {
-	return inspect.MentionsAny(strings.ToLower(key), "role", "leader", "master", "primary", "active", "standby", "pod-name", "pod-index", "hash") ||
+	return key != revisionLabel && inspect.MentionsAny(strings.ToLower(key), "role", "leader", "master", "primary", "active", "standby", "pod-name", "pod-index", "hash") ||
 		slices.Contains([]string{"leader", "master", "primary", "replica", "follower", "standby", "canary", "preview"}, value)
 }
 
@@ -114,7 +118,8 @@ func (v *survey) compare(service *corev1.Service, c candidate) nearMiss {
 			m.mended[other], mistyped = value, true
 		}
 		m.typo, labelledAlike = m.typo && mistyped, labelledAlike && present && service.Labels[key] == has
-		moving = moving || !mistyped && moves(key, value)
+		// A pod that changed a label of its workload's selector would leave that workload.
+		moving = moving || !mistyped && moves(key, value) && c.own[key] == ""
 	}
 	slices.Sort(m.wrong)
 	namesake, oneOff := sameName(service.Name, c.ref.Name), len(m.wrong) == 1 && len(selector) > 1
@@ -176,7 +181,9 @@ func (v *survey) judgeSelector(service *corev1.Service) *verdict {
 		return v.selectsNothing(service, brief)
 	}
 	has := v.pairs(m.mended, slices.DeleteFunc(slices.Sorted(maps.Keys(m.mended)), func(key string) bool { return m.mended[key] == selector[key] }))
-	if has == "" {
+	if has == "" && slices.Equal(m.wrong, []string{revisionLabel}) {
+		has = "another " + revisionLabel + " with each release"
+	} else if has == "" {
 		has = "no label " + strings.Join(m.wrong, " or ")
 	}
 	found := newVerdict(hurts, CodeSelector, report.Confirmed, fmt.Sprintf("%s, and those of %s %s have %s", brief, m.ref.Kind, m.ref.Name, has))
@@ -215,9 +222,13 @@ func (v *survey) selectsNothing(service *corev1.Service, brief string) *verdict 
 	found := newVerdict(latent, CodeSelector, report.Confirmed, brief)
 	rest, callers := maps.Clone(service.Spec.Selector), v.callersOf(service)
 	maps.DeleteFunc(rest, moves)
-	if others := v.selected(service.Namespace, rest); len(others) > 0 {
+	moving := slices.DeleteFunc(slices.Sorted(maps.Keys(service.Spec.Selector)), func(key string) bool { _, kept := rest[key]; return kept })
+	others := slices.DeleteFunc(v.selected(service.Namespace, rest), func(p *kube.Pod) bool {
+		w := v.s.Workload(v.s.TopOwner(p))
+		return w != nil && w.Selector != nil && slices.ContainsFunc(moving, func(key string) bool { return w.Selector.MatchLabels[key] != "" })
+	})
+	if len(others) > 0 {
 		owner := v.s.TopOwner(others[0])
-		moving := slices.DeleteFunc(slices.Sorted(maps.Keys(service.Spec.Selector)), func(key string) bool { _, kept := rest[key]; return kept })
 		found = v.waitsFor(owner, fmt.Sprintf("no pod of %s %s has the label %s now", owner.Kind, owner.Name, v.pairs(service.Spec.Selector, moving)))
 		found.Fixes[0].Description = "See why no pod has that role. A controller sets such a label, so leave the selector as it is."
 		// Pods that are not ready have a signal of their own.

@@ -36,16 +36,22 @@ func (v *survey) judgeZero(service *corev1.Service, w *kube.Workload) *verdict {
 	if v.idles(w) {
 		return healthy(name + " is idle, and an autoscaler or a schedule starts it when it is needed")
 	}
-	// An Ingress stays while all behind it sleeps.
-	if v.asleep(w.Namespace) && !slices.ContainsFunc(callers, func(c caller) bool { return c.Kind != kube.KindIngress }) {
-		return v.zeroVerdict(latent, w, name+" is scaled to zero, like most of its namespace")
-	}
 	at, before := v.scaleDown(service, w)
-	found := v.zeroVerdict(latent, w, name+" is scaled to zero")
+	found, recent := v.zeroVerdict(latent, w, name+" is scaled to zero"), v.s.Now.Sub(at) <= recently
+	// Nothing shows whether a load balancer is in use, so it counts only where pods are known to have been behind it.
+	balanced := service.Spec.Type == corev1.ServiceTypeLoadBalancer && !at.IsZero() && !spareName.MatchString(service.Name)
 	switch {
+	// An Ingress stays while all behind it sleeps.
+	case v.asleep(w.Namespace) && !slices.ContainsFunc(callers, func(c caller) bool { return c.Kind != kube.KindIngress }):
+		found = v.zeroVerdict(latent, w, found.Brief+", like most of its namespace")
+		if recent && (balanced || len(callers) > 0) {
+			found.harm = hurts
+		}
 	case len(callers) > 0:
 		found = v.zeroVerdict(cutsOff, w, found.Brief+", and "+v.calledBy(callers, service.Namespace, "still "))
-	case v.s.Now.Sub(at) <= recently && len(service.OwnerReferences) == 0 && v.othersRun(w):
+	case balanced:
+		found = v.zeroVerdict(cutsOff, w, found.Brief+", and a load balancer still leads to it")
+	case recent && len(service.OwnerReferences) == 0 && v.othersRun(w):
 		found.harm, found.Confidence = hurts, report.Inferred
 		found.Say("That is recent, and the workloads beside it still run, so they may be calling it.")
 		found.Admit(report.Gap{Source: report.SourceTraffic, Reason: report.Unread}, "callers that have its address from a ConfigMap, a Secret or a registry")

@@ -81,9 +81,9 @@ func reportedState(w *kube.Workload) state {
 }
 
 // wasRead reports whether what a namespace lacks does not exist. A dump does not say
-// which namespaces it covers, so it must have something from that one, or look like one of all.
+// which namespaces it covers, so it must have a Service of that one, or look like one of all.
 func wasRead(s *kube.Snapshot, namespace string) bool {
-	return s.Live || len(s.Services(namespace)) > 0 || slices.Contains(s.PodNamespaces(), namespace) ||
+	return s.Live || len(s.Services(namespace)) > 0 ||
 		s.Listed(kube.KindNamespace) && s.Namespace(namespace) == nil ||
 		s.Service(corev1.NamespaceDefault, "kubernetes") != nil && slices.ContainsFunc(s.PodNamespaces(), func(name string) bool { return name != corev1.NamespaceDefault })
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -64,11 +65,12 @@ func (out Outage) ownExplanation(o report.Options) report.Explanation {
 // Abandoned is a configuration whose webhook has no backend, for a reason that no pod shows.
 type Abandoned struct {
 	Configuration *kube.WebhookConfiguration
+	Service       kube.Ref
 	BlocksPods    bool
 }
 
 // AllAbandoned gives one configuration for each such Service. It leaves out a webhook
-// whose pods exist, or fail to be made for another reason: that trouble is their workload's.
+// whose pods exist, or fail to be made for another reason: that trouble is their workload's. A selector that misses them is the Service's.
 func AllAbandoned(s *kube.Snapshot) (found []Abandoned) {
 	seen := map[kube.Ref]bool{}
 	for _, h := range podsFirst(closedHooks(s)) {
@@ -77,11 +79,11 @@ func AllAbandoned(s *kube.Snapshot) (found []Abandoned) {
 		}
 		seen[h.Service] = true
 		b := backendOf(s, h.Service)
-		if !b.down() || b.pods > 0 {
+		if !b.down() || b.pods > 0 || b.server.Name == "" && len(service.Behind(s, h.Service)) > 0 {
 			continue
 		}
 		if s.Workload(b.server) == nil || b.scaledToZero(s) || newOutage(s, h.Name, b, hook.takesPods).blocksOwn() {
-			found = append(found, Abandoned{h.in, h.takesPods()})
+			found = append(found, Abandoned{h.in, h.Service, h.takesPods()})
 		}
 	}
 	return found
