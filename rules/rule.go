@@ -61,7 +61,7 @@ type Rule struct {
 	Origin string
 
 	when, longerWhen, shorterWhen, criticalWhen *vm.Program
-	message                        template
+	message                                     template
 }
 
 // Wait is how long the signal's condition must have held for the rule to fire.

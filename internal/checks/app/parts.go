@@ -16,13 +16,15 @@ type parts struct {
 	s    *kube.Snapshot
 	all  []kube.Ref
 	seen map[kube.Ref]bool
+	// services is shared by all its workloads, of which a namespace may have thousands.
+	services *service.Index
 	// pods counts those of its workloads.
 	pods int
 }
 
 // partsOf walks from any object to its app's workloads, and from those to all that they use and that leads to them.
 func partsOf(s *kube.Snapshot, ref kube.Ref) *parts {
-	p := &parts{s: s, seen: map[kube.Ref]bool{}}
+	p := &parts{s: s, seen: map[kube.Ref]bool{}, services: service.NewIndex(s)}
 	p.add(ref)
 	for _, workload := range p.workloadsOf(ref) {
 		p.addWorkload(workload)
@@ -138,7 +140,7 @@ func (p *parts) addWorkload(ref kube.Ref) {
 	} else if pod := s.Pod(ref.Namespace, ref.Name); pod != nil && ref.Kind == kube.KindPod {
 		pods = append(pods, pod)
 	}
-	p.add(service.Of(s, ref)...)
+	p.add(p.services.Of(ref)...)
 	p.add(autoscaler.Of(s, ref)...)
 	for _, pod := range pods {
 		if !pod.Deleting.IsZero() && pod.Deleting.Before(s.Now) {

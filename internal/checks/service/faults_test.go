@@ -47,3 +47,15 @@ func BenchmarkFaults(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkIndex(b *testing.B) {
+	s := crowded()
+	for b.Loop() {
+		index := NewIndex(s)
+		for w := range s.Workloads() {
+			if services := index.Of(w.Ref()); len(services) != 1 {
+				b.Fatalf("%s has the Services %v, want its own", w.Name, services)
+			}
+		}
+	}
+}

@@ -24,16 +24,52 @@ func Called(s *kube.Snapshot, ref kube.Ref) (services []kube.Ref) {
 	return services
 }
 
-// Of lists the Services that select the pods or the template of a workload, or a pod, and those whose broken selector was meant to.
-func Of(s *kube.Snapshot, ref kube.Ref) (services []kube.Ref) {
-	v, pods, top := newSurvey(s, report.Options{}), podsOf(s, ref), ref
-	if ref.Kind == kube.KindPod && len(pods) > 0 {
-		top = s.TopOwner(pods[0])
+// Index finds the Services of many workloads, and walks each namespace only once.
+type Index struct {
+	v *survey
+	// leading has, by namespace, the Services that select each pod, and those whose broken selector was meant for a workload.
+	leading map[string]map[kube.Ref][]*corev1.Service
+}
+
+// NewIndex returns one that is empty until it is asked.
+func NewIndex(s *kube.Snapshot) *Index {
+	return &Index{newSurvey(s, report.Options{}), map[string]map[kube.Ref][]*corev1.Service{}}
+}
+
+func (x *Index) leadingIn(namespace string) map[kube.Ref][]*corev1.Service {
+	if x.leading[namespace] == nil {
+		leading := map[kube.Ref][]*corev1.Service{}
+		for _, service := range x.v.servicesIn(namespace) {
+			for _, p := range x.v.backends(service) {
+				leading[p.Ref()] = append(leading[p.Ref()], service)
+			}
+			if meant := x.v.meantFor(service); meant != (kube.Ref{}) {
+				leading[meant] = append(leading[meant], service)
+			}
+		}
+		x.leading[namespace] = leading
 	}
-	labels := v.labelsOf(ref)
-	for _, service := range v.servicesIn(ref.Namespace) {
-		if matches(service.Spec.Selector, labels) || slices.ContainsFunc(pods, func(p *kube.Pod) bool { return inspect.ServiceSelects(service, p) }) ||
-			v.meantFor(service) == top {
+	return x.leading[namespace]
+}
+
+// Of lists the Services that select the pods or the template of a workload, or a pod, and those whose broken selector was meant to.
+func (x *Index) Of(ref kube.Ref) (services []kube.Ref) {
+	pods, top, leading := podsOf(x.v.s, ref), ref, x.leadingIn(ref.Namespace)
+	if ref.Kind == kube.KindPod && len(pods) > 0 {
+		top = x.v.s.TopOwner(pods[0])
+	}
+	leads := map[*corev1.Service]bool{}
+	for _, service := range leading[top] {
+		leads[service] = true
+	}
+	for _, p := range pods {
+		for _, service := range leading[p.Ref()] {
+			leads[service] = true
+		}
+	}
+	labels := x.v.labelsOf(ref)
+	for _, service := range x.v.servicesIn(ref.Namespace) {
+		if leads[service] || matches(service.Spec.Selector, labels) {
 			services = append(services, refOf(service))
 		}
 	}
