@@ -8,6 +8,7 @@ import (
 
 	"k8sdiag/internal/checks/autoscaler"
 	"k8sdiag/internal/checks/change"
+	"k8sdiag/internal/checks/service"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
@@ -78,7 +79,9 @@ func Serves(r report.Report) bool {
 func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) *survey {
 	v := &survey{parts: partsOf(s, ref), ctx: ctx, o: o, asked: ref}
 	faultsOfKind := map[kube.Kind]int{}
-	for _, part := range v.all {
+	// A check may lead to further parts.
+	for i := 0; i < len(v.all); i++ {
+		part := v.all[i]
 		if ctx.Err() != nil || !ownsPods(part.Kind) && faultsOfKind[part.Kind] >= maxFaultsOfKind || !v.worthAsking(part) {
 			continue
 		}
@@ -93,6 +96,9 @@ func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options)
 			} else {
 				v.faults = append(v.faults, found)
 				faultsOfKind[part.Kind]++
+				if found.Cause().Code == service.CodeNoEndpoints && !v.seen[found.Facts.Behind] && ownsPods(found.Facts.Behind.Kind) && Exists(s, found.Facts.Behind) {
+					v.addWorkload(found.Facts.Behind)
+				}
 			}
 		}
 	}

@@ -130,6 +130,8 @@ func (v *survey) scaleDown(service *corev1.Service, w *kube.Workload) (at time.T
 	if event != nil {
 		if m := scaledFrom.FindStringSubmatch(event.Message); m != nil {
 			before, _ = strconv.Atoi(m[1]) // it is all digits
+		} else if w.StatefulSet != nil {
+			before = v.deletedUpTo(w, event.Last)
 		}
 		return event.Last, before
 	}
@@ -142,4 +144,16 @@ func (v *survey) scaleDown(service *corev1.Service, w *kube.Workload) (at time.T
 		at = inspect.Later(at, d.At)
 	}
 	return at, 0
+}
+
+// deletedUpTo counts the pods that a StatefulSet deleted, one after another, in the scale-down that ended then.
+func (v *survey) deletedUpTo(w *kube.Workload, end time.Time) int {
+	const longestScaleDown = 10 * time.Minute
+	var deletions []string
+	for _, e := range inspect.Events(v.s, w.Ref(), w.UID) {
+		if e.Reason == "SuccessfulDelete" && end.Sub(e.Last) <= longestScaleDown {
+			deletions = append(deletions, e.Message)
+		}
+	}
+	return len(report.Distinct(deletions))
 }

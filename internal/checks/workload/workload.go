@@ -115,7 +115,10 @@ func (c *workloadCase) unseenController() report.Explanation {
 	pods := withTheirPods(c.s, inspect.PodsUnder(c.s, c.ref))
 	c.state = "was not read"
 	if trouble := probes.Troubles(c.ctx, c.s, pods, c.o); len(trouble) > 0 {
-		return c.podsAtFault(trouble)
+		e := c.podsAtFault(trouble)
+		c.state = "has " + words.Count(c.impact.Pods, "failing pod")
+		e.Note("the %s itself was not read, only its pods", c.ref.Kind)
+		return e
 	}
 	return report.Explain(report.CodeUnknown, report.Unknown, "its pods show no fault", "The %s itself was not read, and none of its %d pods shows a fault.", c.ref.Kind, len(pods))
 }
