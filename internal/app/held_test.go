@@ -54,7 +54,7 @@ func TestAWebhookThatBlocksItsOwnPodsIsOneThread(t *testing.T) {
 	inWorld(t, "", func(w *world) {
 		w.deploy("bank", "gate", 1, "n1")
 		w.expose("bank", "gate")
-		w.guard("policy", "pods")
+		policy := w.guard("policy", "pods")
 		w.pass(5 * time.Minute)
 		w.channel(alerts)
 		w.scaleToZero("gate")
@@ -63,6 +63,11 @@ func TestAWebhookThatBlocksItsOwnPodsIsOneThread(t *testing.T) {
 		w.put(set)
 		w.pass(5 * time.Minute)
 		w.says(w.oneThread("its webhook has no backend.*cannot recover alone"), `"name":"policy.example.com","failurePolicy":"Ignore"`)
+
+		policy.Webhooks[0].FailurePolicy = new(admissionv1.Ignore)
+		w.put(policy)
+		w.pass(time.Minute)
+		w.says(w.oneThread("is now Ignore"), "annotate deployment/gate", "!cannot recover alone")
 
 		set.Status.Conditions = nil
 		w.put(set)

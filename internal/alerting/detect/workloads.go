@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8sdiag/internal/checks/webhook"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -22,6 +23,8 @@ func Unseen(s *kube.Snapshot, about kube.Ref) bool {
 
 func stuckWorkloads(ctx context.Context, in search) (found []Problem) {
 	s := in.snapshot
+	// A report must not outlive the webhook that it tells somebody to relax.
+	closedWebhooks := webhook.Closed(s)
 	for _, stuck := range workload.StuckWorkloads(ctx, s) {
 		ref := stuck.Ref
 		common := rules.Common{
@@ -37,7 +40,7 @@ func stuckWorkloads(ctx context.Context, in search) (found []Problem) {
 			About:  ref, Since: stuck.Since, Target: kindTarget(ref),
 			BecauseOf: in.losses.blame(ref, stuck.Since), Undecided: Unseen(s, ref) && s.Live,
 			Evident: workload.Refused(s, ref),
-			alike:   fmt.Sprint(rules.WorkloadProblem, ref, generation),
+			alike:   fmt.Sprint(rules.WorkloadProblem, ref, generation, closedWebhooks),
 			diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
 				return workload.Workload(ctx, s, ref, o)
 			},

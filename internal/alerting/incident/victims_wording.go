@@ -17,7 +17,7 @@ const victimLines, victimNames = 8, 40
 
 var nouns = map[kube.Kind]string{
 	kube.KindNode: "node", kube.KindNamespace: "namespace", kube.KindClaim: "claim", kube.KindVolume: "volume", kube.KindAutoscaler: "autoscaler",
-	kube.KindService: "Service", kube.KindIngress: "Ingress object",
+	kube.KindService: "Service", kube.KindIngress: "Ingress object", kube.KindValidatingWebhooks: "webhook configuration", kube.KindMutatingWebhooks: "webhook configuration",
 }
 
 // noun is what a count calls one of the part's subjects. A pod stands for itself only in its deletion.

@@ -30,6 +30,9 @@ func closedHooks(s *kube.Snapshot) (hooks []hook) {
 	return hooks
 }
 
+// Closed counts the webhooks that fail closed.
+func Closed(s *kube.Snapshot) int { return len(closedHooks(s)) }
+
 func keep(hooks []hook, wanted func(hook) bool) []hook {
 	return slices.DeleteFunc(slices.Clone(hooks), func(h hook) bool { return !wanted(h) })
 }
