@@ -178,7 +178,7 @@ func TestCacheFollowsACluster(t *testing.T) {
 			check("a dump in "+format, dumped)
 		}
 		for _, access := range checkAccess(t, c.Config, nil) {
-			if access.Err != nil || access.Unserved != (access.Kind == kube.KindResourceClaim && version == lab.Oldest) {
+			if access.Err != nil || access.Unserved != (version == lab.Oldest && (access.Kind == kube.KindResourceClaim || access.Kind == kube.KindIngressClass)) {
 				t.Errorf("access: %+v", access)
 			}
 		}
