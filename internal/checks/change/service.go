@@ -1,14 +1,12 @@
 package change
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
@@ -118,10 +116,10 @@ func (t *trouble) examinePorts(ref kube.Ref, service *corev1.Service, ready []*k
 // serves reports whether a pod declares each port that a Service sends to.
 func serves(spec *kube.PodSpec, service *corev1.Service) bool {
 	return !slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
-		target := targetOf(port)
+		target := new(inspect.TargetPort(port)).String()
 		for _, c := range inspect.Containers(&spec.PodSpec) {
 			for _, declared := range c.Ports {
-				if (declared.Name == target || strconv.Itoa(int(declared.ContainerPort)) == target) && protocolOf(declared.Protocol) == protocolOf(port.Protocol) {
+				if (declared.Name == target || strconv.Itoa(int(declared.ContainerPort)) == target) && inspect.Protocol(declared.Protocol) == inspect.Protocol(port.Protocol) {
 					return false
 				}
 			}
@@ -130,28 +128,17 @@ func serves(spec *kube.PodSpec, service *corev1.Service) bool {
 	})
 }
 
-func targetOf(port corev1.ServicePort) string {
-	if port.TargetPort == (intstr.IntOrString{}) {
-		return strconv.Itoa(int(port.Port))
-	}
-	return port.TargetPort.String()
-}
-
-func protocolOf(protocol corev1.Protocol) corev1.Protocol {
-	return cmp.Or(protocol, corev1.ProtocolTCP)
-}
-
 func portDifferences(a *kube.ServiceAlteration) (fields []report.ChangedField) {
 	was, is := a.Was.Spec.Ports, a.Is.Spec.Ports
 	settings := func(p corev1.ServicePort) map[string]string {
-		return map[string]string{"port": strconv.Itoa(int(p.Port)), "targetPort": targetOf(p), "protocol": string(protocolOf(p.Protocol)), "name": p.Name}
+		return map[string]string{"port": strconv.Itoa(int(p.Port)), "targetPort": new(inspect.TargetPort(p)).String(), "protocol": string(inspect.Protocol(p.Protocol)), "name": p.Name}
 	}
 	same := func(text string) string { return text }
 	if len(was) != len(is) {
 		listed := func(ports []corev1.ServicePort) map[string]string {
 			all := map[string]string{}
 			for _, p := range ports {
-				all[fmt.Sprint(p.Port, "/", protocolOf(p.Protocol))] = "targetPort " + targetOf(p)
+				all[fmt.Sprint(p.Port, "/", inspect.Protocol(p.Protocol))] = "targetPort " + new(inspect.TargetPort(p)).String()
 			}
 			return all
 		}

@@ -175,7 +175,7 @@ func (v *survey) noPort(from client, a kube.Address, service *corev1.Service) *v
 	found.Detail, found.Culprit = DetailNoPort, v.o.Blame(refOf(service))
 	found.Fault = fmt.Sprintf("%s has only port %s", refOf(service), portList(service))
 	ports := service.Spec.Ports
-	meant := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return targetOf(p).IntVal == a.Port })
+	meant := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return inspect.TargetPort(p).IntVal == a.Port })
 	if meant >= 0 {
 		found.Say("%d is its targetPort, which callers do not see.", a.Port)
 	} else if len(ports) == 1 {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/report"
@@ -124,7 +125,7 @@ func (v *survey) judgeBackend(ingress *networkingv1.Ingress, b backend) *verdict
 	port := cmp.Or(b.Port.Name, fmt.Sprint(b.Port.Number))
 	found := newVerdict(hurts, CodeIngressBackend, report.Confirmed, fmt.Sprintf("%s leads to port %s of Service %s, which has only port %s", b.route, port, b.Name, portList(service)))
 	found.Detail = DetailNoPort
-	meant := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return new(targetOf(p)).String() == port })
+	meant := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return new(inspect.TargetPort(p)).String() == port })
 	if meant >= 0 {
 		// ingress-nginx accepts a targetPort, and most others do not.
 		found.harm, found.Confidence = latent, report.Inferred

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 
@@ -33,20 +32,11 @@ type podPort struct {
 
 type podPorts []podPort
 
-func protocolOf(p corev1.Protocol) corev1.Protocol { return cmp.Or(p, corev1.ProtocolTCP) }
-
-func targetOf(port corev1.ServicePort) intstr.IntOrString {
-	if port.TargetPort.IntVal == 0 && port.TargetPort.StrVal == "" {
-		return intstr.FromInt32(port.Port)
-	}
-	return port.TargetPort
-}
-
 func portsOf(spec *kube.PodSpec) (ports podPorts) {
 	var probed []intstr.IntOrString
 	for _, c := range inspect.Containers(&spec.PodSpec) {
 		for _, p := range c.Ports {
-			ports = append(ports, podPort{number: p.ContainerPort, protocol: protocolOf(p.Protocol), name: p.Name, declared: !slices.Contains(meshProxies, c.Name)})
+			ports = append(ports, podPort{number: p.ContainerPort, protocol: inspect.Protocol(p.Protocol), name: p.Name, declared: !slices.Contains(meshProxies, c.Name)})
 		}
 		for _, probe := range []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe} {
 			switch {
@@ -93,7 +83,7 @@ func (p podPort) is(target intstr.IntOrString) bool {
 
 // takes reports whether a Service's port leads here. A setting gives no protocol.
 func (p podPort) takes(port corev1.ServicePort) bool {
-	return p.is(targetOf(port)) && (p.protocol == "" || p.protocol == protocolOf(port.Protocol))
+	return p.is(inspect.TargetPort(port)) && (p.protocol == "" || p.protocol == inspect.Protocol(port.Protocol))
 }
 
 func (ports podPorts) serve(port corev1.ServicePort) bool {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/report"
@@ -50,7 +51,7 @@ func (v *survey) judgePort(service *corev1.Service, index int, pods []*kube.Pod)
 		}
 	}
 	c := portCase{survey: v, service: service, index: index, ServicePort: port, pod: sample, owner: v.s.TopOwner(sample), ports: portsOf(sample.Spec)}
-	c.TargetPort, c.Protocol = targetOf(port), protocolOf(port.Protocol)
+	c.TargetPort, c.Protocol = inspect.TargetPort(port), inspect.Protocol(port.Protocol)
 	found := c.wrongProtocol()
 	switch {
 	case found != nil:
@@ -93,7 +94,7 @@ func (c *portCase) wrongProtocol() *verdict {
 		return nil
 	}
 	paired := slices.ContainsFunc(c.service.Spec.Ports, func(p corev1.ServicePort) bool {
-		return targetOf(p) == c.TargetPort && protocolOf(p.Protocol) == other.protocol
+		return inspect.TargetPort(p) == c.TargetPort && inspect.Protocol(p.Protocol) == other.protocol
 	})
 	// A container's port is TCP unless it says otherwise, and many that take UDP do not say so.
 	unsaid := c.TargetPort.Type == intstr.Int && other.protocol == corev1.ProtocolTCP && !tcpName.MatchString(c.Name) && !tcpName.MatchString(other.name)
