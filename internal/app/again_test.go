@@ -56,15 +56,21 @@ func TestAPodIsNotCalledPendingForThePodsThatItOwns(t *testing.T) {
 	})
 }
 
+// onAPIServer prepares a world whose bot watches the API server's stand-in.
+func onAPIServer(t *testing.T) *world {
+	time.Sleep(time.Until(dawn))
+	w := prepare(t, "", "prod")
+	w.clock.Store(nil)
+	w.server, w.watchLog = apistandin.Start(t, apistandin.Options{}), w.log
+	for _, o := range w.objects {
+		w.server.Put(o)
+	}
+	return w
+}
+
 func TestScanSaysWhatItCouldNotRead(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		time.Sleep(time.Until(dawn))
-		w := prepare(t, "", "prod")
-		w.clock.Store(nil)
-		w.server, w.watchLog = apistandin.Start(t, apistandin.Options{}), w.log
-		for _, o := range w.objects {
-			w.server.Put(o)
-		}
+		w := onAPIServer(t)
 		w.server.Refuse(http.StatusForbidden, "/cronjobs", "/services", "/ingresses", "/horizontalpodautoscalers")
 		w.start()
 		w.pass(5 * time.Second)

@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -114,5 +115,21 @@ func TestAStoppedControllerManagerIsOneCriticalThread(t *testing.T) {
 		w.observe("b", 2, 2)
 		w.pass(10 * time.Minute)
 		w.only("Resolved")
+	})
+}
+
+func TestAStoppedControllerManagerStaysOpenWhileDeploymentsCannotBeRead(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := onAPIServer(t)
+		w.start()
+		w.deploy("shop", "a", 1, "n1")
+		w.pass(5 * time.Minute)
+		w.observe("a", 1, 2)
+		w.pass(3 * time.Minute)
+		w.only("🔴.*controller manager has probably stopped")
+		w.server.Refuse(http.StatusForbidden, "/deployments")
+		w.pass(30 * time.Minute)
+		w.says(w.slack.Ask("scan"), "not read: Deployments")
+		w.only("🔴.*controller manager has probably stopped")
 	})
 }

@@ -19,12 +19,22 @@ func stoppedControlPlane(ctx context.Context, in search) (found []Problem) {
 		since := cmp.Or(in.stoppedSince[ref], stop.Since, in.snapshot.Now)
 		stoppedSince[ref] = since
 		found = append(found, Problem{
-			Signal: rules.Signal{Kind: rules.ControlPlaneStopped, Common: rules.Common{ObjectKind: string(ref.Kind), Name: ref.Name}},
+			Signal: stopSignal(ref),
 			About:  ref, Since: since, Target: ref.Name, Evident: !stop.Restarting(in.snapshot.Now),
 			alike:    fmt.Sprint(rules.ControlPlaneStopped, ref),
 			diagnose: stop.Report,
 		})
 	}
+	for ref, since := range in.stoppedSince {
+		// Deployments are what shows a stopped controller manager, so without them it cannot be called back.
+		if s := in.snapshot; ref.Kind == controlplane.KindControllerManager && stoppedSince[ref].IsZero() && s.Covers(kube.KindDeployment) && !s.Fresh(kube.KindDeployment) {
+			stoppedSince[ref], found = since, append(found, Problem{Signal: stopSignal(ref), About: ref, Since: since, Target: ref.Name, Undecided: true})
+		}
+	}
 	in.stoppedSince = stoppedSince
 	return found
+}
+
+func stopSignal(ref kube.Ref) rules.Signal {
+	return rules.Signal{Kind: rules.ControlPlaneStopped, Common: rules.Common{ObjectKind: string(ref.Kind), Name: ref.Name}}
 }
