@@ -55,6 +55,7 @@ type facts struct {
 	rules.EvictionFacts
 	rules.NodeFacts
 	rules.UpdateFacts
+	rules.WebhookFacts
 }
 
 // expectation holds whole lists. One that is nil is not checked.

@@ -70,7 +70,7 @@ func (s *series) signal(now time.Duration) rules.Signal {
 		f.ObjectKind = cmp.Or(f.ObjectKind, "Pod")
 	}
 	return rules.Signal{
-		Kind: s.Kind, Common: f.Common, Pod: f.PodFacts, Impact: f.ImpactFacts, Controller: f.ControllerFacts,
+		Kind: s.Kind, Common: f.Common, Pod: f.PodFacts, Impact: f.ImpactFacts, Controller: f.ControllerFacts, Webhook: f.WebhookFacts,
 		Eviction: f.EvictionFacts, Node: f.NodeFacts, Update: f.UpdateFacts,
 	}
 }

@@ -164,3 +164,37 @@ tests:
     expect:
       - {at: 0s, alerts: [], digest: [{rule: job-retrying}, {rule: eviction-retried}, {rule: job-failed-again}]}
       - {at: 1h, alerts: [{rule: pod-crashing}]}
+
+  - name: what keeps traffic from an app alerts once an install would be over
+    signals:
+      - {signal: service, facts: {name: web, cause: service-selector, down: true}}
+      - {signal: service, facts: {name: old, cause: scaled-to-zero}}
+      - {signal: ingress, facts: {name: front}}
+      - {signal: wrong-address, facts: {workload: api}}
+    expect:
+      - {at: 2m59s, alerts: [], digest: []}
+      - {at: 3m, alerts: [{rule: service-broken, severity: critical}], digest: [{rule: service-stopped}]}
+      - {at: 5m, alerts: [{rule: service-broken}, {rule: ingress-broken}, {rule: wrong-address}]}
+
+  - name: what stops the cluster from making pods is heard within minutes
+    signals:
+      - {signal: control-plane-stopped, facts: {name: kube-scheduler}}
+      - {signal: webhook-down, facts: {name: policy, blocksPods: true}}
+      - {signal: quota-exhausted, facts: {name: objects}}
+    expect:
+      - {at: 59s, alerts: []}
+      - {at: 1m, alerts: [{rule: control-plane-stopped, severity: critical}]}
+      - {at: 2m, alerts: [{rule: control-plane-stopped}, {rule: webhook-down, severity: critical}]}
+      - {at: 3m, alerts: [{rule: control-plane-stopped}, {rule: webhook-down}, {rule: quota-exhausted}]}
+
+  - name: a loop of evictions alerts at once, and a slow deletion or an autoscaler gets time
+    signals:
+      - {signal: eviction-loop, facts: {workload: search}}
+      - {signal: deletion-stuck, facts: {name: data}}
+      - {signal: autoscaler, facts: {name: blind, cause: autoscaler-no-metrics}}
+      - {signal: autoscaler, facts: {name: full, cause: autoscaler-at-maximum}}
+      - {signal: autoscaler, facts: {name: old, detail: target-gone}}
+    expect:
+      - {at: 9m59s, alerts: [{rule: eviction-loop}]}
+      - {at: 10m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {name: blind}}], digest: [{rule: autoscaler-unused}]}
+      - {at: 15m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {name: blind}}, {rule: autoscaler, labels: {name: full}}]}
