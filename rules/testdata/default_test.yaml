@@ -196,5 +196,5 @@ tests:
       - {signal: autoscaler, facts: {name: old, detail: target-gone}}
     expect:
       - {at: 9m59s, alerts: [{rule: eviction-loop}]}
-      - {at: 10m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {name: blind}}], digest: [{rule: autoscaler-unused}]}
-      - {at: 15m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {name: blind}}, {rule: autoscaler, labels: {name: full}}]}
+      - {at: 10m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {kind: "", namespace: "", name: blind}}], digest: [{rule: autoscaler-unused}]}
+      - {at: 15m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {kind: "", namespace: "", name: blind}}, {rule: autoscaler, labels: {kind: "", namespace: "", name: full}}]}
