@@ -12,6 +12,12 @@ func New(s *kube.Snapshot, about kube.Ref) Report {
 	}
 }
 
+// Hidden is the answer about an object whose namespace the reader may not see. It names only the kind.
+func Hidden(s *kube.Snapshot, kind kube.Kind, noun string) Report {
+	e := Explain(CodeUnknown, Unknown, "its namespace is not visible here", "The %s's namespace is not visible here.", noun)
+	return e.Report(s, kube.Ref{Kind: kind}, "No answer")
+}
+
 // ForPod starts a report on where a pod is or could go, which needs current pods and nodes.
 func ForPod(s *kube.Snapshot, p *kube.Pod) Report {
 	r := New(s, p.Ref())

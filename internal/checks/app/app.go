@@ -42,8 +42,7 @@ type survey struct {
 func Explain(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 	switch {
 	case !o.Sees(ref.Namespace), ref.Kind == kube.KindNamespace && !o.Sees(ref.Name):
-		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The object's namespace is not visible here.")
-		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+		return report.Hidden(s, ref.Kind, "object")
 	case !Exists(s, ref):
 		e := report.Explain(report.CodeUnknown, report.Unknown, "there is no such object", "There is no such object.")
 		r := e.Report(s, ref, ref.String()+" was not found")

@@ -69,8 +69,7 @@ func (p *parts) workloadsOf(ref kube.Ref) (workloads []kube.Ref) {
 	case kube.KindService:
 		return service.Behind(s, ref)
 	case kube.KindAutoscaler:
-		target := s.Autoscaler(ref.Namespace, ref.Name).Spec.ScaleTargetRef
-		if workload := (kube.Ref{Kind: kube.Kind(target.Kind), Namespace: ref.Namespace, Name: target.Name}); Exists(s, workload) {
+		if workload := inspect.ScaleTarget(s.Autoscaler(ref.Namespace, ref.Name)); Exists(s, workload) {
 			return []kube.Ref{workload}
 		}
 	case kube.KindClaim:

@@ -56,7 +56,7 @@ func scalerOf(s *kube.Snapshot, ref kube.Ref, o report.Options) scaler {
 	a := scaler{s: s, o: o, ref: ref, hpa: s.Autoscaler(ref.Namespace, ref.Name)}
 	switch {
 	case a.hpa != nil:
-		a.events, a.target = inspect.Events(s, ref, string(a.hpa.UID)), targetOf(a.hpa)
+		a.events, a.target = inspect.Events(s, ref, string(a.hpa.UID)), inspect.ScaleTarget(a.hpa)
 	case !s.Listed(kube.KindAutoscaler):
 		a.events = s.Events(ref)
 		a.target = a.inferTarget()
@@ -65,15 +65,10 @@ func scalerOf(s *kube.Snapshot, ref kube.Ref, o report.Options) scaler {
 	return a
 }
 
-func targetOf(hpa *autoscalingv2.HorizontalPodAutoscaler) kube.Ref {
-	return kube.Ref{Kind: kube.Kind(hpa.Spec.ScaleTargetRef.Kind), Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}
-}
-
 // Autoscaler says what keeps an autoscaler from its work. If autoscalers were not read, it goes by their events.
 func Autoscaler(_ context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 	if !o.Sees(ref.Namespace) {
-		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The autoscaler's namespace is not visible here.")
-		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+		return report.Hidden(s, ref.Kind, "autoscaler")
 	}
 	a := scalerOf(s, ref, o)
 	e := a.atRest()

@@ -39,7 +39,7 @@ var (
 func (a scaler) secondAutoscaler() *fault {
 	names, since := []string{a.ref.Name}, time.Time{}
 	for _, other := range a.s.Autoscalers(a.ref.Namespace) {
-		if targetOf(other) == a.target && other.DeletionTimestamp == nil {
+		if inspect.ScaleTarget(other) == a.target && other.DeletionTimestamp == nil {
 			names, since = append(names, other.Name), inspect.Later(since, other.CreationTimestamp.UTC())
 		}
 	}

@@ -38,7 +38,7 @@ func Of(s *kube.Snapshot, workload kube.Ref) (refs []kube.Ref) {
 		})
 	}
 	for _, hpa := range s.Autoscalers(workload.Namespace) {
-		if targetOf(hpa) == workload {
+		if inspect.ScaleTarget(hpa) == workload {
 			refs = append(refs, kube.Ref{Kind: kube.KindAutoscaler, Namespace: hpa.Namespace, Name: hpa.Name})
 		}
 	}

@@ -96,7 +96,7 @@ func (t *trouble) examineAutoscaler(ref kube.Ref) {
 	if hpa == nil || ref != t.subject || t.cause.culprit.Name != "" {
 		return
 	}
-	l := lineageOf(t.s, kube.Ref{Kind: kube.Kind(hpa.Spec.ScaleTargetRef.Kind), Namespace: ref.Namespace, Name: hpa.Spec.ScaleTargetRef.Name})
+	l := lineageOf(t.s, inspect.ScaleTarget(hpa))
 	if len(l.earlier) == 0 {
 		return
 	}

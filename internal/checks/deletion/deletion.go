@@ -38,8 +38,7 @@ const (
 // Stuck says why an object that was deleted is still there. It is healthy if it was not deleted, or is within its time.
 func Stuck(_ context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 	if !o.Sees(ref.Namespace) || ref.Kind == kube.KindNamespace && !o.Sees(ref.Name) {
-		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The object's namespace is not visible here.")
-		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+		return report.Hidden(s, ref.Kind, "object")
 	}
 	e, opening := report.Explain(report.CodeHealthy, report.Confirmed, "it is not being deleted", "It is not being deleted."), ref.String()
 	if d, deleted := deletionOf(s, ref, o); deleted {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -21,6 +22,11 @@ func Controller(m kube.Meta) kube.Ref {
 		return kube.Ref{}
 	}
 	return kube.Ref{Kind: m.Owner.Kind, Namespace: m.Namespace, Name: m.Owner.Name}
+}
+
+// ScaleTarget names what a HorizontalPodAutoscaler scales.
+func ScaleTarget(hpa *autoscalingv2.HorizontalPodAutoscaler) kube.Ref {
+	return kube.Ref{Kind: kube.Kind(hpa.Spec.ScaleTargetRef.Kind), Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}
 }
 
 // Owners returns those of a pod's controllers that were read, the nearest first.

@@ -24,8 +24,7 @@ const mostCauses = 4
 // Quota says what a ResourceQuota refuses, and shows its use against its limits.
 func Quota(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 	if !o.Sees(ref.Namespace) {
-		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The quota's namespace is not visible here.")
-		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+		return report.Hidden(s, ref.Kind, "quota")
 	}
 	q := s.Quota(ref.Namespace, ref.Name)
 	causes := slices.Concat(explainServices(s, ref, RefusedServices(s, ref), o), refusedWorkloads(ctx, s, ref, o), refusedClaims(s, ref, o))

@@ -15,8 +15,7 @@ import (
 // Claim says why a PersistentVolumeClaim has no volume, whether or not a pod uses it yet.
 func Claim(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 	if !o.Sees(ref.Namespace) {
-		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The claim's namespace is not visible here.")
-		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+		return report.Hidden(s, ref.Kind, "claim")
 	}
 	claim := s.Claim(ref.Namespace, ref.Name)
 	e, state := report.Explain(report.CodeUnknown, report.Unknown, "nothing is known of it", "The claim is not among those that were read."), "was not found"

@@ -91,7 +91,7 @@ func (v *survey) idles(w *kube.Workload) bool {
 	}
 	top := topOf(w)
 	for _, hpa := range v.s.Autoscalers(w.Namespace) {
-		if target := hpa.Spec.ScaleTargetRef; target.Name == top.Name && kube.Kind(target.Kind) == top.Kind {
+		if inspect.ScaleTarget(hpa) == top {
 			return hpa.Spec.MinReplicas != nil && *hpa.Spec.MinReplicas == 0 || strings.HasPrefix(hpa.Name, "keda-hpa-") || hpa.Labels["scaledobject.keda.sh/name"] != ""
 		}
 	}

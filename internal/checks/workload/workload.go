@@ -23,8 +23,7 @@ const stallTimeout = 10 * time.Minute
 // chain down to the pods. For a pod it says what manages it.
 func Workload(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 	if !o.Sees(ref.Namespace) {
-		e := report.Explain(report.CodeUnknown, report.Unknown, "its namespace is not visible here", "The workload's namespace is not visible here.")
-		return e.Report(s, kube.Ref{Kind: ref.Kind}, "No answer")
+		return report.Hidden(s, ref.Kind, "workload")
 	}
 	if p := s.Pod(ref.Namespace, ref.Name); p != nil && ref.Kind == kube.KindPod {
 		if r, ok := podWithTroubledPods(ctx, s, p, o); ok {
