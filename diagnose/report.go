@@ -25,6 +25,8 @@ type (
 	Section = report.Section
 	// Fix is a change, or a next step, and the shell commands for it.
 	Fix = report.Fix
+	// FixKind says how far a fix departs from what the cluster's people meant.
+	FixKind = report.FixKind
 	// Change is something that was changed just before the trouble, and that could have caused it.
 	Change = report.Change
 	// ChangedField is one difference that a change made.
@@ -42,4 +44,12 @@ const (
 	Confirmed = report.Confirmed
 	Inferred  = report.Inferred
 	Unknown   = report.Unknown
+)
+
+// The kinds of fix. A trade-off is never the recommendation while there is a fix of another kind.
+const (
+	FixWait     = report.FixWait
+	FixRestore  = report.FixRestore
+	FixCorrect  = report.FixCorrect
+	FixTradeOff = report.FixTradeOff
 )

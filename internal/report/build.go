@@ -36,8 +36,3 @@ func AddLines(r *Report, title string, lines []string) {
 		r.Sections = append(r.Sections, Section{Title: title, Lines: lines})
 	}
 }
-
-// Advice is a fix that is not checked. Its commands print as [], not as null.
-func Advice(description string, commands ...string) Fix {
-	return Fix{Description: description, Commands: append([]string{}, commands...)}
-}

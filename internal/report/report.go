@@ -91,14 +91,6 @@ type Section struct {
 	Lines []string `json:"lines,omitempty"`
 }
 
-// Fix is a change, or a next step, and the shell commands for it.
-type Fix struct {
-	Description string   `json:"description"`
-	Commands    []string `json:"commands"`
-	// Checked is set only if the analysis, run again with the change made, found the problem gone.
-	Checked bool `json:"checked"`
-}
-
 // Cause returns the root cause, or an unknown finding if there is none.
 func (r Report) Cause() Finding {
 	if len(r.Findings) == 0 {
