@@ -12,7 +12,7 @@ import (
 	"k8sdiag/kube"
 )
 
-// Costs say how far an edit departs from what the pod's author meant. The cheapest fix leads.
+// Costs say how far an edit departs from what the pod's author meant. Of fixes of one kind, the cheapest leads.
 const (
 	CostTypo      = 1
 	CostModest    = 4
@@ -24,9 +24,12 @@ const (
 
 // Edit is one change to the pod's spec, to the node being tried, or to a claim.
 type Edit struct {
-	// Verb and What make an imperative clause, and Caution is a sentence on what the change gives up.
+	// Verb and What make an imperative clause, and Caution is a sentence on what to know before making the change.
 	Verb, What, Caution string
-	Cost                int
+	// Kind ranks edits, and Cost those of one kind. A trade-off has a sentence on what it GivesUp.
+	Kind    report.FixKind
+	GivesUp string
+	Cost    int
 
 	// Spec makes the change and returns the patch for it, or nil if the spec has nothing to change.
 	// It is applied to the pod and to its template, which may differ.
