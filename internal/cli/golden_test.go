@@ -24,7 +24,7 @@ const goldens = "testdata/reports"
 const largeDump = 50_000
 
 func TestGoldenReportsOfCases(t *testing.T) {
-	cases, _ := filepath.Glob("../../diagnose/testdata/*/*/case.json")
+	cases, _ := filepath.Glob("../../diagnose/testdata/cases/*/case.json")
 	pinned, _ := filepath.Glob(goldens + "/text/*.txtar")
 	if len(cases) == 0 || len(pinned) > len(cases) {
 		t.Fatalf("%d cases for %d goldens", len(cases), len(pinned))
