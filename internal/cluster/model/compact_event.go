@@ -17,8 +17,14 @@ func keepsEvent(e *corev1.Event) bool {
 	case "Created", "AddedInterface", "LeaderElection":
 		return false
 	}
-	kind := Kind(e.InvolvedObject.Kind)
-	return kind != KindService && APIKindNamed(kind) != nil
+	switch kind := Kind(e.InvolvedObject.Kind); kind {
+	case "PodGroup", "Workload": // Volcano and Kueue say in normal events why pods wait.
+		return true
+	case "NodePool":
+		return e.Reason == "Ready"
+	default:
+		return kind != KindService && APIKindNamed(kind) != nil
+	}
 }
 
 // Event returns the compact form of an event, or nil for one that no answer reads.

@@ -37,6 +37,9 @@ var keptAnnotations = []string{
 	// Autoscalers, and others that drain nodes.
 	"cluster-autoscaler.kubernetes.io/", "karpenter.sh/", "descheduler.alpha.kubernetes.io/", "weave.works/kured-",
 	"cluster.x-k8s.io/", "machineconfiguration.openshift.io/state",
+	// Other schedulers, and clusters that make a node for a pod.
+	"scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name", "scheduling.volcano.sh/queue-name",
+	"eks.amazonaws.com/compute-type", "autopilot.gke.io/warden-version",
 	// Distributions. The node-args and node-env annotations of RKE2 and K3s may hold tokens.
 	"rke.cattle.io/", "rke2.io/hostname", "rke2.io/internal-ip", "k3s.io/hostname", "k3s.io/internal-ip",
 	"kubeadm.alpha.kubernetes.io/cri-socket",

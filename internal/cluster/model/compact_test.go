@@ -184,6 +184,8 @@ func TestEventsOfBothAPIsAreAlike(t *testing.T) {
 	}
 	for fields, kept := range map[string]bool{
 		"type: Warning, involvedObject: {kind: Certificate}": true, "involvedObject: {kind: Certificate}": false, "reason: Created, involvedObject: {kind: Pod}": false,
+		"reason: Unschedulable, involvedObject: {kind: PodGroup}": true, "reason: Pending, involvedObject: {kind: Workload}": true,
+		"reason: Ready, involvedObject: {kind: NodePool}": true, "reason: DisruptionBlocked, involvedObject: {kind: NodePool}": false,
 	} {
 		if got := new(Compactor).Event(typed[*corev1.Event](t, "{kind: Event, "+fields+"}")); (got != nil) != kept {
 			t.Errorf("%s: got %+v", fields, got)
