@@ -19,9 +19,11 @@ const (
 type part struct {
 	rank   int
 	blocks []slack.Block
+	// follows is set if it makes no sense without the part before it, whose rank is lower.
+	follows bool
 }
 
-func partOf(rank int, blocks ...slack.Block) part { return part{rank, blocks} }
+func partOf(rank int, blocks ...slack.Block) part { return part{rank: rank, blocks: blocks} }
 
 func size(blocks ...slack.Block) int {
 	encoded, _ := json.Marshal(blocks) // blocks hold nothing that cannot be encoded
@@ -37,7 +39,7 @@ func fit(parts []part, bytes int) (blocks []slack.Block, leftOut int) {
 	slices.SortStableFunc(byRank, func(a, b int) int { return cmp.Compare(parts[a].rank, parts[b].rank) })
 	kept, room := make([]bool, len(parts)), messageBlocks
 	for _, i := range byRank {
-		if len(parts[i].blocks) > room {
+		if len(parts[i].blocks) > room || parts[i].follows && !kept[i-1] {
 			leftOut++
 		} else if n := size(parts[i].blocks...); n > bytes {
 			leftOut++

@@ -12,6 +12,7 @@ import (
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/command"
 	"k8sdiag/internal/question"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 )
@@ -25,6 +26,7 @@ const (
 	rankFindings
 	rankEvidence
 	rankOtherFixes
+	rankManifests
 	rankLogs
 )
 
@@ -94,6 +96,12 @@ func reportParts(r diagnose.Report, q Question) []part {
 		} else {
 			parts = append(parts, partOf(rankOtherFixes, fixBlock("Also possible", f, q)))
 		}
+		// Half a manifest, or a changed one, could do harm.
+		if f.YAML != "" && clip.Size(f.YAML) <= maxText && clip.Inert(f.YAML) == f.YAML {
+			manifest := partOf(rankManifests, rich(line(normal("Or in the manifest:")), preformatted(f.YAML)))
+			manifest.follows = true
+			parts = append(parts, manifest)
+		}
 	}
 	parts = append(parts, sectionParts(r.Sections[first:])...)
 	if len(r.NotChecked) > 0 {
@@ -152,13 +160,14 @@ func listParts(rank int, title string, lines []string) []part {
 
 // fixBlock shows a fix's commands exactly, or none of them: half a fix, or a changed one, could do harm.
 func fixBlock(label string, f diagnose.Fix, q Question) slack.Block {
-	switch {
-	case f.Checked:
-		label += " (checked)"
-	case len(f.Commands) == 0 && label == "Fix":
+	if len(f.Commands) == 0 && !f.Checked && label == "Fix" {
 		label = "Next step"
 	}
-	intro := line(bold(label+": "), normal(clip.Text(f.Description, 1200)))
+	spans := []span{bold(report.FixLabel(label, f) + ": "), normal(clip.Text(f.Description, 1200))}
+	for _, cost := range report.Costs(f) {
+		spans = append(spans, normal("\n"+cost.Label+": "+clip.Text(cost.Text, 400)))
+	}
+	intro := line(spans...)
 	script := strings.Join(f.Commands, "\n")
 	switch untabbed := strings.ReplaceAll(script, "\t", " "); {
 	case strings.TrimSpace(script) == "":

@@ -26,7 +26,7 @@ func TestPending(t *testing.T) {
 	hostile := tainted(`"a'; reboot"`, "NoSchedule")
 	holders := []string{neighbour("vault", "bank", "n1", port), neighbour("edge", "shop", "n2", port)}
 	scenes := []scene{
-		{name: "a toleration in another case", pod: "spec: {tolerations: [{key: Dedicated, operator: Exists}]}", n1: dedicated, n2: dedicated, want: diagnose.CodeTaint, says: []string{"letter case", "Fix (checked)"}},
+		{name: "a toleration in another case", pod: "spec: {tolerations: [{key: Dedicated, operator: Exists}]}", n1: dedicated, n2: dedicated, want: diagnose.CodeTaint, says: []string{"letter case", "Fix (checked to work)"}},
 		{name: "hidden values", pod: "spec: {nodeSelector: {team: secret-tea}}", n1: "metadata: {labels: {team: secret-team}}," + dedicated, n2: dedicated,
 			options: diagnose.Options{HideValues: true}, want: diagnose.CodeTaint, says: []string{"!secret-tea"}},
 		{name: "millibytes", pod: "spec: {" + requesting("memory: 512m") + "}", want: diagnose.CodeFits, says: []string{"512Mi"}},

@@ -57,6 +57,9 @@ func (a *scenarioAnswer) report(r diagnose.Report) {
 		for _, command := range fix.Commands {
 			a.line("  $ %s", command)
 		}
+		if fix.Kind != "" {
+			a.line("  %s", strings.Join(strings.Fields(fmt.Sprint("[", fix.Kind, "] ", fix.GivesUp, " ", fix.Disturbs, " ", fix.RevertedBy)), " "))
+		}
 	}
 	for _, gap := range r.NotChecked {
 		a.line("not checked: %s", gap)

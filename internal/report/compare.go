@@ -20,7 +20,8 @@ func SameFacts(a, b *Report) bool {
 	}
 	sameSection := func(x, y Section) bool { return x.Title == y.Title && slices.EqualFunc(x.Lines, y.Lines, sameLine) }
 	sameFix := func(x, y Fix) bool {
-		return x.Description == y.Description && x.Checked == y.Checked && slices.Equal(x.Commands, y.Commands)
+		return x.Description == y.Description && x.Checked == y.Checked && slices.Equal(x.Commands, y.Commands) &&
+			x.Kind == y.Kind && x.GivesUp == y.GivesUp && x.Disturbs == y.Disturbs && x.RevertedBy == y.RevertedBy && x.YAML == y.YAML
 	}
 	return a.Subject == b.Subject && a.Cause().Message == b.Cause().Message && a.Facts.Culprit == b.Facts.Culprit && a.Facts.Fault == b.Facts.Fault && a.Facts.Impact == b.Facts.Impact &&
 		slices.Equal(a.Facts.Gaps, b.Facts.Gaps) && sameLine(a.Progress, b.Progress) && sameLine(a.Facts.Headline, b.Facts.Headline) &&

@@ -84,6 +84,12 @@ func (e *Explanation) Advise(description string, commands ...string) *Explanatio
 	return e
 }
 
+// Offer adds fixes that have their kind and their price.
+func (e *Explanation) Offer(fixes ...Fix) *Explanation {
+	e.Fixes = append(e.Fixes, fixes...)
+	return e
+}
+
 // Quote adds a message of Kubernetes, if there is one, to the evidence.
 func (e *Explanation) Quote(o Options, source, message string) *Explanation {
 	if message != "" {
@@ -95,7 +101,7 @@ func (e *Explanation) Quote(o Options, source, message string) *Explanation {
 // Report makes the explanation an answer; opening is the summary up to its cause.
 func (e *Explanation) Report(s *kube.Snapshot, about kube.Ref, opening string) Report {
 	r := New(s, about)
-	r.Summary, r.Fixes = opening+": "+e.Brief+".", append(r.Fixes, e.Fixes...)
+	r.Summary, r.Fixes = opening+": "+e.Brief+".", TradeOffsLast(e.Fixes)
 	for _, f := range append([]Finding{e.Finding}, e.Also...) {
 		r.Findings = append(r.Findings, f.unmarked())
 	}
@@ -121,12 +127,13 @@ func Conclude(r *Report, opening string, causes []*Explanation) {
 		r.Facts.WithAge = append(r.Facts.WithAge, f.WithAge...)
 		f.admitTo(r)
 		r.Findings, evidence = append(r.Findings, f.Finding), append(evidence, f.Evidence...)
-		for _, fix := range f.Fixes {
+		for _, fix := range TradeOffsLast(f.Fixes) {
 			if len(r.Fixes) < MaxFixes && !slices.ContainsFunc(r.Fixes, func(had Fix) bool { return had.Description == fix.Description }) {
 				r.Fixes = append(r.Fixes, fix)
 			}
 		}
 	}
+	r.Fixes = TradeOffsLast(r.Fixes)
 	AddLines(r, "Evidence", slices.Compact(evidence))
 	r.Facts.Culprit, r.Facts.Fault, r.Facts.Behind = causes[0].Culprit, causes[0].Fault, causes[0].Behind
 	Summarize(r, opening, "", "")

@@ -1,5 +1,7 @@
 package report
 
+import "slices"
+
 // Fix is a change, or a next step, and the shell commands for it.
 type Fix struct {
 	Description string   `json:"description"`
@@ -34,6 +36,9 @@ const (
 	FixTradeOff FixKind = "trade-off"
 )
 
+// RestartsNothing is what a change disturbs that leaves all pods running.
+const RestartsNothing = "Restarts nothing."
+
 // Advice is a fix that is not checked. Its commands print as [], not as null.
 func Advice(description string, commands ...string) Fix {
 	return Fix{Description: description, Commands: append([]string{}, commands...)}
@@ -55,4 +60,45 @@ func (f Fix) GivingUp(sentence string) Fix {
 func (f Fix) Disturbing(sentence string) Fix {
 	f.Disturbs = sentence
 	return f
+}
+
+// TradeOffsLast returns the fixes in their order, but with no trade-off before a fix of another kind. A step without a kind stays where it is.
+func TradeOffsLast(fixes []Fix) []Fix {
+	end := 0
+	for i, f := range fixes {
+		if f.Kind != "" && f.Kind != FixTradeOff {
+			end = i + 1
+		}
+	}
+	first, later := make([]Fix, 0, len(fixes)), []Fix{}
+	for _, f := range fixes[:end] {
+		if f.Kind == FixTradeOff {
+			later = append(later, f)
+		} else {
+			first = append(first, f)
+		}
+	}
+	return append(first, slices.Concat(later, fixes[end:])...)
+}
+
+// FixLabel adds to a label what is known of the fix. A check shows that a fix works, and no more.
+func FixLabel(label string, f Fix) string {
+	switch {
+	case f.Checked && f.Kind == FixTradeOff:
+		return label + " (works, but is a trade-off)"
+	case f.Checked:
+		return label + " (checked to work)"
+	case f.Kind == FixTradeOff:
+		return label + " (a trade-off)"
+	}
+	return label
+}
+
+// Cost is a labelled sentence on the price of a fix.
+type Cost struct{ Label, Text string }
+
+// Costs lists what to read before pasting a fix.
+func Costs(f Fix) []Cost {
+	all := []Cost{{"Gives up", f.GivesUp}, {"Disturbs", f.Disturbs}, {"May not last", f.RevertedBy}}
+	return slices.DeleteFunc(all, func(c Cost) bool { return c.Text == "" })
 }

@@ -165,16 +165,14 @@ func (r *containerRun) adviseStartup(e *report.Explanation, p *timedProbe, budge
 	threshold := func(period int32) int32 { return int32(budget/inspect.Seconds(max(period, 1))) + 1 } //nolint:gosec // budget is at most a day
 	if p.kind == startupProbe {
 		n := threshold(p.PeriodSeconds)
-		r.change(e, fmt.Sprintf("Let the startupProbe wait at least %s (failureThreshold %d). A quick start is not slowed by it.", probeDuration(budget), n), func(site patch.Container) string {
-			return site.Command(r.o, patch.SetNumber("startupProbe/failureThreshold", n))
-		})
+		r.change(e, fmt.Sprintf("Let the startupProbe wait at least %s (failureThreshold %d). A quick start is not slowed by it.", probeDuration(budget), n),
+			patch.SetNumber("startupProbe/failureThreshold", n))
 		return
 	}
 	if v := r.s.Version; v.Major == 1 && v.Minor < 18 {
 		delay := int32(budget / time.Second) //nolint:gosec // budget is at most a day
-		r.change(e, fmt.Sprintf("Raise the liveness probe's initialDelaySeconds to %d. Kubernetes before 1.18 silently drops a startupProbe.", delay), func(site patch.Container) string {
-			return site.Command(r.o, patch.SetNumber("livenessProbe/initialDelaySeconds", delay))
-		})
+		r.change(e, fmt.Sprintf("Raise the liveness probe's initialDelaySeconds to %d. Kubernetes before 1.18 silently drops a startupProbe.", delay),
+			patch.SetNumber("livenessProbe/initialDelaySeconds", delay))
 		return
 	}
 	const period = 10
@@ -183,8 +181,7 @@ func (r *containerRun) adviseStartup(e *report.Explanation, p *timedProbe, budge
 		e.Advise(fmt.Sprintf("The template of %s already has a startupProbe; new pods get it.", site.Workload.Ref()))
 		return
 	}
-	r.change(e, description, func(site patch.Container) string {
-		return site.Command(r.o, patch.Op{Op: "copy", From: "livenessProbe", Path: "startupProbe"}, patch.SetNumber("startupProbe/initialDelaySeconds", 0),
-			patch.SetNumber("startupProbe/periodSeconds", period), patch.SetNumber("startupProbe/failureThreshold", threshold(period)))
-	})
+	r.change(e, description,
+		patch.Op{Op: "copy", From: "livenessProbe", Path: "startupProbe"}, patch.SetNumber("startupProbe/initialDelaySeconds", 0),
+		patch.SetNumber("startupProbe/periodSeconds", period), patch.SetNumber("startupProbe/failureThreshold", threshold(period)))
 }

@@ -56,15 +56,13 @@ func sameEndpoint(p *timedProbe, path bool) func(*timedProbe) bool {
 
 // changeProbes advises one edit of all the probes that share a fault, since the next would fail once this one passed.
 func (r *containerRun) changeProbes(e *report.Explanation, description string, faulty func(*timedProbe) bool, edit func(*timedProbe) []patch.Op) {
-	r.change(e, description, func(site patch.Container) string {
-		var steps []patch.Op
-		for _, kind := range probeKinds {
-			if p := r.probe(kind); p != nil && faulty(p) {
-				steps = append(steps, edit(p)...)
-			}
+	var steps []patch.Op
+	for _, kind := range probeKinds {
+		if p := r.probe(kind); p != nil && faulty(p) {
+			steps = append(steps, edit(p)...)
 		}
-		return site.Command(r.o, steps...)
-	})
+	}
+	r.change(e, description, steps...)
 }
 
 func (r *containerRun) adviseTCP(e *report.Explanation, p *timedProbe, description string, faulty func(*timedProbe) bool) {

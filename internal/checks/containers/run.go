@@ -176,13 +176,13 @@ func (r *containerRun) logsCommand() string {
 }
 
 // change advises an edit of the container in its workload's template.
-func (r *containerRun) change(e *report.Explanation, description string, command func(patch.Container) string) {
+func (r *containerRun) change(e *report.Explanation, description string, steps ...patch.Op) {
 	site, obstacle := patch.ContainerOf(r.s, r.pod, r.status.Name)
 	if obstacle != "" {
-		e.Advise(description + " " + obstacle)
+		e.Offer(report.Advice(description + " " + obstacle).As(report.FixCorrect))
 		return
 	}
-	e.Advise(description, command(site))
+	e.Offer(site.Patch(description, r.o, steps...))
 }
 
 // healthyReplica returns the same container of a replica with the same spec that is ready, or nil.

@@ -16,8 +16,8 @@ import (
 // Container is where a pod's container is declared, and so where to change it.
 type Container struct {
 	Workload *kube.Workload
-	// path leads from the workload to the list of containers.
-	path      []string
+	// list is containers or initContainers.
+	list      string
 	index     int
 	Container *corev1.Container
 }
@@ -41,42 +41,75 @@ func ContainerOf(s *kube.Snapshot, p *kube.Pod, name string) (Container, string)
 	case w == nil || w.Template.Spec == nil:
 		return Container{}, fmt.Sprintf("Make the change in %s %s.", top.Kind, top.Name)
 	}
-	path := []string{"spec", "template", "spec"}
-	if w.Kind == kube.KindCronJob {
-		path = append([]string{"spec", "jobTemplate"}, path...)
-	}
+	return ContainerIn(w, name)
+}
+
+// ContainerIn is ContainerOf for a workload whose template was read.
+func ContainerIn(w *kube.Workload, name string) (Container, string) {
 	named := func(c corev1.Container) bool { return c.Name == name }
 	spec := w.Template.Spec
 	if i := slices.IndexFunc(spec.Containers, named); i >= 0 {
-		return Container{w, append(path, "containers"), i, &spec.Containers[i]}, ""
+		return Container{w, "containers", i, &spec.Containers[i]}, ""
 	}
 	if i := slices.IndexFunc(spec.InitContainers, named); i >= 0 {
-		return Container{w, append(path, "initContainers"), i, &spec.InitContainers[i]}, ""
+		return Container{w, "initContainers", i, &spec.InitContainers[i]}, ""
 	}
-	return Container{}, fmt.Sprintf("The container is not in the template of %s %s: if a webhook injects it, change it there.", top.Kind, top.Name)
+	return Container{}, fmt.Sprintf("The container is not in the template of %s %s: if a webhook injects it, change it there.", w.Kind, w.Name)
 }
 
-// Command builds the command. Its first step makes it fail if the containers have been reordered since.
-func (c Container) Command(o report.Options, steps ...Op) string {
-	base := fmt.Sprintf("/%s/%d/", strings.Join(c.path, "/"), c.index)
-	body := JSON(under(base, append([]Op{{Op: "test", Path: "name", Value: JSON(c.Container.Name)}}, steps...)))
-	return o.Kubectl(c.Workload.Namespace, "patch", report.KubectlTarget(c.Workload.Ref()), "--type=json", "-p", string(body))
+// Patch is the fix that changes the container. Its first step makes it fail if the containers have been reordered since.
+func (c Container) Patch(description string, o report.Options, steps ...Op) report.Fix {
+	steps = under(fmt.Sprintf("/%s/%d/", c.list, c.index), append([]Op{{Op: "test", Path: "name", Value: JSON(c.Container.Name)}}, steps...))
+	w := c.Workload
+	return c.fix(description, YAML(w.Ref(), specPath(w), &w.Template.Spec.PodSpec, steps), o,
+		"patch", report.KubectlTarget(w.Ref()), "--type=json", "-p", string(JSON(under(specPath(w), steps))))
 }
 
-// merge builds a command that merges fields, given as JSON members, into the container.
-func (c Container) merge(o report.Options, members string) string {
-	body := fmt.Sprintf(`[{"name":%s,%s}]`, JSON(c.Container.Name), members)
-	for _, key := range slices.Backward(c.path) {
+// merge is the fix that merges fields, given as JSON members, into the container.
+func (c Container) merge(description, members string, o report.Options) report.Fix {
+	body := c.with(members)
+	for _, key := range slices.Backward(strings.Split(specPath(c.Workload), "/")[1:]) {
 		body = fmt.Sprintf(`{%q:%s}`, key, body)
 	}
-	return o.Kubectl(c.Workload.Namespace, "patch", report.KubectlTarget(c.Workload.Ref()), "-p", body)
+	return c.fix(description, c.mergeYAML(members), o, "patch", report.KubectlTarget(c.Workload.Ref()), "-p", body)
+}
+
+// SetEnv is the fix that gives a variable of the container a value.
+func (c Container) SetEnv(description, name, value string, o report.Options) report.Fix {
+	return c.fix(description, c.mergeYAML(`"env":`+string(JSON([]corev1.EnvVar{{Name: name, Value: value}}))), o,
+		"set", "env", report.KubectlTarget(c.Workload.Ref()), "-c", c.Container.Name, name+"="+value)
+}
+
+// SetImage is the fix that gives the container another image.
+func (c Container) SetImage(description, image string, o report.Options) report.Fix {
+	return c.fix(description, c.mergeYAML(`"image":`+string(JSON(image))), o, "set", "image", report.KubectlTarget(c.Workload.Ref()), c.Container.Name+"="+image)
+}
+
+func (c Container) with(members string) string {
+	return fmt.Sprintf(`{%q:[{"name":%s,%s}]}`, c.list, JSON(c.Container.Name), members)
+}
+
+func (c Container) mergeYAML(members string) string {
+	return MergeYAML(c.Workload.Ref(), specPath(c.Workload), c.with(members))
+}
+
+func (c Container) fix(description, yaml string, o report.Options, args ...string) report.Fix {
+	return onWorkload(c.Workload, o).fix(description, yaml, o.Kubectl(c.Workload.Namespace, args...)).Disturbing(Restarts(c.Workload))
+}
+
+// specPath leads from a workload to its pod spec.
+func specPath(w *kube.Workload) string {
+	if w.Kind == kube.KindCronJob {
+		return "/spec/jobTemplate" + TemplatePath
+	}
+	return TemplatePath
 }
 
 // Resize raises a container's request, its limit or both; a zero quantity leaves that one alone.
 func Resize(s *kube.Snapshot, p *kube.Pod, container string, name corev1.ResourceName, request, limit resource.Quantity, description string, o report.Options) report.Fix {
 	site, obstacle := ContainerOf(s, p, container)
 	if obstacle != "" {
-		return report.Advice(description + " " + obstacle)
+		return report.Advice(description + " " + obstacle).As(report.FixCorrect)
 	}
 	now, change := site.Container.Resources, corev1.ResourceRequirements{}
 	if request.Cmp(now.Requests[name]) > 0 {
@@ -91,7 +124,7 @@ func Resize(s *kube.Snapshot, p *kube.Pod, container string, name corev1.Resourc
 	if change.Requests == nil && change.Limits == nil {
 		return report.Advice(fmt.Sprintf("The template of %s already gives container %s more %s; new pods get it.", site.Workload.Ref(), container, name))
 	}
-	return report.Advice(description, site.merge(o, `"resources":`+string(JSON(change))))
+	return site.merge(description, `"resources":`+string(JSON(change)), o)
 }
 
 // RoundBytes rounds up to an amount that a person would write in a manifest.

@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8sdiag/internal/checks/inspect"
-	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -26,6 +24,8 @@ type Plan struct {
 	Replaced, Unreachable bool
 	// StrategyCommand, if set, changes the rollout's strategy after the template.
 	StrategyCommand string
+	// StrategyYAML shows that change.
+	StrategyYAML string
 }
 
 // editsSpec reports whether the plan changes the spec; live and podOnly, whether all of those edits are so.
@@ -59,6 +59,8 @@ func (plan Plan) opsOn(spec *corev1.PodSpec) (ops []Op) {
 func (t Target) Delivers(plan Plan) bool {
 	edits, live, _ := plan.editsSpec()
 	switch {
+	case t.throughOperator(plan):
+		return false
 	case !plan.Replaced && (!edits || live):
 		return true
 	case t.Ref.Kind == kube.KindPod:
@@ -70,68 +72,6 @@ func (t Target) Delivers(plan Plan) bool {
 		return len(plan.Ops) > 0 || t.Workload.Deployment.Spec.Paused
 	}
 	return t.Top == t.Ref && !inspect.BelowPartition(t.Workload, t.Pod)
-}
-
-// Commands returns what brings the plan's spec to a pod, and what the reader should know about that.
-func (t Target) Commands(plan Plan, o report.Options) (commands, notes []string) {
-	edits, live, podOnly := plan.editsSpec()
-	onPod := under("/spec", plan.opsOn(&t.Pod.Spec.PodSpec))
-	switch {
-	case plan.Unreachable:
-		return nil, []string{"That part of the pod is not in the template of " + t.Ref.String() + ": change it in the webhook or the policy that adds it."}
-	case plan.Replaced:
-		commands, notes = t.rollOut(plan.Ops, o)
-	case !edits && plan.StrategyCommand == "":
-		return nil, nil
-	case !edits:
-	case live:
-		commands = []string{Command(o, t.Pod.Ref(), onPod)}
-		if podOnly {
-			return commands, nil
-		}
-		if t.job != nil {
-			notes = []string{"A Job's template cannot be edited, so this changes the pod."}
-		} else if t.Ref != t.Pod.Ref() {
-			return commands, []string{"This changes the one pod: make the same change in " + t.Top.String() + "."}
-		}
-	case t.Ref == t.Pod.Ref():
-		commands = []string{Recreate(o, t.Pod.Ref(), append(under("/spec", dropMergedKeys(t.Pod.Spec.DeepCopy())), onPod...))}
-		notes = []string{"A pod's spec cannot be edited so, and the command creates the pod again."}
-	case t.job != nil:
-		commands = []string{Recreate(o, t.job.Ref(), append(resetJob(t.job), under(TemplatePath, plan.Ops)...))}
-		notes = []string{"A Job's template cannot be edited, so the command creates the Job again, which starts all of its pods over."}
-	default:
-		return nil, []string{"Make the change in " + t.Top.String() + ", which creates the pod."}
-	}
-	if t.Ref.Kind == kube.KindCronJob && t.Workload != nil {
-		if ops := plan.opsOn(&t.Workload.Template.Spec.PodSpec); ops != nil {
-			commands = append([]string{Command(o, t.Ref, under("/spec/jobTemplate"+TemplatePath, ops))}, commands...)
-		}
-	}
-	if plan.StrategyCommand != "" {
-		commands = append(commands, plan.StrategyCommand)
-	}
-	return commands, append(notes, t.revertWarning())
-}
-
-// rollOut patches the template, and gets the pod replaced where its controller would not do so.
-func (t Target) rollOut(ops []Op, o report.Options) (commands, notes []string) {
-	if len(ops) > 0 {
-		commands = []string{Command(o, t.Ref, under(TemplatePath, ops))}
-	}
-	switch w := t.Workload; {
-	case t.Ref.Kind == kube.KindDeployment && w != nil && w.Deployment.Spec.Paused:
-		return append(commands, o.Kubectl(t.Ref.Namespace, "rollout", "resume", "deployment/"+t.Ref.Name)), []string{"The rollout is paused, and resuming it applies all changes made since."}
-	case t.Ref.Kind == kube.KindDeployment && len(ops) == 0:
-		return nil, []string{"The rollout does that once the new pods are ready: ask about those if it is stuck."}
-	case t.Ref.Kind == kube.KindDeployment:
-		return commands, nil
-	case t.Ref.Kind == kube.KindDaemonSet && len(ops) > 0 && w != nil && w.DaemonSet.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType:
-		return commands, nil
-	case w != nil && inspect.BelowPartition(w, t.Pod):
-		return commands, []string{"The pod's ordinal is below the rollout's partition, so it keeps the old template until that is lowered."}
-	}
-	return append(commands, DeletePod(o, t.Pod)), []string{fmt.Sprintf("The %s does not replace this pod by itself, so it is deleted.", t.Ref.Kind)}
 }
 
 // resetJob removes what the API server generates for a Job, and refuses in a new one.
@@ -173,13 +113,4 @@ func dropMergedKeys(spec *corev1.PodSpec) (ops []Op) {
 		}
 	}
 	return ops
-}
-
-// Fix words one edit of a pod that already has a node. It is not checked.
-func Fix(s *kube.Snapshot, p *kube.Pod, edit Edit, o report.Options) []report.Fix {
-	target := TargetOf(s, p)
-	plan := Plan{Edits: []Edit{edit}, Ops: edit.Spec(target.Template.DeepCopy()), Replaced: target.Replaces()}
-	plan.Unreachable = len(plan.Ops) == 0
-	commands, notes := target.Commands(plan, o)
-	return []report.Fix{report.Advice(report.WithNotes(report.Sentence(edit.Clause()), append(notes, edit.Caution)), commands...)}
 }

@@ -5,7 +5,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -33,10 +32,15 @@ func (r Revision) String() string {
 func Rollback(s *kube.Snapshot, ref kube.Ref, to Revision, broken []*kube.Pod, o report.Options) report.Fix {
 	w, description := s.Workload(ref), "Roll back to "+to.String()+"."
 	if w == nil {
-		return report.Advice(description + " Make the change in " + ref.String() + ".")
+		return report.Advice(description + " Make the change in " + ref.String() + ".").As(report.FixRestore)
 	}
-	if w.Owner != nil {
-		return report.Advice(description + " Make the change in " + inspect.Controller(w.Meta).String() + ", whose operator would undo a rollback.")
+	x := onWorkload(w, o)
+	fix := report.Advice(description).As(report.FixRestore).Disturbing(RollsOut(w))
+	if d := w.Deployment; d != nil && d.Status.UpdatedReplicas < d.Status.Replicas {
+		fix.Disturbs = "Replaces the pods of Deployment " + w.Name + " that are not of that revision; those that are keep running."
+	}
+	if x.Operator() != "" {
+		return x.Change(fix)
 	}
 	undo := o.Kubectl(ref.Namespace, "rollout", "undo", report.KubectlTarget(ref))
 	switch {
@@ -46,20 +50,23 @@ func Rollback(s *kube.Snapshot, ref kube.Ref, to Revision, broken []*kube.Pod, o
 		// A bare undo leads back to the broken revision when it is run twice. ControllerRevisions are not read, so kubectl finds the number.
 		undo += ` --to-revision="$(` + o.Kubectl(ref.Namespace, "get", "controllerrevision", to.Name, "-o", "jsonpath={.revision}") + `)"`
 	}
-	t := Target{Pod: &kube.Pod{}, Ref: ref, Top: ref, Workload: w}
-	commands, notes := []string{undo}, []string{t.revertWarning()}
+	fix.Commands = []string{undo}
 	switch {
 	case w.Deployment != nil && w.Deployment.Spec.Paused:
-		commands = []string{o.Kubectl(ref.Namespace, "rollout", "resume", report.KubectlTarget(ref)), undo}
-		notes = append(notes, "A paused Deployment must be resumed first.")
+		fix.Commands = []string{o.Kubectl(ref.Namespace, "rollout", "resume", report.KubectlTarget(ref)), undo}
+		fix.Description += " A paused Deployment must be resumed first."
 	case len(broken) > 0 && (w.StatefulSet != nil || w.DaemonSet != nil && w.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType):
 		const mostPods = 20
 		args := []string{"delete", "pod"}
 		for _, p := range broken[:min(len(broken), mostPods)] {
 			args = append(args, p.Name)
 		}
-		commands = append(commands, o.Kubectl(ref.Namespace, append(args, "--wait=false")...))
-		notes = append(notes, fmt.Sprintf("The %s does not replace a broken pod by itself, so this deletes %s.", ref.Kind, words.Count(min(len(broken), mostPods), "pod")))
+		fix.Commands = append(fix.Commands, o.Kubectl(ref.Namespace, append(args, "--wait=false")...))
+		fix.Description += fmt.Sprintf(" The %s does not replace a broken pod by itself.", ref.Kind)
+		fix.Disturbs = "Deletes " + words.Count(min(len(broken), mostPods), "broken pod") + "."
+		if replacesPods(w) {
+			fix.Disturbs += " Any other that is not of that revision restarts in its turn."
+		}
 	}
-	return report.Advice(report.WithNotes(description, notes), commands...)
+	return x.Change(fix)
 }

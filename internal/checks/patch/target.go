@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -108,26 +109,13 @@ func (t Target) Successor(p *kube.Pod, old *corev1.PodSpec) *kube.Pod {
 	return &next
 }
 
-// revertWarning says what would undo a patch of the target, or "".
-func (t Target) revertWarning() string {
-	meta := t.Pod.Meta
+// object is the target as something to change.
+func (t Target) object(o report.Options) Object {
 	if t.Workload != nil {
-		meta = t.Workload.Meta
+		return onWorkload(t.Workload, o)
 	}
-	const source = ": make the same change in its source."
-	switch labels, annotations := meta.Labels, meta.Annotations; {
-	case t.Top != t.Ref:
-		return t.Top.String() + " owns it, and its operator may revert a patch: make the same change there."
-	case annotations["argocd.argoproj.io/tracking-id"] != "" || labels["argocd.argoproj.io/instance"] != "":
-		return "Argo CD manages it, and reverts a patch at its next sync" + source
-	case labels["kustomize.toolkit.fluxcd.io/name"] != "" || annotations["fluxcd.io/sync-checksum"] != "":
-		return "Flux manages it, and reverts a patch when it next reconciles" + source
-	case labels["helm.toolkit.fluxcd.io/name"] != "":
-		return "Flux manages it as HelmRelease " + labels["helm.toolkit.fluxcd.io/name"] + ", and may revert a patch" + source
-	case annotations["meta.helm.sh/release-name"] != "":
-		return "Helm manages it as release " + annotations["meta.helm.sh/release-name"] + ", and the next upgrade may revert a patch: make the same change in its values."
-	case labels["app.kubernetes.io/managed-by"] == "Helm" || labels["heritage"] == "Helm":
-		return "Helm manages it, and the next upgrade may revert a patch: make the same change in its values."
-	}
-	return ""
+	return Object{Ref: t.Ref, meta: t.Pod.Meta, o: o}
 }
+
+// operated reports whether an operator would undo a change of the target.
+func (t Target) operated() bool { return t.object(report.Options{}).Operator() != "" }

@@ -83,8 +83,9 @@ func (r *blockedRollout) caution() string {
 	return "The Deployment runs one replica short meanwhile."
 }
 
-func (r *blockedRollout) command(o report.Options) string {
-	return patch.Command(o, r.deployment.Ref(), patch.Add("/spec/strategy/rollingUpdate/maxUnavailable", r.needed))
+func (r *blockedRollout) command(o report.Options) (command, yaml string) {
+	ops := patch.Add("/spec/strategy/rollingUpdate/maxUnavailable", r.needed)
+	return patch.Command(o, r.deployment.Ref(), ops), patch.YAML(r.deployment.Ref(), "", struct{}{}, ops)
 }
 
 // deadlock is the clause that explains why waiting does not help.

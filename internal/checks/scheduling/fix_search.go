@@ -190,22 +190,19 @@ func (s *fixSearch) describe(plan fixPlan) report.Fix {
 	fix := report.Fix{Commands: []string{}, Checked: s.sure(plan)}
 	for _, edit := range plan.Edits {
 		clauses, notes = append(clauses, edit.Clause()), append(notes, edit.Caution, edit.Assumes)
-		fix.Commands = append(fix.Commands, edit.Commands...)
 	}
 	if s.target.Stale && plan.Replaced && len(plan.Ops) == 0 {
 		clauses = append(clauses, "replace the pod with one from the current template of "+s.target.Ref.String())
 	}
 	if plan.rollout != nil {
 		clauses, notes = append(clauses, plan.rollout.what()), append(notes, plan.rollout.caution())
-		plan.StrategyCommand = plan.rollout.command(s.start.o)
+		plan.StrategyCommand, plan.StrategyYAML = plan.rollout.command(s.start.o)
 	}
-	commands, remarks := s.target.Commands(plan.Plan, s.start.o)
-	fix.Commands = append(fix.Commands, commands...)
 	text := words.List(slices.Compact(clauses), maxEdits+2)
 	if fix.Checked && plan.rollout == nil {
 		fitting := plan.trial.fitting()
 		text += fmt.Sprintf("; the pod then fits %s (%s)", words.Count(len(fitting), "node"), words.List(fitting, 3))
 	}
-	fix.Description = report.WithNotes(report.Sentence(text), append(notes, remarks...))
-	return fix
+	fix.Description = report.WithNotes(report.Sentence(text), notes)
+	return s.target.Complete(fix, plan.Plan, s.start.o)
 }

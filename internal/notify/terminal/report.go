@@ -106,6 +106,9 @@ func (p *page) evidence(r diagnose.Report) {
 			p.gap()
 		}
 		p.fix(label, fix)
+		for line := range strings.Lines(fix.YAML) {
+			p.line(faint, "    %s", strings.TrimSuffix(line, "\n"))
+		}
 	}
 	for i, gap := range r.NotChecked {
 		if i == 0 {
@@ -123,10 +126,14 @@ func (p *page) section(s diagnose.Section) {
 }
 
 func (p *page) fix(label string, fix diagnose.Fix) {
-	if fix.Checked {
-		label += " (checked)"
+	colour := green
+	if fix.Kind == diagnose.FixTradeOff {
+		colour = yellow
 	}
-	p.line(green, "%s: %s", label, fix.Description)
+	p.line(colour, "%s: %s", report.FixLabel(label, fix), fix.Description)
+	for _, cost := range report.Costs(fix) {
+		p.line(plain, "  %s: %s", cost.Label, cost.Text)
+	}
 	for _, command := range fix.Commands {
 		// A command that spans lines, such as a here-document, must still paste.
 		indent := "  "
