@@ -77,6 +77,10 @@ func FuzzAudit(f *testing.F) {
 		f.Add(lines[i] + "\n" + lines[i+1])
 	}
 	f.Add(lines[0] + "\n" + lines[0] + "\n" + strings.Replace(lines[1], `"code":20`, `"code":40`, 1) + "\n" + lines[2][:200])
+	few := []string{lines[0], lines[1]}
+	for _, e := range exports {
+		f.Add(e.write(few))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		read := func(text string) *kube.AuditLog {
 			log := kube.NewAuditLog()
@@ -92,6 +96,12 @@ func FuzzAudit(f *testing.F) {
 		}
 
 		reports := diagnose.Audit(read(text), diagnose.Options{})
+		// A pipe is always sorted, and a file only if it turns out to need it.
+		piped := kube.NewAuditLog()
+		_ = piped.Read(t.Context(), kube.AuditFile{Name: "log", Reader: pipe(text)})
+		if piped.Events != log.Events || piped.Writes != log.Writes {
+			t.Errorf("from a pipe %+v, and from a file %+v", piped, log)
+		}
 		if len(reports) != objects {
 			t.Errorf("%d objects have %d reports", objects, len(reports))
 		}

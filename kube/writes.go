@@ -39,6 +39,8 @@ type (
 	ObjectForm = writes.ObjectForm
 	// AuditEvent is one completed request to write an object.
 	AuditEvent = writes.AuditEvent
+	// AuditGaps are the facts that were lost between the API server and the reader of its log.
+	AuditGaps = writes.AuditGaps
 	// AuditLog sums up audit events object by object, in bounded memory.
 	AuditLog = audit.Log
 	// AuditFile is one source of an audit log.

@@ -30,7 +30,7 @@ func newAuditCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit FILE...",
 		Short: "Say who wrote what in an API server's audit log, and whether it matters",
-		Long: "Reads audit logs as JSON lines or EventLists, gzipped or not, in any order; - is standard input.\n" +
+		Long: "Reads an API server's audit logs, or their exports from EKS, AKS or GKE, gzipped or not, in any order; - is standard input.\n" +
 			"Gives one verdict for each object written, worst first.",
 		Example: "  k8sdiag audit /var/log/kubernetes/audit*.log\n  grep '\"nodes\"' audit.log | k8sdiag audit - -o json",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -65,6 +65,18 @@ func (r countingReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	r.count.Add(int64(n))
 	return n, err
+}
+
+// Seek lets a log that is out of order be read again, and takes the count back with it.
+func (r countingReader) Seek(offset int64, whence int) (int64, error) {
+	seeker, ok := r.Reader.(io.Seeker)
+	if !ok {
+		return 0, errors.ErrUnsupported
+	}
+	if whence == io.SeekStart {
+		r.count.Store(0)
+	}
+	return seeker.Seek(offset, whence)
 }
 
 func readAuditLog(cmd *cobra.Command, names []string) (*kube.AuditLog, error) {

@@ -4,7 +4,6 @@ package auditlog
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"k8sdiag/internal/checks/node"
@@ -24,7 +23,6 @@ var auditOrder = []report.Code{
 // Audit gives one report for each object written in a log, worst first. It empties the log.
 func Audit(ctx context.Context, log *kube.AuditLog, o report.Options) []report.Report {
 	s := kube.NewSnapshot("", log.Last)
-	partial := report.Gap{Source: report.SourceAudit, Reason: report.Partial}
 	reports := []report.Report{}
 	for a := range log.Drain() {
 		if ctx.Err() != nil {
@@ -34,15 +32,7 @@ func Audit(ctx context.Context, log *kube.AuditLog, o report.Options) []report.R
 			continue
 		}
 		r := auditedObject(ctx, s, a, o)
-		if a.AtMetadata > 0 {
-			report.Admit(&r, partial, fmt.Sprintf("the content of %s logged at level Metadata: which fields changed, and whether any did, cannot be known", words.Count(a.AtMetadata, "write")))
-		}
-		if a.AtRequest > 0 {
-			report.Admit(&r, partial, fmt.Sprintf("the result of %s logged at level Request, which shows what was sent but not what was stored", words.Count(a.AtRequest, "write")))
-		}
-		if log.Damaged > 0 {
-			report.Admit(&r, partial, words.Count(log.Damaged, "part")+" of the log that could not be read")
-		}
+		admitGaps(&r, &a, log)
 		reports = append(reports, r)
 	}
 	slices.SortStableFunc(reports, func(a, b report.Report) int {

@@ -28,7 +28,10 @@ type Log struct {
 	// Damage describes the first few places that could not be read, and Damaged counts all.
 	Damage  []string
 	Damaged int
+	// Unsorted is why the events could be sorted only in portions, or nil.
+	Unsorted error
 
+	limits       sortLimits
 	budget, size int
 	objects      map[objectKey]*object
 	merged       map[model.Kind]*writes.Activity
@@ -42,19 +45,25 @@ type object struct {
 	writes.Tracker
 	activity writes.Activity
 	size     int
+	// last is the place of the latest write.
+	last place
 }
 
 // NewLog returns an empty log.
 func NewLog() *Log {
-	return &Log{budget: logBudget, objects: map[objectKey]*object{}, merged: map[model.Kind]*writes.Activity{}}
+	return &Log{limits: defaultLimits, budget: logBudget, objects: map[objectKey]*object{}, merged: map[model.Kind]*writes.Activity{}}
 }
 
-// Add counts an event. Events are expected in the order of their times.
-func (l *Log) Add(e *writes.AuditEvent) {
+// Add counts an event. A write that comes after a later one to its object is noted in the object's gaps; Read sorts them first.
+func (l *Log) Add(e *writes.AuditEvent) { l.add(e) }
+
+// add reports whether the event came in its turn.
+func (l *Log) add(e *writes.AuditEvent) (inTurn bool) {
 	if l.duplicates.Repeated(e) {
 		l.Duplicates++
-		return
+		return true
 	}
+	inTurn = true
 	key := objectKey{e.Resource, e.Object.Namespace, e.Object.Name}
 	o := l.objects[key]
 	if o == nil {
@@ -71,6 +80,12 @@ func (l *Log) Add(e *writes.AuditEvent) {
 	case !e.Stored():
 		a.Failed++
 	default:
+		now := placeOf(e)
+		if len(a.Groups) > 0 {
+			inTurn = now.compare(o.last) >= 0
+			a.Gaps.Add(writes.AuditGaps{Order: !inTurn || now.tiesWith(o.last)})
+		}
+		o.last = now
 		l.count(e, a)
 		a.Add(o.Audited(e))
 		if e.Verb == "delete" && o.Ref.Kind != model.KindNode {
@@ -81,6 +96,7 @@ func (l *Log) Add(e *writes.AuditEvent) {
 	if l.size > l.budget {
 		l.shrink()
 	}
+	return inTurn
 }
 
 func (l *Log) count(e *writes.AuditEvent, a *writes.Activity) {
@@ -90,6 +106,7 @@ func (l *Log) count(e *writes.AuditEvent, a *writes.Activity) {
 	if e.At.After(l.Last) {
 		l.Last = e.At
 	}
+	a.Gaps.Add(e.Gaps)
 	switch e.Level {
 	case "Metadata":
 		a.AtMetadata++
@@ -99,7 +116,7 @@ func (l *Log) count(e *writes.AuditEvent, a *writes.Activity) {
 }
 
 func (l *Log) resize(o *object) {
-	const base, group, path, change, write = 1100, 450, 80, 130, 550
+	const base, group, path, change, write = 1250, 450, 80, 130, 550
 	size := base + o.Size() + write*len(o.activity.Timeline)
 	for i := range o.activity.Groups {
 		g := &o.activity.Groups[i]

@@ -32,31 +32,29 @@ var builtinKinds = sync.OnceValue(func() map[string]model.Kind {
 // event is an AuditEvent while it is being parsed.
 type event struct{ writes.AuditEvent }
 
-// parser turns the JSON of an Event, or of an EventList, into AuditEvents.
+// parser turns the JSON of Events, bare or in an envelope, into AuditEvents.
 type parser struct {
 	emit func(*writes.AuditEvent)
 	// events counts all that were seen, and started the writes at stage RequestReceived.
 	events, started int
+	// clusters are the first two that an export names.
+	clusters []string
 }
 
-func (p *parser) parse(text string, nested bool) error {
+// origin is what an export says about the event that it holds.
+type origin struct {
+	// at stands in for the time of an event that is cut off before its own.
+	at   time.Time
+	gaps writes.AuditGaps
+}
+
+func (p *parser) parse(text string, from origin) error {
 	c := rawjson.New(text)
-	var e event
+	e := event{writes.AuditEvent{Gaps: from.gaps}}
 	var uri, stage, group, impersonated, request, response string
 	var badTime error
-	isList := false
 	for key := range c.Members() {
 		switch key {
-		case "items":
-			isList = !nested
-			for item := range c.Items() {
-				if nested {
-					continue
-				}
-				if err := p.parse(item, true); err != nil {
-					return err
-				}
-			}
 		case "auditID":
 			e.ID = readName(c)
 		case "level":
@@ -99,10 +97,14 @@ func (p *parser) parse(text string, nested bool) error {
 		}
 	}
 	switch {
+	case c.Failed() && e.Code != 0 && e.Resource != "" && !from.at.IsZero():
+		// Log services cut long events off. Who wrote what, and with which result, comes before the bodies.
+		e.Response, e.Gaps.Bodies = writes.ObjectForm{}, true
+		if e.At.IsZero() && e.Received.IsZero() {
+			e.At = from.at
+		}
 	case c.Failed():
 		return errNotJSON
-	case isList:
-		return nil
 	case e.Verb == "":
 		return errNotAuditEvent
 	case badTime != nil:
@@ -120,6 +122,7 @@ func (p *parser) parse(text string, nested bool) error {
 			e.Writer.Name, e.Writer.Via = impersonated, e.Writer.Name
 		}
 		e.readBodies(request, response, group)
+		e.Gaps.Bodies = e.Gaps.Bodies || e.lacksBody(request)
 		e.readURI(uri)
 		if e.identify(group) {
 			p.emit(&e.AuditEvent)
@@ -159,6 +162,14 @@ func (e *event) readObjectRef(c *rawjson.Cursor) (group string) {
 // keepsBodies is false for Secrets, and for subresources such as scale, whose body is not the object.
 func (e *event) keepsBodies() bool {
 	return e.Resource != "secrets" && e.Resource != "events" && (e.Subresource == "" || e.Subresource == "status")
+}
+
+// lacksBody tells that the event has less than its level promises: servers and log services drop large bodies.
+func (e *event) lacksBody(request string) bool {
+	if e.Verb == "delete" || e.Code/100 != 2 || !e.keepsBodies() {
+		return false
+	}
+	return e.Level == "RequestResponse" && e.Response.JSON == "" || e.Level == "Request" && (request == "" || request[0] == '"')
 }
 
 func (e *event) readBodies(request, response, group string) {
@@ -224,6 +235,7 @@ func (e *event) identify(group string) bool {
 	if e.Received.IsZero() {
 		e.Received = e.At
 	}
+	e.At, e.Received = e.At.UTC(), e.Received.UTC()
 	if e.Object.Name == "" {
 		e.Object.Name = words.Clip(e.Response.Name, writes.MaxName)
 	}

@@ -3,6 +3,7 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -11,9 +12,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"k8sdiag/internal/cluster/rawjson"
 	"k8sdiag/internal/cluster/writes"
 	"k8sdiag/internal/text/textfile"
 )
@@ -28,8 +26,14 @@ const (
 
 var errEventTooLong = fmt.Errorf("it is longer than the limit of %d MiB", maxEventBytes>>20)
 
-// startsAsDocument matches the start of a list, or of JSON that is indented.
-var startsAsDocument = regexp.MustCompile(`^\s*(\[\s*[{\]]|\{\s*\n|\{[^\n]{0,200}?"items"\s*:\s*\[)`)
+// accepted is for the error about a file that is something else.
+const accepted = "an API server's audit log in JSON; from EKS, what aws logs prints or CloudWatch exports; " +
+	"from AKS, kube-audit records or the rows of AzureDiagnostics, AKSAudit or AKSAuditAdmin, as JSON or CSV; " +
+	"or from GKE, Cloud Audit Logs as JSON or YAML"
+
+// otherLine matches what aws logs prints beside audit events: its tokens, and the streams of other components.
+var otherLine = regexp.MustCompile(`^(SEARCHEDLOGSTREAMS\t|NEXTTOKEN\t|b/\d+\S*\tf/\d+)|` +
+	`^[^{]{0,200}\s(authenticator|kube-apiserver|kube-scheduler|(kube|cloud)-controller-manager)-[0-9a-f]{32}\s`)
 
 // reader reads the events of one file or request.
 type reader struct {
@@ -37,12 +41,16 @@ type reader struct {
 	parser  parser
 	damage  []string
 	damaged int
+	// foreign counts an export's records of other components.
+	foreign int
+	// webhook tells that only bare events are expected.
+	webhook bool
 }
 
 // ReadEvents calls emit for each completed write in an EventList, as an API
 // server's webhook backend sends it. It fails if any of it cannot be read.
 func ReadEvents(r io.Reader, emit func(writes.AuditEvent)) error {
-	in := reader{name: "the request", parser: parser{emit: func(e *writes.AuditEvent) { emit(*e) }}}
+	in := reader{name: "the request", webhook: true, parser: parser{emit: func(e *writes.AuditEvent) { emit(*e) }}}
 	if err := in.documents(context.Background(), r); err != nil {
 		return err
 	}
@@ -52,41 +60,85 @@ func ReadEvents(r io.Reader, emit func(writes.AuditEvent)) error {
 	return nil
 }
 
-func (r *reader) skip(unit string, number int, cause error) {
-	if r.damaged++; len(r.damage) < maxDamageNotes {
-		r.damage = append(r.damage, fmt.Sprintf("%s, %s %d: %v", r.name, unit, number, cause))
+// note counts a record that was skipped for that cause, if there is one.
+func (r *reader) note(unit string, number int, cause error) {
+	switch {
+	case cause == nil:
+	case errors.Is(cause, errForeign):
+		r.foreign++
+	default:
+		if r.damaged++; len(r.damage) < maxDamageNotes {
+			r.damage = append(r.damage, fmt.Sprintf("%s, %s %d: %v", r.name, unit, number, cause))
+		}
 	}
 }
 
-func (r *reader) read(ctx context.Context, file io.Reader) error {
-	raw := bufio.NewReader(file)
-	file = raw
-	if magic, _ := raw.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
-		unzipped, err := gzip.NewReader(raw)
-		if err != nil {
-			return fmt.Errorf("%s: reading gzip: %w", r.name, err)
+func (r *reader) record(text string, from origin) error {
+	if r.webhook {
+		return r.parser.parse(text, from)
+	}
+	return r.parser.record(text, from, 0)
+}
+
+// hopeless tells that the file is something else.
+func (r *reader) hopeless() bool { return r.parser.events == 0 && r.damaged >= maxLeadingBadLines }
+
+// unzip undoes gzip, twice for Firehose, which may compress what CloudWatch has compressed.
+func unzip(file io.Reader) (io.Reader, error) {
+	for range 2 {
+		raw := bufio.NewReader(file)
+		magic, err := raw.Peek(2)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
 		}
-		file = unzipped
+		if !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+			return raw, nil
+		}
+		if file, err = gzip.NewReader(raw); err != nil {
+			return nil, fmt.Errorf("gzip: %w", err)
+		}
+	}
+	return file, nil
+}
+
+func (r *reader) read(ctx context.Context, file io.Reader) error {
+	file, err := unzip(file)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", r.name, err)
 	}
 	text := bufio.NewReaderSize(textfile.NewReader(file), 32<<10)
-	start, err := text.Peek(512)
+	// The header of a CSV file can have hundreds of columns.
+	start, err := text.Peek(text.Size())
 	// Peek takes the error with it, and a reader need not repeat one.
-	failed := err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF)
-	switch {
-	case failed:
-	case startsAsDocument.Match(start):
-		if err = r.documents(ctx, text); err != nil && r.parser.events > 0 {
-			r.skip("event", r.parser.events+r.damaged+1, fmt.Errorf("%w; the rest of the file was not read", err))
-			err = nil
-		}
-	default:
-		err = r.lines(ctx, text)
+	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = r.readAs(ctx, text, start)
 	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", r.name, err)
 	case r.parser.events == 0 && r.damaged > 0:
-		return fmt.Errorf("found no audit events (%s); expected the JSON that an API server writes with --audit-log-format=json", r.damage[0])
+		return fmt.Errorf("found no audit events (%s); expected %s", r.damage[0], accepted)
+	case r.parser.events == 0 && r.foreign > 0:
+		return fmt.Errorf("found no audit events in %s, only other logs; expected %s", r.name, accepted)
+	}
+	return nil
+}
+
+// readAs tells the file's syntax from its start.
+func (r *reader) readAs(ctx context.Context, text *bufio.Reader, start []byte) (err error) {
+	switch header, separator := findHeader(start); {
+	case startsAsDocument.Match(start):
+		err = r.documents(ctx, text)
+	case startsAsYAML.Match(start):
+		err = r.yamlDocuments(ctx, text)
+	case separator != 0:
+		_, _ = text.Discard(header) // it has been peeked at
+		err = r.rows(ctx, text, separator)
+	default:
+		return r.lines(ctx, text)
+	}
+	if err != nil {
+		r.note("event", r.parser.events+r.damaged+r.foreign+1, fmt.Errorf("%w; the rest of the file was not read", err))
 	}
 	return nil
 }
@@ -94,28 +146,48 @@ func (r *reader) read(ctx context.Context, file io.Reader) error {
 func (r *reader) lines(ctx context.Context, text *bufio.Reader) error {
 	for number := 1; ctx.Err() == nil; number++ {
 		line, tooLong, err := readLine(text)
-		// What stands before the event is the prefix of grep or of a container's log.
-		switch start := strings.IndexByte(line, '{'); {
-		case tooLong && !strings.Contains(line, `"verb":"list"`):
-			r.skip("line", number, errEventTooLong)
-		case start >= 0:
-			if cause := r.parser.parse(line[start:], false); cause != nil {
-				r.skip("line", number, cause)
-			}
-		case strings.TrimSpace(line) != "":
-			r.skip("line", number, errNotJSON)
+		if tooLong && !strings.Contains(line, `"verb":"list"`) {
+			r.note("line", number, errEventTooLong)
+		} else if cause := r.line(line); cause != nil && otherLine.MatchString(line) {
+			r.foreign++
+		} else {
+			r.note("line", number, cause)
 		}
 		switch {
-		case errors.Is(err, io.EOF), r.parser.events == 0 && r.damaged >= maxLeadingBadLines:
+		case errors.Is(err, io.EOF), r.hopeless():
 			return nil
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			r.skip("line", number, errors.New("the gzip file is cut off"))
+			r.note("line", number, errors.New("the gzip file is cut off"))
 			return nil
 		case err != nil:
 			return err
 		}
 	}
 	return nil
+}
+
+// line reads the events of one line. Before them may stand the prefix of grep, of a container's log or of an
+// export. The text of aws logs has tabs between its fields, and with --query between whole events.
+func (r *reader) line(line string) (err error) {
+	start := strings.IndexByte(line, '{')
+	if start < 0 {
+		if strings.TrimSpace(line) == "" {
+			return nil
+		}
+		return errNotJSON
+	}
+	var from origin
+	if first, _, ok := strings.Cut(line[:start], " "); ok {
+		from.at = readTime(first)
+	} else if strings.HasPrefix(line, "EVENTS\t") {
+		from.at = readTime(line[strings.LastIndexByte(line, '\t'):])
+	}
+	for field := range strings.SplitSeq(line[start:], "\t") {
+		if strings.HasPrefix(field, "{") {
+			err = cmp.Or(err, r.record(field, from))
+		}
+	}
+	return err
 }
 
 // readLine keeps only the start of a line that is too long.
@@ -132,93 +204,4 @@ func readLine(text *bufio.Reader) (line string, tooLong bool, err error) {
 		}
 	}
 	return whole.String(), tooLong, err
-}
-
-// boundedValues fails a decoder that needs more than one event's priority of bytes for a value.
-type boundedValues struct {
-	io.Reader
-	sinceValue int
-}
-
-func (b *boundedValues) Read(p []byte) (int, error) {
-	if b.sinceValue > maxEventBytes {
-		return 0, errEventTooLong
-	}
-	n, err := b.Reader.Read(p[:min(len(p), 64<<10)])
-	b.sinceValue += n
-	return n, err
-}
-
-// documents reads events, lists of events and EventLists, holding one event at a time.
-func (r *reader) documents(ctx context.Context, text io.Reader) error {
-	source := &boundedValues{Reader: text}
-	decoder := jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	event := func(text string, nested bool) {
-		if cause := r.parser.parse(text, nested); cause != nil {
-			r.skip("event", r.parser.events+r.damaged+1, cause)
-		}
-		source.sinceValue = 0
-	}
-	list := func() error {
-		_, err := decoder.ReadToken()
-		for err == nil && decoder.PeekKind() != ']' && ctx.Err() == nil {
-			var item jsontext.Value
-			if item, err = decoder.ReadValue(); err == nil {
-				event(string(item), true)
-			}
-		}
-		if err == nil {
-			_, err = decoder.ReadToken()
-		}
-		return err
-	}
-	for ctx.Err() == nil {
-		var err error
-		switch decoder.PeekKind() {
-		case '[':
-			err = list()
-		case '{':
-			var rest string
-			if rest, err = readObject(decoder, list); err == nil && rest != "" {
-				event(rest, true)
-			}
-		default:
-			if _, err = decoder.ReadToken(); errors.Is(err, io.EOF) {
-				return nil
-			} else if err == nil {
-				err = errNotAuditEvent
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// readObject hands an EventList's items to list. It returns any other object whole.
-func readObject(decoder *jsontext.Decoder, list func() error) (string, error) {
-	var members []rawjson.Member
-	isList := false
-	_, err := decoder.ReadToken()
-	for err == nil && decoder.PeekKind() != '}' {
-		var value jsontext.Value
-		if value, err = decoder.ReadValue(); err != nil {
-			break
-		}
-		key := string(value[1 : len(value)-1])
-		if key == "items" && decoder.PeekKind() == '[' {
-			isList, err = true, list()
-		} else if value, err = decoder.ReadValue(); err == nil && !isList {
-			members = append(members, rawjson.Member{Key: key, Value: string(value)})
-			isList = key == "kind" && string(value) == `"EventList"`
-		}
-	}
-	if err == nil {
-		_, err = decoder.ReadToken()
-	}
-	if isList {
-		return "", err
-	}
-	return rawjson.Object(members), err
 }

@@ -30,6 +30,8 @@ type Activity struct {
 	Failed, DryRuns int
 	// AtMetadata and AtRequest count the writes that were audited at those levels.
 	AtMetadata, AtRequest int
+	// Gaps are what the audit events of the writes lacked.
+	Gaps AuditGaps
 	// Audited tells that audit events for the object's kind were coming in.
 	Audited bool
 	// Since is when observation began, and Deleted when the object went, if it is gone.
@@ -150,6 +152,7 @@ func Merge(all, a *Activity) {
 	}
 	all.Failed, all.DryRuns = all.Failed+a.Failed, all.DryRuns+a.DryRuns
 	all.AtMetadata, all.AtRequest = all.AtMetadata+a.AtMetadata, all.AtRequest+a.AtRequest
+	all.Gaps.Add(a.Gaps)
 }
 
 // merge adds the counts of a group to its like, and returns that.

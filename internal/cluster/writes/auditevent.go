@@ -30,6 +30,22 @@ type AuditEvent struct {
 	// Request is the object or merge patch that was sent, reduced like a form. A Secret's is never kept.
 	Request  string     `json:"request,omitempty"`
 	Response ObjectForm `json:"response,omitzero"`
+	Gaps     AuditGaps  `json:"gaps,omitzero"`
+}
+
+// AuditGaps are the facts that were lost between the API server and the reader of its log.
+type AuditGaps struct {
+	// Bodies tells that a body is missing which the event's level promises.
+	Bodies bool `json:"bodies,omitempty"`
+	// Impersonation tells that the export does not say whether the caller acted as another user.
+	Impersonation bool `json:"impersonation,omitempty"`
+	// Order tells that writes to one object could not be put in order.
+	Order bool `json:"order,omitempty"`
+}
+
+// Add notes the other's gaps too.
+func (g *AuditGaps) Add(other AuditGaps) {
+	*g = AuditGaps{g.Bodies || other.Bodies, g.Impersonation || other.Impersonation, g.Order || other.Order}
 }
 
 // Stored reports whether the request succeeded and was meant to take effect.
@@ -43,10 +59,11 @@ func (d *Deduplicator) Repeated(e *AuditEvent) bool {
 	if e.ID == "" {
 		return false
 	}
+	// A client may choose its own ID, so the time counts too, as far as every export keeps it.
 	key := maphash.Comparable(formSeed, struct {
 		id, name string
 		at       int64
-	}{e.ID, e.Object.Name, e.At.UnixNano()})
+	}{e.ID, e.Object.Name, e.At.UnixMilli()})
 	_, recent := d.now[key]
 	if _, earlier := d.before[key]; recent || earlier {
 		return true
