@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/startup"
 	"k8sdiag/internal/report"
@@ -80,7 +78,7 @@ func (t *trial) explainBlocked(r *report.Report, survey *nodeSurvey, verdict sch
 	}
 	report.AddLines(r, title, lines)
 	report.AddLines(r, "Other nodes", t.otherGroups(survey, r.Findings))
-	r.Fixes = append(r.Fixes, t.fixesAndAdvice(survey, failures, closest.node)...)
+	r.Fixes = append(r.Fixes, t.orderedFixes(survey, failures, closest.node)...)
 	return before, after
 }
 
@@ -133,21 +131,4 @@ func (t *trial) otherGroups(survey *nodeSurvey, findings []report.Finding) []str
 		lines = append(lines, fmt.Sprintf("%s further off; -o json lists every node", words.Count(left, "more node")))
 	}
 	return lines
-}
-
-// fixesAndAdvice adds a next step where the closest node has no fix, or only one that gives something up.
-func (t *trial) fixesAndAdvice(survey *nodeSurvey, failures []failure, closest *kube.Node) []report.Fix {
-	fixes := t.fixes(survey.candidates(t.s))
-	// To restore the node that would fit comes before any change of the pod.
-	if f, ok := failures[0].(tainted); ok && len(failures) == 1 && (f.taint.Key == corev1.TaintNodeUnreachable || f.taint.Key == corev1.TaintNodeNotReady) {
-		advice, _ := t.advice(f, closest)
-		return slices.Insert(fixes, 0, advice)
-	}
-	for _, f := range failures {
-		hopeless := closest == nil || len(f.remedies(t, closest)) == 0
-		if advice, ok := t.advice(f, closest); ok && (hopeless || len(fixes) == 0 || f.reason() == reasonScheduler) {
-			return append(fixes, advice)
-		}
-	}
-	return fixes
 }

@@ -76,10 +76,12 @@ func (t *trial) explainUnusable(f unusableClaim) report.Explanation {
 	}
 	e.Culprit = t.culprit(f, &nodeGroup{})
 	for _, edit := range f.remedies(t, nil) {
-		e.Advise(report.WithNotes(report.Sentence(edit.Clause()), []string{edit.Caution, edit.Assumes}), edit.Commands...)
+		fix := report.Advice(report.WithNotes(report.Sentence(edit.Clause()), []string{edit.Caution, edit.Assumes}), edit.Commands...)
+		fix.Kind, fix.GivesUp = edit.Kind, edit.GivesUp
+		e.Fixes = append(e.Fixes, fix)
 	}
-	if advice, _ := t.advice(f, nil); len(e.Fixes) == 0 {
-		e.Fixes = []report.Fix{advice}
+	if advice, _ := t.advice(f, nil); len(e.Fixes) == 0 || e.Fixes[0].Kind == report.FixTradeOff {
+		e.Fixes = slices.Insert(e.Fixes, 0, advice)
 	}
 	return e
 }

@@ -40,6 +40,9 @@ func (t *trial) blameQuota(f *unusableClaim, v *corev1.Volume) {
 	case limit.Refuses():
 		f.problem = fmt.Sprintf("does not exist, and ResourceQuota %s leaves no room for it (%s), so it was probably refused", limit.Quota.Name, limit)
 		f.quota, f.fix = &limit, RefusedClaim{f.name, limit}.Fix(t.o)
+		if f.ephemeral {
+			f.fix.Description = RefusedClaim{f.name, limit}.raise() + " The controller manager then makes the claim."
+		}
 	case spec == nil:
 		f.problem += fmt.Sprintf("; ResourceQuota %s refuses it if it asks for more than %s (%s)", limit.Quota.Name, limit.Left(), limit.QuotaUse)
 		f.fix = report.Advice(fmt.Sprintf("Create claim %s, or name an existing one. If it needs more than %s, raise %s in ResourceQuota %s first.", f.name, limit.Left(), limit.Resource, limit.Quota.Name))
@@ -48,9 +51,13 @@ func (t *trial) blameQuota(f *unusableClaim, v *corev1.Volume) {
 
 // Fix makes room for the claim. It has a command only if the claim's size is known or does not matter.
 func (c RefusedClaim) Fix(o report.Options) report.Fix {
-	text := fmt.Sprintf("Raise %s in ResourceQuota %s by enough for claim %s, or delete claims that are no longer needed. Then create the claim, or deploy again.", c.Limit.Resource, c.Limit.Quota.Name, c.Name)
+	text := c.raise() + " Then create the claim, or deploy again."
 	if c.Limit.Needs.IsZero() {
 		return report.Advice(text)
 	}
 	return report.Advice(text, patch.RaiseQuota(o, c.Limit.QuotaUse, c.Limit.Needs))
+}
+
+func (c RefusedClaim) raise() string {
+	return fmt.Sprintf("Raise %s in ResourceQuota %s by enough for claim %s, or delete claims that are no longer needed.", c.Limit.Resource, c.Limit.Quota.Name, c.Name)
 }

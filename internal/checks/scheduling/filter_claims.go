@@ -58,7 +58,7 @@ func (t *trial) missingClaim(name string, v *corev1.Volume) {
 		t.notChecked("PersistentVolumeClaim "+name, kube.KindClaim)
 		return
 	case v.Ephemeral != nil:
-		f.problem = "has not been created yet for the ephemeral volume " + v.Name
+		f.problem, f.ephemeral = "has not been created yet for the ephemeral volume "+v.Name, true
 	default:
 		f.problem = "does not exist in namespace " + t.pod.Namespace + " (volume " + v.Name + " names it as claimName)"
 		var names []string
@@ -154,6 +154,8 @@ type unusableClaim struct {
 	faultyClass string
 	// binding is set if the claim is new, and nothing speaks against its getting a volume.
 	binding bool
+	// ephemeral is set if the claim is missing, and a controller should make it for the pod.
+	ephemeral bool
 	// quota is set if the claim is missing, and that has no room for it.
 	quota *inspect.ClaimLimit
 	// fix is the next step, where the cause suggests one.

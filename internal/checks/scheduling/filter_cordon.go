@@ -8,10 +8,11 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
-// longestMaintenance is how long a control-plane node may be cordoned for work on it.
+// longestMaintenance is how long a node may be cordoned for work on it.
 const longestMaintenance = 24 * time.Hour
 
 // cordoned is a node with spec.unschedulable set.
@@ -72,17 +73,21 @@ func (f cordoned) describe(*trial, *kube.Node) string {
 }
 
 func (f cordoned) remedies(t *trial, n *kube.Node) []patch.Edit {
-	if f.forGood || !n.Deleting.IsZero() {
+	if f.forGood || departing(n) {
 		return nil
 	}
-	return []patch.Edit{{
+	edit := patch.Edit{
 		Verb: "uncordon", What: n.Name,
 		Caution: "Make sure first that nobody is still draining or repairing it.",
-		Cost:    patch.CostModest,
-		Node: func(n *kube.Node) {
-			n.Unschedulable = false
-			n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
-		},
+		Kind:    report.FixRestore, Cost: patch.CostModest,
+		Node:     liftCordon,
 		Commands: []string{t.o.Kubectl("", "uncordon", n.Name)},
-	}}
+	}
+	switch since := inspect.CordonTime(t.s, n); {
+	case inspect.ControlPlaneNode(n):
+		edit.Kind, edit.GivesUp, edit.Cost = report.FixTradeOff, "The cordon that keeps new pods off a control-plane node.", patch.CostLoosens
+	case !since.IsZero() && t.s.Now.Sub(since) > longestMaintenance:
+		edit.Kind, edit.GivesUp = report.FixTradeOff, "A cordon that has stood for over a day, and may be meant to stay."
+	}
+	return []patch.Edit{edit}
 }

@@ -9,6 +9,7 @@ import (
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
+	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -45,8 +46,8 @@ func (f gated) describe(*trial, *kube.Node) string {
 func (f gated) remedies(*trial, *kube.Node) []patch.Edit {
 	return []patch.Edit{{
 		Verb: "remove", What: "the scheduling gate " + words.List(f.gates, 4),
-		Caution: "That skips whatever the gate waits for, so ask its owner first.",
-		Cost:    patch.CostModest, Live: true, PodOnly: true,
+		Kind: report.FixTradeOff, GivesUp: "Whatever the gate waits for, so ask its owner first.",
+		Cost: patch.CostModest, Live: true, PodOnly: true,
 		Spec: func(spec *corev1.PodSpec) []patch.Op {
 			if len(spec.SchedulingGates) == 0 {
 				return nil
@@ -94,18 +95,26 @@ func (schedulerMissing) alike() string { return "scheduler" }
 
 func (schedulerMissing) distance() int { return 0 }
 
+func (f schedulerMissing) meansDefault() bool {
+	return typo.Of(f.name, corev1.DefaultSchedulerName) || f.name == "default" || f.name == "kube-scheduler"
+}
+
 func (f schedulerMissing) describe(*trial, *kube.Node) string {
 	text := fmt.Sprintf("spec.schedulerName is %s, and no scheduler of that name has looked at the pod: it has no PodScheduled condition and no scheduling event", f.name)
-	if typo.Of(f.name, corev1.DefaultSchedulerName) || f.name == "default" || f.name == "kube-scheduler" {
+	if f.meansDefault() {
 		return text + "; the built-in one is called default-scheduler"
 	}
 	return text + ", so that scheduler is not installed or not running"
 }
 
 func (f schedulerMissing) remedies(*trial, *kube.Node) []patch.Edit {
+	kind, givesUp := report.FixCorrect, ""
+	if !f.meansDefault() {
+		kind, givesUp = report.FixTradeOff, "The way in which "+f.name+" places pods."
+	}
 	return []patch.Edit{{
 		Verb: "use", What: "default-scheduler instead of " + f.name,
-		Cost: patch.CostModest,
+		Kind: kind, GivesUp: givesUp, Cost: patch.CostModest,
 		Spec: func(spec *corev1.PodSpec) []patch.Op {
 			if spec.SchedulerName != f.name {
 				return nil

@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -107,8 +108,8 @@ func (f portTaken) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	}
 	return []patch.Edit{{
 		Verb: "drop", What: fmt.Sprintf("hostPort %d", f.port.HostPort),
-		Caution: "Clients that use the node's address then need a Service.",
-		Cost:    patch.CostOverrides,
+		Kind: report.FixTradeOff, GivesUp: "The port on the node's address: its clients then need a Service.",
+		Cost: patch.CostOverrides,
 		Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
 			for path, c := range inspect.Containers(spec) {
 				for i := range c.Ports {

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
-	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
 	"k8sdiag/kube"
 )
@@ -142,41 +141,4 @@ func (f tainted) details(t *trial, n *kube.Node) []string {
 		return []string{fmt.Sprintf("%s reports %s=%s (%s): %s", n.Name, c.Type, c.Status, c.Reason, t.o.Quote(c.Message))}
 	}
 	return nil
-}
-
-func (f tainted) remedies(t *trial, n *kube.Node) []patch.Edit {
-	if inspect.TaintState(f.taint.Key) != "" {
-		return nil
-	}
-	if inspect.ControlPlaneKey(f.taint.Key) && !f.requested && f.near == nil {
-		return f.openControlPlane(t, n)
-	}
-	toleration := corev1.Toleration{Key: f.taint.Key, Operator: corev1.TolerationOpEqual, Value: f.taint.Value, Effect: f.taint.Effect}
-	if f.taint.Value == "" || t.o.HideValues {
-		toleration.Operator, toleration.Value = corev1.TolerationOpExists, ""
-	}
-	edit := patch.Edit{Verb: "tolerate", What: t.o.Taint(f.taint), Cost: patch.CostTypo, Live: true, Spec: func(spec *corev1.PodSpec) []patch.Op {
-		return patch.Append("/tolerations", &spec.Tolerations, toleration)
-	}}
-	if f.near == nil && !f.requested {
-		edit.Cost, edit.Caution = patch.CostIntrudes, "The taint keeps those nodes for other work, so ask their owner first."
-	}
-	return []patch.Edit{edit}
-}
-
-// openControlPlane offers to lift the taint where there are no workers at all, as after kubeadm init.
-func (f tainted) openControlPlane(t *trial, n *kube.Node) []patch.Edit {
-	same := func(taint corev1.Taint) bool { return taint.MatchTaint(f.taint) }
-	for _, other := range t.s.Nodes() {
-		if !slices.ContainsFunc(other.Taints, same) {
-			return nil
-		}
-	}
-	return []patch.Edit{{
-		Verb: "remove", What: "the taint " + f.taint.Key + " from " + n.Name,
-		Caution:  "The cluster has no worker nodes; this lets any pod run beside the control plane. Otherwise join a worker.",
-		Cost:     patch.CostIntrudes,
-		Node:     func(n *kube.Node) { n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), same) },
-		Commands: []string{t.o.Kubectl("", "taint", "node", n.Name, f.taint.Key+":"+string(f.taint.Effect)+"-")},
-	}}
 }

@@ -1,19 +1,21 @@
 package scheduling
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
-// advice is the next step for a failure that no edit of ours clears. It is never checked.
+// advice says how to clear a failure without changing what the pod asks for. It is never checked.
 func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 	say := func(text string, commands ...string) (report.Fix, bool) {
-		return report.Advice(text, commands...), true
+		return report.Advice(text, commands...).As(report.FixRestore), true
 	}
 	namespace := t.subject.Namespace
 	switch f := failure.(type) {
@@ -38,26 +40,24 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
 		}
 	case insufficient:
-		switch {
-		case f.allocatable > 0 && f.want <= f.allocatable && t.s.TopOwner(t.subject).Kind == kube.KindDaemonSet:
-			return say("Move a pod off "+n.Name+", or give the DaemonSet a priorityClassName above that of the pods there, so that it preempts one. Its pod can use no other node.",
-				t.o.Kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
-		case f.name == corev1.ResourcePods:
-			return say("Add a node, remove pods from "+n.Name+", or raise its kubelet's maxPods if the pod network has the addresses.", t.o.Kubectl("", "get", "pods", "-A", "--field-selector", "spec.nodeName="+n.Name))
-		case f.allocatable == 0:
-			return say(fmt.Sprintf("Add a node that offers %s, or get the nodes that have it to advertise it.", f.name))
-		}
-		return say(fmt.Sprintf("Add a node with %s %s allocatable, or free that much on one.", f.name, amountText(f.name, f.want)))
+		return t.freeRoom(f, n)
 	case cordoned:
 		if f.only {
-			return say("Let the pod use a worker node or, if it must run beside the control plane, have it tolerate " + corev1.TaintNodeUnschedulable + ".")
+			return report.Advice("Let the pod use a worker node or, if it must run beside the control plane, have it tolerate " + corev1.TaintNodeUnschedulable + "."), true
 		}
 		if f.forGood {
 			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
 		}
 	case unusableClaim:
 		if f.fix.Description != "" {
-			return f.fix, true
+			return f.fix.As(cmp.Or(f.fix.Kind, report.FixRestore)), true
+		}
+		if f.ephemeral {
+			return say("Find out why the controller manager has not made claim "+f.name+": the pod's events say what refused it. A claim made by hand is not used, since the pod must own it.",
+				t.o.Kubectl(namespace, "describe", "pod", t.subject.Name))
+		}
+		if f.classless && t.classWasThere(f.faultyClass) {
+			return say("Create StorageClass " + f.faultyClass + " again: it has provisioned volumes before.")
 		}
 		if f.claim == nil && t.s.Claim(namespace, f.name) == nil {
 			return say("Create PersistentVolumeClaim "+f.name+" in namespace "+namespace+", or name an existing one.", t.o.Kubectl(namespace, "get", "pvc"))
@@ -73,11 +73,24 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 	case volumeInUse:
 		return say("Stop " + t.podName(f.holder) + " first, or give this pod a volume of its own.")
 	case attachLimit:
-		return say("Add a node, or move a pod with a volume of " + f.driver + " off " + n.Name + ".")
+		return say("Move a pod with a volume of " + f.driver + " off " + n.Name + ".")
+	case skewed:
+		if f.spread.tooFewDomains() {
+			return say("Add a node in another domain of " + f.spread.TopologyKey + ": there are fewer than the pod's minDomains.")
+		}
+	case affinityUnmet:
+		if term := f.affinity.terms[f.index]; len(t.placed(term)) == 0 {
+			return say("Get a pod with " + t.selectorText(term.selector) + " running: this pod must run beside one.")
+		}
+	case gated:
+		return report.Advice("Let whoever set the gate " + words.List(f.gates, 4) + " remove it, and check that controller if it takes too long.").As(report.FixWait), true
 	case antiAffinityConflict, repelled:
+		if t.s.TopOwner(t.subject).Kind == kube.KindDaemonSet {
+			return say("Move the pod that it may not share a node with off " + n.Name + ". A DaemonSet's pod can use no other node.")
+		}
 		return say("Add a node in another topology domain, or run fewer of the pods that exclude each other.")
 	case portTaken:
-		return say(fmt.Sprintf("Use another port than %d, stop %s, or add a node.", f.port.HostPort, t.podName(f.holder)))
+		return say(fmt.Sprintf("Free port %d on %s by moving or stopping %s, or use another port.", f.port.HostPort, n.Name, t.podName(f.holder)))
 	case deviceUnavailable:
 		return say("Check the pod's claims, and the devices that the drivers publish.", t.o.Kubectl(namespace, "get", "resourceclaims,resourceclaimtemplates,deviceclasses,resourceslices"))
 	case schedulerMissing:

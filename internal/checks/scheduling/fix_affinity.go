@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -46,7 +47,7 @@ func makePreferred(terms patch.PodTerms, i int, path string) []patch.Op {
 func (f antiAffinityConflict) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	return []patch.Edit{{
 		Verb: "make", What: "the podAntiAffinity over " + f.term.topologyKey + " preferred instead of required",
-		Caution: "Those pods may then fail together; to keep the rule, add a node.",
+		Kind: report.FixTradeOff, GivesUp: "Keeping those pods apart: they may then fail together.",
 		Cost:    patch.CostLoosens + 1,
 		PerTerm: true,
 		Spec:    t.editTerm(true, *f.term, makePreferred),
@@ -57,13 +58,13 @@ func (f affinityUnmet) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	term := f.affinity.terms[f.index]
 	edits := []patch.Edit{{
 		Verb: "make", What: "the podAffinity over " + term.topologyKey + " preferred instead of required",
-		Caution: "The pod may then run away from the pods that it wants.",
+		Kind: report.FixTradeOff, GivesUp: "Running beside the pods that it wants.",
 		Cost:    patch.CostLoosens + 1,
 		PerTerm: true,
 		Spec:    t.editTerm(false, term, makePreferred),
 	}}
 	correct := func(verb, what string, edit func(term *corev1.PodAffinityTerm, path string) []patch.Op) []patch.Edit {
-		return append(edits, patch.Edit{Verb: verb, What: what, Cost: patch.CostTypo, Spec: t.editTerm(false, term, func(terms patch.PodTerms, i int, path string) []patch.Op {
+		return append(edits, patch.Edit{Verb: verb, What: what, Kind: report.FixCorrect, Cost: patch.CostTypo, Spec: t.editTerm(false, term, func(terms patch.PodTerms, i int, path string) []patch.Op {
 			return edit(&(*terms.Required)[i], path)
 		})})
 	}

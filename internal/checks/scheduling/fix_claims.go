@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -10,13 +11,14 @@ import (
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
 func (f unusableClaim) remedies(t *trial, _ *kube.Node) []patch.Edit {
 	switch {
 	case f.meant != "":
-		return []patch.Edit{{Verb: "correct", What: "claimName " + f.name + " to " + f.meant, Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+		return []patch.Edit{{Verb: "correct", What: "claimName " + f.name + " to " + f.meant, Kind: report.FixCorrect, Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
 			for i, v := range spec.Volumes {
 				if source := v.PersistentVolumeClaim; source != nil && source.ClaimName == f.name {
 					source.ClaimName = f.meant
@@ -55,14 +57,24 @@ func (t *trial) reclass(claim *corev1.PersistentVolumeClaim, class *storagev1.St
 	ref := kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}
 	edit := patch.Edit{
 		Verb: "create", What: "claim " + claim.Name + " again with StorageClass " + class.Name,
-		Caution:  "A claim's class cannot be edited; this one was never bound, so it holds no data.",
-		Cost:     cost,
+		Caution: "A claim's class cannot be edited; this one was never bound, so it holds no data.",
+		Kind:    report.FixCorrect, Cost: cost,
 		Claim:    claim.DeepCopy(),
 		Commands: []string{patch.Recreate(t.o, ref, patch.Add("/spec/storageClassName", class.Name))},
+	}
+	if asked := volumehelpers.GetPersistentVolumeClaimClass(claim); t.classWasThere(asked) {
+		edit.Kind, edit.GivesUp = report.FixTradeOff, "The kind of storage that StorageClass "+asked+" stood for."
 	}
 	edit.Claim.Spec.StorageClassName = &class.Name
 	if !waitsForConsumer(class) {
 		edit.Assumes = "It then depends on that class supplying a volume."
 	}
 	return edit
+}
+
+// classWasThere reports whether volumes were provisioned for a StorageClass, whose name is then no slip.
+func (t *trial) classWasThere(name string) bool {
+	return name != "" && slices.ContainsFunc(t.s.Volumes(), func(v *corev1.PersistentVolume) bool {
+		return v.Spec.StorageClassName == name && v.Annotations[volumehelpers.AnnDynamicallyProvisioned] != ""
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -26,7 +27,7 @@ func (f insufficient) remedies(t *trial, n *kube.Node) []patch.Edit {
 		part := demand.parts[0]
 		return []patch.Edit{{
 			Verb: "correct", What: fmt.Sprintf("the %s request%s from %s to %s", f.name, part.of(), amountText(f.name, part.amount), amountText(f.name, demand.meant)),
-			Cost: patch.CostTypo,
+			Kind: report.FixCorrect, Cost: patch.CostTypo,
 			Spec: setRequest(part.container, f.name, demand.meant, t.inSmallerUnit),
 		}}
 	}
@@ -38,7 +39,7 @@ func (f insufficient) remedies(t *trial, n *kube.Node) []patch.Edit {
 		}
 		edit := patch.Edit{
 			Verb: "lower", What: fmt.Sprintf("the %s request%s from %s to %s", f.name, part.of(), amountText(f.name, part.amount), amountText(f.name, amount)),
-			Caution: "Do so only if it needs no more; otherwise add capacity.",
+			Kind: report.FixTradeOff, GivesUp: fmt.Sprintf("Some of the %s that is reserved for it, so do this only if it needs no more.", f.name),
 			// The deeper the cut, the less likely the program can live with it.
 			Cost: patch.CostModest + 1 + int(float64(patch.CostDrastic-patch.CostModest)*float64(part.amount-amount)/float64(part.amount)*0.5),
 			Spec: setRequest(part.container, f.name, amount, nil),
@@ -145,7 +146,7 @@ func (f insufficient) renamed(t *trial, n *kube.Node) []patch.Edit {
 		if !typo.Of(string(f.name), string(offered)) {
 			continue
 		}
-		return []patch.Edit{{Verb: "request", What: fmt.Sprintf("%s instead of %s", offered, f.name), Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
+		return []patch.Edit{{Verb: "request", What: fmt.Sprintf("%s instead of %s", offered, f.name), Kind: report.FixCorrect, Cost: patch.CostTypo, Spec: func(spec *corev1.PodSpec) (ops []patch.Op) {
 			rename := func(path string, list corev1.ResourceList) {
 				if q, ok := list[f.name]; ok {
 					delete(list, f.name)

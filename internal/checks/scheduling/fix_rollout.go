@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -76,7 +77,12 @@ func (r *blockedRollout) what() string {
 	return fmt.Sprintf("set maxUnavailable to %d, so that the rollout removes an old replica before it places a new one", r.needed)
 }
 
-func (r *blockedRollout) caution() string {
+// slip reports whether a percentage was rounded down to nothing, and other replicas serve while one is replaced.
+func (r *blockedRollout) slip() bool {
+	return r.setting != "0%" && strings.HasSuffix(r.setting, "%") && r.needed == 1 && len(r.old) > 1
+}
+
+func (r *blockedRollout) price() string {
 	if len(r.old) == 1 {
 		return "Its one old replica is down until the new one is ready."
 	}

@@ -33,6 +33,10 @@ type fixPlan struct {
 	template *corev1.PodSpec
 	// rollout, if set, makes room by letting an old replica go first.
 	rollout *blockedRollout
+	// opened is the control-plane node whose cordon the plan lifts, if any.
+	opened *kube.Node
+	// repairs is set if the plan starts by bringing back a node, which is not worth a trade-off as well.
+	repairs bool
 }
 
 // fixSearch looks for the cheapest plans with which some node fits.
@@ -43,8 +47,8 @@ type fixSearch struct {
 	found  []fixPlan
 }
 
-// fixes tries the nodes in order, and returns the best fixes found.
-func (t *trial) fixes(candidates []*kube.Node) []report.Fix {
+// searchFixes tries the nodes in order.
+func (t *trial) searchFixes(candidates []*kube.Node) *fixSearch {
 	search := &fixSearch{start: t, target: patch.TargetOf(t.s, t.subject)}
 	budget := min(max(nodeVisits/max(len(t.nodes), 1), minTrials), maxTrials)
 	plans := []fixPlan{{trial: t, template: search.target.Template}}
@@ -57,16 +61,22 @@ func (t *trial) fixes(candidates []*kube.Node) []report.Fix {
 		share := min(budget, max(budget/2, maxEdits))
 		search.trials = share
 		for _, plan := range slices.Backward(plans) {
-			search.extend(plan, n)
+			if t.ailment(n) == "" {
+				search.extend(plan, n)
+			} else if !departing(n) && !t.fitsOnceBack(n) {
+				plan, _ = search.apply(plan, t.bringBack(n), n)
+				plan.repairs = true
+				search.extend(plan, n)
+			}
 		}
 		if budget -= share - search.trials; budget <= 0 || t.ctx.Err() != nil {
 			break
 		}
 	}
-	return search.best()
+	return search
 }
 
-// bound is the cost beyond which a plan is not worth showing beside the best.
+// bound is the cost beyond which a trade-off is not worth showing beside the best.
 func (s *fixSearch) bound() int {
 	bound := maxEdits * patch.CostDrastic
 	for _, plan := range s.found {
@@ -102,13 +112,18 @@ func (s *fixSearch) extend(plan fixPlan, original *kube.Node) {
 			}
 			continue
 		}
-		slices.SortStableFunc(remedies, func(a, b patch.Edit) int { return a.Cost - b.Cost })
+		slices.SortStableFunc(remedies, func(a, b patch.Edit) int {
+			return cmp.Or(inspect.OneIf(isTradeOff(a))-inspect.OneIf(isTradeOff(b)), a.Cost-b.Cost)
+		})
 		if least += remedies[0].Cost; edits == nil {
 			edits = remedies
 		}
 	}
 	for _, edit := range edits {
-		if s.trials <= 0 || t.ctx.Err() != nil || len(plan.Edits) >= maxEdits || least+edit.Cost-edits[0].Cost > s.bound() {
+		if s.trials <= 0 || t.ctx.Err() != nil || len(plan.Edits) >= maxEdits {
+			return
+		}
+		if (isTradeOff(edit) || plan.tradesOff()) && (plan.repairs || least+edit.Cost-edits[0].Cost > s.bound()) {
 			return
 		}
 		if next, ok := s.apply(plan, edit, n); ok {
@@ -140,6 +155,9 @@ func (s *fixSearch) apply(plan fixPlan, edit patch.Edit, n *kube.Node) (fixPlan,
 	if edit.Node != nil {
 		changed := *n
 		edit.Node(&changed)
+		if n.Unschedulable && !changed.Unschedulable && inspect.ControlPlaneNode(n) {
+			plan.opened = n
+		}
 		whatIf.nodes = map[string]*kube.Node{n.Name: &changed}
 	}
 	if edit.Claim != nil {
@@ -158,23 +176,27 @@ func (s *fixSearch) sure(plan fixPlan) bool {
 		!slices.ContainsFunc(plan.Edits, func(e patch.Edit) bool { return e.Assumes != "" }) && s.target.Delivers(plan.Plan)
 }
 
-// best words the cheapest plans that differ in kind.
-func (s *fixSearch) best() []report.Fix {
+// best returns the cheapest plans that differ in shape, with the trade-offs last.
+func (s *fixSearch) best() []fixPlan {
 	rank := func(plan fixPlan) int { return plan.cost + patch.CostOverrides*inspect.OneIf(!s.sure(plan)) }
-	slices.SortStableFunc(s.found, func(a, b fixPlan) int { return cmp.Or(rank(a)-rank(b), len(a.Edits)-len(b.Edits)) })
-	var fixes []report.Fix
+	order := []report.FixKind{report.FixRestore, report.FixCorrect, report.FixTradeOff}
+	slices.SortStableFunc(s.found, func(a, b fixPlan) int {
+		return cmp.Or(slices.Index(order, a.kind())-slices.Index(order, b.kind()), rank(a)-rank(b), len(a.Edits)-len(b.Edits))
+	})
+	var plans []fixPlan
 	seen, bound := map[string]bool{}, s.bound()
 	for _, plan := range s.found {
-		if kind := plan.kind(); !seen[kind] && plan.cost <= bound && len(fixes) < report.MaxFixes {
-			seen[kind] = true
-			fixes = append(fixes, s.describe(plan))
+		// A repair that a slip comes with is worth showing only for want of a better way.
+		if shape := plan.shape(); !seen[shape] && (plan.cost <= bound || !plan.tradesOff() && (!plan.repairs || len(plans) == 0)) {
+			seen[shape] = true
+			plans = append(plans, plan)
 		}
 	}
-	return fixes
+	return plans
 }
 
-// kind is equal for plans that differ only in their node or their amounts.
-func (plan fixPlan) kind() string {
+// shape is equal for plans that differ only in their node or their amounts.
+func (plan fixPlan) shape() string {
 	var parts []string
 	for _, op := range plan.Ops {
 		parts = append(parts, op.Op+op.Path)
@@ -186,23 +208,34 @@ func (plan fixPlan) kind() string {
 }
 
 func (s *fixSearch) describe(plan fixPlan) report.Fix {
-	var clauses, notes []string
-	fix := report.Fix{Commands: []string{}, Checked: s.sure(plan)}
+	var clauses, notes, losses []string
+	fix := report.Fix{Commands: []string{}, Checked: s.sure(plan), Kind: plan.kind()}
 	for _, edit := range plan.Edits {
 		clauses, notes = append(clauses, edit.Clause()), append(notes, edit.Caution, edit.Assumes)
+		if edit.GivesUp != "" && !slices.Contains(losses, edit.GivesUp) {
+			losses = append(losses, edit.GivesUp)
+		}
 	}
 	if s.target.Stale && plan.Replaced && len(plan.Ops) == 0 {
 		clauses = append(clauses, "replace the pod with one from the current template of "+s.target.Ref.String())
 	}
 	if plan.rollout != nil {
-		clauses, notes = append(clauses, plan.rollout.what()), append(notes, plan.rollout.caution())
+		clauses = append(clauses, plan.rollout.what())
+		if !plan.rollout.slip() {
+			losses = append(losses, "Full capacity during this and later rollouts.")
+		}
 		plan.StrategyCommand, plan.StrategyYAML = plan.rollout.command(s.start.o)
 	}
+	fix.GivesUp = strings.Join(losses, " ")
 	text := words.List(slices.Compact(clauses), maxEdits+2)
 	if fix.Checked && plan.rollout == nil {
 		fitting := plan.trial.fitting()
 		text += fmt.Sprintf("; the pod then fits %s (%s)", words.Count(len(fitting), "node"), words.List(fitting, 3))
 	}
 	fix.Description = report.WithNotes(report.Sentence(text), notes)
-	return s.target.Complete(fix, plan.Plan, s.start.o)
+	fix = s.target.Complete(fix, plan.Plan, s.start.o)
+	if plan.rollout != nil && len(fix.Commands) > 0 {
+		fix.Disturbs = report.WithNotes(fix.Disturbs, []string{plan.rollout.price()})
+	}
+	return fix
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
@@ -24,19 +25,19 @@ func (f unmatched) remedies(t *trial, n *kube.Node) []patch.Edit {
 	var edits []patch.Edit
 	value, labelled := n.Labels[required.Key]
 	in := required.Operator == corev1.NodeSelectorOpIn
-	caution := "The pod may need what it asked for."
+	givesUp := "Running only on nodes with " + required.text + ", which the pod may need for its hardware or its isolation."
 	// An image is built for an operating system and an architecture.
 	platform := strings.HasSuffix(required.Key, "kubernetes.io/os") || strings.HasSuffix(required.Key, "kubernetes.io/arch")
 	switch {
 	case t.o.HideValues:
 	case f.meant != "":
-		return []patch.Edit{{Verb: "correct", What: fmt.Sprintf("%s %s to %s", required.source(), required.text, t.o.Label(n, f.meant)), Cost: patch.CostTypo, Spec: required.accept(f.meant, n.Labels[f.meant])}}
+		return []patch.Edit{{Verb: "correct", What: fmt.Sprintf("%s %s to %s", required.source(), required.text, t.o.Label(n, f.meant)), Kind: report.FixCorrect, Cost: patch.CostTypo, Spec: required.accept(f.meant, n.Labels[f.meant])}}
 	case labelled && in && !platform:
-		edits = append(edits, patch.Edit{Verb: "let", What: fmt.Sprintf("%s accept %s", required.source(), t.o.Label(n, required.Key)), Caution: caution, Cost: patch.CostOverrides, Spec: required.accept(required.Key, value)})
+		edits = append(edits, patch.Edit{Verb: "let", What: fmt.Sprintf("%s accept %s", required.source(), t.o.Label(n, required.Key)), Kind: report.FixTradeOff, GivesUp: givesUp, Cost: patch.CostOverrides, Spec: required.accept(required.Key, value)})
 	case !labelled && (in || required.Operator == corev1.NodeSelectorOpExists) && mayLabel(required.Key):
 		edits = append(edits, f.labelNode(t, n))
 	}
-	drop := patch.Edit{Verb: "drop", What: required.text + " from " + required.source(), Caution: caution, Cost: patch.CostOverrides + 1, Spec: required.drop}
+	drop := patch.Edit{Verb: "drop", What: required.text + " from " + required.source(), Kind: report.FixTradeOff, GivesUp: givesUp, Cost: patch.CostOverrides + 1, Spec: required.drop}
 	if platform {
 		drop.Cost, drop.Caution = patch.CostDrastic, "The image must be built for "+t.o.Label(n, required.Key)+"."
 	}
@@ -60,8 +61,8 @@ func (f unmatched) labelNode(t *trial, n *kube.Node) patch.Edit {
 	}
 	edit := patch.Edit{
 		Verb: "label", What: n.Name + " " + t.o.Pair(key, value),
-		Caution: "Do so only if the label is true of that node.",
-		Cost:    patch.CostLoosens,
+		Kind: report.FixTradeOff, GivesUp: "What the label stands for, unless it is true of that node: every pod that selects it may then go there.",
+		Cost: patch.CostLoosens,
 		Node: func(n *kube.Node) {
 			labels := map[string]string{key: value}
 			maps.Copy(labels, n.Labels)

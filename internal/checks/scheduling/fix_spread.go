@@ -3,16 +3,22 @@ package scheduling
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
-// edit changes one field of the constraint. set returns the field's name and its new value.
+// edit changes one field of the constraint. set returns the field's name and its new value. All but a typo is a trade-off.
 func (sp *spreadConstraint) edit(verb, what string, cost int, set func(*corev1.TopologySpreadConstraint) (string, json.RawMessage)) patch.Edit {
-	return patch.Edit{Verb: verb, What: what + " in the spread over " + sp.TopologyKey, Cost: cost, Spec: func(spec *corev1.PodSpec) []patch.Op {
+	kind, givesUp := report.FixCorrect, ""
+	if cost > patch.CostTypo {
+		kind, givesUp = report.FixTradeOff, "The even spread over "+sp.TopologyKey+": more of the pods may then fail together."
+	}
+	return patch.Edit{Verb: verb, What: what + " in the spread over " + sp.TopologyKey, Kind: kind, GivesUp: givesUp, Cost: cost, Spec: func(spec *corev1.PodSpec) []patch.Op {
 		for i := range spec.TopologySpreadConstraints {
 			c := &spec.TopologySpreadConstraints[i]
 			if c.TopologyKey != sp.TopologyKey || c.WhenUnsatisfiable != corev1.DoNotSchedule {
@@ -44,7 +50,6 @@ func (sp *spreadConstraint) soften(t *trial) []patch.Edit {
 		c.WhenUnsatisfiable = corev1.ScheduleAnyway
 		return "whenUnsatisfiable", patch.JSON(c.WhenUnsatisfiable)
 	})
-	edit.Caution = "The spread is then a preference only."
 	return []patch.Edit{edit}
 }
 
@@ -65,7 +70,14 @@ func (f skewed) remedies(t *trial, _ *kube.Node) []patch.Edit {
 			return "nodeAffinityPolicy", patch.JSON(honor)
 		}))
 	case !sp.honoursTaints():
-		edits = append(edits, sp.edit("set", "nodeTaintsPolicy to Honor", patch.CostTypo, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
+		// To leave out a domain that is only down or cordoned is no correction.
+		cost := patch.CostTypo
+		if slices.ContainsFunc(t.nodes, func(n *kube.Node) bool {
+			return n.Labels[sp.TopologyKey] == sp.emptiest && t.keptOff(n) != nil && t.keptOff(t.recovered(n)) == nil
+		}) {
+			cost = patch.CostModest
+		}
+		edits = append(edits, sp.edit("set", "nodeTaintsPolicy to Honor", cost, func(c *corev1.TopologySpreadConstraint) (string, json.RawMessage) {
 			c.NodeTaintsPolicy = &honor
 			return "nodeTaintsPolicy", patch.JSON(honor)
 		}))

@@ -40,6 +40,7 @@ func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 		t.explainNoNodes(&r)
 	case len(survey.fitting) > 0:
 		t.explainFit(&r, survey, verdict)
+		r.Fixes = append(t.repairFitting(survey), r.Fixes...)
 	default:
 		before, after = t.explainBlocked(&r, survey, verdict)
 		after += t.blamePoolLimit(&r)
