@@ -24,6 +24,15 @@ const arenaFixtures = `
 ---
 {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: immediate}, provisioner: csi.example.com}
 ---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: higher}, value: 10, preemptionPolicy: Never}
+---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: equal}, value: 0, preemptionPolicy: Never}
+---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: lower}, value: -10, preemptionPolicy: Never}
+`
+
+const newerFixtures = `
+---
 {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandboxed}, handler: kata, overhead: {podFixed: {cpu: 250m, memory: 120Mi}}}
 ---
 {apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {}}
@@ -42,15 +51,22 @@ var (
 	everything = metav1.ListOptions{}
 )
 
-func newArena(t *testing.T) *arena {
+func newArena(t *testing.T, version string) *arena {
+	controllers, fixtures := "--controllers=-nodelifecycle,-attachdetach,-pv-protection,-pvc-protection,-podgc,-ttl,-daemonset,-disruption", arenaFixtures
+	if version != lab.Oldest {
+		controllers, fixtures = controllers+",-taint-eviction-controller", fixtures+newerFixtures
+	}
 	c := lab.StartCluster(t, lab.ClusterOptions{
+		Version:         version,
 		APIServerFlags:  []string{"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection"},
-		ControllerFlags: []string{"--controllers=-nodelifecycle,-taint-eviction-controller,-attachdetach,-pv-protection,-pvc-protection,-podgc,-ttl,-daemonset,-disruption"},
+		ControllerFlags: []string{controllers},
 	})
 	c.Namespace(away)
-	c.Apply(arenaFixtures)
+	c.Apply(fixtures)
 	return &arena{c, t}
 }
+
+func (a *arena) newCase(seed uint64) *schedulingCase { return newSchedulingCase(seed, a.Version) }
 
 func (a *arena) must(err error) {
 	a.t.Helper()
@@ -89,9 +105,11 @@ func (a *arena) clear() {
 func (a *arena) build(c *schedulingCase) {
 	a.clear()
 	ctx, core := a.t.Context(), a.Client.CoreV1()
-	for i, node := range c.Nodes {
+	for _, node := range c.Nodes {
 		a.must(errorOf(core.Nodes().Create(ctx, node, create)))
-		a.must(errorOf(a.Client.StorageV1().CSINodes().Create(ctx, c.CSINodes[i], create)))
+	}
+	for _, node := range c.CSINodes {
+		a.must(errorOf(a.Client.StorageV1().CSINodes().Create(ctx, node, create)))
 	}
 	for _, volume := range c.Volumes {
 		a.must(errorOf(core.PersistentVolumes().Create(ctx, volume, create)))
@@ -115,6 +133,23 @@ func (a *arena) build(c *schedulingCase) {
 			return err
 		})
 	}
+	for _, pod := range c.Nominees {
+		a.nominate(pod)
+	}
+}
+
+// nominate waits for the scheduler to fail the pod, so that its own write of the status comes first.
+func (a *arena) nominate(pod *corev1.Pod) {
+	ctx, pods := a.t.Context(), a.Client.CoreV1().Pods(pod.Namespace)
+	a.must(errorOf(pods.Create(ctx, pod, create)))
+	lab.Eventually(a.t, "a pod to be nominated", func() error {
+		got, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+		if err != nil || schedulerMessage(got) == "" {
+			return errors.Join(err, errors.New("the scheduler has not tried it"))
+		}
+		got.Status.NominatedNodeName = pod.Status.NominatedNodeName
+		return errorOf(pods.UpdateStatus(ctx, got, metav1.UpdateOptions{}))
+	})
 }
 
 func (a *arena) createSubject(c *schedulingCase) {

@@ -29,8 +29,13 @@ type schedulingCase struct {
 	Volumes    []*corev1.PersistentVolume
 	Claims     []*corev1.PersistentVolumeClaim
 	Residents  []*corev1.Pod
-	Owner      string
-	Subject    corev1.PodTemplateSpec
+	Nominees   []*corev1.Pod
+	// Recovered holds the nodes that are down as they were before, and the node that an empty pool would have.
+	Recovered []*corev1.Node
+	Owner     string
+	Subject   corev1.PodTemplateSpec
+	// oldest leaves out what Kubernetes 1.17 refuses or ignores. Fields that it does not know, it drops by itself.
+	oldest bool
 }
 
 func oneOf[T any](c *schedulingCase, choices ...T) T { return choices[c.IntN(len(choices))] }
@@ -41,8 +46,8 @@ func (c *schedulingCase) amount(choices ...string) resource.Quantity {
 	return resource.MustParse(oneOf(c, choices...))
 }
 
-func newSchedulingCase(seed uint64) *schedulingCase {
-	c := &schedulingCase{Rand: rand.New(rand.NewPCG(seed, 0))}
+func newSchedulingCase(seed uint64, version string) *schedulingCase {
+	c := &schedulingCase{Rand: rand.New(rand.NewPCG(seed, 0)), oldest: version == lab.Oldest}
 	for i := range 1 + c.IntN(5) {
 		c.Nodes = append(c.Nodes, c.node(fmt.Sprintf("n%d-%d", seed, i)))
 	}
@@ -58,11 +63,15 @@ func newSchedulingCase(seed uint64) *schedulingCase {
 	}
 	demands := []func(*corev1.PodSpec){
 		c.wantResources, c.wantResources, c.wantLabels, c.wantNodeAffinity, c.wantPort, c.wantVolume, c.wantVolume,
-		c.wantSpread, c.wantSpread, c.wantCompany, c.wantSolitude, c.wantRarities,
+		c.wantCompany, c.wantSolitude, c.wantRarities,
+	}
+	if !c.oldest {
+		demands = append(demands, c.wantSpread, c.wantSpread)
 	}
 	for _, i := range c.Perm(len(demands))[:1+c.IntN(4)] {
 		demands[i](spec)
 	}
+	c.addTrouble(seed)
 	return c
 }
 
@@ -145,7 +154,7 @@ func (c *schedulingCase) wantResources(spec *corev1.PodSpec) {
 			spec.InitContainers = append(spec.InitContainers, init)
 		}
 	}
-	if c.chance(20) {
+	if c.chance(20) && !c.oldest {
 		spec.RuntimeClassName = new("sandboxed")
 	}
 }
@@ -228,7 +237,9 @@ func (c *schedulingCase) wantRarities(spec *corev1.PodSpec) {
 	case 1:
 		spec.SchedulerName = "nobody"
 	case 2:
-		spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: new(oneOf(c, "absent", "unallocated"))}}
+		if !c.oldest {
+			spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: new(oneOf(c, "absent", "unallocated"))}}
+		}
 	}
 }
 
@@ -263,7 +274,9 @@ func (c *schedulingCase) volume(claim *corev1.PersistentVolumeClaim, zone string
 
 func (c *schedulingCase) boundClaim(namespace, zone string) string {
 	claim := c.claim(namespace, "")
-	claim.Spec.AccessModes[0] = oneOf(c, corev1.ReadWriteOnce, corev1.ReadWriteOncePod)
+	if c.chance(50) && !c.oldest {
+		claim.Spec.AccessModes[0] = corev1.ReadWriteOncePod
+	}
 	claim.Spec.VolumeName = c.volume(claim, zone).Name
 	return claim.Name
 }

@@ -3,14 +3,11 @@
 package e2e
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,11 +18,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/testenv/lab"
 	"k8sdiag/kube"
 )
 
 var (
 	differentialCases  = flag.Uint64("differential.cases", 200, "how many random cases to put to the real scheduler")
+	differentialOldest = flag.Uint64("differential.oldest", 20, "how many to put to that of Kubernetes "+lab.Oldest)
 	differentialArenas = flag.Uint64("differential.arenas", 3, "how many control planes to use at once")
 	differentialSeed   = flag.Uint64("differential.seed", 1, "the seed of the first case; each case has the next")
 )
@@ -34,33 +33,50 @@ var (
 type differentialTally struct {
 	sync.Mutex
 	cases, fitting, withFix, deadEnds, fixes, repeated int
+	nominated, troubled                                int
 	causes                                             map[diagnose.Code]int
+	kinds                                              map[string]int
 }
 
 func TestPendingAgreesWithTheRealScheduler(t *testing.T) {
-	t.Parallel()
-	tally := &differentialTally{causes: map[diagnose.Code]int{}}
+	onBothVersions(t, func(t *testing.T, version string) {
+		if version == lab.Oldest {
+			runCases(t, version, *differentialOldest)
+		} else {
+			runCases(t, version, *differentialCases)
+		}
+	})
+}
+
+func runCases(t *testing.T, version string, cases uint64) {
+	// Fewer cases than this do not repay the start of another control plane.
+	const perArena = 50
+	tally := &differentialTally{causes: map[diagnose.Code]int{}, kinds: map[string]int{}}
 	t.Cleanup(func() {
 		blocked := max(1, tally.cases-tally.fitting)
 		t.Logf("%d cases agree (%d fit); %d of the %d blocked have a checked fix (%.1f%%); all %d checked fixes were run and bound the pod; %d questions were put again",
 			tally.cases, tally.fitting, tally.withFix, blocked, 100*float64(tally.withFix)/float64(blocked), tally.fixes, tally.repeated)
 		t.Logf("%d need storage, a device, capacity of which none is left, or a change to another workload; of the others %.1f%% have a checked fix",
 			tally.deadEnds, 100*float64(tally.withFix)/float64(max(1, blocked-tally.deadEnds)))
-		t.Logf("first findings: %v", tally.causes)
+		t.Logf("%d cases had nominated pods, and %d blocked ones a node that is down or an empty pool", tally.nominated, tally.troubled)
+		t.Logf("first findings: %v; first fixes: %v", tally.causes, tally.kinds)
 	})
 	var taken atomic.Uint64
 	// The scheduler counts every node of its cluster, so cases that run at once need a cluster each.
-	for range min(*differentialArenas, *differentialCases) {
+	for range min(*differentialArenas, (cases+perArena-1)/perArena) {
 		t.Run("arena", func(t *testing.T) {
 			t.Parallel()
-			a := newArena(t)
-			for n := taken.Add(1); n <= *differentialCases; n = taken.Add(1) {
+			a := newArena(t, version)
+			for n := taken.Add(1); n <= cases; n = taken.Add(1) {
 				seed := *differentialSeed + n - 1
 				if err := a.judge(seed, tally); err != nil {
 					t.Errorf("seed %d: %v", seed, err)
-					if text, _ := yaml.Marshal(newSchedulingCase(seed)); *differentialCases == 1 {
+					if text, _ := yaml.Marshal(a.newCase(seed)); cases == 1 {
 						t.Logf("%s", text)
 					}
+				}
+				if n%250 == 0 {
+					t.Logf("%d of %d cases", n, cases)
 				}
 			}
 		})
@@ -89,11 +105,20 @@ func (a *arena) judge(seed uint64, tally *differentialTally) error {
 			return fmt.Errorf("%s\n%s\n%w", fix.Description, strings.Join(fix.Commands, "\n"), err)
 		}
 	}
+	if err := a.judgePrice(seed, report); err != nil {
+		return err
+	}
 	tally.Lock()
 	defer tally.Unlock()
 	code := report.Cause().Code
 	tally.cases, tally.fixes, tally.repeated = tally.cases+1, tally.fixes+len(checked), tally.repeated+repeated
 	tally.causes[code]++
+	c := a.newCase(seed)
+	tally.nominated += min(len(c.Nominees), 1)
+	if len(report.Fixes) > 0 && code != diagnose.CodeFits {
+		tally.troubled += min(len(c.Recovered), 1)
+		tally.kinds[string(report.Fixes[0].Kind)]++
+	}
 	switch {
 	case code == diagnose.CodeFits:
 		tally.fitting++
@@ -123,84 +148,16 @@ func deadEnd(r diagnose.Report) bool {
 // objects just made, so a disagreement counts only if it stays after a pause.
 func (a *arena) compare(seed uint64) (report diagnose.Report, repeated int, err error) {
 	for i, pause := range []time.Duration{0, 500 * time.Millisecond, 3 * time.Second} {
-		c := newSchedulingCase(seed)
+		c := a.newCase(seed)
 		a.build(c)
 		time.Sleep(pause)
 		s, pod := a.submit(c)
 		report = diagnose.Pending(s, s.Pod(pod.Namespace, pod.Name), diagnose.Options{})
-		if err = disagreement(report, pod); err == nil {
+		if err = disagreement(report, pod, a.Version); err == nil {
 			return report, i, nil
 		}
 	}
 	return report, 0, fmt.Errorf("%w\nwe say: %s\n%+v", err, report.Summary, report.Nodes)
-}
-
-var countedReason = regexp.MustCompile(`^(\d+) (.*)`)
-
-// disagreement reads the scheduler's message with code of its own, so that our parser is not the judge.
-func disagreement(r diagnose.Report, pod *corev1.Pod) error {
-	message := schedulerMessage(pod)
-	if fits := r.Cause().Code == diagnose.CodeFits; fits != (pod.Spec.NodeName != "") {
-		return fmt.Errorf("the scheduler chose node %q, and says %q", pod.Spec.NodeName, message)
-	} else if fits {
-		return nil
-	}
-	hasFinding := func(codes ...diagnose.Code) bool {
-		return slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return slices.Contains(codes, f.Code) })
-	}
-	_, reasons, tried := strings.Cut(message, " nodes are available: ")
-	reasons, _, _ = strings.Cut(reasons, ". ")
-	theirs := map[string]int{}
-	for reason := range strings.SplitSeq(strings.TrimSuffix(reasons, "."), ", ") {
-		if m := countedReason.FindStringSubmatch(reason); m != nil {
-			theirs[m[2]], _ = strconv.Atoi(m[1])
-		}
-	}
-	switch {
-	case !tried && hasFinding(diagnose.CodeSchedulingGate, diagnose.CodeSchedulerName, diagnose.CodeResourceClaim):
-	case len(theirs) == 0 && strings.Contains(strings.ToLower(reasons), "persistentvolumeclaim") && hasFinding(diagnose.CodeVolume):
-	case len(theirs) == 0 && strings.Contains(reasons, "device class") && hasFinding(diagnose.CodeResourceClaim):
-	case !maps.Equal(theirs, firstBlockers(r)) || len(theirs) == 0:
-		return fmt.Errorf("the scheduler says %q, and our first blockers are %v", message, firstBlockers(r))
-	}
-	return nil
-}
-
-// firstBlockers counts, for each node, the reasons of the first filter that fails.
-func firstBlockers(r diagnose.Report) map[string]int {
-	filterOf := func(b diagnose.Blocker) string {
-		switch {
-		case b.Code == diagnose.CodeResources || b.Code == diagnose.CodePodLimit:
-			return "NodeResourcesFit"
-		case strings.Contains(b.Reason, "PersistentVolume's node affinity") || strings.Contains(b.Reason, "persistent volumes to bind"):
-			return "VolumeBinding"
-		}
-		return b.Reason
-	}
-	counts := map[string]int{}
-	for _, node := range r.Nodes {
-		reasons := map[string]bool{}
-		// We list a claim that cannot be allocated first, as it holds for every node; its filter runs last.
-		if len(node.Blockers) > 1 && node.Blockers[0].Code == diagnose.CodeResourceClaim {
-			node.Blockers = node.Blockers[1:]
-		}
-		for _, b := range node.Blockers {
-			if filterOf(b) == filterOf(node.Blockers[0]) && !reasons[b.Reason] {
-				reasons[b.Reason] = true
-				counts[b.Reason]++
-			}
-		}
-	}
-	return counts
-}
-
-func schedulerMessage(pod *corev1.Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return cmp.Or(c.Message, c.Reason)
-		}
-	}
-	return ""
 }
 
 // submit creates the subject. It returns the cluster as it was before the scheduler spoke, and the pod after that.
