@@ -47,11 +47,7 @@ func TestCases(t *testing.T) {
 		t.Fatal("no cases")
 	}
 	for _, file := range files {
-		name := filepath.Base(filepath.Dir(file))
-		t.Run(name, func(t *testing.T) {
-			if name == "autoscaler-scale-from-zero" || name == "volcano-podgroup-not-admitted" {
-				t.Skip("not answered rightly yet")
-			}
+		t.Run(filepath.Base(filepath.Dir(file)), func(t *testing.T) {
 			t.Parallel()
 			var c caseFile
 			data, err := os.ReadFile(file)

@@ -57,7 +57,7 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 		if p.Signal.Kind != rules.WorkloadProblem {
 			roots = []kube.Ref{kube.Ref(culprit)}
 		}
-	case report.KindRegistry:
+	case report.KindRegistry, scheduling.KindScaleUp, scheduling.KindNodePool, scheduling.KindQueue:
 	default:
 		return
 	}

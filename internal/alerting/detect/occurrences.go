@@ -54,7 +54,7 @@ func Eviction(s *kube.Snapshot, d kube.Departure, exit eviction.Exit) Problem {
 	}
 	p.Signal.Cluster = s.Cluster
 	p.setCause(cause)
-	p.Signal.Eviction = rules.EvictionFacts{Actor: exit.Actor, Planned: exit.Planned, NodeAnnounced: leftWithNotice(s, d, cause.Code)}
+	p.Signal.Eviction = rules.EvictionFacts{Actor: exit.Actor, Planned: exit.Planned, NodeAnnounced: cause.Detail == eviction.DetailSpotInterruption || leftWithNotice(s, d, cause.Code)}
 	p.Signal.Pod.Retrying = cause.Code != report.CodeAdmissionRejected && hasRetries(s, d.Pod)
 	if d.Node != nil {
 		p.Signal.NodeLabels = d.Node.Labels

@@ -106,8 +106,14 @@ func (c *departureCase) apiEviction(confidence report.Confidence) *departureCaus
 	}
 	e.Cite(announced)
 	e.Cite(c.nodeEvent("DisruptionTerminating", "ScaleDown"))
-	e.Cite(c.nodeEvent("SpotInterrupted"))
-	c.adviseOnEviction(&e, tool)
+	if forcedByKarpenter(announced) {
+		if c.spotNotice() == nil {
+			e.Note("Karpenter did not choose this moment: the node expired, was unhealthy or interrupted, or was deleted, and no annotation prevents that")
+		}
+		c.adviseOnEviction(&e, "")
+	} else {
+		c.adviseOnEviction(&e, tool)
+	}
 	actor := strings.TrimPrefix(tool, "the ")
 	if actor == "" && c.removal != nil {
 		actor = c.removal.Writer.Name

@@ -97,7 +97,6 @@ func (c *departureCase) nodeDeletion(confidence report.Confidence) *departureCau
 		"The Node %s was deleted while the pod was on it, so the pod garbage collector (PodGC) removes the pod, with no grace period.", c.nodeName())
 	e.Cite(c.nodeEvent("DeletingNode"))
 	e.Cite(c.nodeEvent("RemovingNode"))
-	e.Cite(c.nodeEvent("SpotInterrupted"))
 	// A drain leaves the node's own pods behind, and they go with it.
 	planned := inspect.BelongsToNode(c.Pod) || c.Node != nil && inspect.NodeRemover(c.Node) != ""
 	if !planned {

@@ -99,10 +99,10 @@ func (c *departureCase) cause() departureCause {
 	sources := []func() *departureCause{c.byKubelet, c.finishedFirst, c.byCondition, c.stillHere, c.byAudit, c.byEvents, c.byCircumstance}
 	for _, source := range sources {
 		if cause := source(); cause != nil {
-			return *cause
+			return c.withInterruption(*cause)
 		}
 	}
-	return c.unexplained()
+	return c.withInterruption(c.unexplained())
 }
 
 // answer is for a person, and so can afford to look at the workload's other evictions.

@@ -2,7 +2,9 @@ package scheduling
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -10,6 +12,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -118,4 +121,38 @@ func (t *trial) unallocated(claim *resourcev1.ResourceClaim) {
 	default:
 		t.unchecked = append(t.unchecked, unseen{report.KindGap(t.s, "ResourceSlice"), problem + "; whether a node has a free device for it is known only to the scheduler"})
 	}
+}
+
+// deviceClassPrefix starts the resource name that every DeviceClass has.
+const deviceClassPrefix = "deviceclass.resource.kubernetes.io/"
+
+// leftToDeviceClass reports an extended resource that a DeviceClass may stand behind, so that no node need list it,
+// and notes what is known of it. DeviceClasses are not read, but the scheduler calls a resource insufficient only if there is none.
+func (t *trial) leftToDeviceClass(name corev1.ResourceName) bool {
+	if !strings.Contains(string(name), "/") || t.verdict().mentions(reasonShort(string(name))) ||
+		slices.ContainsFunc(t.nodes, func(n *kube.Node) bool { return n.Capacity.Get(name) > 0 || n.Allocatable.Get(name) > 0 }) {
+		return false
+	}
+	switch {
+	case len(t.pod.Spec.ResourceClaims) == 0 && t.schedulerSays(reasonNoDevice.text):
+		problem := string(name) + " comes from a DeviceClass, and the scheduler finds no free device of that class on a node that the pod may use"
+		t.podWide = append(t.podWide, deviceUnavailable{reasonNoDevice, problem})
+	case strings.HasPrefix(string(name), deviceClassPrefix), t.s.Version.Major > 0 && t.atLeast(36) && !t.mistypedResource(name):
+		t.unchecked = append(t.unchecked, unseen{report.KindGap(t.s, "DeviceClass"), "Whether a DeviceClass provides " + string(name) + ", which no node lists as its own: DeviceClasses are not read"})
+	default:
+		return false
+	}
+	return true
+}
+
+// mistypedResource reports a name that no node offers, and that is a typo of one on offer.
+func (t *trial) mistypedResource(name corev1.ResourceName) bool {
+	offered := map[string]bool{}
+	for _, n := range t.nodes {
+		for other := range n.Allocatable.Scalar {
+			offered[string(other)] = true
+		}
+	}
+	_, mistyped := typo.Among(string(name), slices.Sorted(maps.Keys(offered)), typo.OfKey)
+	return mistyped && !offered[string(name)]
 }

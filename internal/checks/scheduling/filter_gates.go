@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -65,7 +66,7 @@ type schedulerMissing struct {
 
 func (t *trial) checkSchedulerName() {
 	name := t.pod.Spec.SchedulerName
-	if name == "" || name == corev1.DefaultSchedulerName || t.subject.NodeName != "" || len(t.subject.Spec.SchedulingGates) > 0 || t.schedulerLooked() {
+	if name == "" || name == corev1.DefaultSchedulerName || name == fargateScheduler || t.subject.NodeName != "" || len(t.subject.Spec.SchedulingGates) > 0 || t.schedulerLooked() {
 		return
 	}
 	if !t.schedulerAlive(name) {
@@ -73,16 +74,19 @@ func (t *trial) checkSchedulerName() {
 	}
 }
 
-// schedulerLooked reports whether any scheduler has left a trace on the subject.
+// schedulerLooked reports whether any scheduler has left a trace on the subject or its gang.
 func (c *cluster) schedulerLooked() bool {
-	return c.subject.Conditions.Get("PodScheduled").Status != "" || inspect.LastEvent(c.s, c.subject, "FailedScheduling") != nil
+	return c.subject.Conditions.Get("PodScheduled").Status != "" || len(c.groupEvents()) > 0 ||
+		slices.ContainsFunc(inspect.PodEvents(c.s, c.subject, "FailedScheduling"), func(e *kube.Event) bool { return !fromKarpenter(e) })
 }
 
-// schedulerAlive reports whether the scheduler has handled a pod made after the subject.
+// schedulerAlive reports whether the scheduler has handled another pod since the subject was made.
 func (c *cluster) schedulerAlive(name string) bool {
 	for p := range c.s.Pods() {
-		if p.Spec.SchedulerName == name && p.Created.After(c.subject.Created) && len(p.Spec.SchedulingGates) == 0 &&
-			p.Conditions.Get("PodScheduled").Status != "" {
+		if p.Spec.SchedulerName != name || len(p.Spec.SchedulingGates) > 0 || p.NodeNameGiven {
+			continue
+		}
+		if scheduled := p.Conditions.Get("PodScheduled"); scheduled.Status != "" && inspect.Later(p.Created, scheduled.Since).After(c.subject.Created) {
 			return true
 		}
 	}

@@ -24,7 +24,7 @@ type insufficient struct {
 func (t *trial) resourceFilter() filter {
 	requests := t.pod.Spec.Requests
 	names := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
-	names = append(names, slices.Sorted(maps.Keys(requests.Scalar))...)
+	names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(requests.Scalar)), t.leftToDeviceClass)...)
 	return func(n *kube.Node, d podDelta, out []failure) []failure {
 		requested := t.s.Requested(n.Name)
 		for _, name := range names {

@@ -18,6 +18,8 @@ type schedulerMessage struct {
 	counts []reasonCount
 	// preemption is what follows "preemption: ".
 	preemption string
+	// foreign is set for another scheduler's words, or words about a gang. They count no nodes, and have no reasons to hold against ours.
+	foreign bool
 }
 
 // reasonCount is one reason of a message. nodes is 0 where it has no count.

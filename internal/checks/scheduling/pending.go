@@ -4,10 +4,12 @@
 package scheduling
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"k8sdiag/internal/checks/startup"
@@ -33,9 +35,13 @@ func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 	t.admitPartialView(unexplained)
 
 	var before, after string
+	relayed := false
 	switch {
+	case t.forFargate():
+		t.explainFargate(&r)
 	case len(t.podWide) == 0 && t.onlySchedulerKnows(survey, unexplained):
 		t.relayScheduler(&r, unexplained)
+		relayed = true
 	case len(t.podWide) == 0 && len(t.nodes) == 0:
 		t.explainNoNodes(&r)
 	case len(survey.fitting) > 0:
@@ -43,19 +49,33 @@ func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 		r.Fixes = append(t.repairFitting(survey), r.Fixes...)
 	default:
 		before, after = t.explainBlocked(&r, survey, verdict)
-		after += t.blamePoolLimit(&r)
 	}
+	before, after = t.heedOthers(&r, survey, before, after)
 	state := " has been Pending" + report.PodAge(s, p)
 	if !p.Deleting.IsZero() {
 		state = " is being deleted, and never got a node"
 	}
 	report.Summarize(&r, report.PodAndOwner(p.Ref(), s.TopOwner(p))+state, before, after)
-	t.addSchedulerSection(&r, survey, verdict, unexplained)
-	t.addProgress(&r)
+	t.addSchedulerSection(&r, survey, unexplained, relayed)
 	for _, u := range slices.Concat(t.unchecked, t.remarks) {
 		report.Admit(&r, u.gap, u.text)
 	}
 	return r
+}
+
+// heedOthers lets Fargate, a queue, a preemption or an autoscaler have the first word, where the pod waits for one of them.
+func (t *trial) heedOthers(r *report.Report, survey *nodeSurvey, before, after string) (string, string) {
+	if t.forFargate() || len(survey.fitting) == 0 && t.strandedAmongFargate(r) {
+		t.unchecked, t.remarks = nil, nil
+		return "", ""
+	}
+	if t.heedQueue(r, survey) {
+		before, after = "", ""
+	}
+	if r.Progress = t.preemption(); r.Progress != "" {
+		return before, after
+	}
+	return t.heedAdder(r, survey, before, after)
 }
 
 // admitPartialView notes the pods that were not read, which may fill any node.
@@ -107,6 +127,10 @@ func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedul
 	case t.unattended():
 		cause, confidence, detail = cause+", but no scheduler has looked at it or at any later pod, so the scheduler has probably stopped", report.Inferred, DetailSchedulerStopped
 		r.Facts.Culprit, r.Facts.Fault, r.Fixes = report.Culprit(DefaultScheduler), "the scheduler has stopped", checkLease
+	case !t.schedulerLooked() && t.s.Now.Sub(t.subject.Created).Minutes() >= 1 && (!forDefaultScheduler(t.subject) || podGroup(t.subject).Name != "" && t.schedulerAlive(t.pod.Spec.SchedulerName)):
+		name := cmp.Or(t.pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
+		cause, confidence = cause+", but scheduler "+name+", which places other pods, has said nothing of this one; it may wait in a queue or for its gang", report.Inferred
+		r.Fixes = []report.Fix{report.Advice("Look for the pod in the queues and the log of " + name + ".")}
 	case !t.schedulerLooked() && t.s.Now.Sub(t.subject.Created).Minutes() >= 1:
 		cause, confidence, r.Fixes = cause+", but no scheduler has looked at it, so the scheduler may be down or far behind", report.Inferred, checkLease
 	default:

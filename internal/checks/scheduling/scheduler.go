@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
@@ -19,7 +18,8 @@ func (c *cluster) verdict() schedulerMessage {
 		if condition := c.subject.Conditions.Get("PodScheduled"); condition.Status == "False" {
 			message = condition.Message
 		}
-		if e := inspect.LastEvent(c.s, c.subject, "FailedScheduling"); message == "" && e != nil && e.Component != "karpenter" && c.subject.NodeName == "" && !strings.HasPrefix(e.Message, "skip schedule") {
+		e := inspect.NewestEvent(inspect.PodEvents(c.s, c.subject, "FailedScheduling"), func(e *kube.Event) bool { return !fromKarpenter(e) })
+		if message == "" && e != nil && c.subject.NodeName == "" && !strings.HasPrefix(e.Message, "skip schedule") {
 			message = e.Message
 		}
 		// A pod keeps the gates' condition until the scheduler first fails it.
@@ -27,8 +27,21 @@ func (c *cluster) verdict() schedulerMessage {
 			message = ""
 		}
 		c.message = new(parseMessage(message))
+		if c.speaksOtherwise(*c.message) {
+			c.message.foreign, c.message.nodes, c.message.counts = true, -1, nil
+		}
 	}
 	return *c.message
+}
+
+// speaksOtherwise reports a message that is about a queue or a gang, or in the words of another scheduler than Kubernetes' own.
+func (c *cluster) speaksOtherwise(v schedulerMessage) bool {
+	other := !forDefaultScheduler(c.subject)
+	if v.text == "" || !other && podGroup(c.subject).Name == "" {
+		return false
+	}
+	detail, _ := queueReason([]string{v.text})
+	return detail != "" || other && v.nodes < 0 && !slices.Contains([]reason{reasonGate, reasonNoNodes, reasonClaim, reasonUnbound}, reasonOf(v.text))
 }
 
 func (c *cluster) schedulerSays(phrase string) bool {
@@ -36,7 +49,7 @@ func (c *cluster) schedulerSays(phrase string) bool {
 }
 
 func (t *trial) hiddenNote(f failure, v schedulerMessage) string {
-	if v.text == "" || v.mentions(f.reason()) || f.reason() == reasonScheduler {
+	if v.text == "" || v.foreign || v.mentions(f.reason()) || f.reason() == reasonScheduler {
 		return ""
 	}
 	return " (the scheduler's message hides this one)"
@@ -67,11 +80,19 @@ func (t *trial) relayScheduler(r *report.Report, unexplained []reasonCount) {
 	}
 }
 
-func (t *trial) addSchedulerSection(r *report.Report, survey *nodeSurvey, v schedulerMessage, unexplained []reasonCount) {
+func (t *trial) addSchedulerSection(r *report.Report, survey *nodeSurvey, unexplained []reasonCount, relayed bool) {
+	v := t.verdict()
 	if v.text == "" {
 		return
 	}
 	lines := []string{t.o.Quote(v.text)}
+	if v.foreign || r.Cause().Code == CodeFargate {
+		// Another scheduler's words may hold values in any form, and the answer may have quoted them.
+		if (!v.foreign || !t.o.HideValues) && !strings.Contains(r.Summary, lines[0]) {
+			report.AddLines(r, "The scheduler says", lines)
+		}
+		return
+	}
 	var hidden []string
 	for reason := range survey.failing {
 		if !v.mentions(reason) && reason != reasonScheduler && reason != reasonPinned {
@@ -85,44 +106,10 @@ func (t *trial) addSchedulerSection(r *report.Report, survey *nodeSurvey, v sche
 	case !t.s.Covers(kube.KindNode), len(t.nodes) == 0 && v.mentions(reasonNoNodes):
 	case v.nodes >= 0 && v.nodes != len(t.nodes):
 		lines = append(lines, fmt.Sprintf("It disagrees with this answer: it counts %s, and %d were read. Nodes may have come or gone since.", words.Count(v.nodes, "node"), len(t.nodes)))
-	case len(unexplained) > 0:
+	case len(unexplained) > 0 && !relayed:
 		lines = append(lines, fmt.Sprintf("It disagrees with this answer on “%s”. Its message may be older than a change, or rest on something that was not checked.", t.o.Quote(unexplained[0].text)))
 	}
 	report.AddLines(r, "The scheduler says", lines)
-}
-
-// scaleUpTimeout is the cluster autoscaler's default --max-node-provision-time.
-const scaleUpTimeout = 15 * time.Minute
-
-// addProgress says what is already making room for the pod, or has declined to.
-func (t *trial) addProgress(r *report.Report) {
-	r.Progress = t.preemption()
-	e := inspect.LastEvent(t.s, t.subject, "TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp", "Nominated")
-	for _, refusal := range inspect.PodEvents(t.s, t.subject, "FailedScheduling") {
-		if refusal.Component == "karpenter" && (e == nil || refusal.Last.After(e.Last)) {
-			e = refusal
-		}
-	}
-	if e == nil {
-		return
-	}
-	who, said := "The cluster autoscaler", ": "+t.o.Quote(e.Message)
-	if e.Reason == "Nominated" || e.Component == "karpenter" {
-		who = "Karpenter"
-	}
-	// These messages name pools, and the values of labels and taints, in no fixed form.
-	if t.o.HideValues {
-		said = ""
-	}
-	switch age := t.s.Now.Sub(e.Last); {
-	case e.Reason != "TriggeredScaleUp" && e.Reason != "Nominated":
-		report.AddLines(r, "Autoscaler", []string{who + " is adding no node for it" + said + "."})
-	case age > scaleUpTimeout:
-		line := fmt.Sprintf("%s asked for a node %s ago, and none that fits has come%s.", who, words.Duration(age), said)
-		report.AddLines(r, "Autoscaler", []string{report.WithAge(r, line)})
-	case r.Progress == "":
-		r.Progress = who + " is adding a node" + said + "."
-	}
 }
 
 // preemption describes a nomination, as long as it can still come true.

@@ -52,6 +52,10 @@ func (t *trial) survey(r *report.Report) *nodeSurvey {
 		}
 		own := nodeGroup{node: n}
 		key = key[:0]
+		// A Fargate node is made for one pod, and so is close for no other.
+		if fargateNode(n) {
+			own.distance, key = distanceClosed, append(key, fargateKey...)
+		}
 		for _, f := range failures[len(t.podWide):] {
 			if mirrors(f, own.failures) {
 				continue

@@ -59,7 +59,7 @@ func awaitsFirstLook(s *kube.Snapshot, p *kube.Pod) bool {
 	if p.NodeName != "" || !p.Deleting.IsZero() || p.Created.IsZero() || (&cluster{s: s, subject: p}).schedulerLooked() {
 		return false
 	}
-	return forDefaultScheduler(p) && len(p.Spec.SchedulingGates)+len(p.Spec.ResourceClaims) == 0 && p.Spec.SchedulingGroup == nil
+	return forDefaultScheduler(p) && len(p.Spec.SchedulingGates)+len(p.Spec.ResourceClaims) == 0 && p.Spec.SchedulingGroup == nil && podGroup(p).Name == ""
 }
 
 // unattended reports whether the subject waits for a scheduler that has stopped.

@@ -12,6 +12,7 @@ import (
 	"k8sdiag/internal/checks/containers"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -70,6 +71,10 @@ func (c *workloadCase) job(w *kube.Workload) report.Explanation {
 	case jobEnded(w):
 		e = report.Explain(report.CodeHealthy, report.Confirmed, "it completed", "Job %s completed.", w.Name)
 	case jobSuspended(w):
+		if queued, ok := scheduling.HeldByKueue(c.s, w, c.o); ok {
+			e = queued
+			break
+		}
 		e = report.Explain(report.CodeRolloutPaused, report.Confirmed, "it is suspended", "Job %s is suspended (spec.suspend), by a person or by a queue such as Kueue, and runs no pod.", w.Name)
 		e.Advise("Unless a queue manages it, resume it.", c.o.Kubectl(w.Namespace, "patch", report.KubectlTarget(w.Ref()), "-p", `{"spec":{"suspend":false}}`))
 	case spec.Parallelism != nil && *spec.Parallelism == 0:
