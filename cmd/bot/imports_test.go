@@ -21,7 +21,7 @@ var layers = []string{
 	"checks/impact checks/patch checks/typo checks/writers",
 	"checks/service",
 	"checks/webhook checks/autoscaler", "checks/deletion",
-	"checks/replicas",
+	"checks/replicas checks/fleet",
 	"checks/logged",
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers checks/change", "checks/eviction",

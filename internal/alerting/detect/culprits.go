@@ -7,10 +7,12 @@ import (
 
 	"k8sdiag/internal/checks/controlplane"
 	"k8sdiag/internal/checks/deletion"
+	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/checks/webhook"
+	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -21,6 +23,14 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 	culprit := facts.Culprit
 	// A Job stays failed long after its culprit is mended.
 	if p.Signal.Cause == string(report.CodeJobFailed) || p.Signal.Kind == rules.PodMisplaced {
+		return
+	}
+	// Only the diagnosis knows that a node which is down would take the pod.
+	if n := s.Node(facts.Behind.Name); n != nil && facts.Behind.Kind == kube.KindNode && !n.Ready() && p.Since.Sub(notReadySince(n)) < staleOutage {
+		p.BecauseOf = n.Name
+	}
+	if fleet.Shared(report.Detail(p.Signal.Detail)) {
+		p.blameShared(culprit)
 		return
 	}
 	var roots []kube.Ref
@@ -57,7 +67,11 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 		if p.Signal.Kind != rules.WorkloadProblem {
 			roots = []kube.Ref{kube.Ref(culprit)}
 		}
-	case report.KindRegistry, scheduling.KindScaleUp, scheduling.KindNodePool, scheduling.KindQueue:
+	case kube.KindNamespace:
+		if p.Signal.Kind != rules.WorkloadProblem {
+			return
+		}
+	case "ServiceAccount", "PriorityClass", "RuntimeClass", workload.KindPolicy, report.KindRegistry, scheduling.KindScaleUp, scheduling.KindNodePool, scheduling.KindQueue:
 	default:
 		return
 	}
@@ -80,6 +94,14 @@ func servers(s *kube.Snapshot, ref kube.Ref) []kube.Ref {
 func (p *Problem) blamePlugin(s *kube.Snapshot, n *kube.Node, o report.Options) {
 	if plugin, failing := node.FailingPlugin(s, n); failing {
 		p.blame(s, report.Facts{Culprit: o.Blame(plugin)})
+	}
+}
+
+// blameShared takes a culprit that many nodes suffer from. If that is a workload, its own trouble explains the rest.
+func (p *Problem) blameShared(culprit report.Culprit) {
+	p.Culprit, p.Signal.Culprit = culprit, culprit.Label()
+	if ref := kube.Ref(culprit); ref.Namespace != "" && ref != p.About {
+		p.Roots = []kube.Ref{ref}
 	}
 }
 

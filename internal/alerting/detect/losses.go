@@ -7,6 +7,13 @@ import (
 	"k8sdiag/kube"
 )
 
+const (
+	// displacement is how long after a node's loss its pods are evicted and replaced, at most.
+	displacement = 15 * time.Minute
+	// staleOutage is the age from which a node's thread would bury a new problem.
+	staleOutage = 24 * time.Hour
+)
+
 // losses lists, for each workload, the nodes that are down and have or had pods of it.
 type losses map[kube.Ref][]loss
 
@@ -41,10 +48,10 @@ func lossesOf(s *kube.Snapshot) losses {
 	return hit
 }
 
-// blame returns the node that went down, with pods of the workload, before its trouble began.
+// blame returns the node that went down, with pods of the workload, shortly before its trouble began.
 func (c losses) blame(workload kube.Ref, since time.Time) string {
 	for _, l := range c[workload] {
-		if !since.Before(l.at) {
+		if !since.Before(l.at) && since.Sub(l.at) <= displacement {
 			return l.node
 		}
 	}

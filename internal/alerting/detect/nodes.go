@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -24,6 +25,13 @@ var (
 func nodeProblems(ctx context.Context, in search) (found []Problem) {
 	s, absences := in.snapshot, map[string]absence{}
 	left := sync.OnceValue(func() map[string][]kube.Departure { return departuresByNode(s) })
+	shared := sync.OnceValue(func() *fleet.Survey {
+		if in.Exhaustive {
+			return fleet.NewSurvey(ctx, s, in.options)
+		}
+		unwaiting, _ := s.WithoutWaiting()
+		return fleet.NewSurvey(ctx, unwaiting, in.options)
+	})
 	for _, n := range s.Nodes() {
 		flaps := node.Flaps(ctx, s, n.Name, kube.FlapWindow)
 		if !n.Ready() {
@@ -34,7 +42,11 @@ func nodeProblems(ctx context.Context, in search) (found []Problem) {
 			p.diagnose = func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
 				return node.Outage(ctx, s, []*kube.Node{n}, o)
 			}
-			p.blamePlugin(s, n, in.options)
+			if p.blamePlugin(s, n, in.options); p.Culprit.Name == "" {
+				if cause := shared().CauseOf(n); cause != nil {
+					p.blameShared(cause.Culprit)
+				}
+			}
 			found = append(found, p)
 		}
 		if flaps >= 2 {

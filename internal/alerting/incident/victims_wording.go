@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -74,8 +75,8 @@ func Damage(victims []*Part) string {
 func Consequence(victims []*Part) string {
 	var nodes, others []*Part
 	for _, p := range victims {
-		// The only DaemonSet that a node blames is its network plugin.
-		if p.ofNode() && p.Culprit.Kind == kube.KindDaemonSet {
+		// The only other DaemonSet that a node blames is its network plugin.
+		if p.ofNode() && p.Culprit.Kind == kube.KindDaemonSet && !fleet.CloudController(p.Culprit.Name) {
 			nodes = append(nodes, p)
 		} else {
 			others = append(others, p)
@@ -167,6 +168,8 @@ func OneFix(r report.Report, victims []*Part) []report.Fix {
 	switch {
 	case perNamespace(culprit) && len(others) > 0:
 		fix.Description += fmt.Sprintf(" Do the same in %s: each namespace needs its own.", words.List(others, victimNames))
+	case culprit.Kind == kube.KindNamespace && len(alike) > 1:
+		fix.Description += fmt.Sprintf(" That is for %s alone: each workload needs its own change.", r.Subject.Name)
 	case culprit.Kind == "ResourceQuota" && len(alike) > 1 && alike[0].Signal != rules.WrongAddress:
 		fix.Description += fmt.Sprintf(" That is for %s alone: allow for %s too.", r.Subject.Name, words.Count(len(alike)-1, "more workload"))
 	}

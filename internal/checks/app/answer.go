@@ -131,6 +131,8 @@ func (v *survey) repeats(f, root verdict) bool {
 		return true
 	case f.Cause().Code == service.CodeNoEndpoints:
 		return slices.ContainsFunc(v.faults, func(other verdict) bool { return other.ref == f.Facts.Behind })
+	case root.ref.Kind == kube.KindPod && f.ref == v.workloadOf(root.ref) && strings.HasSuffix(f.Facts.Brief, root.Facts.Brief):
+		return true
 	case f.ref.Kind == kube.KindClaim:
 		return strings.Contains(root.Facts.Brief, f.ref.Name) && strings.HasSuffix(root.Facts.Brief, f.Facts.Brief)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -72,6 +73,9 @@ func causeOf(r *report.Report) cause {
 	lead := r.Cause()
 	if i := slices.IndexFunc(r.Findings, func(f report.Finding) bool { return cause{code: f.Code}.class() != unknownClass }); i >= 0 {
 		lead = r.Findings[i]
+	}
+	if fleet.Shared(lead.Detail) || r.Facts.Behind.Kind == kube.KindNode {
+		lead.Code = report.CodeOutage // whatever blocker it leads to
 	}
 	return cause{lead.Code, lead.Detail, r.Facts.Culprit}
 }

@@ -46,6 +46,7 @@ func Add(s *kube.Snapshot, r *report.Report, refs []kube.Ref, o report.Options) 
 		}
 	}
 	t.tell(r)
+	t.tellCorrection(r)
 }
 
 // With makes a check of a pod also say what changed.
@@ -72,6 +73,8 @@ type trouble struct {
 	// since is when the subject's trouble began, and zero if that is not known.
 	since time.Time
 	found []finding
+	// corrected is set if a StatefulSet's pod only has to be deleted.
+	corrected *correction
 }
 
 // finding is a change, with what follows from it for the report.
@@ -166,6 +169,9 @@ func (t *trouble) examineWorkload(ref kube.Ref, c cause) {
 		return
 	}
 	t.examineRelease(l, f)
+	if t.owns(ref) {
+		t.examineCorrection(l, f)
+	}
 	t.examineScale(l.w, f)
 	t.examineNodesOf(f.pods, f.cause)
 }

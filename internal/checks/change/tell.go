@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -17,6 +18,7 @@ func (t *trouble) tell(r *report.Report) {
 		return
 	}
 	section := report.Section{Title: "What changed"}
+	slices.SortStableFunc(t.found, func(a, b finding) int { return inspect.OneIf(t.elsewhere(a)) - inspect.OneIf(t.elsewhere(b)) })
 	for _, f := range t.found[:min(len(t.found), mostChanges)] {
 		f.Message = t.sentence(f)
 		r.Changes, section.Lines = append(r.Changes, f.Change), append(section.Lines, f.lines()...)
@@ -32,7 +34,8 @@ func (t *trouble) tell(r *report.Report) {
 func (t *trouble) blame(r *report.Report, release *release) {
 	culprit := kube.Ref(r.Facts.Culprit)
 	// For a pod without a node, the culprit is only what came closest to fitting it.
-	leads := culprit.Name == "" || culprit == release.workload || release.unscheduled
+	// A namespace's rules were there before the release that breaks them.
+	leads := culprit.Name == "" || culprit.Kind == kube.KindNamespace || culprit == release.workload || release.unscheduled
 	r.Facts.UsualStart = release.usualStart
 	if culprit.Name == "" && release.revision.Name != "" {
 		r.Facts.Culprit = t.o.Blame(release.revision)
@@ -80,6 +83,9 @@ func (f finding) title(named bool) string {
 
 func (t *trouble) sentence(f finding) string {
 	text := "This follows a " + f.title(f.Kind == report.ChangeNode || f.Kind == report.ChangeService || !t.owns(f.object()))
+	if t.elsewhere(f) {
+		text = "Another node would have taken it, until a " + f.title(true)
+	}
 	if who := cmp.Or(f.User, f.Manager); who != "" {
 		text += " by " + who
 	}
@@ -91,6 +97,18 @@ func (t *trouble) sentence(f finding) string {
 		clauses = append(clauses, field.Clause())
 	}
 	return text + " (" + words.List(clauses, 3) + ")."
+}
+
+// elsewhere reports a change that closed other nodes to a pod than the one whose state is given as the cause.
+func (t *trouble) elsewhere(f finding) bool {
+	if f.Kind != report.ChangeNode || t.cause.class() != placeClass {
+		return false
+	}
+	if culprit := t.cause.culprit; culprit.Kind == kube.KindNode {
+		return f.Object.Name != culprit.Name && !slices.Contains(f.nodes, culprit.Name)
+	}
+	n := t.s.Node(f.Object.Name)
+	return t.cause.code == report.CodeCordoned && n != nil && !n.Unschedulable
 }
 
 // shortImages drops the registry and path that two images share, and most of a digest.

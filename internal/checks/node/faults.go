@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"k8sdiag/internal/checks/containers"
+	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/replicas"
 	"k8sdiag/internal/checks/startup"
@@ -92,20 +91,12 @@ func (c *nodeCase) blameNetworkPlugin(e *report.Explanation, nodes []*kube.Node)
 	replicas.BlameNetworkPlugin(e, pods[0], c.o)
 }
 
-// cloudShutdownTaint is how a cloud's controller marks a machine that it finds stopped.
-const cloudShutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
-
-// offTaint returns the key of a taint that says that the machine is off, or "". Silence alone does not tell that from a cut network.
+// offTaint allows for a node that a log does not show.
 func offTaint(n *kube.Node) string {
 	if n == nil {
 		return ""
 	}
-	for _, t := range n.Taints {
-		if t.Key == cloudShutdownTaint || t.Key == corev1.TaintNodeOutOfService {
-			return t.Key
-		}
-	}
-	return ""
+	return fleet.OffTaint(n)
 }
 
 // reboot explains a machine that has lately started anew, and is ready.
@@ -141,9 +132,6 @@ func (c *nodeCase) reboot() (report.Explanation, bool) {
 
 // networkless explains a node that is Ready and gives new pods no network.
 func (c *nodeCase) networkless() []report.Explanation {
-	if c.fromLog || !c.node.Ready() {
-		return nil
-	}
 	var shown *report.Explanation
 	stuck := 0
 	for _, p := range c.s.PodsOn(c.node.Name) {
@@ -162,8 +150,6 @@ func (c *nodeCase) networkless() []report.Explanation {
 		return nil
 	}
 	shown.Brief, shown.Message = shown.Message, fmt.Sprintf("It is Ready, yet %s on it cannot start: %s.", words.Count(stuck, "pod"), shown.Message)
-	if !c.node.Unschedulable {
-		shown.Advise("Until then, keep new pods off the node. Those that wait on it move only if they are deleted.", c.o.Kubectl("", "cordon", c.node.Name))
-	}
+	c.adviseCordon(shown)
 	return []report.Explanation{*shown}
 }

@@ -92,6 +92,7 @@ func Logged(ctx context.Context, s *kube.Snapshot, a kube.Activity, o report.Opt
 
 func (c *nodeCase) report() report.Report {
 	outage, down := c.outage()
+	outage = c.withSharedCause(outage, down)
 	pressure, pressed := c.pressure()
 	cordon, cordoned := c.cordon()
 	waste := writes.Waste(&c.a, c.o)
@@ -118,7 +119,7 @@ func (c *nodeCase) report() report.Report {
 		found = slices.Insert(found, inspect.OneIf(down || pressed || c.ready.Flaps >= 2), blocked)
 	}
 	// Pods that cannot start now matter more than anything but pressure.
-	found = slices.Insert(found, inspect.OneIf(pressed), c.networkless()...)
+	found = slices.Insert(found, inspect.OneIf(pressed), c.stalled()...)
 	r := writes.Verdict(c.s, c.a.Object, slices.Concat(found, c.unexplainedTaints(len(found)), []report.Explanation{c.steady()}))
 	r.Facts.Impact.Nodes = 1
 	c.addState(&r)

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/eviction"
+	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -36,6 +35,7 @@ func Outage(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o report.
 	var r report.Report
 	if len(nodes) == 1 {
 		e := c.downNow()
+		lookPast(&e, c.sharedCause(first), 1)
 		for _, flapping := range c.flapping() {
 			e.Also = append(e.Also, flapping.Finding)
 		}
@@ -98,6 +98,11 @@ func (c *nodeCase) sharedOutage(nodes []*kube.Node) report.Explanation {
 	} else if silent == len(nodes) {
 		e.Detail = detailKubeletSilent
 	}
+	if cause := c.sharedCause(nodes...); cause != nil {
+		e.Fixes = append(e.Fixes, c.kubeletSteps(silent > 0)...)
+		lookPast(&e, cause, len(nodes))
+		return e
+	}
 	// A kubelet that reports NotReady does reach the API server.
 	if silent == len(nodes) && !slices.ContainsFunc(c.s.Nodes(), func(n *kube.Node) bool { return !inspect.Unreachable(n) }) {
 		e.Say("No node is ready, which points at the path from the nodes to the API server rather than at the nodes.")
@@ -115,26 +120,19 @@ func (c *nodeCase) sharedOutage(nodes []*kube.Node) report.Explanation {
 	return e
 }
 
-// outageDomains are the labels whose value nodes may fail by, in the order tried.
-var outageDomains = []struct{ label, noun string }{
-	{corev1.LabelTopologyZone, "zone"}, {corev1.LabelFailureDomainBetaZone, "zone"},
-	{"karpenter.sh/nodepool", "node pool"}, {"eks.amazonaws.com/nodegroup", "node group"},
-	{"cloud.google.com/gke-nodepool", "node pool"}, {"kubernetes.azure.com/agentpool", "node pool"},
-}
-
 // sharedDomain names the zone or pool of all the nodes, and counts its nodes that are ready.
 func (c *nodeCase) sharedDomain(nodes []*kube.Node) (shared, label string, up int) {
-	for _, domain := range outageDomains {
-		value := nodes[0].Labels[domain.label]
-		if value == "" || slices.ContainsFunc(nodes, func(n *kube.Node) bool { return n.Labels[domain.label] != value }) {
+	for _, domain := range fleet.Domains {
+		value := nodes[0].Labels[domain.Label]
+		if value == "" || slices.ContainsFunc(nodes, func(n *kube.Node) bool { return n.Labels[domain.Label] != value }) {
 			continue
 		}
 		for _, n := range c.s.Nodes() {
-			if n.Ready() && n.Labels[domain.label] == value {
+			if n.Ready() && n.Labels[domain.Label] == value {
 				up++
 			}
 		}
-		return domain.noun + " " + c.o.Value(value), domain.label, up
+		return domain.Noun + " " + c.o.Value(value), domain.Label, up
 	}
 	return "", "", 0
 }

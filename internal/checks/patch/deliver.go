@@ -80,8 +80,13 @@ func (t Target) deliver(plan Plan, o report.Options) (fix report.Fix) {
 			return fix
 		}
 	case t.Ref == t.Pod.Ref():
+		ops := under("/spec", append(dropMergedKeys(t.Pod.Spec.DeepCopy()), onPod...))
+		// The node that the scheduler chose would hold the new pod there, whatever its spec says.
+		if t.Pod.NodeName != "" && !t.Pod.NodeNameGiven && slices.ContainsFunc(under("/spec", onPod), decidesPlace) {
+			ops = append(ops, Remove("/spec/nodeName")...)
+		}
 		fix = report.Fix{
-			Commands: []string{Recreate(o, t.Pod.Ref(), under("/spec", append(dropMergedKeys(t.Pod.Spec.DeepCopy()), onPod...)))},
+			Commands: []string{Recreate(o, t.Pod.Ref(), ops)},
 			Disturbs: "Deletes the pod and creates it again, since a pod's spec cannot be edited so.", YAML: podYAML(),
 		}
 	case t.job != nil:

@@ -74,6 +74,10 @@ func (t Target) Delivers(plan Plan) bool {
 	return t.Top == t.Ref && !inspect.BelowPartition(t.Workload, t.Pod)
 }
 
+func decidesPlace(op Op) bool {
+	return inspect.MentionsAny(op.Path, "/spec/tolerations", "/spec/nodeSelector", "/spec/affinity")
+}
+
 // resetJob removes what the API server generates for a Job, and refuses in a new one.
 func resetJob(job *kube.Workload) (ops []Op) {
 	if manual := job.Job.Spec.ManualSelector; manual != nil && *manual {

@@ -36,10 +36,10 @@ func (t Trouble) Line() string { return t.who() + ": " + t.Report.Cause().Messag
 
 // Brief is the end of the pod's summary, where its cause stands.
 func (t Trouble) Brief() string {
-	// For these the nodes are beside the point, and the code says too little.
+	// For these the nodes are beside the point.
 	ownWords := slices.Contains([]report.Code{report.CodeVolume, report.CodeQuota, report.CodeFits}, t.Report.Cause().Code)
 	if t.Pods[0].NodeName == "" && !ownWords {
-		return "its pods cannot be scheduled (" + string(t.Report.Cause().Code) + ")"
+		return "its pods cannot be scheduled, since " + t.Report.Facts.Brief
 	}
 	return t.Report.Facts.Brief
 }

@@ -1,6 +1,8 @@
 package scheduling
 
 import (
+	"slices"
+
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -19,7 +21,8 @@ func (t *trial) culprit(failure failure, closest *nodeGroup) report.Culprit {
 			return node
 		}
 	case tainted:
-		if inspect.TaintState(f.taint.Key) != "" {
+		// A node that would not take the pod anyway is not to blame.
+		if inspect.TaintState(f.taint.Key) != "" && !slices.ContainsFunc(closest.failures, ofThePod) {
 			return node
 		}
 	case schedulerMissing:
@@ -44,6 +47,12 @@ func (t *trial) culprit(failure failure, closest *nodeGroup) report.Culprit {
 		return t.blameOwner(f.by)
 	}
 	return report.Culprit{}
+}
+
+// ofThePod reports a failure that the node's recovery would leave as it is.
+func ofThePod(failure failure) bool {
+	f, ok := failure.(tainted)
+	return !ok || inspect.TaintState(f.taint.Key) == ""
 }
 
 func (t *trial) blameClaim(name string) report.Culprit {

@@ -48,7 +48,9 @@ func Pending(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 		t.explainFit(&r, survey, verdict)
 		r.Fixes = append(t.repairFitting(survey), r.Fixes...)
 	default:
-		before, after = t.explainBlocked(&r, survey, verdict)
+		if before, after = t.explainBlocked(&r, survey, verdict); t.lookPast(&r, survey) {
+			before, after = "", ""
+		}
 	}
 	before, after = t.heedOthers(&r, survey, before, after)
 	state := " has been Pending" + report.PodAge(s, p)

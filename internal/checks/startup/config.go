@@ -47,6 +47,9 @@ func (c *startCase) configFault(status kube.ContainerStatus) *report.Explanation
 	if !found.known() && c.blameMemoryUnit(f) {
 		return f
 	}
+	if !found.known() {
+		found = recognise(nodeSigns, message)
+	}
 	return c.complete(f, found, message, "Correct what the kubelet's message names.")
 }
 

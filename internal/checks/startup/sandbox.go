@@ -53,6 +53,14 @@ func (c *startCase) sandboxFault(e *kube.Event) *report.Explanation {
 		f.Confidence = report.Inferred
 		found = sign{detail: detailSandboxOOM, cause: fmt.Sprintf("the pod's memory limit of %s is probably too low for it", &limit), advice: raisePodLimit}
 	}
+	if !found.known() {
+		found = recognise(nodeSigns, e.Message)
+	}
+	if !found.known() && c.nodeStalls() {
+		f.Confidence = report.Inferred
+		found = sign{detail: DetailNodeStalled, cause: "the node's runtime fails to create sandboxes, for several workloads", fault: inNode,
+			advice: "On the node, read the log of the container runtime, and restart it if it hangs."}
+	}
 	c.complete(f, found, e.Message, "Check the container runtime on "+c.subject.NodeName+".")
 	if ofNetwork(found.detail) {
 		c.blameNetworkPlugin(f)

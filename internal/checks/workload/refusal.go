@@ -17,8 +17,6 @@ import (
 // refusalPreamble holds a pod's random name, which would make each retry look like a change.
 var refusalPreamble = regexp.MustCompile(`^.*?(?:is forbidden: |Error creating: (?:pods? "[^"]*" is forbidden: )?)(?:\w+ "[^"]*" is forbidden: )?`)
 
-var missingAccount = regexp.MustCompile(`serviceaccount "([^"]+)" not found`)
-
 const retriesAlone = " The controller retries by itself, up to 17 minutes apart."
 
 // createRefusal is the API server's standing refusal of what a controller creates. It is zero if there is none.
@@ -126,9 +124,7 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 	}
 	reason := report.Verbatim(refusalPreamble.ReplaceAllString(r.message, ""))
 	by, advice := "the API server", "Change the template so that the API server accepts its pods."
-	switch account := missingAccount.FindStringSubmatch(reason); {
-	case account != nil:
-		by, advice = "the lack of their ServiceAccount "+account[1], "Create ServiceAccount "+account[1]+", or correct serviceAccountName."
+	switch {
 	case strings.Contains(reason, "failed calling webhook"):
 		by, advice = "an admission webhook that does not answer", "Bring the webhook's service back; with failurePolicy: Fail nothing that it covers can be created."
 	case strings.Contains(reason, "admission webhook"), strings.Contains(reason, "ValidatingAdmissionPolicy"):
@@ -143,6 +139,10 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 		code, by, advice = report.CodeQuota, "a ResourceQuota", "Check the namespace's ResourceQuotas and their scopes."
 	}
 	e := report.Explain(code, report.Confirmed, "its pods are blocked by "+by, "The controller's requests are refused (FailedCreate): %s.", reason)
+	if c.nameSetting(&e, reason) {
+		e.Fixes[0].Description += r.retries()
+		return e
+	}
 	e.Advise(advice + r.retries())
 	c.blameWebhook(&e, reason)
 	return e

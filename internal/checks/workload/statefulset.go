@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -117,31 +118,25 @@ func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []probes.Troub
 	if c.w.StatefulSet.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
 		e.Message = fmt.Sprintf("Ordinal %d, pod %s, blocks the StatefulSet: a rolling update goes on only once that pod is Running and Ready.", ordinal, p.Name)
 	}
+	stale := false
 	switch {
 	case !p.Deleting.IsZero():
 		e.Message = fmt.Sprintf("Ordinal %d blocks the StatefulSet, which never runs two pods of one name and so waits for the old one to be gone.", ordinal)
 		e.Brief = p.Name + " is stuck Terminating, because " + c.stuckTerminating(&e, p)
 	case slices.Contains(state.outdated, p) && ordinal-inspect.FirstOrdinal(c.w) >= state.partition:
 		e.Say("It still has an earlier template, and the controller does not replace a pod that is not ready, even after the template has been corrected.")
-		e.Advise("If the present template is good, delete the pod so that it is created from it.", c.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
-		if old := containerImages(p.Spec); !slices.Equal(old, containerImages(c.w.Template.Spec)) {
-			e.Note("the pod has %s, the template %s", words.List(old, 3), words.List(containerImages(c.w.Template.Spec), 3))
-		}
+		stale = true
 	}
 	if len(trouble) > 0 {
 		e.Brief += ", because " + trouble[0].Brief()
 	}
 	c.addTrouble(&e, trouble)
+	// This comes first only if the template differs in what bears on the failure, which change.Add decides.
+	if stale && !slices.ContainsFunc(e.Fixes, func(f report.Fix) bool { return slices.Contains(f.Commands, patch.DeletePod(c.o, p)) }) {
+		e.Advise("Once the template is good, delete the pod so that it is created from it.", patch.DeletePod(c.o, p))
+	}
 	if len(state.outdated) > 0 && !slices.Contains(state.outdated, p) && p.Deleting.IsZero() {
 		c.adviseRollback(&e)
 	}
 	return e
-}
-
-func containerImages(spec *kube.PodSpec) []string {
-	var images []string
-	for _, container := range spec.Containers {
-		images = append(images, container.Image)
-	}
-	return images
 }
