@@ -39,6 +39,8 @@ const (
 	Panic              Kind = "Panic"
 	Exception          Kind = "Exception"
 	Loopback           Kind = "Loopback"
+	// ServiceLink is never given here: only the Services of the cluster tell it from another bad value.
+	ServiceLink Kind = "ServiceLink"
 )
 
 // unreached reports a peer that the program did not get through to.

@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/logged"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -98,6 +99,13 @@ func (t *trouble) bears(f failure, d report.ChangedField) bool {
 	is := func(fields ...string) bool { return slices.Contains(fields, d.Field) }
 	if f.refusal != "" {
 		return bearsOnRefusal(f, d)
+	}
+	switch {
+	case inspect.UnsetGate(f.pods[0]) != nil:
+		// A controller that has not judged the pod at all has not judged its program.
+		return is("readinessGates", "labels", "ports")
+	case f.cause.detail == logged.DetailServiceLink:
+		return is("enableServiceLinks", "env")
 	}
 	if possible, decided := t.bearsDespiteCulprit(f, d); decided {
 		return possible

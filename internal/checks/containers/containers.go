@@ -33,7 +33,7 @@ func Explain(ctx context.Context, s *kube.Snapshot, p *kube.Pod, o report.Option
 		e.Culprit = report.BlameNode(n.Name)
 		e.Advise("The fault is the node's: check its kubelet, its machine and its network.", o.Kubectl("", "describe", "node", n.Name))
 	} else if worst == nil {
-		e = podWithoutFault(p, runs)
+		e = podWithoutFault(s, p, runs, o)
 	} else {
 		worst.compare(&e)
 	}
@@ -120,7 +120,7 @@ func podState(p *kube.Pod) string {
 }
 
 // podWithoutFault explains a pod none of whose containers is in trouble.
-func podWithoutFault(p *kube.Pod, runs []*containerRun) report.Explanation {
+func podWithoutFault(s *kube.Snapshot, p *kube.Pod, runs []*containerRun, o report.Options) report.Explanation {
 	if !p.Deleting.IsZero() {
 		return report.Explain(report.CodeHealthy, report.Confirmed, "it is being deleted", "The pod is being deleted; `evicted` says by whom.")
 	}
@@ -136,17 +136,8 @@ func podWithoutFault(p *kube.Pod, runs []*containerRun) report.Explanation {
 		}
 		return report.Explain(report.CodeHealthy, report.Inferred, "it is still starting", "%s is starting, within the time that its probes allow.", report.Capitalize(runs[i].title()))
 	}
-	for _, gate := range p.Spec.ReadinessGates {
-		if c := p.Conditions.Get(string(gate.ConditionType)); c.Status != "True" {
-			e := report.Explain(report.CodeProbeFailing, report.Confirmed, "its readiness gate "+string(gate.ConditionType)+" is not True",
-				"The containers are ready, but the readiness gate %s is not True. A controller outside the pod, often a load balancer's, sets it.", gate.ConditionType)
-			e.Detail = DetailReadinessGate
-			if c.Status != "" {
-				e.Note("the gate is %s, %s: %s", c.Status, c.Reason, report.Verbatim(c.Message))
-			}
-			e.Advise("Check the controller that sets the gate, and the health check that it waits for.")
-			return e
-		}
+	if e := closedGate(s, p, o); e != nil {
+		return *e
 	}
 	if !p.Ready() {
 		return report.Explain(report.CodeUnknown, report.Unknown, "no container says why", "No container reports a fault, yet the pod's Ready condition is not True. That happens when a node was briefly NotReady and its kubelet has not reported the pod since.")

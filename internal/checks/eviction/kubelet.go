@@ -33,8 +33,8 @@ func kubeletCause(reason, message string) report.Code {
 		return report.CodeNodeShutdown
 	case reason == "Preempting", strings.Contains(message, "in order to admit critical pod"):
 		return report.CodePreemption
-	case kubeletConditions.MatchString(message), strings.HasPrefix(message, "Pod was rejected"), strings.HasPrefix(reason, "OutOf"), startup.RefusesSpec(reason),
-		slices.Contains([]string{"NodeAffinity", "MatchNodeSelector", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError"}, reason):
+	case kubeletConditions.MatchString(message), strings.HasPrefix(message, "Pod was rejected"), strings.HasPrefix(reason, "OutOf"), startup.RefusesSpec(reason), byTopologyManager(reason),
+		slices.Contains([]string{"NodeAffinity", "MatchNodeSelector", "NodePorts", "TaintToleration", "UnexpectedAdmissionError"}, reason):
 		return report.CodeAdmissionRejected
 	case kubeletPodLimit.MatchString(message), kubeletOwnLimit.MatchString(message), kubeletEmptyDir.MatchString(message):
 		return report.CodeStorageLimit
@@ -68,6 +68,8 @@ func (c *departureCase) byKubelet() *departureCause {
 	case report.CodeAdmissionRejected:
 		if cause.ownSpec = startup.RefusesSpec(reason); cause.ownSpec {
 			cause.Explanation = c.specRefusal(reason, message)
+		} else if byTopologyManager(reason) {
+			cause.Explanation = c.topologyRefusal()
 		} else {
 			cause.Explanation = c.admissionRefusal(reason, message)
 		}

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -68,9 +67,7 @@ func containerDown(p *kube.Pod) bool {
 // A driver is known by the directory in which it offers the kubelet its socket.
 func FailingStorageDriver(s *kube.Snapshot, node, driver string) kube.Ref {
 	for _, p := range s.PodsOn(node) {
-		if containerDown(p) && !Leaving(p) && slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.HostPath != nil && strings.HasSuffix(path.Clean(v.HostPath.Path), "/plugins/"+driver)
-		}) {
+		if containerDown(p) && !Leaving(p) && mountsHostPath(p.Spec, "/plugins/"+driver) {
 			return s.TopOwner(p)
 		}
 	}

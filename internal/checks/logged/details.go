@@ -16,6 +16,7 @@ const (
 	DetailMissingFile        report.Detail = "missing-file"
 	DetailBadConfig          report.Detail = "bad-config"
 	DetailBadArgument        report.Detail = "bad-argument"
+	DetailServiceLink        report.Detail = "service-link"
 	DetailPeerRefused        report.Detail = "peer-refused"
 	DetailPeerTimeout        report.Detail = "peer-timeout"
 	DetailPeerUnresolved     report.Detail = "peer-unresolved"
@@ -53,6 +54,7 @@ var kinds = map[logcause.Kind]struct {
 	logcause.MissingFile:        {DetailMissingFile, (*reading).missingFile},
 	logcause.BadConfig:          {DetailBadConfig, (*reading).badConfig},
 	logcause.BadArgument:        {DetailBadArgument, (*reading).badArgument},
+	logcause.ServiceLink:        {DetailServiceLink, (*reading).serviceLink},
 	logcause.Refused:            {DetailPeerRefused, (*reading).unreached},
 	logcause.TimedOut:           {DetailPeerTimeout, (*reading).unreached},
 	logcause.Unresolved:         {DetailPeerUnresolved, (*reading).unreached},

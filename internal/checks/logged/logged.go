@@ -59,6 +59,9 @@ func Crash(ctx context.Context, s *kube.Snapshot, c Container, o report.Options,
 	if !killedBySignal(end.ExitCode) {
 		r.preferLookup(tail.Lines)
 	}
+	if !killedBySignal(end.ExitCode) && end.ExitCode != 0 && !otherRun {
+		r.preferServiceLink(tail.Lines)
+	}
 	switch {
 	case r.explain(e, fmt.Sprintf("It exits with code %d.", end.ExitCode)):
 		if !r.cause.Sure && e.Confidence == report.Inferred {
@@ -131,6 +134,8 @@ type reading struct {
 	spec   *corev1.Container
 	cause  logcause.Cause
 	source string
+	// link is the Service of a ServiceLink.
+	link *corev1.Service
 }
 
 func newReading(ctx context.Context, s *kube.Snapshot, c Container, o report.Options) *reading {

@@ -69,6 +69,8 @@ func (t *trial) unboundClaim(claim *corev1.PersistentVolumeClaim, className stri
 		f.faultyClass, f.binding = className, young && (event == nil || event.Type != corev1.EventTypeWarning)
 		if f.binding {
 			f.problem += " yet"
+		} else if f.driver = t.absentDriver(claim); f.driver != nil {
+			f.problem, f.fix = f.driver.Message, f.driver.Fixes[0]
 		} else if event == nil || event.Reason == "ExternalProvisioning" {
 			f.problem += ", and may not be running"
 		}

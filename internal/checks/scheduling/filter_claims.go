@@ -156,6 +156,8 @@ type unusableClaim struct {
 	binding bool
 	// ephemeral is set if the claim is missing, and a controller should make it for the pod.
 	ephemeral bool
+	// driver is set if no node has the CSI driver of its class.
+	driver *report.Explanation
 	// quota is set if the claim is missing, and that has no room for it.
 	quota *inspect.ClaimLimit
 	// fix is the next step, where the cause suggests one.
@@ -187,6 +189,9 @@ func (f unusableClaim) brief() string {
 
 // refine adds to the claim's finding what its reason does not say.
 func (f unusableClaim) refine(finding *report.Finding) {
+	if f.driver != nil {
+		finding.Detail, finding.Confidence = f.driver.Detail, f.driver.Confidence
+	}
 	if f.quota != nil {
 		finding.Code, finding.Confidence = report.CodeQuota, report.Inferred
 	} else if f.binding {

@@ -123,3 +123,12 @@ func (f portTaken) remedies(t *trial, _ *kube.Node) []patch.Edit {
 		},
 	}}
 }
+
+// daemonPortAdvice is for a DaemonSet, which a new node does not help. Another DaemonSet would also bring back a holder that was stopped.
+func (t *trial) daemonPortAdvice(f portTaken, own, other kube.Ref) string {
+	otherPort := fmt.Sprintf("Give %s another port than %d", own, f.port.HostPort)
+	if other.Kind != kube.KindDaemonSet || !t.o.Sees(other.Namespace) {
+		return otherPort + ", or move " + t.podName(f.holder) + " off its node."
+	}
+	return otherPort + " or, if it does the same work as " + other.String() + ", keep only one of the two."
+}

@@ -90,6 +90,9 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 		}
 		return say("Add a node in another topology domain, or run fewer of the pods that exclude each other.")
 	case portTaken:
+		if own, other := t.s.TopOwner(t.subject), t.s.TopOwner(f.holder); own.Kind == kube.KindDaemonSet && own != other {
+			return say(t.daemonPortAdvice(f, own, other))
+		}
 		return say(fmt.Sprintf("Free port %d on %s by moving or stopping %s, or use another port.", f.port.HostPort, n.Name, t.podName(f.holder)))
 	case deviceUnavailable:
 		return say("Check the pod's claims, and the devices that the drivers publish.", t.o.Kubectl(namespace, "get", "resourceclaims,resourceclaimtemplates,deviceclasses,resourceslices"))

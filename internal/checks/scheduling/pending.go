@@ -115,6 +115,8 @@ func (t *trial) explainFit(r *report.Report, survey *nodeSurvey, verdict schedul
 	checkLease := []report.Fix{report.Advice("Check that the scheduler renews its lease.", t.o.Kubectl("kube-system", "get", "lease", "kube-scheduler", "-o", "yaml"))}
 	var detail report.Detail
 	switch waiting := t.awaitedClaim(); {
+	case waiting != nil && t.explainAbsentDriver(r, waiting):
+		return
 	case waiting != nil:
 		cause = fmt.Sprintf("node %s is chosen, and the scheduler waits for a volume to be provisioned for PersistentVolumeClaim %s", waiting.Annotations[volumehelpers.AnnSelectedNode], waiting.Name)
 		if e := t.claimEvent(waiting); e != nil {

@@ -93,6 +93,11 @@ func (t *trial) addSchedulerSection(r *report.Report, survey *nodeSurvey, unexpl
 		}
 		return
 	}
+	// A binding that timed out is no verdict on the nodes.
+	if t.awaitedClaim() != nil && strings.Contains(v.text, "VolumeBinding") {
+		report.AddLines(r, "The scheduler says", lines)
+		return
+	}
 	var hidden []string
 	for reason := range survey.failing {
 		if !v.mentions(reason) && reason != reasonScheduler && reason != reasonPinned {

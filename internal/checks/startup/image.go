@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -66,9 +64,7 @@ func (c *startCase) imageFault(status kube.ContainerStatus) *report.Explanation 
 	case pull.detail == detailInvalidImageName:
 		pull.sign = cmp.Or(recognise(nameSigns, pull.image), pull.sign)
 	case pull.detail == detailImagePlatform:
-		if n := c.s.Node(c.subject.NodeName); n != nil && n.Labels[corev1.LabelArchStable] != "" {
-			f.Note("Node %s is %s/%s.", n.Name, c.o.Value(n.Labels[corev1.LabelOSStable]), c.o.Value(n.Labels[corev1.LabelArchStable]))
-		}
+		c.weighPlatform(f, &pull)
 	case pull.fault == inAccess, !pull.answered():
 		c.weighCredentials(f, &pull)
 	case pull.fault == inRegistry, pull.fault == onTheWay:

@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
-	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -106,8 +104,8 @@ func (c *startCase) mountFault(name string, e *kube.Event) *report.Explanation {
 		}
 		found.cause = strings.TrimSpace("its CSI driver "+driver) + " " + found.cause
 		f.Culprit = cmp.Or(c.o.Blame(kube.Ref{Kind: "CSIDriver", Name: driver}), f.Culprit)
-		if found.detail == detailDriverMissing && driver != "" && c.s.Listed(kube.KindCSINode) {
-			f.Note("The driver is registered on %d of %s.", c.nodesWithDriver(driver), words.Count(len(c.s.Nodes()), "node"))
+		if found.detail == detailDriverMissing && driver != "" {
+			c.absentDriver(f, &found, driver)
 		}
 	}
 	return c.complete(f, found, e.Message, "Check the volume's storage, and its driver on "+c.subject.NodeName+".")
@@ -146,13 +144,4 @@ func (c *startCase) driverOf(name string, v corev1.Volume, message string) strin
 		return persistent.Spec.CSI.Driver
 	}
 	return ""
-}
-
-func (c *startCase) nodesWithDriver(driver string) (count int) {
-	for _, n := range c.s.Nodes() {
-		if registered := c.s.CSINode(n.Name); registered != nil {
-			count += inspect.OneIf(slices.ContainsFunc(registered.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver }))
-		}
-	}
-	return count
 }

@@ -193,7 +193,7 @@ func (c *workloadCase) daemonSet() report.Explanation {
 	for _, gap := range gaps {
 		lines = append(lines, words.List(gap.nodes, 3)+": "+gap.why)
 	}
-	trouble := probes.Troubles(c.ctx, c.s, inspect.LivePods(pods), c.o)
+	trouble := c.troubles(pods, int(status.DesiredNumberScheduled))
 	var e report.Explanation
 	switch refusal := refusalOf(c.s, c.w); {
 	case refusal.message != "":

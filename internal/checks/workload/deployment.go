@@ -156,11 +156,11 @@ func (c *workloadCase) paused(r rolloutState) report.Explanation {
 }
 
 func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) report.Explanation {
-	fresh := inspect.LivePods(pods)
+	current, wanted := pods, inspect.Replicas(c.w)
 	if r.current != nil {
-		fresh = inspect.LivePods(c.s.PodsOf(r.current.Ref()))
+		current, wanted = c.s.PodsOf(r.current.Ref()), inspect.Replicas(r.current)
 	}
-	trouble := probes.Troubles(c.ctx, c.s, fresh, c.o)
+	fresh, trouble := inspect.LivePods(current), c.troubles(current, wanted)
 	e := report.Explain(report.CodeRolloutStuck, report.Confirmed, "its rollout is stuck", "The rollout cannot go on.")
 	if deadline := r.Deployment.Spec.ProgressDeadlineSeconds; r.pastDeadline() {
 		e.Message = fmt.Sprintf("The rollout has made no progress for its progressDeadlineSeconds of %d (ProgressDeadlineExceeded). Kubernetes keeps trying, and does not roll back.", *cmp.Or(deadline, new(int32(600))))

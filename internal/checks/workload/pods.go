@@ -63,8 +63,7 @@ func unreadySince(p *kube.Pod) time.Time {
 
 // settled is the answer for a controller with nothing of its own to report.
 func (c *workloadCase) settled(pods []*kube.Pod, wanted int) report.Explanation {
-	live := inspect.LivePods(pods)
-	trouble := probes.Troubles(c.ctx, c.s, live, c.o)
+	trouble := c.troubles(pods, wanted)
 	strays := c.orphans()
 	var e report.Explanation
 	switch {
