@@ -113,7 +113,7 @@ func Noise(s *kube.Snapshot, ref kube.Ref, writer string, o Options) Report {
 
 // Reconcile says what kept triggering an object's controller while it was observed.
 func Reconcile(seen kube.Observation, o Options) Report {
-	return writes.Reconcile(context.Background(), seen, o)
+	return node.Reconcile(context.Background(), seen, o)
 }
 
 // Audit gives one report for each object written in a log, worst first. It empties the log.

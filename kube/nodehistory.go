@@ -54,8 +54,12 @@ func (s *Snapshot) recordNode(at time.Time, old, node *Node, late bool) {
 	if late && is.Since.After(was.Since) && is.Since.Before(at) {
 		at = is.Since
 	}
+	t := Transition{At: at, Status: is.Status, Reason: is.Reason, Message: is.Message}
+	if !late {
+		t.Renewed, _ = s.Lease(node.Name)
+	}
 	// A stored slice has no spare capacity, so this copies it.
-	transitions := append(h.transitions.Get(node.Name), Transition{At: at, Status: is.Status, Reason: is.Reason, Message: is.Message})
+	transitions := append(h.transitions.Get(node.Name), t)
 	h.transitions.Set(g, node.Name, slices.Clip(transitions[max(0, len(transitions)-maxTransitionsPerNode):]))
 }
 

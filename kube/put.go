@@ -48,7 +48,11 @@ func (s *Snapshot) put(obj model.APIObject) bool {
 		return e != nil && s.events.update(s.generation, e)
 	case *coordinationv1.Lease:
 		if obj.Spec.RenewTime != nil {
-			s.leases.Set(s.generation, keyOfObject(obj), obj.Spec.RenewTime.UTC())
+			lease := nodeLease{renewed: obj.Spec.RenewTime.UTC()}
+			if seconds := obj.Spec.LeaseDurationSeconds; seconds != nil {
+				lease.duration = time.Duration(*seconds) * time.Second
+			}
+			s.leases.Set(s.generation, keyOfObject(obj), lease)
 		}
 		return false
 	}

@@ -56,8 +56,7 @@ type snapshotContents struct {
 	pods   podIndex
 	nodes  cow.List[*Node]
 	events eventIndex
-	// leases holds the time of each node Lease's last renewal.
-	leases cow.Map[objectKey, time.Time]
+	leases cow.Map[objectKey, nodeLease]
 	// objects holds every other kind, and children the workloads by their owner.
 	objects  cow.Groups[Kind, model.Object]
 	children cow.Groups[Ref, *Workload]
@@ -90,7 +89,18 @@ func (s *Snapshot) Nodes() []*Node { return s.nodes.Slice() }
 
 // Lease returns when a node's kubelet last renewed its Lease.
 func (s *Snapshot) Lease(node string) (renewed time.Time, ok bool) {
-	return s.leases.Lookup(objectKey{corev1.NamespaceNodeLease, node})
+	lease, ok := s.leases.Lookup(objectKey{corev1.NamespaceNodeLease, node})
+	return lease.renewed, ok
+}
+
+// LeaseDuration returns for how long a node's Lease is valid, or zero. A kubelet renews it four times as often.
+func (s *Snapshot) LeaseDuration(node string) time.Duration {
+	return s.leases.Get(objectKey{corev1.NamespaceNodeLease, node}).duration
+}
+
+type nodeLease struct {
+	renewed  time.Time
+	duration time.Duration
 }
 
 // WritesAfter is Journal.WritesAfter up to the first write whose result the snapshot lacks.

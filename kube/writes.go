@@ -50,6 +50,7 @@ type (
 // The classes of writes.
 const (
 	WriteHeartbeat      = writes.WriteHeartbeat
+	WriteEarlyHeartbeat = writes.WriteEarlyHeartbeat
 	WriteRegistration   = writes.WriteRegistration
 	WritePodCIDR        = writes.WritePodCIDR
 	WriteReady          = writes.WriteReady

@@ -119,11 +119,22 @@ rules:
     when: class in ["registration", "pod-cidr", "cloud", "images", "volumes", "ready-transition", "pressure-transition", "taint", "cordon", "deletion"]
     verdict: benign
 
+  # Each detail is one setting, so all the nodes that have it are one thread.
+  - id: node-status-noise
+    signal: node-update
+    when: detail != ""
+    verdict: alert
+    severity: info
+    count: 5
+    window: 3m
+    keepFor: 10m
+    groupBy: [detail]
+
   # Counted node by node, so labelling many nodes once is not noise;
   # grouped by writer, so one agent on 500 nodes is one thread.
   - id: node-update-noise
     signal: node-update
-    when: class in ["no-op", "timestamp-churn", "reorder", "writer-fight", "opaque", "other"]
+    when: class in ["no-op", "timestamp-churn", "reorder", "writer-fight", "early-heartbeat", "opaque", "other"]
     verdict: alert
     severity: info
     count: 5
@@ -134,7 +145,7 @@ rules:
   # Controllers change an object's status many times in a rollout, so "other" is left out.
   - id: object-update-noise
     signal: object-update
-    when: class in ["no-op", "timestamp-churn", "reorder", "writer-fight"]
+    when: class in ["no-op", "timestamp-churn", "reorder", "writer-fight", "early-heartbeat"]
     verdict: alert
     severity: info
     count: 10

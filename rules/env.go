@@ -121,7 +121,7 @@ var fixedValues = map[string]string{
 	"confidence":     "confirmed inferred unknown",
 	"writerEvidence": "audit managedFields unknown",
 	"class": "heartbeat registration pod-cidr ready-transition pressure-transition taint cordon cloud images volumes " +
-		"reorder timestamp-churn no-op writer-fight deletion other opaque",
+		"early-heartbeat reorder timestamp-churn no-op writer-fight deletion other opaque",
 }
 
 // Fields lists what a rule for a kind of signal can see.

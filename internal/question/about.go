@@ -15,7 +15,6 @@ import (
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/scheduling"
-	"k8sdiag/internal/checks/writes"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -94,7 +93,7 @@ func aboutNode(ctx context.Context, s *kube.Snapshot, q Question) (report.Report
 // AboutObservation answers reconcile from the writes that were seen, also after the watch was interrupted.
 func AboutObservation(ctx context.Context, seen kube.Observation, q Question) report.Report {
 	ctx = context.WithoutCancel(ctx)
-	return q.OnPanic.Report(seen.Cluster, seen.Target, func() report.Report { return writes.Reconcile(ctx, seen, q.Options) })
+	return q.OnPanic.Report(seen.Cluster, seen.Target, func() report.Report { return node.Reconcile(ctx, seen, q.Options) })
 }
 
 // pendingWorkloads explains the oldest pending pod of each workload, the longest waiting first.

@@ -50,7 +50,12 @@ func nodeProblems(ctx context.Context, in search) (found []Problem) {
 			found = append(found, p)
 		}
 		if flaps >= 2 {
-			found = append(found, nodeProblem(ctx, s, n, rules.NodeFlapping, report.CodeFlapping, firstFlap(s, n)))
+			p := nodeProblem(ctx, s, n, rules.NodeFlapping, report.CodeFlapping, firstFlap(s, n))
+			if e, ok := node.ShortGrace(s, n); ok {
+				p.setCause(e.Finding)
+				p.Culprit, p.Signal.Culprit = e.Culprit, e.Culprit.Label()
+			}
+			found = append(found, p)
 		}
 		if names, since := pressureOn(n); len(names) > 0 {
 			found = append(found, nodeProblem(ctx, s, n, rules.NodePressure, report.CodePressure, since))

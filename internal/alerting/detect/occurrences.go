@@ -79,6 +79,7 @@ func leftWithNotice(s *kube.Snapshot, d kube.Departure, cause report.Code) bool 
 
 var writeCauses = map[kube.WriteClass]report.Code{
 	kube.WriteNoOp: report.CodeNoOpWrites, kube.WriteTimestampChurn: report.CodeTimestampChurn, kube.WriteFight: report.CodeWriterFight,
+	kube.WriteEarlyHeartbeat: report.CodeFrequentWrites,
 }
 
 // Update makes a problem of a write.
@@ -94,6 +95,7 @@ func Update(s *kube.Snapshot, w kube.Write) Problem {
 			WriterEvidence: string(w.Writer.Evidence), Generation: w.GenerationMoved,
 		},
 	}
+	signal.Detail = string(writes.DetailOf(w.Object, w.Class, w.Writer, signal.Update.Paths))
 	asked := kindTarget(w.Object)
 	if w.Object.Kind == kube.KindNode {
 		signal.Kind, signal.NodeName, asked = rules.NodeUpdate, w.Object.Name, w.Object.Name
@@ -105,7 +107,7 @@ func Update(s *kube.Snapshot, w kube.Write) Problem {
 		Signal: signal, About: w.Object, Since: w.At, Target: asked, Rival: w.Rival,
 		Occurrence: fmt.Sprint(w.Object.Name, w.ResourceVersion, w.At.UnixNano()),
 		// One report serves a writer's noise on all the objects of a kind.
-		alike: fmt.Sprint(signal.Kind, w.Object.Kind, w.Object.Namespace, w.Writer.Name, w.Class),
+		alike: fmt.Sprint(signal.Kind, w.Object.Kind, w.Object.Namespace, cmp.Or(signal.Detail, w.Writer.Name), w.Class),
 		diagnose: func(ctx context.Context, s *kube.Snapshot, o report.Options) report.Report {
 			return writes.Noise(ctx, s, w.Object, w.Writer.Name, o)
 		},

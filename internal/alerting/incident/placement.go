@@ -194,6 +194,9 @@ func continues(in *Incident, part *Part) (same bool) {
 		case p.Topic != part.Topic || p.Follows || !p.Active() && p.Ended.Before(in.Opened):
 		case p.Symptom() && !part.Occurrence() && (part.Symptom() || part.Signal != rules.WorkloadProblem):
 			same = same || p.Active()
+		case p.Signal == rules.NodeFlapping && p.blames() && part.Signal == rules.NodeNotReady:
+			// A node that really dies must not be lost among those that a setting makes flap.
+			return false
 		case p.family() != part.family() || p.Signal == rules.WorkloadProblem && p.Code != part.Code && p.Key != part.Key:
 			return false
 		case p.Occurrence() && !part.Occurrence() && p.Lapsed.Before(part.Since.Add(-Aftermath)):

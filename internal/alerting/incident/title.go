@@ -47,6 +47,8 @@ func (p *Part) state() string {
 		}
 		if writer := p.Labels["writer"]; writer != "" {
 			state += " by " + writer
+		} else if p.Rival != "" {
+			state = "writers undo each other's writes"
 		}
 		return state
 	case kind.Occurrence == signals.Departure && p.Code == diagnose.CodeAdmissionRejected && p.BecauseOf == "":

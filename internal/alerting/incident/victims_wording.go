@@ -51,6 +51,7 @@ var victimStates = map[string]predicate{
 	rules.PodCrashing:     {"is crash-looping", "are crash-looping"},
 	rules.PodUnready:      {"is not ready", "are not ready"},
 	rules.NodeNotReady:    {"is not ready", "are not ready"},
+	rules.NodeFlapping:    {"is flapping", "are flapping"},
 	rules.WorkloadProblem: {"cannot get its pods", "cannot get their pods"},
 	rules.EvictionLoop:    {"is evicted over and over", "are evicted over and over"},
 	rules.WrongAddress:    {"cannot reach a Service", "cannot reach a Service"},

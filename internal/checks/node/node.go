@@ -45,7 +45,7 @@ func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options)
 	r := c.report()
 	switch {
 	case c.a.Since.IsZero():
-		report.Admit(&r, report.Gap{Source: report.SourceWrites, Reason: report.Unread}, "writes and their rates: one look at a Node shows none. Ask the running bot, or use k8sdiag reconcile node/"+n.Name+" or k8sdiag audit")
+		report.Admit(&r, report.Gap{Source: report.SourceWrites, Reason: report.Unread}, "writes and their rates: one look at a Node shows none. Ask the running bot, or use k8sdiag reconcile node/"+n.Name+" or k8sdiag audit"+c.freshStatusHint())
 	case !c.a.Audited:
 		report.Admit(&r, report.NoAudit, writes.WithoutAudit)
 	}
@@ -176,7 +176,7 @@ func (c *nodeCase) addState(r *report.Report) {
 		lines[0] += " since " + report.Instant(ready.Since)
 	}
 	if renewed, ok := c.s.Lease(c.node.Name); ok {
-		lines = append(lines, report.WithAge(r, "Lease renewed "+words.Duration(c.s.Now.Sub(renewed))+" ago (a kubelet renews it every 10s)"))
+		lines = append(lines, report.WithAge(r, "Lease renewed "+words.Duration(c.s.Now.Sub(renewed))+" ago (a kubelet renews it every "+words.Duration(c.leaseInterval())+")"))
 	}
 	var taints []string
 	for _, t := range c.node.Taints {

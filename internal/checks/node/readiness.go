@@ -123,6 +123,9 @@ func (c *nodeCase) flapping() []report.Explanation {
 	if r.Flaps < 2 {
 		return nil
 	}
+	if e, ok := c.shortGrace(); ok {
+		return []report.Explanation{e}
+	}
 	how := fmt.Sprintf("its kubelet fell silent %s and reported NotReady %s", words.Count(r.Silent, "time"), words.Count(r.Outages-r.Silent, "time"))
 	switch r.Silent {
 	case r.Outages:

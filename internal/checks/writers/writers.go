@@ -25,7 +25,7 @@ var ClassNames = map[kube.WriteClass]string{
 	kube.WriteCordon: "cordon or uncordon", kube.WriteCloud: "cloud addresses, labels or routes", kube.WriteImages: "image list",
 	kube.WriteVolumes: "attached volumes", kube.WriteReorder: "reordering", kube.WriteTimestampChurn: "timestamp only",
 	kube.WriteNoOp: "no-op", kube.WriteFight: "undoing another writer", kube.WriteDeletion: "deletion",
-	kube.WriteOther: "change", kube.WriteOpaque: "content unknown",
+	kube.WriteOther: "change", kube.WriteOpaque: "content unknown", kube.WriteEarlyHeartbeat: "early heartbeat",
 }
 
 // ServiceAccount takes a service account's user name apart.
@@ -138,6 +138,10 @@ func ChangedPaths(g kube.WriteGroup) []string {
 		// Every condition's heartbeat moves together.
 		if strings.HasSuffix(p.Path, "].lastHeartbeatTime") {
 			p.Path = "status.conditions[*].lastHeartbeatTime"
+		}
+		// An address comes and goes with all its fields.
+		if strings.HasPrefix(p.Path, "status.addresses[") {
+			p.Path = "status.addresses"
 		}
 		if p.Path == "status.conditions[Ready].status" {
 			paths = slices.Insert(paths, 0, p.Path)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -33,9 +32,14 @@ func Noise(_ context.Context, s *kube.Snapshot, ref kube.Ref, writer string, o r
 		return hidden(s, ref, o)
 	}
 	a, _ := s.Journal.Activity(ref, s.Now.Add(-Window))
-	found := wasteIn(&a, o, func(g kube.WriteGroup) bool { return g.Writer.Name == writer && g.Class.Noisy() })
+	own := func(g kube.WriteGroup) bool { return g.Writer.Name == writer && g.Class.Noisy() }
+	found := wasteIn(&a, o, func(g kube.WriteGroup) bool { return own(g) && (g.Count >= wasteRun || isFight(g)) })
 	if len(found) == 0 {
 		found = Waste(&a, o)
+	}
+	if len(found) == 0 {
+		// A rule may ask for fewer writes than make waste.
+		found = wasteIn(&a, o, own)
 	}
 	found = append(found, Steady(&a))
 	r := Verdict(s, ref, found)
@@ -58,7 +62,11 @@ func hidden(s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
 }
 
 // wasteful reports whether a group is more than the odd write.
-func wasteful(g kube.WriteGroup) bool {
+func wasteful(a *kube.Activity, g kube.WriteGroup) bool {
+	if g.Class == kube.WriteEarlyHeartbeat || g.Class == kube.WriteReorder && detailOfGroup(a, g) != "" {
+		// A kubelet that restarts posts its status at once.
+		return g.Run >= wasteCount || g.Run >= wasteRun && g.Interval() < time.Minute
+	}
 	switch g.Class {
 	case kube.WriteFight:
 		return true
@@ -75,7 +83,9 @@ func wasteful(g kube.WriteGroup) bool {
 }
 
 // Waste explains the wasteful writes to an object: a fight first, and then the busiest writers.
-func Waste(a *kube.Activity, o report.Options) []report.Explanation { return wasteIn(a, o, wasteful) }
+func Waste(a *kube.Activity, o report.Options) []report.Explanation {
+	return wasteIn(a, o, func(g kube.WriteGroup) bool { return wasteful(a, g) })
+}
 
 // wasteIn explains the groups that count: a fight first, and then the busiest.
 func wasteIn(a *kube.Activity, o report.Options, counts func(kube.WriteGroup) bool) []report.Explanation {
@@ -86,7 +96,7 @@ func wasteIn(a *kube.Activity, o report.Options, counts func(kube.WriteGroup) bo
 	}
 	for _, g := range groups {
 		if !isFight(g) && len(found) < 3 {
-			found = append(found, wastedWrites(g, o))
+			found = append(found, wastedWrites(a, g, o))
 		}
 	}
 	return found
@@ -101,7 +111,7 @@ func confidenceIn(g kube.WriteGroup) report.Confidence {
 	return report.Confirmed
 }
 
-func wastedWrites(g kube.WriteGroup, o report.Options) report.Explanation {
+func wastedWrites(a *kube.Activity, g kube.WriteGroup, o report.Options) report.Explanation {
 	who, fields := writers.User(o, g.Writer.Name), words.List(writers.ChangedPaths(g), 2)
 	explain := func(code report.Code, confidence report.Confidence, brief, meaning string) report.Explanation {
 		e := report.Explain(code, confidence, brief, "%s [%s] made %s. %s", writers.Name(o, g.Writer), writers.Source(g.Writer), writers.Rate(g), meaning)
@@ -112,7 +122,20 @@ func wastedWrites(g kube.WriteGroup, o report.Options) report.Explanation {
 		return e
 	}
 	var e report.Explanation
+	if setting, ok := settings[detailOfGroup(a, g)]; ok && g.Count > 1 {
+		e = explain(setting.code, confidenceIn(g), setting.brief, setting.meaning)
+		setting.addTo(&e, a, g)
+		e.Advise(whitelistAdvice)
+		return e
+	}
+	if g.Count == 1 && g.Class != kube.WriteOpaque {
+		return explain(report.CodeSteady, confidenceIn(g), who+" wrote it once", "It changed "+cmp.Or(fields, "nothing")+".")
+	}
 	switch g.Class {
+	case kube.WriteEarlyHeartbeat:
+		e = explain(report.CodeFrequentWrites, confidenceIn(g), who+" posts heartbeats far more often than needed",
+			"They change only the time in "+cmp.Or(fields, "a heartbeat")+", yet each is stored and wakes every watcher.")
+		e.Advise("Have "+who+" post when something changes, and otherwise every few minutes, as a kubelet does.", findWriter(o, g.Writer)...)
 	case kube.WriteNoOp:
 		e = explain(report.CodeNoOpWrites, confidenceIn(g), who+" writes back unchanged content",
 			"None changed anything: the resourceVersion stays, no watch sees them, and only the audit log fills up.")
@@ -132,53 +155,10 @@ func wastedWrites(g kube.WriteGroup, o report.Options) report.Explanation {
 		return e
 	default:
 		e = explain(report.CodeFrequentWrites, confidenceIn(g), who+" keeps changing "+fields,
-			"They change "+fields+" again and again; each is stored and wakes every watcher.")
+			"They change "+fields+"; each is stored and wakes every watcher.")
 		e.Advise("If the value is a counter or a measurement, have "+who+" publish it as a metric, or write it less often.", findWriter(o, g.Writer)...)
 	}
 	e.Advise(whitelistAdvice)
-	return e
-}
-
-func writerFight(a *kube.Activity, o report.Options) report.Explanation {
-	var all kube.WriteGroup
-	var names, paths, commands []string
-	var culprit report.Culprit
-	for _, g := range a.Groups {
-		if !isFight(g) {
-			continue
-		}
-		if all.Count == 0 || g.First.Before(all.First) {
-			all.First = g.First
-		}
-		all.Count, all.Inferred, all.Last, all.Sample = all.Count+g.Count, all.Inferred+g.Inferred, inspect.Later(all.Last, g.Last), g.Sample
-		if g.Writer.Name != "" {
-			all.Writer = g.Writer
-		}
-		names, paths = append(names, writers.User(o, g.Writer.Name), writers.User(o, g.Rival)), append(paths, writers.ChangedPaths(g)...)
-		for _, name := range []string{g.Writer.Name, g.Rival} {
-			if c := writers.Culprit(o, name); c.Name != "" && (culprit.Name == "" || c.Name < culprit.Name) {
-				culprit = c
-			}
-		}
-		commands = append(commands, findWriter(o, g.Writer)...)
-	}
-	names = report.Distinct(names)
-	confidence := confidenceIn(all)
-	if slices.Contains(names, writers.User(o, "")) {
-		confidence = report.Inferred
-	}
-	if len(names) == 1 {
-		names = append(names, "another")
-	}
-	who, fields := words.List(names, 3), words.List(report.Distinct(paths), 2)
-	e := report.Explain(report.CodeWriterFight, confidence, who+" fight over "+fields,
-		"%s [%s] keep undoing each other's change to %s: %s. Whatever reads the field sees it go back and forth.",
-		who, writers.Source(all.Writer), fields, writers.Rate(all))
-	e.Culprit = culprit
-	if len(all.Sample) > 0 {
-		e.Note("latest write of the fight: %s", writers.Changes(o, all.Sample))
-	}
-	e.Advise("Give "+fields+" one owner: take it out of one writer's desired state, or make both want the same value.", report.Distinct(commands)...)
 	return e
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
@@ -23,8 +24,8 @@ type reconcileCase struct {
 	writes, hidden int
 }
 
-// Reconcile says what kept triggering an object's controller while it was observed.
-func Reconcile(_ context.Context, seen kube.Observation, o report.Options) report.Report {
+// Reconcile says what kept triggering an object's controller while it was observed. What is known of the object's health leads.
+func Reconcile(_ context.Context, seen kube.Observation, o report.Options, health ...report.Explanation) report.Report {
 	s := kube.NewSnapshot(seen.Cluster, seen.Start)
 	if !o.Sees(seen.Target.Namespace) {
 		return hidden(s, seen.Target, o)
@@ -38,7 +39,7 @@ func Reconcile(_ context.Context, seen kube.Observation, o report.Options) repor
 			c.hidden += object.Writes()
 		}
 	}
-	found := append(c.loops(), c.requeues()...)
+	found := slices.Concat(health, c.loops(), c.requeues())
 	if len(found) == 0 {
 		found = []report.Explanation{c.unexplained()}
 	}
@@ -66,12 +67,12 @@ func (c *reconcileCase) loops() []report.Explanation {
 		}
 		for _, g := range writers.BusiestGroups(&object.Activity) {
 			switch {
-			case isFight(g) || !wasteful(g) || object.Merged:
+			case isFight(g) || !c.repeats(&object.Activity, g) || object.Merged:
 			case object.Relation == kube.RelationSelf && c.ownWrite(object, g):
 				// A controller that stamps its status on every run does so once for each outside trigger too.
 				loops = append(loops, loop{c.selfTrigger(g), g.Count})
 			default:
-				loops = append(loops, loop{c.about(object, wastedWrites(g, c.o)), 2 * g.Count})
+				loops = append(loops, loop{c.about(object, wastedWrites(&object.Activity, g, c.o)), 2 * g.Count})
 			}
 		}
 	}
@@ -82,6 +83,11 @@ func (c *reconcileCase) loops() []report.Explanation {
 		found = append(found, l.Explanation)
 	}
 	return found
+}
+
+// repeats is wasteful, but allows for a watch so short that only two of a kubelet's reports fit in it.
+func (c *reconcileCase) repeats(a *kube.Activity, g kube.WriteGroup) bool {
+	return wasteful(a, g) || g.Count > 1 && c.Length <= time.Minute && detailOfGroup(a, g) != ""
 }
 
 // ownWrite reports whether the object's controller made the writes: it is the one that writes the status.
@@ -179,6 +185,11 @@ func (c *reconcileCase) unexplained() report.Explanation {
 	case c.Length == 0:
 		e = report.Explain(report.CodeUnknown, report.Unknown, "one moment does not show what triggers a controller",
 			"A dump shows who has written the object, but no events. Run this against the cluster to watch it.")
+	case c.hidden > 0:
+		e = report.Explain(report.CodeUnknown, report.Unknown, words.Count(c.hidden, "write")+" in other namespaces cannot be judged here",
+			"Of %s, %d went to namespaces that cannot be shown here, and a loop may be among those.", words.Count(c.writes, "write"), c.hidden)
+		e.Advise("Ask where those namespaces are visible, or on the command line.")
+		return e
 	case n != nil && n.Reconciles <= c.writes+c.PeerWrites+1:
 		return report.Explain(report.CodeSteady, report.Confirmed, fmt.Sprintf("its controller is not looping, with %s and %s", words.Count(n.Reconciles, "reconcile"), words.Count(c.writes, "write")),
 			"Controller %s ran %s, which the events seen account for.", n.Controller, words.Count(n.Reconciles, "reconcile"))

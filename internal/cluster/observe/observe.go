@@ -173,7 +173,7 @@ func (ob *observer) finish(start time.Time, length time.Duration) Observation {
 	result := ob.result
 	result.Start, result.Length = start, length
 	for _, o := range ob.objects {
-		o.Describe(&o.Activity, nil)
+		o.Describe(&o.Activity, &model.Compactor{})
 		result.Objects = append(result.Objects, o.ObservedObject)
 	}
 	order := []Relation{RelationSelf, RelationOwned, RelationAlso}

@@ -122,7 +122,7 @@ func (a *Activity) Add(w Write) {
 			g.countPath(PathCount{c.Path, 1})
 		}
 	}
-	if !w.Class.Routine() {
+	if !w.Class.plentiful() {
 		g.Sample = append(g.Sample[:0], w.Changes[:min(len(w.Changes), maxSample)]...)
 	}
 	switch w.Verb {

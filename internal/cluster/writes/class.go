@@ -40,7 +40,7 @@ var classPrecedence = []WriteClass{
 // Noisy reports whether repeated writes of this class are waste, rather than a control loop at work.
 func (c WriteClass) Noisy() bool {
 	switch c {
-	case WriteNoOp, WriteTimestampChurn, WriteReorder, WriteFight, WriteOpaque, WriteOther:
+	case WriteNoOp, WriteTimestampChurn, WriteReorder, WriteFight, WriteOpaque, WriteOther, WriteEarlyHeartbeat:
 		return true
 	}
 	return false
@@ -51,10 +51,18 @@ func (c WriteClass) Routine() bool {
 	return c == WriteHeartbeat || c == WriteImages || c == WriteVolumes
 }
 
+// plentiful classes may come from every node all the time, and are kept apart so that they push out nothing else.
+func (c WriteClass) plentiful() bool { return c.Routine() || c == WriteEarlyHeartbeat }
+
 func classOfChanges(kind model.Kind, changes []fieldChange) WriteClass {
 	heartbeat := slices.ContainsFunc(changes, func(c fieldChange) bool { return c.step(3) == "lastHeartbeatTime" })
 	rank := 0
 	for _, c := range changes {
+		// A node's list that gains or loses an item may well come in a new order.
+		if c.reordered && kind == model.KindNode && c.step(0) == "status" && !c.shufflesConditions() &&
+			slices.ContainsFunc(changes, func(other fieldChange) bool { return !other.reordered && other.step(1) == c.step(1) }) {
+			continue
+		}
 		rank = max(rank, slices.Index(classPrecedence, classOfChange(kind, c, heartbeat)))
 	}
 	return classPrecedence[rank]
@@ -91,12 +99,12 @@ func classOfNodeField(c fieldChange, heartbeat bool) WriteClass {
 	switch {
 	case section == "status" && field == "conditions":
 		return classOfCondition(c, heartbeat)
+	case c.reordered:
+		return ""
 	case section == "status" && field == "images":
 		return WriteImages
 	case section == "status" && (field == "volumesInUse" || field == "volumesAttached"):
 		return WriteVolumes
-	case c.reordered:
-		return ""
 	case section == "status" && field == "addresses", section == "spec" && field == "providerID":
 		return WriteCloud
 	case field == "labels" && slices.ContainsFunc(cloudLabelPrefixes, func(p string) bool { return strings.HasPrefix(c.step(2), p) }):

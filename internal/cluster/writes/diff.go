@@ -168,6 +168,11 @@ func (d *formDiffer) lists(before, after string) {
 			candidates = [][]string{{"key", "effect"}}
 		case "conditions":
 			candidates = [][]string{{"type"}}
+		case "images":
+			if len(old) == 1 && len(now) == 1 && strings.Contains(after, withheldMark) && rawjson.At(old[0], "names") != "" {
+				d.add(fieldChange{before: before, after: after, reordered: rawjson.At(old[0], "names") == rawjson.At(now[0], "names")})
+				return
+			}
 		}
 	}
 	for _, fields := range candidates {

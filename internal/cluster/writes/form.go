@@ -49,6 +49,19 @@ func withheldValue(raw string) string {
 	return `"` + mark + strconv.FormatUint(maphash.String(formSeed, raw), 36) + `)"`
 }
 
+// imageDigests stands for a node's images. The name is a digest of which there are, and the size one of their order too.
+func imageDigests(raw string) string {
+	var unordered uint64
+	quoted := false
+	for text := range strings.SplitSeq(raw, `"`) {
+		if quoted {
+			unordered += maphash.String(formSeed, text)
+		}
+		quoted = !quoted
+	}
+	return `[{"names":["` + withheldMark + strconv.FormatUint(unordered, 36) + `)"],"sizeBytes":` + strconv.FormatUint(maphash.String(formSeed, raw)>>1, 10) + `}]`
+}
+
 // withholds tells whether the value of key, inside parent, must be neither kept nor shown.
 func withholds(parent, key string, scalar bool) bool {
 	switch {
@@ -113,7 +126,7 @@ func (r *formReducer) object(parent string, depth int) {
 		r.out = append(append(append(r.out, '"'), key...), '"', ':')
 		switch first := r.c.Peek(); {
 		case r.node && parent == "status" && key == "images":
-			r.out = append(r.out, `[{"names":[`+withheldValue(r.c.Value())+`]}]`...)
+			r.out = append(r.out, imageDigests(r.c.Value())...)
 		case r.node && depth > 0 && key != "annotations" && parent != "annotations":
 			r.out = append(r.out, r.c.Value()...)
 		case first != 'n' && withholds(parent, key, first == '"'):
@@ -175,13 +188,14 @@ func formOfNode(n *corev1.Node) (ObjectForm, error) {
 	slim := *n
 	slim.ManagedFields, slim.Status.Images = nil, nil
 	if len(n.Status.Images) > 0 {
-		var digest uint64
+		var ordered, unordered uint64
 		for _, image := range n.Status.Images {
 			for _, name := range image.Names {
-				digest = digest*31 + maphash.String(formSeed, name)
+				digest := maphash.String(formSeed, name)
+				ordered, unordered = ordered*31+digest, unordered+digest
 			}
 		}
-		slim.Status.Images = []corev1.ContainerImage{{SizeBytes: int64(digest >> 1)}}
+		slim.Status.Images = []corev1.ContainerImage{{Names: []string{strconv.FormatUint(unordered, 36)}, SizeBytes: int64(ordered >> 1)}}
 	}
 	raw, err := json.Marshal(&slim)
 	return Reduce(rawjson.New(string(raw)), true), err

@@ -98,7 +98,7 @@ func (j *Journal) sawWatch(at time.Time, verb string, ref model.Ref, form Object
 	w, ok := o.Watched(at, verb, form, managers)
 	if ok && !j.mergeWatched(o, w) {
 		e := &journalEntry{Write: w, byWatch: true}
-		if !w.Class.Routine() {
+		if !w.Class.plentiful() {
 			e.due = j.audit.waitUntil(ref.Kind, at)
 		}
 		j.record(o, e)
@@ -135,7 +135,7 @@ func (j *Journal) release(ref model.Ref) {
 
 func bucketOf(class WriteClass) int {
 	switch {
-	case class.Routine():
+	case class.plentiful():
 		return bucketRoutine
 	case class.Noisy():
 		return bucketNoise
@@ -151,7 +151,7 @@ func (j *Journal) record(o *objectHistory, e *journalEntry) {
 func (j *Journal) store(o *objectHistory, e *journalEntry) {
 	i := bucketOf(e.Class)
 	bucket := o.buckets[i]
-	if e.Class == WriteHeartbeat {
+	if e.Class == WriteHeartbeat || e.Class == WriteEarlyHeartbeat {
 		// Heartbeats differ only in their times, so they share one list of paths.
 		for k := range e.Changes {
 			e.Changes[k].Old, e.Changes[k].New = "", ""

@@ -112,6 +112,7 @@ func (j *Journal) mergeAudited(o *objectHistory, e *AuditEvent) {
 		earlier := counterpart.Manager != "" && counterpart.Manager != w.Manager && e.Received.Sub(counterpart.At) > sourceSlack
 		if !earlier {
 			counterpart.adopt(w)
+			o.nameRival(counterpart)
 			return
 		}
 	}
@@ -147,6 +148,7 @@ func (j *Journal) mergeWatched(o *objectHistory, w Write) bool {
 	audited := counterpart.Write
 	counterpart.Write, counterpart.Seq, counterpart.byWatch = w, audited.Seq, true
 	counterpart.adopt(audited)
+	o.nameRival(counterpart)
 	j.store(o, counterpart)
 	return true
 }
@@ -187,7 +189,7 @@ func sameSender(a, b Write, gap time.Duration) bool {
 		return a.Manager == b.Manager
 	}
 	// A kubelet's report is not a label's change, nor the reverse.
-	reported := func(w Write) bool { return w.Class.Routine() || w.Class == WriteReady || w.Class == WritePressure }
+	reported := func(w Write) bool { return w.Class.plentiful() || w.Class == WriteReady || w.Class == WritePressure }
 	return reported(a) == reported(b) || gap < time.Second && (a.Subresource == "status" || b.Subresource == "status")
 }
 

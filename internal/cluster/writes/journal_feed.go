@@ -38,7 +38,7 @@ func (f *writeFeed) publish(e *journalEntry) {
 	f.seq++
 	e.Seq = f.seq
 	queue := &f.notable
-	if e.Class.Routine() {
+	if e.Class.plentiful() {
 		queue = &f.routine
 	}
 	if len(*queue) == feedLength {

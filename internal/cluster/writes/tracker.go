@@ -36,6 +36,7 @@ type Tracker struct {
 	setUpTaints int
 	edits       edits
 	readiness   readiness
+	pace        pace
 }
 
 // begin makes the form the baseline, as for a new or a listed object.
@@ -101,7 +102,10 @@ func (t *Tracker) classify(w *Write, own, all []fieldChange) {
 	if slices.ContainsFunc(all, func(c fieldChange) bool { return c.step(2) == "Ready" && c.step(3) == "status" }) {
 		t.noteReadiness(w.At)
 	}
-	if w.Class.Routine() || w.Class == WriteNoOp || w.Class == WriteDeletion {
+	if w.Class == WriteHeartbeat && t.early(w, own) {
+		w.Class, w.Changes = WriteEarlyHeartbeat, publicChanges(slices.DeleteFunc(slices.Clone(own), fieldChange.shufflesConditions))
+	}
+	if w.Class.plentiful() || w.Class == WriteNoOp || w.Class == WriteDeletion {
 		return
 	}
 	if w.Class != WriteReady && w.Class != WritePressure {
@@ -111,6 +115,9 @@ func (t *Tracker) classify(w *Write, own, all []fieldChange) {
 	}
 	if t.Ref.Kind == model.KindNode && t.registers(w, own, joining) {
 		w.Class = WriteRegistration
+	}
+	if t.Ref.Kind == model.KindNode && w.Class.Noisy() {
+		w.Changes = publicChanges(withoutHeartbeats(own))
 	}
 }
 

@@ -148,6 +148,8 @@ func (t *Tracker) auditedSender(w *Write) {
 		w.Class = WriteReady
 		r.move(Transition{At: w.At, Status: "True"})
 		r.inferred = true
+	case w.Class == WriteHeartbeat && t.earlyUnseen(w):
+		w.Class = WriteEarlyHeartbeat
 	case w.Class == WriteTaint && r.outages == 0 && r.status != "Unknown" && w.At.Sub(t.created) < time.Minute &&
 		w.At.Sub(t.othersWrote) > 2*time.Second && t.setUpTaints < maxSetUpTaints:
 		w.Class = WriteRegistration

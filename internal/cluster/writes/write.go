@@ -91,6 +91,8 @@ const (
 	WriteFight          WriteClass = "writer-fight"
 	WriteDeletion       WriteClass = "deletion"
 	WriteOther          WriteClass = "other"
+	// WriteEarlyHeartbeat is a heartbeat with no news that came long before one was due.
+	WriteEarlyHeartbeat WriteClass = "early-heartbeat"
 	// WriteOpaque is a write audited at level Metadata, whose content is not known.
 	WriteOpaque WriteClass = "opaque"
 )
@@ -100,4 +102,6 @@ type Transition struct {
 	At time.Time
 	// Status is "True", "False" (the kubelet said so) or "Unknown" (it fell silent).
 	Status, Reason, Message string
+	// Renewed is when the node's Lease had last been renewed by then, if that is known.
+	Renewed time.Time
 }
