@@ -43,6 +43,7 @@ func checkFacts(t *testing.T, o diagnose.Options, reports ...diagnose.Report) {
 		if r.Progress != "" && strings.Contains(r.Summary, r.Progress) {
 			t.Errorf("renderers would show the progress twice: %s", r.Summary)
 		}
+		checkPrices(t, r)
 		if len(r.Facts.Gaps) != len(r.NotChecked) {
 			t.Errorf("gaps %v, but not checked: %q", r.Facts.Gaps, r.NotChecked)
 		}

@@ -54,6 +54,7 @@ func TestEachCulpritIsOneThreadAndADeadNodeIsHeard(t *testing.T) {
 		}
 		return nil
 	})
+	// That also shows that the writes of a healthy kubelet, main's, are no noise.
 	if got := len(slack.Alerts(".")); got != len(want) {
 		t.Errorf("the channel has %d messages, want %d", got, len(want))
 	}

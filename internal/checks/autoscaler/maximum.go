@@ -9,6 +9,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -43,8 +44,8 @@ func (a scaler) atMaximum() *fault {
 	if unready := len(slices.DeleteFunc(pods, (*kube.Pod).Ready)); unready > 0 {
 		f.Advise("First get all its pods ready: the others carry the load of those that are not.", "k8sdiag explain "+report.ShellQuote(report.Target(a.target)))
 	}
-	f.Fixes = append(f.Fixes, a.patch("If the load is real, raise the maximum. The new pods need room on the nodes, and add to the load on what they call.",
-		fmt.Sprintf(`{"spec":{"maxReplicas":%.0f}}`, wanted)))
+	f.Fixes = append(f.Fixes, patch.On(a.s, a.ref, a.o).Merge("If the load is real, raise the maximum.", fmt.Sprintf(`{"spec":{"maxReplicas":%.0f}}`, wanted)).
+		GivingUp("The cap on the workload's cost, and on the load that it puts on what it calls.").Disturbing("Starts more pods, which need room on the nodes."))
 	return f
 }
 

@@ -7,6 +7,7 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -39,11 +40,13 @@ func (a scaler) noTarget() *fault {
 	case meant.Name != "":
 		f.Detail, f.Brief = DetailTargetMisnamed, fmt.Sprintf("its target %s does not exist, but %s does", a.target, meant)
 		f.Say("%s was probably meant, and has no autoscaler.", meant)
-		f.Fixes = append(f.Fixes, a.patch("Point it at "+meant.String()+". It then sets that workload's replicas.",
-			fmt.Sprintf(`{"spec":{"scaleTargetRef":{"apiVersion":"apps/v1","kind":%q,"name":%q}}}`, meant.Kind, meant.Name)))
+		f.Fixes = append(f.Fixes, patch.On(a.s, a.ref, a.o).Merge("Point it at "+meant.String()+".",
+			fmt.Sprintf(`{"spec":{"scaleTargetRef":{"apiVersion":"apps/v1","kind":%q,"name":%q}}}`, meant.Kind, meant.Name)).
+			Disturbing("It then sets that workload's replicas."))
 	case missing:
 		f.Detail, f.Brief = DetailTargetGone, a.targetName()+" does not exist"
-		f.Advise("If the workload is gone for good, delete the autoscaler. If not, correct its scaleTargetRef.", a.o.Kubectl(a.ref.Namespace, "delete", report.KubectlTarget(a.ref)))
+		f.Offer(patch.On(a.s, a.ref, a.o).Change(report.Advice("If the workload is gone for good, delete the autoscaler. If not, correct its scaleTargetRef.",
+			a.o.Kubectl(a.ref.Namespace, "delete", report.KubectlTarget(a.ref)))))
 	default:
 		f.Advise("Correct the apiVersion and the kind in its scaleTargetRef. The kind must have a scale subresource.")
 	}
@@ -71,12 +74,4 @@ func (a scaler) meantTarget() kube.Ref {
 		}
 	}
 	return kube.Ref{}
-}
-
-// patch gives no command for an autoscaler that an operator would write again.
-func (a scaler) patch(description, patch string) report.Fix {
-	if owners := a.hpa.OwnerReferences; len(owners) > 0 {
-		return report.Advice(description + " Make the change in " + owners[0].Kind + " " + owners[0].Name + ", which owns the autoscaler.")
-	}
-	return report.Advice(description, a.o.Kubectl(a.ref.Namespace, "patch", report.KubectlTarget(a.ref), "-p", patch))
 }

@@ -84,9 +84,10 @@ func (t *trouble) tellCorrection(r *report.Report) {
 	fix := report.Advice("Delete pod "+c.pod.Name+", so that it is made from the present template.", deletion).As(report.FixCorrect).
 		Disturbing("The pod is made again, and keeps its claims.")
 	if ordinal, _ := inspect.Ordinal(c.pod.Name); inspect.BelowPartition(c.set, c.pod) {
-		lower := patch.Command(t.o, c.set.Ref(), patch.Add("/spec/updateStrategy/rollingUpdate/partition", ordinal-inspect.FirstOrdinal(c.set)))
-		fix = report.Advice("Lower the partition, below which pod "+c.pod.Name+" would get its old template again, and delete the pod.", lower, deletion).
-			GivingUp("The partition no longer holds the new template back from this pod and those above it.").Disturbing("Those pods are replaced, one at a time.")
+		fix = patch.LowerPartition(c.set, ordinal-inspect.FirstOrdinal(c.set), "Lower the partition, below which pod "+c.pod.Name+" would get its old template again, and delete the pod.", t.o)
+		if len(fix.Commands) > 0 {
+			fix.Commands = append(fix.Commands, deletion)
+		}
 	}
 	// The search for a node has tried the present template, and knows better whether it helps.
 	if i := slices.IndexFunc(r.Fixes, func(f report.Fix) bool { return f.Checked }); c.pod.NodeName == "" && i >= 0 {

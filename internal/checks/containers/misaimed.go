@@ -92,7 +92,9 @@ func (r *containerRun) advisePath(e *report.Explanation, p *timedProbe) {
 		return
 	}
 	e.Advise(fmt.Sprintf("Point the %s at a path and scheme that the program answers with 200 to 399, without a login.", p.kind.field()))
-	r.adviseTCP(e, p, "Until you know that path, probe only the port. That no longer notices a program that accepts connections and hangs.", sameEndpoint(p, true))
+	r.adviseTCP(e, p, "Until you know that path, probe only the port.", sameEndpoint(p, true))
+	last := &e.Fixes[len(e.Fixes)-1]
+	*last = last.GivingUp("The probe no longer notices a program that accepts connections and hangs.")
 }
 
 // passes reports a probe that has had its turn while another was failing, and has met no worse than a program that was not up yet.

@@ -144,7 +144,7 @@ func (r *containerRun) badSubPath(cause string) *report.Explanation {
 		if r.pod.Owner == nil || inspect.Static(r.pod) || r.pod.Finished() {
 			return e.Advise("Create the pod again, which mounts the present file.")
 		}
-		e.Advise("Delete the pod. Its replacement mounts the present file.", patch.DeletePod(r.o, r.pod))
+		e.Offer(patch.Replace("Delete the pod. Its replacement mounts the present file.", r.pod, r.o))
 	default:
 		return nil
 	}

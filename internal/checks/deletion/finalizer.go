@@ -56,12 +56,12 @@ func (d deletion) finalizerHold() hold {
 		h.Fixes = slices.Insert(h.Fixes, 0, report.Advice("See whether an admission webhook refuses the update. This dry run changes nothing, and prints the API server's answer.",
 			d.o.Kubectl(d.ref.Namespace, append(patch, "--dry-run=server")...)))
 	}
-	h.Advise(lastResort(name), d.o.Kubectl(d.ref.Namespace, patch...))
+	h.Offer(lastResort(name, d.o.Kubectl(d.ref.Namespace, patch...)))
 	return h
 }
 
-func lastResort(finalizer string) string {
-	return "As a last resort, remove the finalizer by hand. " + knownAs(finalizer).leak
+func lastResort(finalizer, command string) report.Fix {
+	return report.Advice("As a last resort, remove the finalizer by hand.", command).GivingUp(knownAs(finalizer).leak).Disturbing("The deletion goes on, and cannot be taken back.")
 }
 
 // heldBy says who owns a finalizer on what, and what stops them from making the update that removes it.

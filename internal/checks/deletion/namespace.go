@@ -70,7 +70,8 @@ func (d deletion) apiUnavailable() (hold, bool) {
 		h.Behind = server
 	}
 	h.Advise("See which Service is behind it, and get that running again.", d.o.Kubectl("", append([]string{"get", "apiservice"}, apis...)...))
-	h.Advise("If its server was uninstalled on purpose, delete the APIService that it left behind. That API is then gone for all its clients.", d.o.Kubectl("", "delete", "apiservice", apis[0]))
+	h.Offer(report.Advice("If its server was uninstalled on purpose, delete the APIService that it left behind.", d.o.Kubectl("", "delete", "apiservice", apis[0])).
+		GivingUp("That API is then gone for all its clients.").Disturbing(report.RestartsNothing))
 	return h, true
 }
 
@@ -116,7 +117,9 @@ func (d deletion) unreadContent(failure string) (h hold, found bool) {
 	case len(finalizers) > 0 && len(resources) > 0:
 		f := finalizers[max(0, slices.IndexFunc(finalizers, func(f kube.Finalizer) bool { return ownerOf(d.s, f).down }))]
 		if h = d.heldBy(f, update, "what is left in it"); h.Detail != DetailWebhook {
-			h.Advise(lastResort(f.Name)+" This lists the objects to edit. Leave the namespace's own finalizer alone: without it they would stay stored, out of sight.", list)
+			fix := lastResort(f.Name, list)
+			fix.Description += " This lists the objects to edit. Leave the namespace's own finalizer alone: without it they would stay stored, out of sight."
+			h.Offer(fix)
 		}
 	case failure != "":
 		h = d.held(patience, DetailContent, report.Confirmed, "some of its content cannot be deleted")

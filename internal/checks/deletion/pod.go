@@ -49,7 +49,7 @@ func (d deletion) podHold(p *kube.Pod) hold {
 		h.Culprit = report.BlameNode(p.NodeName)
 		h.Say("Its node %s no longer exists, and kube-controller-manager, which removes such pods, has not done so.", p.NodeName)
 		h.Advise("Check that kube-controller-manager runs, and read its log.")
-		h.Advise("Only if the machine is surely gone, release the pod by force.", d.force())
+		h.Offer(d.force("Only if the machine is surely gone, release the pod by force.", twoCopies))
 		return h
 	}
 	if outage, refused := webhook.Refusing(d.s, d.request(admissionv1.Delete)); refused && failure == nil {
@@ -71,13 +71,16 @@ func (d deletion) podHold(p *kube.Pod) hold {
 		h.Say("No finalizer holds it, and the kubelet of %s has not stopped its containers.", p.NodeName)
 	}
 	h.Advise("On "+p.NodeName+", read what the kubelet says of the pod.", "journalctl -u kubelet --since '1 hour ago' | grep -F "+report.ShellQuote(p.Name))
-	h.Advise("As a last resort, release the pod by force. Its processes and mounts may then stay on the node, beside its replacement.", d.force())
+	h.Offer(d.force("As a last resort, release the pod by force.", "Its processes and mounts may then stay on the node, beside its replacement."))
 	d.admit(&h, kube.KindNode)
 	return h
 }
 
-func (d deletion) force() string {
-	return d.o.Kubectl(d.ref.Namespace, "delete", "pod", d.ref.Name, "--force", "--grace-period=0", "--wait=false")
+const twoCopies = "If the machine still runs, two copies may run and write the same data."
+
+func (d deletion) force(description, risk string) report.Fix {
+	return report.Advice(description, d.o.Kubectl(d.ref.Namespace, "delete", "pod", d.ref.Name, "--force", "--grace-period=0", "--wait=false")).
+		GivingUp(risk).Disturbing("Removes pod " + d.ref.Name + " without waiting for it to stop.")
 }
 
 func (d deletion) onDeadNode(p *kube.Pod) hold {
@@ -85,13 +88,14 @@ func (d deletion) onDeadNode(p *kube.Pod) hold {
 	h.stuck, h.deadNode, h.Culprit = true, p.NodeName, report.BlameNode(p.NodeName)
 	h.Say("Its node %s is NotReady, and no kubelet confirms that it has stopped. It stays until the node returns or is deleted.", p.NodeName)
 	h.Advise("Bring "+p.NodeName+" back.", "k8sdiag node "+report.ShellQuote(p.NodeName))
-	const onlyIfOff = "Only if the machine is surely off (else two copies may run and write the same data), "
+	const onlyIfOff = "Only if the machine is surely off, "
 	claims := slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 	if claims && d.s.Version.AtLeast(1, 26) {
-		h.Advise(onlyIfOff+"mark the node out of service. That removes its pods and detaches their volumes at once. Take the taint off before the node returns.",
-			d.o.Kubectl("", "taint", "node", p.NodeName, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute"))
+		h.Offer(report.Advice(onlyIfOff+"mark the node out of service. Take the taint off before the node returns.",
+			d.o.Kubectl("", "taint", "node", p.NodeName, corev1.TaintNodeOutOfService+"=nodeshutdown:NoExecute")).
+			GivingUp(twoCopies).Disturbing("Removes all the node's pods, and detaches their volumes at once."))
 	} else {
-		h.Advise(onlyIfOff+"release the pod by force.", d.force())
+		h.Offer(d.force(onlyIfOff+"release the pod by force.", twoCopies))
 	}
 	return h
 }

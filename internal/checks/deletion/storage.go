@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -42,13 +43,13 @@ func (d deletion) usedBy(p *kube.Pod) hold {
 	if volume := d.s.Volume(claim.Spec.VolumeName); claim.Spec.VolumeName != "" && (volume == nil || volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain) {
 		d.retain(&h, claim.Spec.VolumeName)
 	}
-	h.Advise("If the claim is to go, delete the pod, and take the claim out of whatever makes that pod.", d.o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
+	h.Offer(patch.Replace("If the claim is to go, delete the pod, and take the claim out of whatever makes that pod.", p, d.o).GivingUp("The claim, which goes once the pod has."))
 	return h
 }
 
 func (d deletion) retain(h *hold, volume string) {
-	h.Advise("If the data matters, first keep volume "+volume+": with the reclaim policy Delete it is erased when the claim goes.",
-		d.o.Kubectl("", "patch", "persistentvolume/"+volume, "-p", `{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`))
+	h.Offer(patch.On(d.s, kube.Ref{Kind: kube.KindVolume, Name: volume}, d.o).Merge(
+		"If the data matters, first keep volume "+volume+": with the reclaim policy Delete it is erased when the claim goes.", `{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`))
 }
 
 func (d deletion) volumeInUse() (hold, bool) {

@@ -3,16 +3,14 @@ package drain
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 
 	"k8sdiag/internal/checks/inspect"
-	"k8sdiag/internal/checks/probes"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -54,14 +52,6 @@ type blockage struct {
 	report.Explanation
 	since time.Time
 	pods  int
-}
-
-// budgetHold is one budget with the pods that it holds on the node.
-type budgetHold struct {
-	budget *policyv1.PodDisruptionBudget
-	pods   []*kube.Pod
-	// rival is a second budget over the same pods, which makes every eviction fail.
-	rival *policyv1.PodDisruptionBudget
 }
 
 func blockageOf(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) (blockage, bool) {
@@ -114,7 +104,7 @@ func blockageOf(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Op
 		e.Note("the node is cordoned and only held pods are left; whether a drain is still running shows only in the audit log")
 	}
 	if inspect.NodeRemover(n) == "" {
-		e.Advise("Or give up the drain.", o.Kubectl("", "uncordon", n.Name))
+		e.Offer(patch.Uncordon(n.Name, "Or give up the drain.", o).GivingUp("The work on the node for which it was drained."))
 	}
 	b := blockage{Explanation: e, since: since}
 	for _, hold := range holds {
@@ -139,58 +129,4 @@ func explainHolds(ctx context.Context, s *kube.Snapshot, n *kube.Node, holds map
 		all.Note("%s hold pods there too", words.Count(len(keys)-4, "more budget"))
 	}
 	return all
-}
-
-func (h *budgetHold) explain(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) report.Explanation {
-	b := h.budget
-	name := o.Name(kube.Ref{Kind: kube.KindPodDisruptionBudget, Namespace: b.Namespace, Name: b.Name})
-	e := report.Explain(report.CodeDrainBlocked, report.Inferred, name+" allows no eviction", "The drain of %s is held up by %s", n.Name, name)
-	if !o.Sees(b.Namespace) {
-		e.Message += "."
-		return e
-	}
-	e.Culprit = report.Culprit{Kind: kube.KindPodDisruptionBudget, Namespace: b.Namespace, Name: b.Name}
-	owner, held := s.TopOwner(h.pods[0]), words.Count(len(h.pods), "pod")
-	if h.rival != nil {
-		e.Message += fmt.Sprintf(": %s also selects %s of %s, and the Eviction API refuses any pod that has two budgets.", h.rival.Name, held, owner)
-		e.Advise("Narrow the selector of one of the two budgets, or delete one.", o.Kubectl(b.Namespace, "get", "pdb", b.Name, h.rival.Name, "-o", "yaml"))
-		return e
-	}
-	rule := "minAvailable " + b.Spec.MinAvailable.String()
-	if b.Spec.MaxUnavailable != nil {
-		rule = "maxUnavailable " + b.Spec.MaxUnavailable.String()
-	}
-	e.Message += fmt.Sprintf(" (%s), which holds %s of %s: it needs %d healthy and has %d of %d.", rule, held, owner, b.Status.DesiredHealthy, b.Status.CurrentHealthy, b.Status.ExpectedPods)
-	if b.Status.DesiredHealthy < b.Status.ExpectedPods {
-		var unready []*kube.Pod
-		for p := range s.PodsIn(b.Namespace) {
-			if !inspect.Leaving(p) && !p.Ready() && inspect.BudgetSelects(b, p) {
-				unready = append(unready, p)
-			}
-		}
-		if trouble := probes.Troubles(ctx, s, unready, o); len(trouble) > 0 {
-			e.Note("%s", trouble[0].Line())
-			e.Fixes, e.WithAge = trouble[0].FirstFix(), trouble[0].WithAge()
-		}
-		e.Advise("The drain goes on by itself once the budget's other pods are ready.")
-		return e
-	}
-	e.Say("Even with every pod healthy it allows no eviction.")
-	if w := s.Workload(owner); w != nil && (w.Deployment != nil || w.StatefulSet != nil) && b.Spec.MinAvailable != nil && b.Spec.MinAvailable.StrVal == "" {
-		e.Advise("Add a replica, if the workload can run one more.", o.Kubectl(b.Namespace, "scale", report.KubectlTarget(owner),
-			fmt.Sprintf("--replicas=%d", inspect.Replicas(w)+int(b.Status.DesiredHealthy-b.Status.ExpectedPods)+1)))
-	}
-	e.Advise("Let the budget allow one pod to be down.",
-		o.Kubectl(b.Namespace, "patch", "pdb/"+b.Name, "--type=merge", "-p", `{"spec":{"minAvailable":null,"maxUnavailable":1}}`))
-	return e
-}
-
-// budgetHolds mirrors the Eviction API, which lets an unready pod go while the budget is met.
-func budgetHolds(b *policyv1.PodDisruptionBudget, p *kube.Pod) bool {
-	if b.Status.DisruptionsAllowed > 0 {
-		return false
-	}
-	policy := b.Spec.UnhealthyPodEvictionPolicy
-	met := b.Status.CurrentHealthy >= b.Status.DesiredHealthy && b.Status.DesiredHealthy > 0
-	return p.Ready() || !met && (policy == nil || *policy != policyv1.AlwaysAllow)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -147,14 +148,12 @@ func (c *departureCase) adviseOnEviction(e *report.Explanation, tool string) {
 		key, value = "karpenter.sh/do-not-disrupt", "true"
 	}
 	if key != "" {
-		advice := fmt.Sprintf("If this work must not be interrupted, give its pods the annotation %s: %q. Their nodes are then not consolidated.", key, value)
-		switch c.Workload.Kind {
-		case kube.KindDeployment, kube.KindStatefulSet:
-			e.Advise(advice, c.o.Kubectl(c.Workload.Namespace, "patch", report.KubectlTarget(c.Workload), "-p",
-				fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, key, value)))
-		default:
-			e.Advise(advice)
+		fix := report.Advice(fmt.Sprintf("If this work must not be interrupted, give its pods the annotation %s: %q.", key, value))
+		if c.Workload.Kind == kube.KindDeployment || c.Workload.Kind == kube.KindStatefulSet {
+			fix = patch.On(c.s, c.Workload, c.o).Merge(fix.Description, fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, key, value)).
+				Disturbing(patch.Restarts(c.s.Workload(c.Workload)))
 		}
+		e.Offer(fix.GivingUp("Their nodes are then not consolidated."))
 	}
 	if c.s.Covers(kube.KindPodDisruptionBudget) && len(inspect.Budgets(c.s, c.Pod)) == 0 && c.Pod.Owner != nil {
 		e.Advise("No PodDisruptionBudget covers this workload. One would limit how many of its pods are evicted at a time.")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -84,7 +85,7 @@ func (l Loop) webhookFault(s *kube.Snapshot, o report.Options) (string, report.C
 	register := report.Advice("Get the VPA's admission controller running, or restart it: it registers its webhook when it starts.", o.Kubectl("", "get", "mutatingwebhookconfigurations"))
 	for w := range s.Workloads() {
 		if w.Deployment != nil && o.Sees(w.Namespace) && inspect.Replicas(w) > 0 && strings.Contains(w.Name, "admission") && inspect.MentionsAny(w.Name, "vpa", "vertical-pod-autoscaler") {
-			register = report.Advice("Restart the VPA's admission controller, which registers its webhook when it starts.", o.Kubectl(w.Namespace, "rollout", "restart", report.KubectlTarget(w.Ref())))
+			register = patch.Restart(s, w.Ref(), "Restart the VPA's admission controller, which registers its webhook when it starts.", o)
 		}
 	}
 	// A managed cluster may run the webhook under a name of its own.

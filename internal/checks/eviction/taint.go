@@ -157,7 +157,8 @@ func (c *departureCase) explainTaint(e *report.Explanation, evicting evictingTai
 		}
 	}
 	if c.stillTainted(evicting.taint) {
-		e.Advise("If the taint is a mistake, remove it; NoSchedule would keep new pods away without evicting any. If this workload belongs there, give its template a toleration.",
-			c.o.Kubectl("", "taint", "node", n.Name, evicting.taint.Key+":NoExecute-"))
+		e.Offer(report.Advice("If the taint is a mistake, remove it; NoSchedule would keep new pods away without evicting any. If this workload belongs there, give its template a toleration.",
+			c.o.Kubectl("", "taint", "node", n.Name, evicting.taint.Key+":NoExecute-")).
+			GivingUp("The taint no longer keeps any pod off " + n.Name + ".").Disturbing(report.RestartsNothing))
 	}
 }

@@ -77,9 +77,10 @@ func (r *reading) forbidden() *report.Explanation {
 	if q.Object != "" && q.Verb != "create" {
 		create = append(create, "--resource-name="+q.Object)
 	}
-	return e.Advise("If the program is meant to have that right, grant it. This widens what its author gave it, and it may ask for more next.",
+	return e.Offer(report.Advice("If the program is meant to have that right, grant it. It may ask for more next.",
 		r.o.Kubectl(q.Namespace, create...),
-		r.o.Kubectl(q.Namespace, "create", role+"binding", name, "--"+role+"="+name, "--serviceaccount="+r.Pod.Namespace+":"+account))
+		r.o.Kubectl(q.Namespace, "create", role+"binding", name, "--"+role+"="+name, "--serviceaccount="+r.Pod.Namespace+":"+account)).
+		GivingUp("Every pod with that ServiceAccount gets more rights than its author gave it.").Disturbing(report.RestartsNothing))
 }
 
 // modest reports a right that leads to no others. A program can print any line, and must not get a way to Secrets by that.

@@ -205,8 +205,8 @@ func (r *reading) growClaim(e *report.Explanation, ref kube.Ref) *report.Explana
 		class, size := r.s.StorageClass(*claim.Spec.StorageClassName), claim.Status.Capacity.Storage()
 		if !size.IsZero() && size.Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0 && class != nil && class.AllowVolumeExpansion != nil && *class.AllowVolumeExpansion {
 			more := patch.RoundBytes(2 * size.Value())
-			return e.Advise(fmt.Sprintf("Free space on it, or enlarge it from %s (%s is a guess). A claim cannot shrink again.", size, &more),
-				patch.Command(r.o, ref, patch.Add("/spec/resources/requests/storage", more)))
+			return e.Offer(patch.On(r.s, ref, r.o).Patch(fmt.Sprintf("Free space on it, or enlarge it from %s (%s is a guess). A claim cannot shrink again.", size, &more),
+				patch.Add("/spec/resources/requests/storage", more)).Disturbing("Restarts nothing, though some drivers grow the file system only when the pod next starts."))
 		}
 	}
 	return e.Advise("Free space on it, or move the data to a larger volume.")

@@ -10,6 +10,7 @@ import (
 
 	"k8sdiag/internal/checks/eviction"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -156,7 +157,11 @@ func (c *nodeCase) cordon() (found []report.Explanation, now bool) {
 		e.Say("%s is removing it.", inspect.NodeRemover(c.node))
 	default:
 		e.Say("It takes no new pods; those on it stay. The node controller mirrors that in the taint %s.", corev1.TaintNodeUnschedulable)
-		e.Advise("When the work on the node is done, let it take pods again.", c.o.Kubectl("", "uncordon", c.a.Object.Name))
+		if c.node != nil && inspect.ControlPlaneNode(c.node) {
+			e.Advise("It runs the control plane, so leave its cordon to whoever set it.")
+		} else {
+			e.Offer(patch.Uncordon(c.a.Object.Name, "When the work on the node is done, let it take pods again.", c.o))
+		}
 	}
 	return []report.Explanation{e}, now
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -147,7 +148,7 @@ func (c *nodeCase) flapping() []report.Explanation {
 	e.Say("The writes of node-controller only follow these transitions, so muting that user would hide real outages.")
 	name := c.a.Object.Name
 	if c.node == nil || !c.node.Unschedulable {
-		e.Advise("Keep new pods off the node until it is stable.", c.o.Kubectl("", "cordon", name))
+		e.Offer(patch.Cordon(name, "Keep new pods off the node until it is stable.", c.o))
 	}
 	e.Fixes = append(e.Fixes, c.kubeletSteps(r.Silent > 0)...)
 	if r.Silent > 0 {

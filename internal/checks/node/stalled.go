@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/containers"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/startup"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -88,6 +89,6 @@ func (c *nodeCase) explainStall(stuck []*kube.Pod, workloads int, shown report.R
 
 func (c *nodeCase) adviseCordon(e *report.Explanation) {
 	if !c.node.Unschedulable {
-		e.Advise("Until then, keep new pods off the node. Those that wait on it move only if they are deleted.", c.o.Kubectl("", "cordon", c.node.Name))
+		e.Offer(patch.Cordon(c.node.Name, "Until then, keep new pods off the node. Those that wait on it move only if they are deleted.", c.o))
 	}
 }

@@ -23,24 +23,26 @@ func Fix(s *kube.Snapshot, p *kube.Pod, edit Edit, o report.Options) []report.Fi
 
 // Complete gives a worded fix the commands of a plan, its YAML, what it disturbs, and what would revert it.
 func (t Target) Complete(fix report.Fix, plan Plan, o report.Options) report.Fix {
-	var disturbs, manifests []string
+	var disturbs, reverters, manifests []string
 	fix.Commands = []string{}
 	for _, edit := range plan.Edits {
 		fix.Commands = append(fix.Commands, edit.Commands...)
-		disturbs, manifests = append(disturbs, edit.Disturbs), append(manifests, edit.YAML)
+		disturbs, reverters, manifests = append(disturbs, edit.Disturbs), append(reverters, edit.RevertedBy), append(manifests, edit.YAML)
 	}
 	spec := t.deliver(plan, o)
 	fix.Commands = append(fix.Commands, spec.Commands...)
-	fix.Description, fix.RevertedBy = report.WithNotes(fix.Description, []string{spec.Description}), spec.RevertedBy
+	fix.Description = report.WithNotes(fix.Description, []string{spec.Description})
+	fix.RevertedBy = strings.TrimSpace(report.WithNotes("", append(reverters, spec.RevertedBy)))
 	fix.Disturbs = strings.TrimSpace(report.WithNotes("", append(disturbs, spec.Disturbs)))
 	if fix.Disturbs == "" && len(fix.Commands) > 0 {
 		fix.Disturbs = report.RestartsNothing
 	}
-	fix.YAML = documents(append(manifests, spec.YAML)...)
+	fix.YAML = Documents(append(manifests, spec.YAML)...)
 	return fix
 }
 
-func documents(manifests ...string) string {
+// Documents joins the YAML of several changes.
+func Documents(manifests ...string) string {
 	return strings.Join(slices.DeleteFunc(manifests, func(text string) bool { return text == "" }), "\n---\n")
 }
 
@@ -106,7 +108,7 @@ func (t Target) deliver(plan Plan, o report.Options) (fix report.Fix) {
 		}
 	}
 	if plan.StrategyCommand != "" {
-		fix.Commands, fix.YAML = append(fix.Commands, plan.StrategyCommand), documents(fix.YAML, plan.StrategyYAML)
+		fix.Commands, fix.YAML = append(fix.Commands, plan.StrategyCommand), Documents(fix.YAML, plan.StrategyYAML)
 		fix.Disturbs = cmp.Or(fix.Disturbs, "The rollout goes on, and stops old pods before their replacements are ready.")
 	}
 	if fix.YAML != "" {

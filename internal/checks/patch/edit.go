@@ -43,8 +43,8 @@ type Edit struct {
 	Node     func(*kube.Node)
 	Claim    *corev1.PersistentVolumeClaim
 	Commands []string
-	// Disturbs and YAML are those of the commands.
-	Disturbs, YAML string
+	// Disturbs, RevertedBy and YAML are those of the commands.
+	Disturbs, RevertedBy, YAML string
 	// Assumes is what must also happen, which the analysis cannot check.
 	Assumes string
 }

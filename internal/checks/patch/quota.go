@@ -9,14 +9,14 @@ import (
 	"k8sdiag/kube"
 )
 
-// SetQuota is the command that sets some of a quota's limits.
-func SetQuota(o report.Options, quota kube.Ref, hard corev1.ResourceList) string {
-	return o.Kubectl(quota.Namespace, "patch", report.KubectlTarget(quota), "--type=merge", "-p", `{"spec":{"hard":`+string(JSON(hard))+`}}`)
+// SetQuota is the fix that sets some of a quota's limits.
+func SetQuota(s *kube.Snapshot, quota kube.Ref, hard corev1.ResourceList, description string, o report.Options) report.Fix {
+	return On(s, quota, o).Merge(description, `{"spec":{"hard":`+string(JSON(hard))+`}}`, "--type=merge").As(report.FixRestore)
 }
 
-// RaiseQuota is the command that makes room for so much more than is used.
-func RaiseQuota(o report.Options, use inspect.QuotaUse, more resource.Quantity) string {
+// RaiseQuota is the fix that makes room for so much more than is used.
+func RaiseQuota(s *kube.Snapshot, use inspect.QuotaUse, more resource.Quantity, description string, o report.Options) report.Fix {
 	enough := use.Used.DeepCopy()
 	enough.Add(more)
-	return SetQuota(o, use.Quota, corev1.ResourceList{use.Resource: enough})
+	return SetQuota(s, use.Quota, corev1.ResourceList{use.Resource: enough}, description, o)
 }

@@ -153,5 +153,9 @@ func (c *placementCase) taintLacking(n *kube.Node, key string, taint *corev1.Tai
 	if c.o.HideValues && taint.Value != "" {
 		return f.Advise(advice)
 	}
-	return f.Advise(advice, c.o.Kubectl("", "taint", "node", n.Name, taint.ToString()))
+	disturbs := report.RestartsNothing
+	if taint.Effect == corev1.TaintEffectNoExecute {
+		disturbs = "Evicts every pod on " + n.Name + " that does not tolerate the taint."
+	}
+	return f.Offer(report.Advice(advice, c.o.Kubectl("", "taint", "node", n.Name, taint.ToString())).As(report.FixRestore).Disturbing(disturbs))
 }

@@ -60,7 +60,7 @@ func (c *placementCase) moveAway() []report.Fix {
 	if target.Ref.Kind == kube.KindPod {
 		return []report.Fix{report.Advice("Delete the pod and create it again from its manifest; nothing does that for a bare pod.")}
 	}
-	fix := report.Advice("Delete the pod, so that its controller makes one elsewhere.", patch.DeletePod(c.o, c.subject))
+	fix := patch.Replace("Delete the pod, so that its controller makes one elsewhere.", c.subject, c.o)
 	switch {
 	case target.Ref.Kind == kube.KindDaemonSet:
 		fix.Description = "Delete the pod; its DaemonSet makes none there again."
@@ -133,8 +133,8 @@ func (c *placementCase) softTaint(n *kube.Node, taint *corev1.Taint) *report.Exp
 		return f.Advise("Give the taint the effect NoSchedule, and then delete the pod.")
 	}
 	hard := corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffectNoSchedule}
-	return f.Advise("Give the taint the effect NoSchedule, and then delete the pod, which stays where it is otherwise.",
-		c.o.Kubectl("", "taint", "node", n.Name, hard.ToString(), taint.Key+":"+string(taint.Effect)+"-"))
+	return f.Offer(report.Advice("Give the taint the effect NoSchedule, and then delete the pod, which stays where it is otherwise.",
+		c.o.Kubectl("", "taint", "node", n.Name, hard.ToString(), taint.Key+":"+string(taint.Effect)+"-")).As(report.FixCorrect).Disturbing("Restarts nothing, but no pod without the toleration is placed there again."))
 }
 
 // bypassedScheduler reports whether the pod came with its nodeName set.

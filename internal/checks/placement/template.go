@@ -75,19 +75,19 @@ func (c *placementCase) staleTemplate() (_ *report.Explanation, decisive bool) {
 	}
 	held := func(why string) { f.Message += ", and " + why }
 	replace := func() {
-		f.Advise("Delete the pod, so that it is made again from the current template.", patch.DeletePod(c.o, p))
+		f.Offer(patch.Replace("Delete the pod, so that it is made again from the current template.", p, c.o))
 	}
 	switch {
 	case top.Deployment != nil && top.Deployment.Spec.Paused:
 		held("the rollout is paused")
-		f.Advise("Resume the rollout, which applies all changes made since the pause.", c.o.Kubectl(p.Namespace, "rollout", "resume", "deployment/"+top.Name))
+		f.Offer(patch.Resume(top, "Resume the rollout, which applies all changes made since the pause.", c.o))
 	case top.StatefulSet != nil && top.StatefulSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
 		top.DaemonSet != nil && top.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
 		held("the updateStrategy is OnDelete, which replaces no pod by itself")
 		replace()
 	case inspect.BelowPartition(top, p):
 		held(fmt.Sprintf("its ordinal is below the rollout's partition, %d", *top.StatefulSet.Spec.UpdateStrategy.RollingUpdate.Partition))
-		f.Advise("Lower the partition, which updates all pods that it held back.", patch.Command(c.o, top.Ref(), patch.Add("/spec/updateStrategy/rollingUpdate/partition", 0)))
+		f.Offer(patch.LowerPartition(top, 0, "Lower the partition, which updates all pods that it held back.", c.o))
 	case top.Kind == kube.KindReplicaSet:
 		held("a ReplicaSet never replaces running pods")
 		replace()

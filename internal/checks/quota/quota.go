@@ -92,8 +92,8 @@ func explainServices(s *kube.Snapshot, ref kube.Ref, missing []MissingService, o
 	if len(names) > 1 {
 		e.Say("The same goes for %s.", words.List(names[1:], 5))
 	}
-	e.Advise(fmt.Sprintf("Raise the quota by %s, or delete Services that are no longer needed. Then create %s, or deploy again: nothing retries by itself.", words.Count(len(names), "Service"), words.List(names, 5)),
-		patch.RaiseQuota(o, use, *resource.NewQuantity(int64(len(names)), resource.DecimalSI)))
+	e.Offer(patch.RaiseQuota(s, use, *resource.NewQuantity(int64(len(names)), resource.DecimalSI),
+		fmt.Sprintf("Raise the quota by %s, or delete Services that are no longer needed. Then create %s, or deploy again: nothing retries by itself.", words.Count(len(names), "Service"), words.List(names, 5)), o))
 	return []report.Explanation{e}
 }
 
@@ -125,7 +125,7 @@ func refusedClaims(s *kube.Snapshot, ref kube.Ref, o report.Options) (causes []r
 			seen[claim.Name] = true
 			e := report.Explain(report.CodeQuota, report.Inferred, fmt.Sprintf("claim %s, which pod %s needs, cannot be created", claim.Name, p.Name),
 				"PersistentVolumeClaim %s does not exist, and pod %s waits for it. ResourceQuota %s leaves no room for it (%s), so it was probably refused.", claim.Name, p.Name, ref.Name, claim.Limit)
-			e.Fixes = []report.Fix{claim.Fix(o)}
+			e.Fixes = []report.Fix{claim.Fix(s, o)}
 			causes = append(causes, e)
 		}
 	}

@@ -142,5 +142,9 @@ func (t *trial) leadWith(r *report.Report, survey *nodeSurvey, cause *fleet.Caus
 	// Advice about single nodes is beside the point now, and so is a change of the pod if no node is in service.
 	everywhere := len(cause.Nodes) == len(t.nodes)
 	others := slices.DeleteFunc(r.Fixes, func(f report.Fix) bool { return everywhere || !f.Checked || f.Kind == report.FixRestore })
-	r.Fixes = slices.Concat(cause.Fixes[:1], others[:min(len(others), report.MaxFixes-1)])
+	lead := cause.Fixes[0]
+	if cause.Detail == fleet.DetailGroupDown && t.fitsOnceBack(n) {
+		lead.Description += " The pod fits " + n.Name + " once that is back."
+	}
+	r.Fixes = append([]report.Fix{lead}, others[:min(len(others), report.MaxFixes-1)]...)
 }

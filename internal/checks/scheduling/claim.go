@@ -77,7 +77,7 @@ func (t *trial) explainUnusable(f unusableClaim) report.Explanation {
 	e.Culprit = t.culprit(f, &nodeGroup{})
 	for _, edit := range f.remedies(t, nil) {
 		fix := report.Advice(report.WithNotes(report.Sentence(edit.Clause()), []string{edit.Caution, edit.Assumes}), edit.Commands...)
-		fix.Kind, fix.GivesUp = edit.Kind, edit.GivesUp
+		fix.Kind, fix.GivesUp, fix.Disturbs, fix.RevertedBy, fix.YAML = edit.Kind, edit.GivesUp, edit.Disturbs, edit.RevertedBy, edit.YAML
 		e.Fixes = append(e.Fixes, fix)
 	}
 	if advice, _ := t.advice(f, nil); len(e.Fixes) == 0 || e.Fixes[0].Kind == report.FixTradeOff {

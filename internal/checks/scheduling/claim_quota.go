@@ -39,7 +39,7 @@ func (t *trial) blameQuota(f *unusableClaim, v *corev1.Volume) {
 	case !limited:
 	case limit.Refuses():
 		f.problem = fmt.Sprintf("does not exist, and ResourceQuota %s leaves no room for it (%s), so it was probably refused", limit.Quota.Name, limit)
-		f.quota, f.fix = &limit, RefusedClaim{f.name, limit}.Fix(t.o)
+		f.quota, f.fix = &limit, RefusedClaim{f.name, limit}.Fix(t.s, t.o)
 		if f.ephemeral {
 			f.fix.Description = RefusedClaim{f.name, limit}.raise() + " The controller manager then makes the claim."
 		}
@@ -50,12 +50,12 @@ func (t *trial) blameQuota(f *unusableClaim, v *corev1.Volume) {
 }
 
 // Fix makes room for the claim. It has a command only if the claim's size is known or does not matter.
-func (c RefusedClaim) Fix(o report.Options) report.Fix {
+func (c RefusedClaim) Fix(s *kube.Snapshot, o report.Options) report.Fix {
 	text := c.raise() + " Then create the claim, or deploy again."
 	if c.Limit.Needs.IsZero() {
-		return report.Advice(text)
+		return report.Advice(text).As(report.FixRestore)
 	}
-	return report.Advice(text, patch.RaiseQuota(o, c.Limit.QuotaUse, c.Limit.Needs))
+	return patch.RaiseQuota(s, c.Limit.QuotaUse, c.Limit.Needs, text, o)
 }
 
 func (c RefusedClaim) raise() string {

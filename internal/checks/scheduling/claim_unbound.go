@@ -40,14 +40,14 @@ func (t *trial) unboundClaim(claim *corev1.PersistentVolumeClaim, className stri
 		f.problem = "it names PersistentVolume " + claim.Spec.VolumeName
 		if v := t.s.Volume(claim.Spec.VolumeName); v != nil {
 			named := newCandidate(claim, v)
-			f.problem, f.fix, f.binding = f.problem+", which "+named.describe(t, nil), named.fix(t.o), young && named.distance == 0
+			f.problem, f.fix, f.binding = f.problem+", which "+named.describe(t, nil), named.fix(t.s, t.o), young && named.distance == 0
 		} else if t.s.Listed(kube.KindVolume) {
 			f.problem += ", which does not exist"
 		}
 	// Provisioners make no volume for a claim with a selector.
 	case len(nearest) > 0 && (!dynamic || claim.Spec.Selector != nil) && meantFor(nearest[0], missing):
 		f.problem = "the nearest PersistentVolume, " + nearest[0].volume.Name + ", " + nearest[0].describe(t, nil)
-		f.fix, f.binding, nearest = nearest[0].fix(t.o), young && nearest[0].distance == 0, nearest[1:]
+		f.fix, f.binding, nearest = nearest[0].fix(t.s, t.o), young && nearest[0].distance == 0, nearest[1:]
 	case className == "" && claim.Spec.StorageClassName != nil && t.s.Listed(kube.KindVolume):
 		f.problem = `its storageClassName "" asks for a PersistentVolume without a class, and there is none`
 	case className == "":
@@ -60,7 +60,7 @@ func (t *trial) unboundClaim(claim *corev1.PersistentVolumeClaim, className stri
 		// A free volume that lacks only the class is a surer fix than another class, unless that one was mistyped.
 		mistyped := slices.ContainsFunc(t.classNames(), func(name string) bool { return typo.Of(className, name) })
 		if f.classless = len(nearest) == 0 || mistyped; !f.classless {
-			f.fix = nearest[0].fix(t.o)
+			f.fix = nearest[0].fix(t.s, t.o)
 		}
 	case class == nil:
 		f.problem = "its StorageClass " + className + " was not read"

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -86,11 +87,10 @@ func (t *trial) recreate(advice string) report.Fix {
 	fix := report.Advice(advice + " Then create the pod again.").As(report.FixRestore)
 	switch owner := t.s.TopOwner(t.subject); {
 	case owner.Kind == kube.KindDeployment:
-		fix.Commands = []string{t.o.Kubectl(owner.Namespace, "rollout", "restart", report.KubectlTarget(owner))}
-		return fix.Disturbing("It replaces every pod of " + string(owner.Kind) + " " + owner.Name + ".")
+		return patch.Restart(t.s, owner, fix.Description, t.o)
 	case t.subject.Owner != nil:
 		// A StatefulSet's rollout would wait for this very pod.
-		fix.Commands = []string{t.o.Kubectl(t.subject.Namespace, "delete", "pod", t.subject.Name)}
+		return patch.Replace(fix.Description, t.subject, t.o)
 	}
 	return fix
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -30,7 +31,7 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 		if f.taint.Key == "eks.amazonaws.com/compute-type" && f.taint.Value == "fargate" {
 			text := "A Fargate node is made for one pod, and only if a Fargate profile selects that pod when it is created. Make sure that one does, then create the pod again."
 			if owner := t.s.TopOwner(t.subject); owner.Kind == kube.KindDeployment || owner.Kind == kube.KindStatefulSet {
-				return say(text, t.o.Kubectl(namespace, "rollout", "restart", report.KubectlTarget(owner)))
+				return patch.Restart(t.s, owner, text, t.o), true
 			} else if owner.Kind != kube.KindDaemonSet {
 				return say(text)
 			}
@@ -65,7 +66,7 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 		return say("Get claim "+f.name+" bound: give it a class that provisions, or a PersistentVolume that matches it.", t.o.Kubectl(namespace, "describe", "pvc", f.name))
 	case *delayedClaim:
 		if nearest := f.nearest(t); len(nearest) > 0 && nearest[0].distance > 0 && !nearest[0].has(volumeTaken) && volumeReach(nearest[0].volume)(n) {
-			return nearest[0].fix(t.o), true
+			return nearest[0].fix(t.s, t.o), true
 		}
 		return say("Provide a PersistentVolume for claim "+f.Name+" on a node that the pod may use.", t.o.Kubectl(namespace, "describe", "pvc", f.Name))
 	case *volumeUnreachable:

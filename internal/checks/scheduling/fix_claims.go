@@ -55,18 +55,22 @@ func (t *trial) classFor(claim *corev1.PersistentVolumeClaim) (_ *storagev1.Stor
 
 func (t *trial) reclass(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, cost int) patch.Edit {
 	ref := kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}
+	again := patch.On(t.s, ref, t.o).Recreate("", patch.Add("/spec/storageClassName", class.Name))
 	edit := patch.Edit{
 		Verb: "create", What: "claim " + claim.Name + " again with StorageClass " + class.Name,
 		Caution: "A claim's class cannot be edited; this one was never bound, so it holds no data.",
 		Kind:    report.FixCorrect, Cost: cost,
 		Claim:    claim.DeepCopy(),
-		Commands: []string{patch.Recreate(t.o, ref, patch.Add("/spec/storageClassName", class.Name))},
+		Commands: again.Commands, Disturbs: again.Disturbs, YAML: again.YAML, RevertedBy: again.RevertedBy,
+	}
+	if operator := patch.On(t.s, ref, t.o).Operator(); operator != "" {
+		edit.Assumes = "Set the class in " + operator + ", and then delete the claim."
 	}
 	if asked := volumehelpers.GetPersistentVolumeClaimClass(claim); t.classWasThere(asked) {
 		edit.Kind, edit.GivesUp = report.FixTradeOff, "The kind of storage that StorageClass "+asked+" stood for."
 	}
 	edit.Claim.Spec.StorageClassName = &class.Name
-	if !waitsForConsumer(class) {
+	if !waitsForConsumer(class) && edit.Assumes == "" {
 		edit.Assumes = "It then depends on that class supplying a volume."
 	}
 	return edit

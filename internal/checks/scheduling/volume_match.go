@@ -169,7 +169,7 @@ func candidateLines(t *trial, candidates []candidate, n *kube.Node) (lines []str
 }
 
 // fix says how the claim gets this volume, or else one like it.
-func (c candidate) fix(o report.Options) report.Fix {
+func (c candidate) fix(s *kube.Snapshot, o report.Options) report.Fix {
 	v, claim := c.volume, kube.Ref{Kind: kube.KindClaim, Namespace: c.claim.Namespace, Name: c.claim.Name}
 	another := fmt.Sprintf("Add a PersistentVolume for claim %s (%s, %s, %s)", claim.Name, c.claim.Spec.Resources.Requests.Storage(),
 		accessText(c.claim.Spec.AccessModes), classText(volumehelpers.GetPersistentVolumeClaimClass(c.claim)))
@@ -179,8 +179,9 @@ func (c candidate) fix(o report.Options) report.Fix {
 		change, edit := c.accept(m)
 		switch {
 		case m == volumeReleased && len(c.mismatches) == 1 && v.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete:
-			return report.Advice("If the claim may have the data that is on "+v.Name+", clear the volume's claimRef. Otherwise add a new PersistentVolume.",
-				patch.Command(o, kube.Ref{Kind: kube.KindVolume, Name: v.Name}, patch.Remove("/spec/claimRef")))
+			return patch.On(s, kube.Ref{Kind: kube.KindVolume, Name: v.Name}, o).
+				Patch("If the claim may have the data that is on "+v.Name+", clear the volume's claimRef. Otherwise add a new PersistentVolume.", patch.Remove("/spec/claimRef")).
+				GivingUp("The volume's data is no longer kept from other claims: any that matches may get it.")
 		case m == volumeTaken:
 			return report.Advice(another + ", or have the pod use the claim that holds " + v.Name + ". A volume serves one claim only.")
 		case edit == nil:
@@ -191,8 +192,8 @@ func (c candidate) fix(o report.Options) report.Fix {
 	if len(ops) == 0 {
 		return report.Advice("If the claim stays unbound, read its events.", o.Kubectl(claim.Namespace, "describe", "pvc", claim.Name))
 	}
-	return report.Advice(fmt.Sprintf("If %s is the volume that was meant and will do, create claim %s again %s. It was never bound, so it holds no data. Otherwise add a volume that matches it.",
-		v.Name, claim.Name, words.List(changes, len(changes))), patch.Recreate(o, claim, ops))
+	return patch.On(s, claim, o).Recreate(fmt.Sprintf("If %s is the volume that was meant and will do, create claim %s again %s. It was never bound, so it holds no data. Otherwise add a volume that matches it.",
+		v.Name, claim.Name, words.List(changes, len(changes))), ops)
 }
 
 // accept is the change of the claim that takes the volume as it is. It has no steps where no such change helps.

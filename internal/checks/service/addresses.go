@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -220,7 +221,8 @@ func (v *survey) adviseEnv(e *report.Explanation, from client, a kube.Address, v
 		e.Advise(description)
 		return
 	}
-	e.Advise(description, v.o.Kubectl(w.Namespace, "set", "env", report.KubectlTarget(w.Ref()), "-c", a.Container, variable+"="+value))
+	container, _ := patch.ContainerIn(w, a.Container)
+	e.Offer(container.SetEnv(description, variable, value, v.o))
 }
 
 // StrayPort explains a variable such as MYSQL_PORT whose number no Service of that name has, or returns nil.

@@ -88,9 +88,9 @@ func hasAddress(ingress *networkingv1.Ingress) bool {
 }
 
 // patchBackends changes every backend that is like b. Before 1.19 a backend has other fields.
-func (v *survey) patchBackends(ingress *networkingv1.Ingress, b backend, to networkingv1.IngressServiceBackend) []string {
+func (v *survey) patchBackends(ingress *networkingv1.Ingress, b backend, to networkingv1.IngressServiceBackend, description string) report.Fix {
 	if version := v.s.Version; version.Major == 1 && version.Minor < 19 {
-		return nil
+		return report.Advice(description).As(report.FixCorrect)
 	}
 	var ops []patch.Op
 	for _, other := range backendsOf(ingress) {
@@ -98,7 +98,7 @@ func (v *survey) patchBackends(ingress *networkingv1.Ingress, b backend, to netw
 			ops = append(append(ops, patch.Op{Op: "test", Path: other.path + "/name", Value: patch.JSON(b.Name)}), patch.Add(other.path, to)...)
 		}
 	}
-	return []string{patch.Command(v.o, ingressRef(ingress), ops)}
+	return patch.On(v.s, ingressRef(ingress), v.o).Patch(description, ops)
 }
 
 func (v *survey) judgeBackend(ingress *networkingv1.Ingress, b backend) *verdict {
@@ -112,7 +112,7 @@ func (v *survey) judgeBackend(ingress *networkingv1.Ingress, b backend) *verdict
 			v.explainOrphan(&found.Explanation, ref, b.Port.Number, m.orphan)
 		case m.near != nil:
 			found.Say("There is one named %s.", m.near.Name)
-			found.Advise("Point it at Service "+m.near.Name+".", v.patchBackends(ingress, b, networkingv1.IngressServiceBackend{Name: m.near.Name, Port: b.Port})...)
+			found.Offer(v.patchBackends(ingress, b, networkingv1.IngressServiceBackend{Name: m.near.Name, Port: b.Port}, "Point it at Service "+m.near.Name+"."))
 		default:
 			found.Advise(fmt.Sprintf("Create Service %s in %s, where the Ingress is, or remove that route.", ref.Name, ref.Namespace))
 		}
@@ -136,7 +136,7 @@ func (v *survey) judgeBackend(ingress *networkingv1.Ingress, b backend) *verdict
 		return found
 	}
 	to := networkingv1.IngressServiceBackend{Name: b.Name, Port: networkingv1.ServiceBackendPort{Number: ports[max(meant, 0)].Port}}
-	found.Advise(fmt.Sprintf("Point it at port %d.", to.Port.Number), v.patchBackends(ingress, b, to)...)
+	found.Offer(v.patchBackends(ingress, b, to, fmt.Sprintf("Point it at port %d.", to.Port.Number)))
 	return found
 }
 
@@ -174,7 +174,7 @@ func (v *survey) judgeClass(ingress *networkingv1.Ingress) *verdict {
 	switch {
 	case ok:
 		found.Say("There is one named %s.", meant)
-		found.Advise("Set its class to "+meant+", if that controller is meant to expose it.", patch.Command(v.o, ingressRef(ingress), patch.Add("/spec/ingressClassName", meant)))
+		found.Offer(patch.On(v.s, ingressRef(ingress), v.o).Patch("Set its class to "+meant+", if that controller is meant to expose it.", patch.Add("/spec/ingressClassName", meant)))
 	case len(names) > 0:
 		found.Advise("Set ingressClassName to the class that is meant. The cluster has " + words.List(names, 5) + ".")
 	default:

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/typo"
 	"k8sdiag/internal/report"
@@ -148,7 +150,7 @@ func (v *survey) explainOrphan(e *report.Explanation, ref kube.Ref, port int32, 
 				culprit, used := kube.Ref{Kind: kube.KindQuota, Namespace: quota.Namespace, Name: quota.Name}, quota.Status.Used[name]
 				e.Say("%s leaves no room for one: %s of %s Services are used.", culprit, used.String(), hard.String())
 				e.Culprit, e.Fault = v.o.Blame(culprit), culprit.String()+" leaves no room for another Service"
-				e.Advise("Raise the quota, then apply the Service's manifest again.", patch.Command(v.o, culprit, patch.Add("/spec/hard/"+patch.Escape(string(name)), fmt.Sprint(used.Value()+1))))
+				e.Offer(patch.RaiseQuota(v.s, inspect.QuotaUse{Quota: culprit, Resource: name, Used: used}, resource.MustParse("1"), "Raise the quota, then apply the Service's manifest again.", v.o))
 				return
 			}
 		}
@@ -158,6 +160,7 @@ func (v *survey) explainOrphan(e *report.Explanation, ref kube.Ref, port int32, 
 		e.Advise(fmt.Sprintf("Apply the manifest of Service %s again.", ref.Name))
 		return
 	}
-	e.Advise(fmt.Sprintf("Apply the manifest of Service %s again, or create a plain one.", ref.Name), v.o.Kubectl(ref.Namespace,
-		"expose", report.KubectlTarget(top), "--name="+ref.Name, fmt.Sprint("--port=", port), fmt.Sprint("--target-port=", free[0].number)))
+	e.Offer(report.Advice(fmt.Sprintf("Apply the manifest of Service %s again, or create a plain one.", ref.Name), v.o.Kubectl(ref.Namespace,
+		"expose", report.KubectlTarget(top), "--name="+ref.Name, fmt.Sprint("--port=", port), fmt.Sprint("--target-port=", free[0].number))).
+		As(report.FixRestore).Disturbing(report.RestartsNothing))
 }

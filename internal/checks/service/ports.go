@@ -84,7 +84,7 @@ func (c *portCase) pods() string { return fmt.Sprintf("the pods of %s %s", c.own
 func (c *portCase) set(field string, value intstr.IntOrString) []report.Fix {
 	base := fmt.Sprint("/spec/ports/", c.index)
 	ops := append([]patch.Op{{Op: "test", Path: base + "/port", Value: patch.JSON(c.Port)}}, patch.Add(base+"/"+field, value)...)
-	return []report.Fix{report.Advice(fmt.Sprintf("Set the %s of port %d to %s.", field, c.Port, value.String()), patch.Command(c.o, refOf(c.service), ops))}
+	return []report.Fix{patch.On(c.s, refOf(c.service), c.o).Patch(fmt.Sprintf("Set the %s of port %d to %s.", field, c.Port, value.String()), ops)}
 }
 
 // wrongProtocol finds a target that the pods have for another protocol.

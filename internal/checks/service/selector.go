@@ -210,9 +210,10 @@ func (v *survey) mendSelector(service *corev1.Service, m nearMiss) report.Fix {
 			maps.Copy(m.mended, m.labels)
 		}
 	}
-	fix := report.Advice(fmt.Sprintf("Make the Service select the pods of %s %s.", m.ref.Kind, m.ref.Name))
+	fix := report.Advice(fmt.Sprintf("Make the Service select the pods of %s %s.", m.ref.Kind, m.ref.Name)).As(report.FixCorrect)
 	if len(m.mended) > 0 && !v.o.HideValues && (exact() || len(v.selected(service.Namespace, m.mended)) == 0) {
-		fix.Commands, fix.Checked = []string{patch.Command(v.o, refOf(service), patch.Add("/spec/selector", m.mended))}, exact()
+		fix = patch.On(v.s, refOf(service), v.o).Patch(fix.Description, patch.Add("/spec/selector", m.mended))
+		fix.Checked = len(fix.Commands) > 0 && exact()
 	}
 	return fix
 }

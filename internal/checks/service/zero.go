@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -63,7 +64,7 @@ func (v *survey) judgeZero(service *corev1.Service, w *kube.Workload) *verdict {
 		found.Note("its replicas were last written by %s", w.Edits.Replicas.Manager)
 	}
 	if before > 1 && len(found.Fixes[0].Commands) > 0 {
-		found.Fixes[0].Commands = []string{v.scale(top, before)}
+		found.Fixes[0] = v.scale(top, before)
 	}
 	return found
 }
@@ -75,13 +76,13 @@ func (v *survey) zeroVerdict(h harm, w *kube.Workload, brief string) *verdict {
 	if w.Owner != nil && w.ReplicaSet == nil {
 		found.Advise(fmt.Sprintf("Unless it was stopped on purpose, raise the replicas in %s %s, which owns it.", w.Owner.Kind, w.Owner.Name))
 	} else {
-		found.Advise("Unless it was stopped on purpose, scale it up again.", v.scale(found.workload, 1))
+		found.Offer(v.scale(found.workload, 1))
 	}
 	return found
 }
 
-func (v *survey) scale(ref kube.Ref, replicas int) string {
-	return v.o.Kubectl(ref.Namespace, "scale", report.KubectlTarget(ref), fmt.Sprint("--replicas=", replicas))
+func (v *survey) scale(ref kube.Ref, replicas int) report.Fix {
+	return patch.Scale(v.s, ref, replicas, "Unless it was stopped on purpose, scale it up again.", v.o)
 }
 
 // idles reports a workload that something scales up on demand. An ordinary HPA does not: it is off while its target is at zero.

@@ -90,7 +90,7 @@ func (c *startCase) blameMissing(f *report.Explanation, ref kube.Ref, key string
 	}
 	if use, full := inspect.FullQuota(c.s, ref.Namespace, corev1.ResourceName(strings.ToLower(string(ref.Kind))+"s")); full {
 		f.Message += fmt.Sprintf(", and ResourceQuota %s leaves no room for it (%s)", use.Quota.Name, use)
-		f.Advise(fmt.Sprintf("Raise the quota by one %s, or delete one that is no longer needed. Then create %s.", ref.Kind, ref.Name), patch.RaiseQuota(c.o, use, resource.MustParse("1")))
+		f.Offer(patch.RaiseQuota(c.s, use, resource.MustParse("1"), fmt.Sprintf("Raise the quota by one %s, or delete one that is no longer needed. Then create %s.", ref.Kind, ref.Name), c.o))
 	}
 	return f.Advise(fmt.Sprintf("Create %s %s in namespace %s; the kubelet retries by itself.", ref.Kind, ref.Name, ref.Namespace)).
 		Advise("See whether "+ref.Name+" was made in another namespace.", c.o.Kubectl("", "get", strings.ToLower(string(ref.Kind)), "-A", "--field-selector", "metadata.name="+ref.Name))

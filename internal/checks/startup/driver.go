@@ -46,17 +46,14 @@ func (c *startCase) absentDriver(f *report.Explanation, found *sign, driver stri
 		found.advice = "Have the nodeSelector and node affinity of " + plugin.Ref().String() + " accept " + n.Name + ", or keep the pod on nodes that they accept."
 		return
 	}
-	tolerations := slices.Clone(plugin.Template.Spec.Tolerations)
 	var taints []string
-	var ops []patch.Op
 	for _, taint := range taintsAgainst(plugin, n) {
 		taints = append(taints, c.o.Taint(&taint))
-		ops = append(ops, patch.Append(patch.TemplatePath+"/tolerations", &tolerations, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect})...)
 	}
 	found.cause += ", because " + plugin.Ref().String() + " does not tolerate the taint " + words.List(taints, 3)
 	found.advice = "Move the pod to a node that has the driver."
-	f.Fixes = append(f.Fixes, report.Advice("Let "+plugin.Ref().String()+" tolerate the taint, so that the driver runs on "+n.Name+".", patch.Command(c.o, plugin.Ref(), ops)).
-		As(report.FixCorrect).Disturbing("Replaces the driver's pods on the other nodes too."))
+	fix, _ := patch.Tolerate(plugin, taintsAgainst(plugin, n), "Let "+plugin.Ref().String()+" tolerate the taint, so that the driver runs on "+n.Name+".", c.o)
+	f.Offer(fix)
 }
 
 func selects(w *kube.Workload, n *kube.Node) bool {

@@ -90,7 +90,7 @@ func removeSysctl(s *kube.Snapshot, p *kube.Pod, name string, o report.Options) 
 	case i < len(template)-1:
 		return []report.Fix{report.Advice("Remove " + what + ". The kubelet stopped there, and may also forbid " + words.List(template[i+1:], 4) + ".")}
 	}
-	return patch.Fix(s, p, patch.Edit{Verb: "remove", What: what, Caution: "The program then runs with the default value.", Spec: func(spec *corev1.PodSpec) []patch.Op {
+	return patch.Fix(s, p, patch.Edit{Verb: "remove", What: what, Kind: report.FixTradeOff, GivesUp: "The program then runs with the default value.", Spec: func(spec *corev1.PodSpec) []patch.Op {
 		if i := slices.Index(names(spec), name); i >= 0 {
 			return patch.Remove("/securityContext/sysctls/" + strconv.Itoa(i))
 		}

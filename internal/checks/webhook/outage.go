@@ -1,11 +1,13 @@
 package webhook
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -137,7 +139,7 @@ func (out Outage) fixes(o report.Options) []report.Fix {
 	relax := out.relax(o)
 	restore := report.Advice("Get "+out.server.String()+" running again.", "k8sdiag explain "+report.ShellQuote(report.Target(out.server)))
 	if out.scaledToZero(out.s) {
-		restore = report.Advice("Give "+out.server.String()+" a pod again.", o.Kubectl(out.server.Namespace, "scale", report.KubectlTarget(out.server), "--replicas=1"))
+		restore = patch.Scale(out.s, out.server, 1, "Give "+out.server.String()+" a pod again.", o)
 	}
 	switch {
 	case out.state == serving:
@@ -147,6 +149,7 @@ func (out Outage) fixes(o report.Options) []report.Fix {
 	case out.blocksOwn():
 		if out.scaledToZero(out.s) {
 			relax.Description, relax.Commands = relax.Description+" "+restore.Description, append(relax.Commands, restore.Commands...)
+			relax.Disturbs = restore.Disturbs
 		}
 		return []report.Fix{relax, report.Advice("So that this cannot happen again, exempt namespace " + out.server.Namespace + " in the webhook's namespaceSelector.")}
 	case out.server.Name == "":
@@ -178,25 +181,31 @@ func (out Outage) names() (names []string) {
 }
 
 func (out Outage) relax(o report.Options) report.Fix {
-	const price = " Requests are then admitted without its checks and changes, so set it back to Fail afterwards."
+	const price = "Requests are then admitted without its checks and changes, so set it back to Fail afterwards."
 	if len(out.hooks) == 0 {
-		return report.Advice("Find the configuration that holds webhook "+out.Name+", and set its failurePolicy to Ignore until the webhook runs again."+price,
-			o.Kubectl("", "get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name"))
+		return report.Advice("Find the configuration that holds webhook "+out.Name+", and set its failurePolicy to Ignore until the webhook runs again.",
+			o.Kubectl("", "get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name")).GivingUp(price)
 	}
-	fix := report.Advice("Set the failurePolicy of " + words.List(out.names(), 3) + " to Ignore until the webhook runs again." + price)
+	fix := report.Advice("Set the failurePolicy of " + words.List(out.names(), 3) + " to Ignore until the webhook runs again.").GivingUp(price).Disturbing(report.RestartsNothing)
+	var manifests []string
 	for _, group := range out.byConfiguration() {
 		var entries []string
 		for _, h := range group {
 			entries = append(entries, fmt.Sprintf(`{"name":%q,"failurePolicy":"Ignore"}`, h.Name))
 		}
-		fix.Commands = append(fix.Commands, o.Kubectl("", "patch", report.KubectlTarget(group[0].in.Ref()), "-p", `{"webhooks":[`+strings.Join(entries, ",")+`]}`))
+		// The command stays even if an operator owns the configuration: that operator may be the very pod that cannot start.
+		ref, body := group[0].in.Ref(), `{"webhooks":[`+strings.Join(entries, ",")+`]}`
+		fix.Commands, manifests = append(fix.Commands, o.Kubectl("", "patch", report.KubectlTarget(ref), "-p", body)), append(manifests, patch.MergeYAML(ref, "", body))
+		fix.RevertedBy = cmp.Or(fix.RevertedBy, patch.On(out.s, ref, o).RevertedBy())
 	}
+	fix.YAML = patch.Documents(manifests...)
 	return fix
 }
 
 // remove offers to delete the configurations that hold nothing but webhooks of this Service.
 func (out Outage) remove(o report.Options) []report.Fix {
-	fix := report.Advice("If it was uninstalled on purpose, delete the configuration that it left behind. Its checks and changes then end for good.")
+	fix := report.Advice("If it was uninstalled on purpose, delete the configuration that it left behind.").
+		GivingUp("Its checks and changes end for good.").Disturbing(report.RestartsNothing)
 	for _, group := range out.byConfiguration() {
 		if in := group[0].in; !slices.ContainsFunc(in.Webhooks, func(h kube.Webhook) bool { return h.Service != out.service }) {
 			fix.Commands = append(fix.Commands, o.Kubectl("", "delete", report.KubectlTarget(in.Ref())))

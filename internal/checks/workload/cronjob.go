@@ -141,7 +141,8 @@ func (c *workloadCase) cronJob() report.Explanation {
 	switch {
 	case state.suspended():
 		e = report.Explain(report.CodeCronJobSuspended, report.Confirmed, "it is suspended", "The CronJob is suspended (spec.suspend is true) and starts no Job.")
-		e.Advise("Resume it. Unless startingDeadlineSeconds has passed, the latest missed run starts at once.", c.patch("-p", `{"spec":{"suspend":false}}`))
+		e.Offer(c.object().Merge("Resume it.", `{"spec":{"suspend":false}}`).
+			As(report.FixRestore).Disturbing("Unless startingDeadlineSeconds has passed, the latest missed run starts at once."))
 	case state.broken != nil:
 		e = report.Explain(report.CodeCronJobMissed, report.Confirmed, "its schedule cannot be read", "The schedule or its time zone cannot be read, so no Job starts: %s.", report.Verbatim(state.broken.Error()))
 	case state.forbidden() && (len(state.missed) > 0 || state.active != nil && c.skippedFor(state.active)):
@@ -202,7 +203,8 @@ func (c *workloadCase) blockedCron(state cronState) report.Explanation {
 		}
 		e.Note("the Job has been active since %s", report.Instant(state.active.Created))
 	}
-	e.Advise("If the Job hangs, delete it, and the schedule goes on.", c.o.Kubectl(c.ref.Namespace, "delete", "job", name, "--wait=false"))
+	e.Offer(report.Advice("If the Job hangs, delete it, and the schedule goes on.", c.o.Kubectl(c.ref.Namespace, "delete", "job", name, "--wait=false")).
+		As(report.FixRestore).Disturbing("Stops the Job's pods in the middle of their work."))
 	if state.CronJob.Spec.JobTemplate.Spec.ActiveDeadlineSeconds == nil {
 		e.Advise("Give the jobTemplate an activeDeadlineSeconds, so that a run that hangs ends by itself.")
 	}
@@ -220,22 +222,22 @@ func (c *workloadCase) missedCron(state cronState) report.Explanation {
 		e.Confidence = report.Inferred
 		e.Say("That holds if kube-controller-manager keeps UTC.")
 	}
-	allow := c.patch("-p", `{"spec":{"startingDeadlineSeconds":300}}`)
+	const allow = `{"spec":{"startingDeadlineSeconds":300}}`
 	const controllerTick = 10
 	switch deadline := state.CronJob.Spec.StartingDeadlineSeconds; {
 	case deadline != nil && *deadline < controllerTick:
 		e.Say("Its startingDeadlineSeconds of %d leaves the controller too little time to start a run.", *deadline)
-		e.Advise("Allow a run to start five minutes late.", allow)
+		e.Offer(c.object().Merge("Allow a run to start five minutes late.", allow))
 	case deadline != nil:
 		e.Say("A run that cannot start within startingDeadlineSeconds (%d) is skipped, as when the controller was down, the CronJob suspended or an earlier Job still active.", *deadline)
 		e.Advise("Raise startingDeadlineSeconds if a late run is better than none.")
 	case len(state.missed) > cronCounted && (complaint != nil && complaint.Reason == "FailedNeedsStart" || c.s.Version.Major == 1 && c.s.Version.Minor < 21):
 		e.Say("After more than 100 missed start times, with no startingDeadlineSeconds, this controller gives up for good.")
-		e.Advise("Set startingDeadlineSeconds, so that only recent misses count.", allow)
+		e.Offer(c.object().Merge("Set startingDeadlineSeconds, so that only recent misses count.", allow))
 	default:
 		e.Say("Nothing in the CronJob explains it.")
 		e.Advise("Check that kube-controller-manager is running, and its clock.")
 	}
-	e.Advise("To make up for a run, start one now.", c.o.Kubectl(c.ref.Namespace, "create", "job", c.ref.Name+"-manual", "--from="+report.KubectlTarget(c.ref)))
+	e.Offer(c.runNow("To make up for a run, start one now.", c.ref.Name+"-manual", c.ref))
 	return e
 }

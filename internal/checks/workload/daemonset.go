@@ -259,23 +259,15 @@ func (c *workloadCase) explainGap(gap daemonGap) report.Explanation {
 	}
 	e.Brief += ", because of the taint " + gap.taints[0].Key
 	e.Say("The controller leaves such nodes out of its desired count, so nothing else reports them.")
-	tolerations := slices.Clone(c.w.Template.Spec.Tolerations)
 	for _, taint := range gap.taints {
 		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") {
 			e.Advise("Kubernetes sets " + taint.Key + " while a node is not fit for pods, and the pod comes once it is. Only a daemon that the node needs to get there, such as its network plugin, should tolerate it.")
 			return e
 		}
-		tolerations = append(tolerations, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect})
 	}
-	var steps []patch.Op
-	if len(c.w.Template.Spec.Tolerations) == 0 {
-		steps = patch.Add(patch.TemplatePath+"/tolerations", []corev1.Toleration{})
-	}
-	for _, t := range tolerations[len(c.w.Template.Spec.Tolerations):] {
-		steps = append(steps, patch.Add(patch.TemplatePath+"/tolerations/-", t)...)
-	}
-	e.Advise("If the pod belongs there, tolerate the taint. That replaces the pods on the other nodes too.", c.patch("--type=json", "-p", string(patch.JSON(steps))))
+	fix, tolerations := patch.Tolerate(c.w, gap.taints, "If the pod belongs there, tolerate the taint.", c.o)
+	e.Offer(fix.GivingUp("The taint no longer keeps this DaemonSet off the nodes that it sets apart."))
 	tolerations = append(tolerations, daemonTolerations(c.w.Template.Spec)...)
-	e.Fixes[0].Checked = !slices.ContainsFunc(gap.nodes, func(name string) bool { return len(c.untolerated(c.s.Node(name), tolerations).taints) > 0 })
+	e.Fixes[0].Checked = len(fix.Commands) > 0 && !slices.ContainsFunc(gap.nodes, func(name string) bool { return len(c.untolerated(c.s.Node(name), tolerations).taints) > 0 })
 	return e
 }

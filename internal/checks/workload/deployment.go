@@ -13,6 +13,7 @@ import (
 	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/deletion"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -127,7 +128,9 @@ func (c *workloadCase) deployment() report.Explanation {
 		}
 		if r.unfinished() {
 			c.describeRollout(&e, r)
-			c.adviseOnRoom(&e, r, refusal.quotaOnPods())
+			if refusal.quotaOnPods() {
+				c.adviseOnRoom(&e, r, nil)
+			}
 			c.adviseRollback(&e)
 		}
 		return e
@@ -150,7 +153,7 @@ func (c *workloadCase) paused(r rolloutState) report.Explanation {
 	} else {
 		c.describeRollout(&e, r)
 	}
-	e.Advise("Resume the rollout.", c.rollout("resume"))
+	e.Offer(patch.Resume(c.w, "Resume the rollout.", c.o))
 	c.addTrouble(&e, probes.Troubles(c.ctx, c.s, inspect.LivePods(inspect.PodsUnder(c.s, c.ref)), c.o))
 	return e
 }
@@ -183,7 +186,8 @@ func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) repor
 		}
 		e.Say("A new pod counts as available only once it has been ready for minReadySeconds (%d); %s gets there at %s.",
 			r.Deployment.Spec.MinReadySeconds, fresh[proving].Name, report.Instant(fresh[proving].Conditions.Get("Ready").Since.Add(minReady)))
-		e.Advise("Wait, or shorten minReadySeconds, which restarts no pod.", c.patch("-p", `{"spec":{"minReadySeconds":10}}`))
+		e.Offer(report.Advice("Wait for the rollout.").As(report.FixWait), c.object().Merge("Shorten minReadySeconds.", `{"spec":{"minReadySeconds":10}}`).
+			GivingUp("The time in which a bad release shows itself before it replaces more pods.").Disturbing("The rollout replaces the old pods sooner."))
 	case !r.pastDeadline():
 		e = report.Explain(report.CodeHealthy, report.Inferred, "a rollout is under way", "A rollout is under way, and no new pod shows a fault.")
 		c.progress = fmt.Sprintf("%d of %d pods are updated.", r.Deployment.Status.UpdatedReplicas, inspect.Replicas(c.w))
@@ -191,8 +195,8 @@ func (c *workloadCase) unfinishedRollout(r rolloutState, pods []*kube.Pod) repor
 		e.Say("No new pod shows a fault; they may only be slower than the deadline allows.")
 	}
 	c.describeRollout(&e, r)
-	if len(trouble) > 0 {
-		c.adviseOnRoom(&e, r, c.oldPodsInTheWay(trouble[0]))
+	if len(trouble) > 0 && c.oldPodsInTheWay(trouble[0]) {
+		c.adviseOnRoom(&e, r, &trouble[0])
 	}
 	c.addTrouble(&e, trouble)
 	if e.Code != report.CodeHealthy {
@@ -243,11 +247,19 @@ func (c *workloadCase) oldPodsInTheWay(t probes.Trouble) bool {
 }
 
 // adviseOnRoom breaks the deadlock in which a new pod needs the room of an old one that may not go first.
-func (c *workloadCase) adviseOnRoom(e *report.Explanation, r rolloutState, needsRoom bool) {
-	if _, unavailable := r.limits(); !needsRoom || unavailable > 0 || r.recreates() || r.Deployment.Status.UpdatedReplicas >= r.Deployment.Status.Replicas {
+func (c *workloadCase) adviseOnRoom(e *report.Explanation, r rolloutState, waiting *probes.Trouble) {
+	if _, unavailable := r.limits(); unavailable > 0 || r.recreates() || r.Deployment.Status.UpdatedReplicas >= r.Deployment.Status.Replicas {
 		return
 	}
 	e.Say("With maxUnavailable at 0 no old pod may go first, and the new one needs what an old one holds.")
-	e.Advise("Let an old pod go first. The Deployment then runs one pod short during a rollout.",
-		c.patch("-p", `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}`))
+	fix := c.object().Merge("Let an old pod go first.", `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}`).
+		Disturbing("The rollout goes on, and stops old pods before their replacements are ready.")
+	switch {
+	case waiting != nil && slices.ContainsFunc(waiting.FirstFix(), func(f report.Fix) bool { return f.YAML == fix.YAML }):
+	case waiting != nil && waiting.Pods[0].NodeName != "":
+		// No node or quota would help a pod that waits for an old one's volume.
+		e.Offer(fix)
+	default:
+		e.Offer(fix.GivingUp("The Deployment then runs one pod short during a rollout."))
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/internal/checks/containers"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/report"
@@ -76,10 +77,10 @@ func (c *workloadCase) job(w *kube.Workload) report.Explanation {
 			break
 		}
 		e = report.Explain(report.CodeRolloutPaused, report.Confirmed, "it is suspended", "Job %s is suspended (spec.suspend), by a person or by a queue such as Kueue, and runs no pod.", w.Name)
-		e.Advise("Unless a queue manages it, resume it.", c.o.Kubectl(w.Namespace, "patch", report.KubectlTarget(w.Ref()), "-p", `{"spec":{"suspend":false}}`))
+		e.Offer(c.startJob(w, "Unless a queue manages it, resume it.", `{"spec":{"suspend":false}}`))
 	case spec.Parallelism != nil && *spec.Parallelism == 0:
 		e = report.Explain(report.CodeRolloutPaused, report.Confirmed, "its parallelism is 0", "Job %s has parallelism 0, and so runs no pod.", w.Name)
-		e.Advise("Let it run.", c.o.Kubectl(w.Namespace, "patch", report.KubectlTarget(w.Ref()), "-p", `{"spec":{"parallelism":1}}`))
+		e.Offer(c.startJob(w, "Let it run.", `{"spec":{"parallelism":1}}`))
 	case refusal.message != "":
 		e = c.refused(refusal, codeJobDelayed)
 	default:
@@ -156,7 +157,7 @@ func (c *workloadCase) failedJob(w *kube.Workload, pods []*kube.Pod) report.Expl
 		c.traceJobPods(&e, w)
 	}
 	if owner := inspect.Controller(w.Meta); owner.Kind == kube.KindCronJob {
-		e.Advise("Once the cause is mended, run it again without waiting for the schedule.", c.o.Kubectl(w.Namespace, "create", "job", w.Name[:min(len(w.Name), 57)]+"-retry", "--from="+report.KubectlTarget(owner)))
+		e.Offer(c.runNow("Once the cause is mended, run it again without waiting for the schedule.", w.Name[:min(len(w.Name), 57)]+"-retry", owner))
 	} else {
 		e.Advise("A failed Job cannot be restarted: once the cause is mended, delete it and create it again.")
 	}
@@ -184,4 +185,8 @@ func (c *workloadCase) traceJobPods(e *report.Explanation, w *kube.Workload) {
 	e.Cite(inspect.NewestEvent(c.s.Events(kube.Ref{Kind: kube.KindPod, Namespace: w.Namespace, Name: name}), func(e *kube.Event) bool { return e.Type == corev1.EventTypeWarning }))
 	e.Cite(inspect.NewestEvent(inspect.Events(c.s, w.Ref(), w.UID), inspect.ReasonIs("FailedCreate")))
 	e.Note("no failed pod is left to say why")
+}
+
+func (c *workloadCase) startJob(w *kube.Workload, description, change string) report.Fix {
+	return patch.On(c.s, w.Ref(), c.o).Merge(description, change).As(report.FixRestore).Disturbing("Starts the Job's pods.")
 }

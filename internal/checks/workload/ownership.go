@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -110,9 +111,10 @@ func orphanExplanation(s *kube.Snapshot, p *kube.Pod, former *kube.Workload, o r
 			e.Note("Service %s still sends it traffic", service.Name)
 		}
 	}
-	e.Advise("If it was set aside for debugging and that is over, delete it.", o.Kubectl(p.Namespace, "delete", "pod", p.Name, "--wait=false"))
+	e.Offer(patch.Replace("If it was set aside for debugging and that is over, delete it.", p, o))
 	if len(restore) > 0 && !o.HideValues {
-		e.Advise("Or restore its labels: "+owner+" adopts it again, and deletes any pod too many.", o.Kubectl(p.Namespace, slices.Concat([]string{"label", "pod", p.Name, "--overwrite"}, restore)...))
+		e.Offer(report.Advice("Or restore its labels.", o.Kubectl(p.Namespace, slices.Concat([]string{"label", "pod", p.Name, "--overwrite"}, restore)...)).
+			As(report.FixRestore).Disturbing(owner + " adopts it again, and deletes any pod too many."))
 	}
 	return e
 }

@@ -134,7 +134,7 @@ func (c *workloadCase) overQuota(r createRefusal, short []shortage) report.Expla
 		e.Say("That was at the last try; the quota has room now.")
 		return *e.Advise("The quota needs no change." + r.retries())
 	}
-	return *e.Advise(fmt.Sprintf("Raise the quota by enough for %s, or %s.%s", words.Count(lacking, "more "+kind.noun), kind.free, r.retries()), patch.SetQuota(c.o, quota, raised))
+	return *e.Offer(patch.SetQuota(c.s, quota, raised, fmt.Sprintf("Raise the quota by enough for %s, or %s.%s", words.Count(lacking, "more "+kind.noun), kind.free, r.retries()), c.o))
 }
 
 func (c *workloadCase) unstatedResources(quota, demanded string) report.Explanation {

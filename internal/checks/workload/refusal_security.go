@@ -90,12 +90,12 @@ func (c *workloadCase) harden(violations, fields []string) report.Fix {
 			}
 			known.set(context)
 		}
-		ops = append(ops, patch.Add(patch.TemplatePath+path+"/securityContext", context)...)
+		ops = append(ops, patch.Add(path+"/securityContext", context)...)
 	}
-	if fix.Commands = []string{patch.Command(c.o, c.ref, ops)}; slices.Contains(fields, "runAsNonRoot") {
+	if slices.Contains(fields, "runAsNonRoot") {
 		fix.Description += " An image whose user is root, or a name, also needs runAsUser."
 	}
-	return fix.Disturbing("All its pods are replaced.")
+	return patch.Template(c.w, fix.Description, ops, c.o)
 }
 
 // lowerSecurity offers the strictest level that would admit the pods.
@@ -107,6 +107,6 @@ func (c *workloadCase) lowerSecurity(level string, violations []string) report.F
 	}) || slices.Contains(violations, "restricted volume types") && slices.ContainsFunc(c.w.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }) {
 		lower = "privileged"
 	}
-	return report.Advice("If the pods cannot do without, lower the namespace's level to "+lower+".", c.o.Kubectl("", "label", "namespace", c.ref.Namespace, enforceLabel+"="+lower, "--overwrite")).
+	return patch.On(c.s, kube.Ref{Kind: kube.KindNamespace, Name: c.ref.Namespace}, c.o).Label("If the pods cannot do without, lower the namespace's level to "+lower+".", enforceLabel, lower).
 		GivingUp("Every pod in namespace " + c.ref.Namespace + " may then do what the level " + level + " forbids.")
 }

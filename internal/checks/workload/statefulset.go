@@ -101,13 +101,21 @@ func (c *workloadCase) statefulSet() report.Explanation {
 		e = report.Explain(report.CodeHealthy, report.Inferred, "a rollout is under way", "A rollout is under way, from the highest ordinal down, with %s to go.", outdated)
 	case c.w.StatefulSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
 		e = heldByOnDelete(outdated)
-		e.Advise("Delete the pods one at a time, each once the last is ready again.", c.o.Kubectl(c.ref.Namespace, "delete", "pod", state.outdated[len(state.outdated)-1].Name, "--wait=false"))
+		e.Offer(c.replaceOutdated(state.outdated[len(state.outdated)-1]))
 	default:
 		e = report.Explain(report.CodeRolloutPaused, report.Confirmed, fmt.Sprintf("partition %d leaves %s on an old template", state.partition, outdated),
 			"The rollingUpdate has partition %d, so lower ordinals keep the old template: that is %s.", state.partition, outdated)
-		e.Advise("Lower the partition to update the rest.", c.patch("-p", `{"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}`))
+		e.Offer(patch.LowerPartition(c.w, 0, "Lower the partition to update the rest.", c.o))
 	}
 	return e
+}
+
+// replaceOutdated leaves the order to an operator, which chose OnDelete so as to take the primary last.
+func (c *workloadCase) replaceOutdated(p *kube.Pod) report.Fix {
+	if operator := c.object().Operator(); operator != "" {
+		return report.Advice("Leave the pods to the operator, which replaces them in its own order. If it does not, read the status of " + operator + ".").As(report.FixWait)
+	}
+	return patch.Replace("Delete the pods one at a time, each once the last is ready again.", p, c.o)
 }
 
 func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []probes.Trouble) report.Explanation {
@@ -133,7 +141,7 @@ func (c *workloadCase) blockedOrdinal(state ordinalState, trouble []probes.Troub
 	c.addTrouble(&e, trouble)
 	// This comes first only if the template differs in what bears on the failure, which change.Add decides.
 	if stale && !slices.ContainsFunc(e.Fixes, func(f report.Fix) bool { return slices.Contains(f.Commands, patch.DeletePod(c.o, p)) }) {
-		e.Advise("Once the template is good, delete the pod so that it is created from it.", patch.DeletePod(c.o, p))
+		e.Offer(patch.Replace("Once the template is good, delete the pod so that it is created from it.", p, c.o))
 	}
 	if len(state.outdated) > 0 && !slices.Contains(state.outdated, p) && p.Deleting.IsZero() {
 		c.adviseRollback(&e)

@@ -10,6 +10,7 @@ import (
 	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/controlplane"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -101,12 +102,12 @@ func (c *workloadCase) show(title string, lines []string) {
 	}
 }
 
-func (c *workloadCase) patch(args ...string) string {
-	return c.o.Kubectl(c.ref.Namespace, append([]string{"patch", report.KubectlTarget(c.ref)}, args...)...)
-}
+func (c *workloadCase) object() patch.Object { return patch.On(c.s, c.ref, c.o) }
 
-func (c *workloadCase) rollout(verb string, args ...string) string {
-	return c.o.Kubectl(c.ref.Namespace, append([]string{"rollout", verb, report.KubectlTarget(c.ref)}, args...)...)
+// runNow is the fix that starts a Job from a CronJob.
+func (c *workloadCase) runNow(description, name string, from kube.Ref) report.Fix {
+	return report.Advice(description, c.o.Kubectl(from.Namespace, "create", "job", name, "--from="+report.KubectlTarget(from))).
+		As(report.FixRestore).Disturbing("Starts a run now, whatever the concurrencyPolicy says.")
 }
 
 // unseenController answers from the pods alone, for a custom controller or one that was not read.
