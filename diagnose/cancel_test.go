@@ -37,7 +37,7 @@ func TestPendingStopsWhenItsContextEnds(t *testing.T) {
 	s.Put(choosy(size))
 	ask := func(checks int) (surveyed int, checked bool) {
 		r := scheduling.Pending(&countdown{t.Context(), checks}, s, s.Pod("team-0", "choosy"), diagnose.Options{})
-		return len(slices.DeleteFunc(r.Nodes, func(n diagnose.NodeResult) bool { return n.Name == "" })), len(r.Fixes) > 0 && r.Fixes[0].Checked
+		return len(slices.DeleteFunc(r.Nodes, func(n diagnose.NodeResult) bool { return n.Name == "" })), slices.ContainsFunc(r.Fixes, func(f diagnose.Fix) bool { return f.Checked })
 	}
 	if surveyed, _ := ask(10); surveyed != 10 {
 		t.Errorf("%d nodes were tried, want the 10 before the end", surveyed)

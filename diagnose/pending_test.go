@@ -2,6 +2,7 @@ package diagnose_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"k8sdiag/diagnose"
@@ -36,7 +37,7 @@ func TestPending(t *testing.T) {
 		{name: "room kept for a nominated pod", pod: "spec: {" + requesting("cpu: 2") + "}", n2: "status: {allocatable: {cpu: 1}}", want: diagnose.CodeResources, says: []string{"nominated"},
 			more: []string{"apiVersion: v1, kind: Pod, metadata: {name: vip, namespace: shop}, status: {phase: Pending, nominatedNodeName: n1}, spec: {priority: 9, " + requesting("cpu: 3") + "}"}},
 		{name: "an autoscaler is at work", pod: "spec: {" + requesting("cpu: 6") + "}", want: diagnose.CodeResources, says: []string{"Under way"},
-			more: []string{event("TriggeredScaleUp", "pod triggered scale-up: [{big 0->1 (max: 5)}]")}},
+			more: []string{strings.Replace(event("TriggeredScaleUp", "pod triggered scale-up: [{big 0->1 (max: 5)}]"), "T-20m", "T-2m", 1)}},
 		{name: "the scheduler disagrees", n1: dedicated, n2: dedicated, want: diagnose.CodeTaint, says: []string{"disagrees"},
 			pod: `status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: "0/2 nodes are available: 2 Insufficient cpu."}]}`},
 		{name: "Helm will revert it", pod: "metadata: {annotations: {meta.helm.sh/release-name: store}}", n1: dedicated, n2: dedicated, want: diagnose.CodeTaint, says: []string{"Helm", "store"}},

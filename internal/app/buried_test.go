@@ -32,6 +32,8 @@ func TestAnOutageThatFollowsFromADeadNodeIsHeardOnce(t *testing.T) {
 
 func TestAnOutageThatFollowsFromANodeInASummaryIsNamed(t *testing.T) {
 	inWorld(t, "storm: {threads: 1}", func(w *world) {
+		// With one node alive, the others share no cause.
+		w.addNodes("n4")
 		w.serve("kube-system", "coredns", "kube-dns", 2, "n1")
 		for _, node := range []string{"n2", "n3", "gpu-1", "n1"} {
 			w.setReady(node, corev1.ConditionUnknown)

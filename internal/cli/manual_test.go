@@ -137,7 +137,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			if file = filepath.Join(filepath.Dir(path), file); strings.HasPrefix(link, "#") {
 				file = path
 			}
-			heading := regexp.MustCompile("(?mi)^#+ " + strings.ReplaceAll(anchor, "-", "[. -]+") + "$")
+			heading := regexp.MustCompile("(?mi)^#+ `?" + strings.ReplaceAll(anchor, "-", "[. -]+") + "`?$")
 			if _, err := os.Stat(file); err != nil || anchor != "" && !heading.MatchString(pages[file]) {
 				t.Errorf("%s links to %s", path, link)
 			}

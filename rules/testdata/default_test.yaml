@@ -92,6 +92,14 @@ tests:
     expect:
       - {at: 10m, alerts: [], digest: [], benign: [node-heartbeat, node-routine]}
 
+  - name: kubelets with one setting are one alert
+    signals:
+      - {signal: node-update, every: 10s, until: 1m, facts: {node: n1, class: early-heartbeat, detail: status-frequency, writer: "system:node:n1"}}
+      - {signal: node-update, every: 10s, until: 1m, facts: {node: n2, class: early-heartbeat, detail: status-frequency, writer: "system:node:n2"}}
+    expect:
+      - {at: 39s, alerts: []}
+      - {at: 40s, alerts: [{rule: node-status-noise, severity: info, labels: {detail: status-frequency}, objects: 2}]}
+
   - name: an agent that stamps two nodes is one alert
     signals:
       - {signal: node-update, every: 2s, until: 1m, facts: {node: n1, class: timestamp-churn, writer: agent}}

@@ -35,8 +35,8 @@ func TestEachKindIsExplainedWithoutItsFacts(t *testing.T) {
 		r := newReading(t.Context(), kube.NewSnapshot("", time.Time{}), c, report.Options{})
 		r.cause.Kind = kind
 		var e report.Explanation
-		// These two say nothing without a peer or a request.
-		want := kind != logcause.Waiting && kind != logcause.Forbidden
+		// These say nothing without a peer, a request or a Service.
+		want := kind != logcause.Waiting && kind != logcause.Forbidden && kind != logcause.ServiceLink
 		if got := r.explain(&e, ""); got != want || got && (e.Detail == "" || len(e.Fixes) == 0) {
 			t.Errorf("%s: recognised is %t, with %+v", kind, got, e)
 		}

@@ -47,6 +47,9 @@ func (r *reading) preferServiceLink(lines []string) {
 }
 
 func (r *reading) serviceLink() *report.Explanation {
+	if r.link == nil {
+		return nil
+	}
 	name := linkVariable(r.link)
 	e := r.finds("cannot parse %s, which Kubernetes sets to the address of Service %s", name, r.link.Name)
 	e.Say("Each pod that starts after a Service exists gets such a variable, as a URL, and the program takes it for a setting of its own.")

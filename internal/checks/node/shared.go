@@ -30,7 +30,10 @@ func lookPast(e *report.Explanation, cause *fleet.Cause, asked int) {
 	if e.Brief = cause.Clause(); asked > 1 && asked == len(cause.Nodes) {
 		e.Brief = cause.Fault
 	}
-	e.Message = report.Sentence(e.Brief) + " " + e.Message
+	// The title of several nodes has the brief, and that of one node only its state.
+	if asked == 1 {
+		e.Message = report.Sentence(e.Brief) + " " + e.Message
+	}
 	e.Confidence, e.Culprit, e.Fault = cause.Confidence, cause.Culprit, cause.Fault
 	// A group that is down says where, and the node's own detail still says how.
 	if cause.Detail != fleet.DetailGroupDown || e.Detail == "" {
