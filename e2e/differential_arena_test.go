@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -150,6 +151,18 @@ func (a *arena) nominate(pod *corev1.Pod) {
 		got.Status.NominatedNodeName = pod.Status.NominatedNodeName
 		return errorOf(pods.UpdateStatus(ctx, got, metav1.UpdateOptions{}))
 	})
+}
+
+// followCordons takes a lifted cordon's taint away, as the node controller would.
+func (a *arena) followCordons() {
+	nodes, err := a.Client.CoreV1().Nodes().List(a.t.Context(), everything)
+	a.must(err)
+	for _, n := range nodes.Items {
+		if i := slices.IndexFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable }); i >= 0 && !n.Spec.Unschedulable {
+			n.Spec.Taints = slices.Delete(n.Spec.Taints, i, i+1)
+			a.must(errorOf(a.Client.CoreV1().Nodes().Update(a.t.Context(), &n, metav1.UpdateOptions{})))
+		}
+	}
 }
 
 func (a *arena) createSubject(c *schedulingCase) {

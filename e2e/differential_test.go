@@ -195,6 +195,7 @@ func (a *arena) try(fix diagnose.Fix) error {
 			return errors.New(result.Stderr)
 		}
 	}
+	a.followCordons()
 	return a.await(func(pods []corev1.Pod) bool {
 		return slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Spec.NodeName != "" })
 	})

@@ -88,12 +88,12 @@ func (t Target) deliver(plan Plan, o report.Options) (fix report.Fix) {
 			ops = append(ops, Remove("/spec/nodeName")...)
 		}
 		fix = report.Fix{
-			Commands: []string{Recreate(o, t.Pod.Ref(), ops)},
+			Commands: []string{recreate(o, t.server, t.Pod.Ref(), ops)},
 			Disturbs: "Deletes the pod and creates it again, since a pod's spec cannot be edited so.", YAML: podYAML(),
 		}
 	case t.job != nil:
 		fix = report.Fix{
-			Commands: []string{Recreate(o, t.job.Ref(), append(resetJob(t.job), under(TemplatePath, plan.Ops)...))},
+			Commands: []string{recreate(o, t.server, t.job.Ref(), append(resetJob(t.job), under(TemplatePath, plan.Ops)...))},
 			Disturbs: "Creates the Job again, which starts all of its pods over, since a Job's template cannot be edited.",
 			YAML:     YAML(t.job.Ref(), TemplatePath, t.Template, plan.Ops),
 		}

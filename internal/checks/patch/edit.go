@@ -106,9 +106,13 @@ func Command(o report.Options, ref kube.Ref, ops []Op, flags ...string) string {
 	return o.Kubectl(ref.Namespace, append(args, flags...)...)
 }
 
-// Recreate changes what is immutable. If the patch fails, nothing is deleted.
-func Recreate(o report.Options, ref kube.Ref, ops []Op) string {
-	return Command(o, ref, ops, "--dry-run=client", "-o", "json") + " | " + o.Kubectl(ref.Namespace, "replace", "--force", "-f", "-")
+// recreate changes what is immutable. If the patch fails, nothing is deleted.
+func recreate(o report.Options, server kube.Version, ref kube.Ref, ops []Op) string {
+	dryRun := "--dry-run=client"
+	if server.Major == 1 && !server.AtLeast(1, 18) {
+		dryRun = "--dry-run" // the kubectl of those versions takes no value
+	}
+	return Command(o, ref, ops, dryRun, "-o", "json") + " | " + o.Kubectl(ref.Namespace, "replace", "--force", "-f", "-")
 }
 
 // DeletePod is the command that deletes a pod without waiting.

@@ -21,11 +21,12 @@ type Object struct {
 	o    report.Options
 	// before lets YAML name the items of lists.
 	before json.RawMessage
+	server kube.Version
 }
 
 // On finds the object to change. One that was not read is taken to be managed by nobody.
 func On(s *kube.Snapshot, ref kube.Ref, o report.Options) Object {
-	x := Object{Ref: ref, o: o}
+	x := Object{Ref: ref, o: o, server: s.Version}
 	switch ref.Kind {
 	case kube.KindService:
 		read(&x, s.Service(ref.Namespace, ref.Name))
@@ -109,7 +110,7 @@ func (x Object) Patch(description string, ops []Op) report.Fix {
 
 // Recreate is Patch for what is immutable.
 func (x Object) Recreate(description string, ops []Op) report.Fix {
-	return x.fix(description, YAML(x.Ref, "", x.before, ops), Recreate(x.o, x.Ref, ops)).Disturbing("Deletes " + x.name() + ", and creates it again.")
+	return x.fix(description, YAML(x.Ref, "", x.before, ops), recreate(x.o, x.server, x.Ref, ops)).Disturbing("Deletes " + x.name() + ", and creates it again.")
 }
 
 // Merge is the fix that applies a merge patch, which is a strategic one unless the flags say otherwise.

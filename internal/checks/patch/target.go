@@ -26,13 +26,14 @@ type Target struct {
 	job      *kube.Workload
 	Template *corev1.PodSpec
 	// Stale is set if the pod is from an older template than the target's.
-	Stale bool
+	Stale  bool
+	server kube.Version
 }
 
 // TargetOf finds where to change a pod.
 func TargetOf(s *kube.Snapshot, p *kube.Pod) Target {
 	top := s.TopOwner(p)
-	t := Target{Pod: p, Ref: top, Top: top, Template: &p.Spec.PodSpec}
+	t := Target{Pod: p, Ref: top, Top: top, Template: &p.Spec.PodSpec, server: s.Version}
 	chain := inspect.Owners(s, p)
 	if len(chain) > 0 && chain[0].Kind == kube.KindJob {
 		t.job = chain[0]
