@@ -64,11 +64,12 @@ func NewClient(o Options) *Client {
 	}
 	apiURL := strings.TrimSuffix(cmp.Or(o.APIURL, slack.APIURL), "/") + "/"
 	return &Client{
-		options: o,
-		log:     cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
-		http:    httpClient,
-		api:     slack.New(o.BotToken, slack.OptionHTTPClient(httpClient), slack.OptionAPIURL(apiURL), slack.OptionAppLevelToken(o.AppToken)),
-		pace:    newPacer(o.Unpaced),
+		options:   o,
+		log:       cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		http:      httpClient,
+		api:       slack.New(o.BotToken, slack.OptionHTTPClient(httpClient), slack.OptionAPIURL(apiURL), slack.OptionAppLevelToken(o.AppToken)),
+		pace:      newPacer(o.Unpaced),
+		workspace: workspace{channelIDs: map[string]string{}, missed: map[channelSearch]time.Time{}},
 	}
 }
 

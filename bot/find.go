@@ -27,7 +27,7 @@ func (c *Client) Find(ctx context.Context, channel, threadTS, key string, since 
 }
 
 func (c *Client) find(ctx context.Context, channel, threadTS, key string, since time.Time) (MessageRef, bool, error) {
-	id, err := c.channelID(ctx, channel)
+	id, err := c.ChannelID(ctx, channel)
 	if err != nil {
 		return MessageRef{}, false, err
 	}

@@ -50,6 +50,9 @@ func (c *Client) render(ctx context.Context, m notify.Message) message {
 
 // post sends m to a channel, or to the thread of parent if that has a timestamp.
 func (c *Client) post(ctx context.Context, parent MessageRef, m message, key string, more ...slack.MsgOption) (MessageRef, error) {
+	written := parent.Channel
+	var unresolved error
+	parent.Channel, unresolved = c.address(ctx, written)
 	var ref MessageRef
 	var echo slack.Message
 	err := c.simplifying(m, func(m message) error {
@@ -68,6 +71,11 @@ func (c *Client) post(ctx context.Context, parent MessageRef, m message, key str
 			return err
 		})
 	})
+	if failureOf(err).Class == ChannelUnusable {
+		// The name may have passed to another channel, or be that of a private one that could not be looked up just now.
+		c.workspace.forgetChannel(written)
+		err = cmp.Or(unresolved, err)
+	}
 	if err != nil {
 		return MessageRef{}, err
 	}

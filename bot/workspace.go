@@ -2,7 +2,6 @@ package bot
 
 import (
 	"context"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -15,21 +14,8 @@ type workspace struct {
 	mu         sync.Mutex
 	self       *slack.AuthTestResponse
 	channelIDs map[string]string // by bare name
+	missed     map[channelSearch]time.Time
 	linkBase   string
-}
-
-var channelIDForm = regexp.MustCompile(`^[CGD][A-Z0-9_]+$`)
-
-// bareName is a channel's name as Slack stores it.
-func bareName(channel string) string { return strings.ToLower(strings.TrimPrefix(channel, "#")) }
-
-func (w *workspace) learnChannel(name, id string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.channelIDs == nil {
-		w.channelIDs = map[string]string{}
-	}
-	w.channelIDs[bareName(name)] = id
 }
 
 func (c *Client) identity(ctx context.Context) (*slack.AuthTestResponse, error) {
@@ -49,54 +35,6 @@ func (c *Client) identity(ctx context.Context) (*slack.AuthTestResponse, error) 
 	defer c.workspace.mu.Unlock()
 	c.workspace.self = self
 	return self, nil
-}
-
-// channelID turns a channel's name into its ID, and passes an ID through.
-func (c *Client) channelID(ctx context.Context, channel string) (string, error) {
-	if channelIDForm.MatchString(channel) {
-		return channel, nil
-	}
-	c.workspace.mu.Lock()
-	id := c.workspace.channelIDs[bareName(channel)]
-	c.workspace.mu.Unlock()
-	if id != "" {
-		return id, nil
-	}
-	// Private channels need a scope of their own, so they are asked for apart.
-	for _, kind := range []string{"public_channel", "private_channel"} {
-		id, err := c.searchChannels(ctx, kind, bareName(channel))
-		if err != nil && (kind == "public_channel" || !refused(failureOf(err))) {
-			return "", err
-		}
-		if id != "" {
-			c.workspace.learnChannel(channel, id)
-			return id, nil
-		}
-	}
-	return "", &DeliveryError{Class: ChannelUnusable, Code: "channel_not_found", Method: listChannels}
-}
-
-func (c *Client) searchChannels(ctx context.Context, kind, name string) (string, error) {
-	const pages = 50
-	query := &slack.GetConversationsParameters{Types: []string{kind}, Limit: 999}
-	for range pages {
-		var page []slack.Channel
-		if err := c.call(ctx, listChannels, "", func() (err error) {
-			page, query.Cursor, err = c.api.GetConversationsContext(ctx, query)
-			return err
-		}); err != nil {
-			return "", err
-		}
-		for _, channel := range page {
-			if bareName(channel.Name) == name {
-				return channel.ID, nil
-			}
-		}
-		if query.Cursor == "" {
-			break
-		}
-	}
-	return "", nil
 }
 
 func (c *Client) channel(ctx context.Context, id string) (info *slack.Channel, err error) {

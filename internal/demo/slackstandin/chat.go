@@ -7,11 +7,11 @@ import (
 	"unicode/utf8"
 )
 
-// writable finds a channel that the bot may post to, by ID or by name.
+// writable finds a channel that the bot may post to, by ID or, if it is public, by name.
 func (s *Server) writable(idOrName string) (*Channel, *refusal) {
 	c := s.channel(idOrName)
 	switch {
-	case c == nil, c.Private && c.WithoutBot:
+	case c == nil, c.Private && (c.WithoutBot || c.ID != idOrName):
 		return nil, refuse("channel_not_found")
 	case c.Archived:
 		return nil, refuse("is_archived")

@@ -1,0 +1,125 @@
+package bot
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/slack-go/slack"
+)
+
+// Private channels need a scope of their own, so the two kinds are listed apart.
+const publicChannels, privateChannels = "public_channel", "private_channel"
+
+const (
+	// rememberMiss spares Slack a whole listing for each question about a name that it does not have.
+	rememberMiss = 30 * time.Second
+	// addressTimeout is how long a post waits for the list of private channels.
+	addressTimeout = 5 * time.Second
+)
+
+var channelIDForm = regexp.MustCompile(`^[CGD][A-Z0-9_]+$`)
+
+type channelSearch struct{ kind, name string }
+
+// bareName is a channel's name as Slack stores it.
+func bareName(channel string) string { return strings.ToLower(strings.TrimPrefix(channel, "#")) }
+
+// ChannelID turns a channel's name into its ID, and passes an ID through. It asks Slack once for each name.
+// A name that the bot cannot see fails as ChannelUnusable, and one that it lacks the scope to look up as Credentials.
+func (c *Client) ChannelID(ctx context.Context, channel string) (string, error) {
+	id, privateErr := c.lookUp(ctx, privateChannels, channel)
+	if id != "" {
+		return id, nil
+	}
+	id, err := c.lookUp(ctx, publicChannels, channel)
+	switch {
+	case id != "" || err != nil:
+		return id, err
+	case privateErr != nil && !refused(failureOf(privateErr)):
+		return "", privateErr
+	}
+	return "", &DeliveryError{Class: ChannelUnusable, Code: "channel_not_found", Method: listChannels}
+}
+
+// KnownChannelID is ChannelID without a call to Slack. It returns "" for a name that has been neither looked up nor posted to.
+func (c *Client) KnownChannelID(channel string) string {
+	if channelIDForm.MatchString(channel) {
+		return channel
+	}
+	c.workspace.mu.Lock()
+	defer c.workspace.mu.Unlock()
+	return c.workspace.channelIDs[bareName(channel)]
+}
+
+// address says how to name a channel in a post. Slack takes a private one only by ID. It takes a public one by name too,
+// and those can take minutes to list. With a name comes the passing error, if any, that leaves open which kind it is.
+func (c *Client) address(ctx context.Context, channel string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
+	defer cancel()
+	id, err := c.lookUp(ctx, privateChannels, channel)
+	switch failure := failureOf(err); {
+	case id != "":
+		return id, nil
+	case refused(failure):
+		return channel, nil
+	case failure.Class == OutcomeUnknown:
+		failure.Class = Transient // a look-up posts nothing
+	}
+	return channel, err
+}
+
+// lookUp returns "" if no channel of that kind has the name.
+func (c *Client) lookUp(ctx context.Context, kind, channel string) (string, error) {
+	search := channelSearch{kind, bareName(channel)}
+	if id := c.KnownChannelID(channel); id != "" || c.workspace.missedLately(search) {
+		return id, nil
+	}
+	const pages = 50
+	query := &slack.GetConversationsParameters{Types: []string{kind}, Limit: 999}
+	for range pages {
+		var page []slack.Channel
+		if err := c.call(ctx, listChannels, "", func() (err error) {
+			page, query.Cursor, err = c.api.GetConversationsContext(ctx, query)
+			return err
+		}); err != nil {
+			return "", err
+		}
+		for _, listed := range page {
+			if bareName(listed.Name) == search.name {
+				c.workspace.learnChannel(channel, listed.ID)
+				return listed.ID, nil
+			}
+		}
+		if query.Cursor == "" {
+			break
+		}
+	}
+	c.workspace.miss(search)
+	return "", nil
+}
+
+func (w *workspace) learnChannel(name, id string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.channelIDs[bareName(name)] = id
+}
+
+func (w *workspace) forgetChannel(name string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.channelIDs, bareName(name))
+}
+
+func (w *workspace) miss(s channelSearch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.missed[s] = time.Now()
+}
+
+func (w *workspace) missedLately(s channelSearch) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.missed[s]) < rememberMiss
+}
