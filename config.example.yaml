@@ -107,6 +107,7 @@ access:
 #  channels:
 #    - channel: "#payments-oncall"
 #      namespaces: ["pay*"]
+#  externalTeams: [T0123456789]   # other organizations in shared channels; left out, all are refused
 
 # The webhook for the API server's audit events, which is off without listen. See docs/audit.md.
 audit:

@@ -26,6 +26,9 @@ func (b *Bot) identify(ctx context.Context, from origin) (Caller, error) {
 		return caller, refusal("Slack did not say who is asking.")
 	}
 	policy := b.access()
+	if err := b.refuseOutsiders(ctx, from, policy.ExternalTeams); err != nil {
+		return caller, err
+	}
 	if len(policy.Channels) == 0 {
 		return caller, nil
 	}

@@ -28,6 +28,7 @@ type Bot struct {
 	events       recentEvents
 	groups       expiring[[]string]
 	channelNames expiring[string]
+	sharing      expiring[sharing]
 
 	// work outlives the request that brought it, and ends with Run.
 	work     context.Context

@@ -31,7 +31,12 @@ type origin struct {
 	Thread      string `json:"thread,omitempty"`
 	ResponseURL string `json:"url,omitempty"`
 	Home        bool   `json:"home,omitempty"`
+	// Enterprise is the user's organization on Enterprise Grid, where Slack's word on that can be trusted.
+	Enterprise string `json:"enterprise,omitempty"`
 
+	// team is the user's workspace or organization, and slash is set for a slash command.
+	team    string
+	slash   bool
 	trigger string
 	// mentionTS is the message that mentioned us. It was public, and so is its answer.
 	mentionTS string

@@ -35,9 +35,9 @@ type fixture struct {
 	drops []string
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t *testing.T, gridTeams ...string) *fixture {
 	network := new(memnet.Network)
-	server, err := slackstandin.Start(slackstandin.Options{NoRateLimits: true, Network: network, Now: func() time.Time { return noon }})
+	server, err := slackstandin.Start(slackstandin.Options{GridTeams: gridTeams, NoRateLimits: true, Network: network, Now: func() time.Time { return noon }})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -149,7 +149,7 @@ func (b *Bot) resume(p interactionPayload) (*exchange, formState, error) {
 	if json.Unmarshal([]byte(p.View.Metadata), &state) != nil {
 		return nil, state, command.ErrOldButton
 	}
-	state.From.User = p.User.ID
+	state.From.User, state.From.team = p.User.ID, p.User.Team
 	return b.exchange(state.From), state, nil
 }
 

@@ -104,7 +104,7 @@ func (b *Bot) serveSigned(w http.ResponseWriter, body []byte) *rejection {
 	case form.Has("command"):
 		writeAck(w, b.receiveCommand(commandPayload{
 			Text: form.Get("text"), User: form.Get("user_id"), Channel: form.Get("channel_id"), ChannelName: form.Get("channel_name"),
-			ResponseURL: form.Get("response_url"), Trigger: form.Get("trigger_id"),
+			ResponseURL: form.Get("response_url"), Trigger: form.Get("trigger_id"), Team: form.Get("team_id"), Enterprise: form.Get("enterprise_id"),
 		}))
 	default:
 		return malformed

@@ -10,6 +10,8 @@ type commandPayload struct {
 	User        string `json:"user_id"`
 	Channel     string `json:"channel_id"`
 	ChannelName string `json:"channel_name"`
+	Team        string `json:"team_id"`
+	Enterprise  string `json:"enterprise_id"`
 	ResponseURL string `json:"response_url"`
 	Trigger     string `json:"trigger_id"`
 }
@@ -18,15 +20,19 @@ type eventPayload struct {
 	Type      string `json:"type"`
 	Challenge string `json:"challenge"`
 	ID        string `json:"event_id"`
+	// ExtShared tells whether the channel is shared with another organization.
+	ExtShared *bool `json:"is_ext_shared_channel"`
 	Event     struct {
-		Type    string `json:"type"`
-		User    string `json:"user"`
-		BotID   string `json:"bot_id"`
-		Text    string `json:"text"`
-		Channel string `json:"channel"`
-		TS      string `json:"ts"`
-		Thread  string `json:"thread_ts"`
-		Tab     string `json:"tab"`
+		UserTeam string `json:"user_team"`
+		Team     string `json:"team"`
+		Type     string `json:"type"`
+		User     string `json:"user"`
+		BotID    string `json:"bot_id"`
+		Text     string `json:"text"`
+		Channel  string `json:"channel"`
+		TS       string `json:"ts"`
+		Thread   string `json:"thread_ts"`
+		Tab      string `json:"tab"`
 		// Edited is set when a mention comes again because its message was edited.
 		Edited *struct{} `json:"edited"`
 	} `json:"event"`
@@ -35,9 +41,25 @@ type eventPayload struct {
 	} `json:"authorizations"`
 }
 
+// team is the workspace or organization of the event's user, or "" where only the bot's own can be.
+func (p eventPayload) team() string {
+	team := cmp.Or(p.Event.UserTeam, p.Event.Team)
+	switch {
+	case p.ExtShared == nil:
+		return team
+	case *p.ExtShared:
+		return cmp.Or(team, unknownTeam)
+	}
+	return ""
+}
+
 type interactionPayload struct {
-	Type        string                    `json:"type"`
-	User        struct{ ID string }       `json:"user"`
+	Type string `json:"type"`
+	User struct {
+		ID   string `json:"id"`
+		Team string `json:"team_id"`
+	} `json:"user"`
+	Enterprise  struct{ ID string }       `json:"enterprise"`
 	Channel     struct{ ID, Name string } `json:"channel"`
 	ResponseURL string                    `json:"response_url"`
 	Trigger     string                    `json:"trigger_id"`
@@ -78,7 +100,11 @@ func (v viewPayload) field(id string) string { return v.State.Values[id][id].val
 func (p interactionPayload) origin() origin {
 	o := origin{
 		User: p.User.ID, Channel: cmp.Or(p.Channel.ID, p.Container.Channel), ChannelName: p.Channel.Name,
-		ResponseURL: p.ResponseURL, Home: p.View.Type == "home", trigger: p.Trigger,
+		ResponseURL: p.ResponseURL, Home: p.View.Type == "home", trigger: p.Trigger, team: p.User.Team,
+	}
+	// On a message that everybody sees, the enterprise may be the app's and not the user's.
+	if o.Home || p.Container.Ephemeral {
+		o.Enterprise = p.Enterprise.ID
 	}
 	// The first message of a thread names itself as its thread, but a click on it is made in the channel.
 	if thread := cmp.Or(p.Container.Thread, p.Message.Thread); thread != p.Container.TS {

@@ -20,7 +20,10 @@ type commandAck struct {
 
 // receiveCommand returns the acknowledgement's body, or nil for none.
 func (b *Bot) receiveCommand(p commandPayload) any {
-	from := origin{User: p.User, Channel: p.Channel, ChannelName: p.ChannelName, ResponseURL: p.ResponseURL, trigger: p.Trigger}
+	from := origin{
+		User: p.User, Channel: p.Channel, ChannelName: p.ChannelName, ResponseURL: p.ResponseURL, Enterprise: p.Enterprise,
+		trigger: p.Trigger, team: p.Team, slash: true,
+	}
 	if !b.startCommand(from, p.Text) {
 		return commandAck{busy}
 	}
@@ -64,7 +67,7 @@ func (b *Bot) receiveEvent(p eventPayload) bool {
 	return b.events.once(p.ID, func() bool {
 		switch e := p.Event; {
 		case e.Type == "app_mention" && e.BotID == "" && e.User != "":
-			from := origin{User: e.User, Channel: e.Channel, Thread: e.Thread, mentionTS: e.TS}
+			from := origin{User: e.User, Channel: e.Channel, Thread: e.Thread, mentionTS: e.TS, team: p.team()}
 			self := ""
 			if len(p.Authorizations) > 0 {
 				self = p.Authorizations[0].User

@@ -20,6 +20,9 @@ type Policy struct {
 	// is confined only by an entry for "*". The Home tab and direct messages
 	// follow that entry too, and without it show nothing once any channel is confined.
 	Channels []Channel `yaml:"channels"`
+	// ExternalTeams lists the workspaces and organizations, by ID, whose people may use the bot
+	// in a channel that is shared with them. "*" stands for all.
+	ExternalTeams []string `yaml:"externalTeams"`
 }
 
 // Permit lists the IDs of users and user groups. If it is empty, everybody may.

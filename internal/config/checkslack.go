@@ -20,6 +20,7 @@ var (
 	channelName = regexp.MustCompile(`^#?[\pL\pM\pN_.-]{1,80}$`)
 	userID      = regexp.MustCompile(`^[UW][A-Z0-9]+$`)
 	groupID     = regexp.MustCompile(`^S[A-Z0-9]+$`)
+	teamID      = regexp.MustCompile(`^[TE][A-Z0-9]+$`)
 )
 
 func (c checker) checkDelivery() {
@@ -108,6 +109,11 @@ func (c checker) checkAccess() {
 			if id := &people.Groups[i]; !groupID.MatchString(*id) {
 				f.Errorf(id, "%q is not a Slack user group ID such as S0123456789", *id)
 			}
+		}
+	}
+	for i := range c.Access.ExternalTeams {
+		if id := &c.Access.ExternalTeams[i]; *id != "*" && !teamID.MatchString(*id) {
+			f.Errorf(id, `%q is not "*" or the Slack ID of a workspace (T…) or an organization (E…)`, *id)
 		}
 	}
 	for i := range c.Access.Channels {

@@ -198,10 +198,14 @@ func jsonArgs(body []byte) (args, error) {
 }
 
 func (s *Server) authTest(args) (object, *refusal) {
-	return object{
+	self := object{
 		"url": "http://" + s.addr + "/", "team": "Stand-in", "team_id": TeamID,
 		"user": "k8sdiag", "user_id": BotUserID, "bot_id": BotID,
-	}, nil
+	}
+	if len(s.opts.GridTeams) > 0 {
+		self["enterprise_id"] = EnterpriseID
+	}
+	return self, nil
 }
 
 func (s *Server) groupMembers(a args) (object, *refusal) {

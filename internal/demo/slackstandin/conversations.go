@@ -109,7 +109,9 @@ func (s *Server) channelInfo(a args) (object, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	return object{"channel": wireChannel(c)}, s.require(c.scope("read"))
+	wire := wireChannel(c)
+	wire["is_ext_shared"], wire["internal_team_ids"] = c.External, append([]string{TeamID}, s.opts.GridTeams...)
+	return object{"channel": wire}, s.require(c.scope("read"))
 }
 
 func (s *Server) listChannels(a args) (object, *refusal) {

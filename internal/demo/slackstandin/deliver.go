@@ -188,6 +188,9 @@ func (s *Server) sendEvent(inner object) error {
 		"type": "event_callback", "team_id": TeamID, "api_app_id": AppID,
 		"event_id": s.newID("Ev"), "event_time": s.opts.Now().Unix(), "event": inner,
 	}
+	if id, ok := inner["channel"].(string); ok && s.channel(id) != nil {
+		callback["is_ext_shared_channel"] = s.channel(id).External
+	}
 	s.lastEvent = callback
 	s.mu.Unlock()
 	_, err := s.deliver(event, callback, 0)

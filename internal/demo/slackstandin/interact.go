@@ -49,11 +49,15 @@ func (u User) Choose(on Clickable, actionID, value string) error {
 }
 
 func (u User) interaction(kind string) object {
-	return object{
+	payload := object{
 		"type": kind, "api_app_id": AppID, "trigger_id": u.s.newTrigger(u.ID),
 		"team": object{"id": TeamID},
-		"user": object{"id": u.ID, "username": u.name(), "name": u.name(), "team_id": TeamID},
+		"user": object{"id": u.ID, "username": u.name(), "name": u.name(), "team_id": u.team()},
 	}
+	if len(u.s.opts.GridTeams) > 0 {
+		payload["enterprise"] = object{"id": EnterpriseID} // the app's, whoever clicks
+	}
+	return payload
 }
 
 func (m Message) describe(u User, _ Control, _ string, payload object) error {

@@ -27,10 +27,11 @@ const (
 	AppToken      = "xapp-stand-in"
 	SigningSecret = "stand-in-signing-secret"
 
-	TeamID    = "T0STANDIN"
-	AppID     = "A0STANDIN"
-	BotID     = "B0STANDIN"
-	BotUserID = "U0K8SDIAG"
+	TeamID       = "T0STANDIN"
+	EnterpriseID = "E0STANDIN"
+	AppID        = "A0STANDIN"
+	BotID        = "B0STANDIN"
+	BotUserID    = "U0K8SDIAG"
 
 	// AlertsChannel is the ID of #k8s-alerts, which always exists and has the bot in it.
 	AlertsChannel = "C0ALERTS00"
@@ -38,6 +39,8 @@ const (
 
 // Options change the workspace. The zero value behaves as Slack does.
 type Options struct {
+	// GridTeams, if set, are the other workspaces of an Enterprise Grid organization. They share every channel.
+	GridTeams []string
 	// Scopes are the bot token's scopes. Nil grants all that the stand-in knows but chat:write.public.
 	Scopes []string
 	// Command is the slash command's name, "/k8sdiag" by default.

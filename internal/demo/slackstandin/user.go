@@ -1,9 +1,11 @@
 package slackstandin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -11,11 +13,15 @@ import (
 // acknowledged it. What the app does after its ack comes later: see [Server.Wait].
 type User struct {
 	ID string
-	s  *Server
+	// Team is the person's workspace, if it is not the app's.
+	Team string
+	s    *Server
 }
 
 // User returns the person with the ID. Every ID exists.
 func (s *Server) User(id string) User { return User{ID: id, s: s} }
+
+func (u User) team() string { return cmp.Or(u.Team, TeamID) }
 
 func (u User) name() string { return strings.ToLower(u.ID) }
 
@@ -41,8 +47,11 @@ func (u User) Command(channel, text string) error {
 	payload := object{
 		"command": s.opts.Command, "text": text, "user_id": u.ID, "user_name": u.name(),
 		"channel_id": to.channel, "channel_name": s.channelName(to.channel),
-		"team_id": TeamID, "api_app_id": AppID, "is_enterprise_install": "false",
+		"team_id": u.team(), "api_app_id": AppID, "is_enterprise_install": "false",
 		"response_url": s.newResponseURL(to), "trigger_id": s.newTrigger(u.ID),
+	}
+	if slices.Contains(s.opts.GridTeams, u.team()) {
+		payload["enterprise_id"] = EnterpriseID
 	}
 	refused := s.require("commands")
 	s.mu.Unlock()
@@ -107,7 +116,7 @@ func (u User) mention(channel, threadTS, text string) (Message, error) {
 	if !heard {
 		return posted, errors.New("the app hears no mention here: it is not in the channel, or lacks the scope app_mentions:read")
 	}
-	return posted, s.sendEvent(mentionEvent(posted))
+	return posted, s.sendEvent(u.mentionEvent(posted))
 }
 
 // EditMention changes what follows "@k8sdiag" in a mention. As in Slack, the app hears of the mention again.
@@ -117,14 +126,14 @@ func (u User) EditMention(m Message, text string) error {
 	if stored := u.s.message(m.Channel, m.TS); stored != nil {
 		stored.Text = m.Text
 	}
-	event := mentionEvent(m)
+	event := u.mentionEvent(m)
 	event["edited"] = object{"user": u.ID, "ts": u.s.newTS()}
 	done()
 	return u.s.sendEvent(event)
 }
 
-func mentionEvent(m Message) object {
-	event := object{"type": "app_mention", "user": m.User, "text": m.Text, "channel": m.Channel, "ts": m.TS, "event_ts": m.TS}
+func (u User) mentionEvent(m Message) object {
+	event := object{"type": "app_mention", "user": m.User, "text": m.Text, "channel": m.Channel, "ts": m.TS, "event_ts": m.TS, "team": u.team()}
 	if m.ThreadTS != "" {
 		event["thread_ts"] = m.ThreadTS
 	}

@@ -17,6 +17,8 @@ type Channel struct {
 	WithoutBot bool
 	// Members are the people in the channel. Nil means everybody.
 	Members []string
+	// External says that it is shared with another organization.
+	External bool
 }
 
 // Message is a message as people see it at one moment.
