@@ -73,14 +73,6 @@ func WithNotes(text string, notes []string) string {
 	return text
 }
 
-// Caller names who made a request, and whoever impersonated them.
-func Caller(w kube.Writer) string {
-	if w.Via != "" {
-		return fmt.Sprintf("%s (impersonated by %s)", w.Name, w.Via)
-	}
-	return w.Name
-}
-
 // AffectedLine names what a report of a scan explains, and is empty for most reports.
 func AffectedLine(r Report) string {
 	if len(r.Affected) == 0 {

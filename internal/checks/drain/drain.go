@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -97,7 +98,7 @@ func blockageOf(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Op
 	switch {
 	case refusal != nil:
 		e.Confidence = report.Confirmed
-		e.Note("audit: an eviction by %s was refused with %d", report.Caller(refusal.Writer), refusal.Code)
+		e.Note("audit: an eviction by %s was refused with %d", writers.Name(o, refusal.Writer), refusal.Code)
 	case inspect.NodeRemover(n) != "":
 		e.Note("%s has tainted the node to remove it", inspect.NodeRemover(n))
 	default:

@@ -58,14 +58,14 @@ func (c *departureCase) drainedNode() *kube.Node {
 func (c *departureCase) apiEviction(confidence report.Confidence) *departureCause {
 	node, drained := c.nodeName(), c.drainedNode()
 	announced := c.event(func(e *kube.Event) bool { return evictingTool(e) != "" })
-	var tool, caller string
+	var tool, caller, user string
 	if announced != nil {
 		tool = evictingTool(announced)
 	} else if drained != nil {
 		tool = inspect.NodeRemover(drained)
 	}
 	if c.removal != nil {
-		caller = report.Caller(c.removal.Writer)
+		caller, user = writers.Name(c.o, c.removal.Writer), c.removal.Writer.Name+" "+c.removal.Writer.Via
 	}
 	who := cmp.Or(tool, caller, "a caller that is not recorded")
 	purpose := evictionPurpose(tool, announced)
@@ -119,7 +119,7 @@ func (c *departureCase) apiEviction(confidence report.Confidence) *departureCaus
 	if actor == "" && c.removal != nil {
 		actor = c.removal.Writer.Name
 	}
-	return &departureCause{Explanation: e, actor: actor, eviction: true, planned: purpose != "" || inspect.MentionsAny(caller, "descheduler", "autoscaler", "karpenter", "vpa-updater")}
+	return &departureCause{Explanation: e, actor: actor, eviction: true, planned: purpose != "" || inspect.MentionsAny(user, "descheduler", "autoscaler", "karpenter", "vpa-updater")}
 }
 
 func evictionPurpose(tool string, announced *kube.Event) string {

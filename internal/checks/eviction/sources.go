@@ -157,12 +157,12 @@ func (c *departureCase) byAudit() *departureCause {
 	case is("replicaset-controller", "statefulset-controller", "daemon-set-controller", "job-controller", "replication-controller") && c.Pod.Owner != nil:
 		cause = c.controllerDelete(report.Confirmed)
 	default:
-		who := report.Caller(r.Writer)
+		who := writers.Name(c.o, r.Writer)
 		cause = &departureCause{actor: r.Writer.Name, Explanation: report.Explain(report.CodeOrdinaryDelete, report.Confirmed, who+" deleted it",
 			"%s deleted the pod from %s with a plain delete, which no PodDisruptionBudget holds back.", who, c.nodeName())}
 		cause.Culprit = writers.Culprit(c.o, r.Writer.Name)
 	}
-	cause.Note("audit: delete by %s at %s", report.Caller(r.Writer), report.Instant(r.At))
+	cause.Note("audit: delete by %s at %s", writers.Name(c.o, r.Writer), report.Instant(r.At))
 	return cause
 }
 
