@@ -86,7 +86,7 @@ func (x *exchange) may(ctx context.Context, p Permit, what, key string) error {
 	for _, group := range p.Groups {
 		members, err := x.groups.get(group, func() (members []string, err error) {
 			err = x.client.call(ctx, groupMembers, "", func() (err error) {
-				members, err = x.client.api.GetUserGroupMembersContext(ctx, group)
+				members, err = x.client.api().GetUserGroupMembersContext(ctx, group)
 				return err
 			})
 			return members, err

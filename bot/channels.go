@@ -1,6 +1,7 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -17,6 +18,8 @@ const (
 	rememberMiss = 30 * time.Second
 	// addressTimeout is how long a post waits for the list of private channels.
 	addressTimeout = 5 * time.Second
+	// addressPatience is how long that list may fail before a name counts as unknown, so that its alerts go elsewhere.
+	addressPatience = 2 * time.Minute
 )
 
 var channelIDForm = regexp.MustCompile(`^[CGD][A-Z0-9_]+$`)
@@ -54,20 +57,21 @@ func (c *Client) KnownChannelID(channel string) string {
 }
 
 // address says how to name a channel in a post. Slack takes a private one only by ID. It takes a public one by name too,
-// and those can take minutes to list. With a name comes the passing error, if any, that leaves open which kind it is.
-func (c *Client) address(ctx context.Context, channel string) (string, error) {
+// and those can take minutes to list. If the look-up fails, sure is false.
+func (c *Client) address(ctx context.Context, channel string) (address string, sure bool) {
 	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
 	defer cancel()
 	id, err := c.lookUp(ctx, privateChannels, channel)
-	switch failure := failureOf(err); {
-	case id != "":
-		return id, nil
-	case refused(failure):
-		return channel, nil
-	case failure.Class == OutcomeUnknown:
-		failure.Class = Transient // a look-up posts nothing
+	return cmp.Or(id, channel), err == nil
+}
+
+// mayBePrivate reports whether a name that Slack did not take in a post deserves another try.
+func (c *Client) mayBePrivate(ctx context.Context, channel string) bool {
+	id, err := c.lookUp(ctx, privateChannels, channel)
+	if err == nil || failureOf(err).Class == Credentials {
+		return id != ""
 	}
-	return channel, err
+	return time.Since(c.setbacks.add(callID{listChannels, channel}).first) < addressPatience
 }
 
 // lookUp returns "" if no channel of that kind has the name.
@@ -81,7 +85,7 @@ func (c *Client) lookUp(ctx context.Context, kind, channel string) (string, erro
 	for range pages {
 		var page []slack.Channel
 		if err := c.call(ctx, listChannels, "", func() (err error) {
-			page, query.Cursor, err = c.api.GetConversationsContext(ctx, query)
+			page, query.Cursor, err = c.api().GetConversationsContext(ctx, query)
 			return err
 		}); err != nil {
 			return "", err

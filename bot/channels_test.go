@@ -43,6 +43,18 @@ func TestAFailingLookUpStopsOnlyPrivateChannelsAndDoesNotCondemnThem(t *testing.
 	}
 }
 
+func TestAMissingChannelIsUnusableThoughTheLookUpNeverWorks(t *testing.T) {
+	withClient(t, Options{}, func(t *testing.T, c *Client, slack *slackstandin.Server) {
+		slack.Inject(slackstandin.Fault{Method: listChannels, Status: 403})
+		for _, want := range []Class{Transient, ChannelUnusable} {
+			if _, err := c.PostNotice(t.Context(), "#typo", "hello", ""); failureOf(err).Class != want {
+				t.Errorf("got %v, want the class %s", err, want)
+			}
+			time.Sleep(addressPatience)
+		}
+	})
+}
+
 func TestAnUnknownNameIsAskedForAgainOnlyAfterAWhile(t *testing.T) {
 	withClient(t, Options{}, func(t *testing.T, c *Client, slack *slackstandin.Server) {
 		for range 5 {

@@ -57,7 +57,7 @@ func (c *Client) checkTransport(ctx context.Context) Check {
 
 func (c *Client) socketURL(ctx context.Context) (url string, err error) {
 	err = c.call(ctx, openConnection, "", func() (err error) {
-		_, url, err = c.api.StartSocketModeContext(ctx)
+		_, url, err = c.api().StartSocketModeContext(ctx)
 		return err
 	})
 	return url, err

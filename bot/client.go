@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -14,12 +16,18 @@ import (
 	"github.com/slack-go/slack"
 )
 
-const callTimeout = 10 * time.Second
+const (
+	callTimeout = 10 * time.Second
+	// maxAnswer holds a page of history whose messages are all of the largest size.
+	maxAnswer = 32 << 20
+)
 
 // Options configure a Client. Only BotToken is needed to post.
 type Options struct {
 	// AppToken selects Socket Mode. Without it, SigningSecret selects signed HTTP.
 	BotToken, AppToken, SigningSecret string
+	// Rotated, if set, is asked at each use for the present values of those three. It does not change the transport.
+	Rotated func() (botToken, appToken, signingSecret string)
 	// APIURL is Slack's own if empty.
 	APIURL string
 	// Dial, if set, opens the connections to Slack in place of net.Dialer.
@@ -41,9 +49,9 @@ type Client struct {
 	options   Options
 	log       *slog.Logger
 	http      *http.Client
-	api       *slack.Client
 	pace      *pacer
 	workspace workspace
+	setbacks  *setbacks
 	// echoesThreads is set once a reply has come back with its thread_ts.
 	echoesThreads atomic.Bool
 }
@@ -56,21 +64,30 @@ func NewClient(o Options) *Client {
 	if o.OnDrop == nil {
 		o.OnDrop = func(string) {}
 	}
+	if o.Rotated == nil {
+		o.Rotated = func() (string, string, string) { return o.BotToken, o.AppToken, o.SigningSecret }
+	}
 	httpClient := &http.Client{
 		Timeout:   callTimeout,
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: o.Dial, IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 8},
 		// Tokens travel in request bodies, which must not follow a redirect.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	apiURL := strings.TrimSuffix(cmp.Or(o.APIURL, slack.APIURL), "/") + "/"
+	o.APIURL = strings.TrimSuffix(cmp.Or(o.APIURL, slack.APIURL), "/") + "/"
 	return &Client{
 		options:   o,
 		log:       cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		http:      httpClient,
-		api:       slack.New(o.BotToken, slack.OptionHTTPClient(httpClient), slack.OptionAPIURL(apiURL), slack.OptionAppLevelToken(o.AppToken)),
 		pace:      newPacer(o.Unpaced),
+		setbacks:  newSetbacks(),
 		workspace: workspace{channelIDs: map[string]string{}, missed: map[channelSearch]time.Time{}},
 	}
+}
+
+// api is slack-go's client with the present tokens. It holds no state of its own.
+func (c *Client) api() *slack.Client {
+	botToken, appToken, _ := c.options.Rotated()
+	return slack.New(botToken, slack.OptionHTTPClient(c.http), slack.OptionAPIURL(c.options.APIURL), slack.OptionAppLevelToken(appToken))
 }
 
 // call makes one attempt at a method. A channel is given only where the limit is per channel.
@@ -90,6 +107,28 @@ func (c *Client) call(ctx context.Context, method, channel string, do func() err
 		c.options.OnError(method, string(failure.Class))
 	}
 	return failure
+}
+
+// request posts where slack-go reads too much of the answer, or too little. It fails with slack-go's errors.
+func (c *Client) request(ctx context.Context, url, contentType, body string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", contentType)
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	switch response.StatusCode {
+	case http.StatusOK:
+		return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	case http.StatusTooManyRequests:
+		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // without it, classify sets a default
+		return nil, &slack.RateLimitedError{RetryAfter: time.Duration(seconds) * time.Second}
+	}
+	return nil, slack.StatusCodeError{Code: response.StatusCode, Status: response.Status}
 }
 
 // patiently repeats an attempt that surely had no effect, for answers that have no outbox behind them.

@@ -36,6 +36,8 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 		{Error: "service_unavailable"}: Transient, {Error: "never_heard_of"}: Transient, {Status: 403}: Transient,
 		{Error: "token_revoked"}: Credentials, {Status: 401}: Credentials,
 		{Error: "is_archived"}: ChannelUnusable, {Error: "restricted_action_read_only_channel"}: ChannelUnusable,
+		{Error: "no_permission"}: ChannelUnusable, {Error: "access_denied"}: ChannelUnusable, {Error: "team_not_found"}: ChannelUnusable,
+		{Error: "accesslimited"}: Credentials, {Error: "invalid_form_data"}: Payload, {Error: "slack_connect_canvas_sharing_blocked"}: Payload,
 		{Error: "thread_not_found"}: MessageGone, {Error: "invalid_metadata_schema"}: Payload, {Status: 413}: Payload,
 	} {
 		withClient(t, Options{}, func(t *testing.T, c *Client, slack *slackstandin.Server) {

@@ -3,9 +3,11 @@ package bot
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slack-go/slack"
@@ -159,14 +161,25 @@ func leftOutNote(leftOut int, asked *command.Query) string {
 	return note
 }
 
-// send prefers the response URL, which works in channels that the bot is not in.
+// send tries both ways in full before either in plain text. How a response URL refuses
+// a message is not documented, so any failure counts: an answer twice is better than none.
 func (x *exchange) send(ctx context.Context, m message, public bool) error {
+	err := x.sendEitherWay(ctx, m, public)
+	if err != nil && len(m.blocks) > 0 {
+		x.client.log.Warn("cannot answer in Slack; trying plain text", "channel", x.Channel, "error", err)
+		return x.sendEitherWay(ctx, m.spelledOut(), public)
+	}
+	return err
+}
+
+// sendEitherWay prefers the response URL, which works in channels that the bot is not in.
+func (x *exchange) sendEitherWay(ctx context.Context, m message, public bool) error {
 	if x.ResponseURL != "" && x.responses < responseURLUses {
 		err := x.client.simplifying(m, func(m message) error { return x.respond(ctx, x.response(m, public)) })
-		if err == nil || !refused(failureOf(err)) {
-			return err
+		if err == nil {
+			return nil
 		}
-		x.client.log.Debug("the response URL is used up", "error", err)
+		x.client.log.Debug("the response URL did not take an answer", "error", err)
 	}
 	return patiently(ctx, func() error {
 		if public {
@@ -196,11 +209,32 @@ func (x *exchange) respond(ctx context.Context, r *slack.WebhookMessage) error {
 		return nil
 	}
 	x.responses++
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
 	return patiently(ctx, func() error {
 		return x.client.call(ctx, responseURL, "", func() error {
-			return slack.PostWebhookCustomHTTPContext(ctx, x.ResponseURL, x.client.http, r)
+			body, err := x.client.request(ctx, x.ResponseURL, "application/json", string(encoded))
+			return cmp.Or(err, refusalIn(body))
 		})
 	})
+}
+
+// refusalIn reads what a response URL answers with the status 200: nothing, "ok" or an error's name, bare or in JSON.
+func refusalIn(body []byte) error {
+	answer := struct {
+		OK    bool   `json:"ok"`
+		Error string `json:"error"`
+	}{OK: true}
+	if json.Unmarshal(body, &answer) != nil {
+		answer.Error = strings.TrimSpace(string(body))
+		answer.OK = answer.Error == "" || strings.EqualFold(answer.Error, "ok")
+	}
+	if answer.OK {
+		return nil
+	}
+	return slack.SlackErrorResponse{Err: answer.Error}
 }
 
 // whisper posts a message that only one user sees.
@@ -211,7 +245,7 @@ func (c *Client) whisper(ctx context.Context, in MessageRef, user string, m mess
 			options = append(options, slack.MsgOptionTS(in.TS))
 		}
 		return c.call(ctx, postEphemeral, "", func() error {
-			_, err := c.api.PostEphemeralContext(ctx, in.Channel, user, options...)
+			_, err := c.api().PostEphemeralContext(ctx, in.Channel, user, options...)
 			return err
 		})
 	})

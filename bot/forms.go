@@ -118,7 +118,7 @@ func (x *exchange) openModal(ctx context.Context, title string, build func() (sl
 
 func (c *Client) openView(ctx context.Context, trigger string, view slack.ModalViewRequest) (id string, err error) {
 	err = c.call(ctx, openView, "", func() error {
-		opened, err := c.api.OpenViewContext(ctx, trigger, view)
+		opened, err := c.api().OpenViewContext(ctx, trigger, view)
 		if err == nil {
 			id = opened.ID
 		}
@@ -133,7 +133,7 @@ func (c *Client) openView(ctx context.Context, trigger string, view slack.ModalV
 func (c *Client) updateView(ctx context.Context, id string, view slack.ModalViewRequest) error {
 	err := patiently(ctx, func() error {
 		return c.call(ctx, updateView, "", func() error {
-			_, err := c.api.UpdateViewContext(ctx, view, "", "", id)
+			_, err := c.api().UpdateViewContext(ctx, view, "", "", id)
 			return err
 		})
 	})

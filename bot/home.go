@@ -38,7 +38,7 @@ func (x *exchange) publishHome(ctx context.Context, notice answer) error {
 	}
 	return patiently(ctx, func() error {
 		return x.client.call(ctx, publishView, "", func() error {
-			_, err := x.client.api.PublishViewContext(ctx, slack.PublishViewContextRequest{
+			_, err := x.client.api().PublishViewContext(ctx, slack.PublishViewContextRequest{
 				UserID: x.User, View: slack.HomeTabViewRequest{Type: slack.VTHomeTab, Blocks: slack.Blocks{BlockSet: blocks}},
 			})
 			return err

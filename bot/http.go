@@ -58,7 +58,8 @@ func (b *Bot) readSigned(w http.ResponseWriter, r *http.Request, reading chan st
 	if r.ContentLength > maxRequest {
 		return nil, oversized
 	}
-	verifier, err := slack.NewSecretsVerifier(r.Header, b.client.options.SigningSecret)
+	_, _, secret := b.client.options.Rotated()
+	verifier, err := slack.NewSecretsVerifier(r.Header, secret)
 	if errors.Is(err, slack.ErrExpiredTimestamp) {
 		return nil, &rejection{http.StatusUnauthorized, "stale", "the request's timestamp is more than five minutes off"}
 	} else if err != nil {

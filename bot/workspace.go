@@ -26,7 +26,7 @@ func (c *Client) identity(ctx context.Context) (*slack.AuthTestResponse, error) 
 		return self, nil
 	}
 	if err := c.call(ctx, authTest, "", func() (err error) {
-		self, err = c.api.AuthTestContext(ctx)
+		self, err = c.api().AuthTestContext(ctx)
 		return err
 	}); err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (c *Client) identity(ctx context.Context) (*slack.AuthTestResponse, error) 
 
 func (c *Client) channel(ctx context.Context, id string) (info *slack.Channel, err error) {
 	err = c.call(ctx, channelInfo, "", func() (err error) {
-		info, err = c.api.GetConversationInfoContext(ctx, &slack.GetConversationInfoInput{ChannelID: id})
+		info, err = c.api().GetConversationInfoContext(ctx, &slack.GetConversationInfoInput{ChannelID: id})
 		return err
 	})
 	return info, err
@@ -49,7 +49,7 @@ func (c *Client) permalink(ctx context.Context, ref MessageRef) (link string, er
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	err = c.call(ctx, getPermalink, "", func() (err error) {
-		link, err = c.api.GetPermalinkContext(ctx, &slack.PermalinkParameters{Channel: ref.Channel, Ts: ref.TS})
+		link, err = c.api().GetPermalinkContext(ctx, &slack.PermalinkParameters{Channel: ref.Channel, Ts: ref.TS})
 		return err
 	})
 	return link, err

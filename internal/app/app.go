@@ -77,7 +77,7 @@ func New(o Options) *App {
 		client := bot.NewClient(bot.Options{
 			Replicas: replicas,
 			BotToken: o.Secrets.SlackBotToken.Reveal(), AppToken: o.Secrets.SlackAppToken.Reveal(), SigningSecret: o.Secrets.SlackSigningSecret.Reveal(),
-			APIURL: o.Config.Slack.APIURL, Dial: o.DialSlack, Unpaced: o.Unpaced, Log: o.Log, OnDrop: a.dropped,
+			Rotated: o.Secrets.Slack, APIURL: o.Config.Slack.APIURL, Dial: o.DialSlack, Unpaced: o.Unpaced, Log: o.Log, OnDrop: a.dropped,
 			OnError: func(method, class string) { a.metrics.SlackErrors.WithLabelValues(method, class).Inc() },
 		})
 		a.sink, a.slack = client, bot.New(client, a.backend, a.access)

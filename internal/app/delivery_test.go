@@ -33,7 +33,9 @@ func TestAfterAnOutageSlackGetsThePresentState(t *testing.T) {
 		w.start()
 		w.slack.SetDown(false)
 		w.pass(20 * time.Second)
-		w.channel(alerts, "Resolved.*shop/old", "Resolved.*shop/batch: 1 pod evicted", `^\[warning.*shop/web`)
+		// The messages took turns during the outage, so any of them may come first.
+		w.channel(alerts, "Resolved.*shop/old", "shop/(batch|web)", "shop/(batch|web)")
+		w.says(w.slack.Transcript(), "[Resolved after 10m, prod] Deployment shop/batch: 1 pod evicted", "[warning, prod] Deployment shop/web")
 		w.thread(old, "Resolved")
 	})
 }
@@ -91,4 +93,27 @@ func TestSettledIncidentsLeaveTheBook(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAPoisonedAlertHoldsUpNoOtherAndStillArrives(t *testing.T) {
+	for name, fault := range map[string]slackstandin.Fault{
+		"fatal_error":   {Error: "fatal_error", InBlocks: true},
+		"unlisted code": {Error: "never_heard_of", InBlocks: true},
+		"proxy":         {Status: 403, InBlocks: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, "", func(w *world) {
+				fault.Containing = "shop/cart"
+				w.slack.Inject(fault)
+				w.slack.Inject(slackstandin.Fault{Method: "conversations.history", Status: 500})
+				w.deploy("shop", "cart", 2, unschedulable)
+				w.deploy("shop", "web", 1, unschedulable)
+				w.pass(2 * time.Minute)
+				w.pass(2 * time.Minute)
+				w.pass(2 * time.Minute)
+				w.channel(alerts, "shop/web", "(?s)shop/cart.*Slack refused the full form")
+				w.says(w.metrics(), "k8sdiag_incidents_undelivered 0", `k8sdiag_dropped_total{what="full-form"}`)
+			})
+		})
+	}
 }

@@ -54,6 +54,8 @@ type world struct {
 	clock    atomic.Pointer[time.Time]
 	stop     func()
 	log      *slog.Logger
+	// secrets, if set, take the place of the stand-in's own tokens.
+	secrets *config.Secrets
 }
 
 // inBubble runs a test that calls prepare itself, in parallel with the others.
@@ -131,6 +133,7 @@ func (w *world) startReplica(s store.Store) (replica *app.App, stop func()) {
 	} else {
 		o.Secrets.SlackAppToken = config.NewSecret(slackstandin.AppToken)
 	}
+	o.Secrets = *cmp.Or(w.secrets, &o.Secrets)
 	for _, c := range w.clusters {
 		o.Clusters = append(o.Clusters, backend.Cluster{Name: c.name, Cache: c.list()})
 	}

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
+	"time"
 
 	"k8sdiag/internal/text/textfile"
 	"k8sdiag/internal/text/yamlfile"
@@ -16,7 +18,19 @@ import (
 // Secret is text that prints as [redacted], however it is logged, formatted or marshalled.
 type Secret struct {
 	// A pointer, because fmt calls no method on a Secret in an unexported field, and prints an address instead.
-	value *string
+	value *secretValue
+}
+
+// rereadAfter is how old the text of a secret's file may be.
+const rereadAfter = 5 * time.Second
+
+type secretValue struct {
+	// reread is nil unless the secret came from a file.
+	reread func() (string, error)
+
+	mu   sync.Mutex
+	text string
+	read time.Time
 }
 
 // NewSecret wraps text. Empty text gives the zero Secret.
@@ -24,15 +38,25 @@ func NewSecret(text string) Secret {
 	if text == "" {
 		return Secret{}
 	}
-	return Secret{&text}
+	return Secret{&secretValue{text: text}}
 }
 
-// Reveal returns the text, or "" if the secret is not set.
+// Reveal returns the text, or "" if the secret is not set. One from a file follows that file,
+// and keeps its last text while the file is missing, empty or refused, as it may be in the middle of a rotation.
 func (s Secret) Reveal() string {
 	if s.value == nil {
 		return ""
 	}
-	return *s.value
+	v := s.value
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.reread != nil && time.Since(v.read) >= rereadAfter {
+		if text, err := v.reread(); err == nil && text != "" {
+			v.text = text
+		}
+		v.read = time.Now()
+	}
+	return v.text
 }
 
 // IsSet reports whether there is a secret.
@@ -53,13 +77,23 @@ type Secrets struct {
 	SlackBotToken, SlackAppToken, SlackSigningSecret, RedisURL, AuditToken Secret
 }
 
+// Slack reveals the three secrets of the Slack app.
+func (s Secrets) Slack() (botToken, appToken, signingSecret string) {
+	return s.SlackBotToken.Reveal(), s.SlackAppToken.Reveal(), s.SlackSigningSecret.Reveal()
+}
+
 // LoadSecrets reads each secret from its environment variable, or from the file that NAME_FILE names.
 func LoadSecrets() (Secrets, error) {
 	var errs []error
 	read := func(name string) Secret {
 		text, err := readSecret(name)
 		errs = append(errs, err)
-		return NewSecret(text)
+		secret := NewSecret(text)
+		// A pipe, such as that of a shell's <(…), can be read only once.
+		if file, err := os.Stat(os.Getenv(name + "_FILE")); err == nil && file.Mode().IsRegular() && secret.IsSet() {
+			secret.value.read, secret.value.reread = time.Now(), func() (string, error) { return readSecret(name) }
+		}
+		return secret
 	}
 	s := Secrets{
 		SlackBotToken:      read("SLACK_BOT_TOKEN"),
@@ -67,12 +101,6 @@ func LoadSecrets() (Secrets, error) {
 		SlackSigningSecret: read("SLACK_SIGNING_SECRET"),
 		RedisURL:           read("REDIS_URL"),
 		AuditToken:         read("AUDIT_TOKEN"),
-	}
-	if strings.HasPrefix(s.SlackBotToken.Reveal(), "xapp-") {
-		errs = append(errs, errors.New("SLACK_BOT_TOKEN holds an app-level token (xapp-…); it needs the bot token (xoxb-…)"))
-	}
-	if strings.HasPrefix(s.SlackAppToken.Reveal(), "xoxb-") {
-		errs = append(errs, errors.New("SLACK_APP_TOKEN holds a bot token (xoxb-…); it needs the app-level token (xapp-…)"))
 	}
 	return s, errors.Join(errs...)
 }
@@ -105,6 +133,12 @@ func readSecret(name string) (string, error) {
 	// docker run --env-file keeps quotes.
 	if len(text) > 1 && (text[0] == '"' || text[0] == '\'') && text[len(text)-1] == text[0] {
 		text = text[1 : len(text)-1]
+	}
+	switch {
+	case name == "SLACK_BOT_TOKEN" && strings.HasPrefix(text, "xapp-"):
+		return text, errors.New("SLACK_BOT_TOKEN holds an app-level token (xapp-…); it needs the bot token (xoxb-…)")
+	case name == "SLACK_APP_TOKEN" && strings.HasPrefix(text, "xoxb-"):
+		return text, errors.New("SLACK_APP_TOKEN holds a bot token (xoxb-…); it needs the app-level token (xapp-…)")
 	}
 	return text, nil
 }

@@ -45,6 +45,8 @@ type DeliveryError struct {
 	Receiver, Method string
 	// Unrecognized marks an answer that is not documented, so that Class is a guess.
 	Unrecognized bool
+	// Unanswered marks a call that timed out or lost its connection.
+	Unanswered bool
 }
 
 func (e *DeliveryError) Error() string {

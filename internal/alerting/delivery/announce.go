@@ -20,20 +20,26 @@ func (d *Dispatcher) Announce(text string) {
 	}
 }
 
-func (w *worker) announcementJobs(now time.Time) []job {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.Name != incident.Chat || len(w.announcements) == 0 {
+func (w *worker) announcementJobs(now time.Time) (jobs []job) {
+	if w.Name != incident.Chat {
 		return nil
 	}
-	text, channel := w.announcements[0], w.Config().Slack.Channel
-	return []job{{kind: replyPost, channel: channel, subject: "announcement", due: now, run: func(ctx context.Context) error {
-		if _, err := w.Sink.Post(ctx, notify.MessageRef{Channel: channel}, notify.Notice{Text: text}, ""); err != nil {
-			return err
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	channel := w.Config().Slack.Channel
+	for i, text := range w.announcements {
+		post := func(ctx context.Context) error {
+			if _, err := w.Sink.Post(ctx, notify.MessageRef{Channel: channel}, notify.Notice{Text: text}, ""); err != nil {
+				return err
+			}
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.announcements = slices.DeleteFunc(w.announcements, func(other string) bool { return other == text })
+			return nil
 		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.announcements = w.announcements[1:]
-		return nil
-	}}}
+		// All are due now, but nanoseconds apart, which keeps them in order.
+		due := now.Add(time.Duration(i - len(w.announcements)))
+		jobs = append(jobs, job{kind: replyPost, channel: channel, subject: "announcement", message: text, due: due, run: post})
+	}
+	return jobs
 }

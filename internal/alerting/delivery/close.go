@@ -16,7 +16,7 @@ func (d *Dispatcher) CloseSettled(ctx context.Context) error {
 	cfg, now := d.Config(), d.Now()
 	linger := max(cfg.ReopenWithin, cfg.Storm.Window, incident.Aftermath)
 	over := func(in *incident.Incident) bool { return !in.Open() && now.Sub(in.Resolved) > linger }
-	var incidents []*incident.Incident
+	var incidents, undelivered []*incident.Incident
 	var summaries []string
 	d.Book.Edit(func(tx *incident.Tx) {
 		stillListed := map[string]bool{}
@@ -42,10 +42,15 @@ func (d *Dispatcher) CloseSettled(ctx context.Context) error {
 			if unsent && now.Sub(in.Resolved) < giveUpAfter {
 				continue
 			} else if unsent {
-				d.Metrics.Dropped.WithLabelValues("undeliverable").Inc()
+				undelivered = append(undelivered, in.Clone())
 			}
 			incidents = append(incidents, in.Clone())
 		}
 	})
+	for _, in := range undelivered {
+		d.Metrics.Dropped.WithLabelValues("undeliverable").Inc()
+		d.Log.Error("an incident could not be delivered in full for a week after it ended; giving it up",
+			"incident", in.ID, "severity", in.Severity(), "rule", in.Lead().Rule, "channel", in.Channel())
+	}
 	return d.Archive.Close(ctx, d.Book, incidents, summaries)
 }

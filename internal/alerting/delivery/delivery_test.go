@@ -118,7 +118,7 @@ func TestAPanicCostsOnlyItsMessage(t *testing.T) {
 		// A title needs a subject, so wording anything about this incident now panics, in planning too.
 		f.Book.Edit(func(tx *incident.Tx) { tx.Incidents["a"].Parts[0].About = nil })
 		f.resolve("a")
-		f.metric(`k8sdiag_dropped_total{what="panic"} 2`)
+		f.metric(`k8sdiag_dropped_total{what="panic"} 6`) // two edits and a reply, for each receiver
 		f.open("b")
 		f.got(f.chat, thread("b")...)
 	})

@@ -52,9 +52,10 @@ func (w *worker) shows(tx *incident.Tx, in *incident.Incident) bool {
 
 func (w *worker) threadJobs(tx *incident.Tx, in *incident.Incident, now time.Time) (jobs []job) {
 	id, t := in.ID, w.thread(in)
-	add := func(kind jobKind, due time.Time, send func(context.Context, *incident.Incident) error) {
+	add := func(kind jobKind, message string, due time.Time, send func(context.Context, *incident.Incident) error) {
 		jobs = append(jobs, job{
-			kind: kind, channel: w.channel(in), subject: id, severity: rules.SeverityRank(in.Severity()), due: due,
+			kind: kind, channel: w.channel(in), subject: id, message: message, vital: critical(in),
+			severity: rules.SeverityRank(in.Severity()), due: due,
 			run: func(ctx context.Context) error {
 				if current := w.copyOf(id); current != nil {
 					return w.repairThread(id, kind, send(ctx, current))
@@ -68,34 +69,31 @@ func (w *worker) threadJobs(tx *incident.Tx, in *incident.Incident, now time.Tim
 		return nil
 	case !t.Message.Sent():
 		if in.Owed() || !t.Message.Tried.IsZero() {
-			add(firstPost, in.Due, w.postAlert)
+			add(firstPost, stateHash(in), in.Due, w.postAlert)
 		}
 		return jobs
 	}
 
 	if t.Message.Revision != in.Revision {
 		if t.Message.State != stateHash(in) {
-			add(stateEdit, now, w.editAlert)
+			add(stateEdit, stateHash(in), now, w.editAlert)
 		} else {
-			add(contentEdit, nextEdit(t.Message, in.Opened), w.editAlert)
+			add(contentEdit, "alert", nextEdit(t.Message, in.Opened), w.editAlert)
 		}
 	}
 	if !t.Details.Sent() {
-		// The evidence comes first in a thread.
-		add(detailsPost, t.Message.Posted, w.postDetails)
-		return jobs
-	}
-	if t.Details.Revision != in.Revision {
-		add(contentEdit, nextEdit(t.Details, in.Opened), w.editDetails)
+		add(detailsPost, "details", t.Message.Posted, w.postDetails)
+	} else if t.Details.Revision != in.Revision {
+		add(contentEdit, "details", nextEdit(t.Details, in.Opened), w.editDetails)
 	}
 	// If the wording panics here, it does so again in postReply, which logs it and backs off.
 	var r reply
 	panicked := notify.CatchPanic(func() error { r = replyFor(in, t.Notified, w.Config().GroupWait); return nil })
 	switch {
 	case t.PendingReply != nil || panicked != nil:
-		add(replyPost, now, w.postReply)
+		add(replyPost, stateHash(in), now, w.postReply)
 	case r.text != "":
-		add(replyPost, r.due, w.postReply)
+		add(replyPost, stateHash(in), r.due, w.postReply)
 	case r.silent:
 		t.Notified = r.status
 		tx.MarkUnsaved(in)

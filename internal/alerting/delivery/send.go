@@ -33,11 +33,11 @@ func (w *worker) postOnce(ctx context.Context, subject, key string, parent notif
 	} else if found {
 		// What it shows is not known, so it is edited next.
 		o.record(incident.Post{Ref: ref, Posted: w.Now(), Revision: -1})
-		return nil
+		return errNothingSent
 	}
 	if o.message == nil {
 		o.record(incident.Post{})
-		return nil
+		return errNothingSent
 	}
 	o.record(incident.Post{Tried: tried})
 	err := w.save(ctx, subject)
@@ -73,7 +73,8 @@ func (w *worker) save(ctx context.Context, subject string) error {
 
 // update edits a message unless it shows the content already.
 func (w *worker) update(ctx context.Context, o outgoing) error {
-	if o.after.Content != o.before.Content {
+	changed := o.after.Content != o.before.Content
+	if changed {
 		if !w.Leading() {
 			return errNotLeading
 		}
@@ -91,5 +92,8 @@ func (w *worker) update(ctx context.Context, o outgoing) error {
 	}
 	o.after.Ref, o.after.Posted, o.after.Edited = o.before.Ref, o.before.Posted, w.Now()
 	o.record(o.after)
+	if !changed {
+		return errNothingSent
+	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8sdiag/internal/alerting/incident"
@@ -60,7 +61,7 @@ func (w *worker) summaryJobs(tx *incident.Tx, s *incident.Summary, now time.Time
 		post := *postAt(s, page)
 		members, revision := listed(tx, s, page)
 		// All pages are due now, but nanoseconds apart, which keeps them in order.
-		j := job{channel: s.Channel, subject: id, due: now.Add(time.Duration(page - len(s.Incidents)))}
+		j := job{channel: s.Channel, subject: id, message: strconv.Itoa(page), vital: slices.ContainsFunc(members, critical), due: now.Add(time.Duration(page - len(s.Incidents)))}
 		j.run = func(ctx context.Context) error { return w.repairSummary(id, w.sendSummary(ctx, id, page)) }
 		switch {
 		case !post.Sent() && page == head:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,27 +12,17 @@ import (
 	"k8sdiag/internal/notify"
 )
 
-const (
-	firstBackoff, longestBackoff = time.Second, 15 * time.Second
-	// longestPayloadBackoff is for a message that will fail until its incident changes.
-	longestPayloadBackoff = 10 * time.Minute
-	// shutdownGrace lets a call that is under way finish, so that its result is saved.
-	shutdownGrace = 2 * time.Second
-)
+// shutdownGrace lets a call that is under way finish, so that its result is saved.
+const shutdownGrace = 2 * time.Second
 
 // worker is the delivery loop of one receiver.
 type worker struct {
 	*Dispatcher
 	Receiver
 	log *slog.Logger
-	// busy and backoffs are keyed by a job's lane and by its subject. Only the loop's goroutine uses them.
-	busy     map[string]bool
-	backoffs map[string]backoff
-}
-
-type backoff struct {
-	length time.Duration
-	until  time.Time
+	// busy is keyed by a job's lane and by its subject. Only the loop's goroutine uses it and retries.
+	busy    map[string]bool
+	retries retries
 }
 
 // jobKind also orders the jobs of a lane, the most urgent first.
@@ -53,6 +42,10 @@ type job struct {
 	channel string
 	// subject is the incident or summary, which has one call under way at a time.
 	subject string
+	// message tells apart the jobs of one subject and kind. When it changes, earlier failures are forgotten.
+	message string
+	// vital jobs are about an open critical incident, and are never given up.
+	vital bool
 	// severity and due order jobs of one kind.
 	severity int
 	due      time.Time
@@ -114,13 +107,11 @@ func (w *worker) take() (start []job, next time.Time) {
 	slices.SortFunc(jobs, func(a, b job) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), b.severity-a.severity, a.due.Compare(b.due), cmp.Compare(a.subject, b.subject))
 	})
-	maps.DeleteFunc(w.backoffs, func(_ string, b backoff) bool { return now.Sub(b.until) > time.Minute })
-	for _, j := range jobs {
-		due := latest(j.due, w.backoffs[j.lane()].until, w.backoffs[j.subject].until)
+	for _, j := range w.retries.schedule(jobs, now) {
 		switch {
-		case due.After(now) && due.Before(next):
-			next = due
-		case !due.After(now) && !w.busy[j.lane()] && !w.busy[j.subject]:
+		case j.due.After(now) && j.due.Before(next):
+			next = j.due
+		case !j.due.After(now) && !w.busy[j.lane()] && !w.busy[j.subject]:
 			w.busy[j.lane()], w.busy[j.subject] = true, true
 			start = append(start, j)
 		}
@@ -130,30 +121,35 @@ func (w *worker) take() (start []job, next time.Time) {
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
-var errNotLeading = errors.New("this replica no longer leads")
+var (
+	errNotLeading = errors.New("this replica no longer leads")
+	// errNothingSent ends a job that needed no post or edit, and so does not show that those work.
+	errNothingSent = errors.New("there was nothing to send")
+)
 
-// finish frees a job's lane and subject. After a failure the lane backs off or, if the message itself is at fault, only the subject.
+// finish frees a job's lane and subject, and decides when it is tried again if it failed.
 func (w *worker) finish(r result) {
-	lane, subject := r.job.lane(), r.job.subject
-	delete(w.busy, lane)
-	delete(w.busy, subject)
-	if r.err == nil || errors.Is(r.err, errNotLeading) {
-		delete(w.backoffs, lane)
-		delete(w.backoffs, subject)
+	j := r.job
+	delete(w.busy, j.lane())
+	delete(w.busy, j.subject)
+	switch {
+	case r.err == nil:
+		w.retries.succeeded(j)
 		return
-	}
-	failure := notify.FailureOf(r.err)
-	key, longest := lane, longestBackoff
-	if failure.Class == notify.Payload {
-		key, longest = subject, longestPayloadBackoff
-	}
-	length := min(max(2*w.backoffs[key].length, firstBackoff), longest)
-	if failure.Class == notify.Throttled && failure.RetryAfter > 0 {
-		length = failure.RetryAfter
-	}
-	w.backoffs[key] = backoff{length, w.Now().Add(length)}
-	if errors.Is(r.err, notify.ErrPanic) {
+	case errors.Is(r.err, errNotLeading), errors.Is(r.err, errNothingSent):
+		return
+	case errors.Is(r.err, notify.ErrPanic):
 		w.Metrics.Dropped.WithLabelValues("panic").Inc()
 	}
-	w.log.Warn("cannot deliver; will try again", "channel", r.job.channel, "subject", subject, "in", length, "error", r.err)
+	log := w.log.With("channel", j.channel, "subject", j.subject, "critical", j.vital, "error", r.err)
+	switch wait, verdict := w.retries.failed(j, notify.FailureOf(r.err), w.Now()); verdict {
+	case tryAgain:
+		log.Warn("cannot deliver; will try again", "in", wait)
+	case setAside:
+		w.Metrics.Dropped.WithLabelValues("set-aside").Inc()
+		log.Error("one message keeps failing; it is set aside, and will be tried less often", "in", wait)
+	case giveUp:
+		w.Metrics.Dropped.WithLabelValues("given-up").Inc()
+		log.Error("one message keeps failing while others arrive; giving it up")
+	}
 }

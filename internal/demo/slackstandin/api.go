@@ -114,7 +114,7 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 		if err != nil {
 			return s.refused(call, violation("invalid_form_data", err.Error()))
 		}
-		if refused := cmp.Or(authorize(name, token), s.require(m.scope)); refused != nil {
+		if refused := cmp.Or(s.authorize(name, token), s.require(m.scope)); refused != nil {
 			return s.refused(call, refused)
 		}
 		w.Header().Set("X-OAuth-Scopes", strings.Join(s.opts.Scopes, ","))
@@ -130,17 +130,23 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-func authorize(method, token string) *refusal {
-	wanted := BotToken
+// SetTokens revokes the app's tokens for new ones.
+func (s *Server) SetTokens(botToken, appToken string) {
+	defer s.edit()()
+	s.botToken, s.appToken = botToken, appToken
+}
+
+func (s *Server) authorize(method, token string) *refusal {
+	wanted := s.botToken
 	if method == "apps.connections.open" {
-		wanted = AppToken
+		wanted = s.appToken
 	}
 	switch token {
 	case wanted:
 		return nil
 	case "":
 		return refuse("not_authed")
-	case BotToken, AppToken:
+	case s.botToken, s.appToken:
 		return refuse("not_allowed_token_type")
 	}
 	return refuse("invalid_auth")

@@ -2,6 +2,7 @@ package slackstandin
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -174,5 +175,6 @@ func (s *Server) wireMessage(m *Message, withPayload bool) object {
 			wire["metadata"] = m.Metadata
 		}
 	}
+	maps.Copy(wire, m.foreign)
 	return wire
 }

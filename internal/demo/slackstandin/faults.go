@@ -3,21 +3,27 @@ package slackstandin
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 )
 
-// Fault makes calls go wrong. Method, Channel and Times choose the calls; set
-// one of the other fields to say how.
+// Fault makes calls go wrong. The first group of fields chooses the calls; set
+// one of the others to say how.
 type Fault struct {
 	Method  string // "" for every method
 	Channel string // "" for every channel
-	Times   int    // 0 for every call until Heal
+	// Containing is text that one of the arguments must have. With InBlocks, only the blocks count.
+	Containing string
+	InBlocks   bool
+	Times      int // 0 for every call until Heal
 
 	RetryAfter time.Duration // answer 429, rounding up to seconds
 	Status     int           // answer with this HTTP status
@@ -67,7 +73,7 @@ func (s *Server) RefuseCharts(refuse bool) {
 	s.refuseCharts = refuse
 }
 
-func (s *Server) faultFor(method, channel string) *Injected {
+func (s *Server) faultFor(method string, a args) *Injected {
 	for _, i := range s.faults {
 		select {
 		case <-i.healed:
@@ -76,13 +82,20 @@ func (s *Server) faultFor(method, channel string) *Injected {
 		}
 		f := i.fault
 		if (f.Method == "" || f.Method == method) &&
-			(f.Channel == "" || s.channelID(f.Channel) == s.channelID(channel)) &&
+			(f.Channel == "" || s.channelID(f.Channel) == s.channelID(a["channel"])) && f.fits(a) &&
 			(f.Times == 0 || i.used < f.Times) {
 			i.used++
 			return i
 		}
 	}
 	return nil
+}
+
+func (f Fault) fits(a args) bool {
+	if f.InBlocks {
+		return a["blocks"] != "" && strings.Contains(a["blocks"], f.Containing)
+	}
+	return f.Containing == "" || slices.ContainsFunc(slices.Collect(maps.Values(a)), func(value string) bool { return strings.Contains(value, f.Containing) })
 }
 
 // reply is what goes back to the app. With a zero status, the connection is cut.
@@ -125,7 +138,7 @@ func (s *Server) underFaults(call *Call, carryOut func(*Call) reply) reply {
 		call.Error = "down"
 		return reply{}
 	}
-	injected := s.faultFor(call.Method, call.Args["channel"])
+	injected := s.faultFor(call.Method, call.Args)
 	if injected == nil {
 		return carryOut(call)
 	}

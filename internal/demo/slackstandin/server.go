@@ -85,6 +85,8 @@ type Server struct {
 
 	mu         sync.Mutex
 	changed    chan struct{}
+	botToken   string
+	appToken   string
 	serial     int
 	lastStamp  time.Time
 	channels   []*Channel
@@ -138,6 +140,8 @@ func Start(opts Options) (*Server, error) {
 		addr:       listener.Addr().String(),
 		client:     newAppClient(opts.Network),
 		changed:    make(chan struct{}),
+		botToken:   BotToken,
+		appToken:   AppToken,
 		channels:   []*Channel{{ID: AlertsChannel, Name: "k8s-alerts"}},
 		groups:     map[string][]string{},
 		modals:     map[string][]*View{},

@@ -37,6 +37,7 @@ type Message struct {
 	// Live lists what in this version pings, links or unfurls.
 	Live []Live
 
+	foreign   object // the fields of another app's message
 	rawBlocks json.RawMessage
 	unfurls   bool
 }
@@ -100,6 +101,18 @@ func (s *Server) SetBotMember(channel string, member bool) {
 func (s *Server) SetUserGroup(id string, users ...string) {
 	defer s.edit()()
 	s.groups[id] = users
+}
+
+// PostAsAnotherApp adds a message whose fields are valid JSON of shapes that a client may not expect:
+// a number for a colour, an element of a new type, and metadata with an object under "key".
+func (s *Server) PostAsAnotherApp(channel string) {
+	defer s.edit()()
+	s.add(&Message{Channel: s.channelID(channel), User: "U0OTHERAPP", Text: "Build 7 has passed.", foreign: object{
+		"bot_id":      "B0OTHERAPP",
+		"attachments": []object{{"color": 3066993}},
+		"blocks":      []object{{"type": "actions", "elements": []object{{"type": "dial"}}}},
+		"metadata":    object{"event_type": "build", "event_payload": object{"key": object{"number": 7}}},
+	}})
 }
 
 // DeleteMessage removes a message, as an administrator can.
