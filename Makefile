@@ -17,7 +17,7 @@ E2E_TEST  = K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go test -tags e2e -count=1 -para
 # The product is what the program and the public packages are built from, but for the Slack stand-in.
 PRODUCT = $(shell go list -deps ./cmd/bot ./bot ./diagnose ./kube ./rules ./silences | grep '^k8sdiag/' | grep -v /slackstandin | paste -sd, -)
 
-.PHONY: build test cover lint demo record-demo record-faults lab-tools node-tools e2e e2e-nodes soak bench fuzz dist install clean
+.PHONY: build test cover lint demo record-demo record-faults lab-tools node-tools slack-types e2e e2e-nodes soak bench fuzz dist install clean
 
 build:
 	go build -ldflags '-X k8sdiag/internal/cli.version=$(VERSION)' -o bin/k8sdiag ./cmd/bot
@@ -46,6 +46,9 @@ record-faults: node-tools lab-tools
 
 lab-tools:
 	@scripts/lab-tools.sh
+
+slack-types: lab-tools
+	@scripts/slack-types/check.sh
 
 e2e: build lab-tools
 	$(E2E_TEST) -p 2 -timeout 25m -run '$(RUN)' $(E2E_PKGS)

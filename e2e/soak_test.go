@@ -52,6 +52,16 @@ func (s *site) soakFaults(random *rand.Rand, api *lab.Proxy) []soakFault {
 		{"Slack hangs", inject(slackstandin.Fault{Method: "chat.postMessage", Hang: true})},
 		{"replies lost", inject(slackstandin.Fault{Method: "chat.postMessage", LoseReply: true})},
 		{"Slack down", func() func() { s.slack.SetDown(true); return func() { s.slack.SetDown(false) } }},
+		{"poisoned messages", inject(slackstandin.Fault{Containing: "-during", InBlocks: true, Error: "fatal_error"})},
+		{"a proxy's 403", inject(slackstandin.Fault{Containing: "-during", InBlocks: true, Status: 403})},
+		{"history fails", func() func() {
+			s.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", Error: "internal_error", Times: 1})
+			return s.slack.Inject(slackstandin.Fault{Method: "conversations.history", Status: 500}).Heal
+		}},
+		{"undecodable history", func() func() {
+			s.slack.PostAsAnotherApp(alerts)
+			return s.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", LoseReply: true}).Heal
+		}},
 		{"sockets dropped", func() func() { s.slack.DropSockets(); return func() {} }},
 		{"Redis killed", func() func() { s.redis.Kill(); return s.redis.Start }},
 		{"Redis paused", func() func() { s.redis.Pause(); return s.redis.Resume }},

@@ -25,4 +25,5 @@ done
 has() { [[ -x $root/tools/bin/$1 ]] || command -v "$1" >/dev/null; }
 has redis-server || install tools redis-server
 has helm || install tools kubernetes-helm
+has npm || install tools nodejs
 has chromium || echo "chromium is not on PATH: the tests that render Slack previews will fail." >&2

@@ -31,6 +31,9 @@ func Record(t *testing.T, slack *slackstandin.Server, name string) *Recorder {
 	r := &Recorder{slack: slack, numbers: map[string]int{}, edits: map[string]int{}}
 	r.Mask(strings.TrimSuffix(slack.APIURL(), "/api/"), "http://slack")
 	t.Cleanup(func() {
+		if *payloadFolder != "" {
+			r.writePayloads(t, name)
+		}
 		if !t.Failed() {
 			r.compare(t, filepath.Join("testdata", "slack", name+".txt"))
 		}
