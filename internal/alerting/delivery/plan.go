@@ -54,7 +54,8 @@ func (w *worker) threadJobs(tx *incident.Tx, in *incident.Incident, now time.Tim
 	id, t := in.ID, w.thread(in)
 	add := func(kind jobKind, message string, due time.Time, send func(context.Context, *incident.Incident) error) {
 		jobs = append(jobs, job{
-			kind: kind, channel: w.channel(in), subject: id, message: message, vital: critical(in),
+			kind: kind, channel: w.channel(in), subject: id, message: message,
+			vital:    critical(in) || kind == firstPost && in.Severity() == rules.Critical,
 			severity: rules.SeverityRank(in.Severity()), due: due,
 			run: func(ctx context.Context) error {
 				if current := w.copyOf(id); current != nil {

@@ -44,7 +44,7 @@ type job struct {
 	subject string
 	// message tells apart the jobs of one subject and kind. When it changes, earlier failures are forgotten.
 	message string
-	// vital jobs are about an open critical incident, and are never given up.
+	// vital jobs are about a critical incident that is open or was never posted. They are not given up.
 	vital bool
 	// severity and due order jobs of one kind.
 	severity int
