@@ -1,6 +1,7 @@
 package kube_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -70,6 +71,17 @@ func TestAnAuditLogGivesTheSameReportsInAnyOrder(t *testing.T) {
 				t.Errorf("%s:\n%s", name, diff)
 			}
 		}
+	}
+}
+
+func TestARecordIsUnzippedOnlyOnce(t *testing.T) {
+	_, lines := recordedAudit(t)
+	zipped := func(text string) string {
+		return encode(object{"Data": base64.StdEncoding.EncodeToString([]byte(gzipped(text)))})
+	}
+	few, rest := zipped(subscription(lines[:10])), zipped(subscription(lines[10:]))
+	if got, want := auditReports(t, file, few+"\n"+zipped(rest)), auditReports(t, file, few); encode(got) != encode(want) {
+		t.Errorf("the inner layer was read: %d reports, want %d", len(got), len(want))
 	}
 }
 

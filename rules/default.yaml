@@ -108,6 +108,11 @@ rules:
     signal: node-pressure
     verdict: alert
 
+  - id: node-unfit
+    signal: node-unfit
+    verdict: alert
+    for: 5m
+
   - id: node-heartbeat
     signal: node-update
     when: class == "heartbeat"
@@ -122,7 +127,7 @@ rules:
   # Each detail is one setting, so all the nodes that have it are one thread.
   - id: node-status-noise
     signal: node-update
-    when: detail != ""
+    when: detail in ["status-frequency", "problem-detector-heartbeat", "image-order", "volume-order"]
     verdict: alert
     severity: info
     count: 5

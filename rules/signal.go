@@ -19,6 +19,7 @@ const (
 	NodeNotReady       = signals.NodeNotReady
 	NodeFlapping       = signals.NodeFlapping
 	NodePressure       = signals.NodePressure
+	NodeUnfit          = signals.NodeUnfit
 	NodeUpdate         = signals.NodeUpdate
 	ObjectUpdate       = signals.ObjectUpdate
 	WorkloadProblem    = signals.WorkloadProblem
@@ -44,7 +45,7 @@ type Signal struct {
 	Impact     ImpactFacts     // those of Pod, and WorkloadProblem
 	Controller ControllerFacts // WorkloadProblem
 	Eviction   EvictionFacts   // Eviction
-	Node       NodeFacts       // NodeNotReady, NodeFlapping, NodePressure, DrainBlocked
+	Node       NodeFacts       // NodeNotReady, NodeFlapping, NodePressure, NodeUnfit, DrainBlocked
 	Update     UpdateFacts     // NodeUpdate, ObjectUpdate
 	Webhook    WebhookFacts    // WebhookDown
 }

@@ -149,3 +149,15 @@ access: {channels: [{channel: '#shop', namespaces: [shop]}]}`
 		w.says(w.thread(w.channel("shop", "Node n1")[0]), "!bank", "!ledger")
 	})
 }
+
+func TestReadyNodesThatNoCloudControllerInitialisesAreHeard(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.taintAll("node.cloudprovider.kubernetes.io/uninitialized", "n1", "n2")
+		w.pass(20 * time.Minute)
+		w.channel(alerts, "2 nodes are unfit for pods: the cloud controller manager")
+		w.setReady("n1", corev1.ConditionTrue)
+		w.setReady("n2", corev1.ConditionTrue)
+		w.pass(10 * time.Minute)
+		w.channel(alerts, "Resolved")
+	})
+}

@@ -78,7 +78,7 @@ func TestWhatAllNodesLackIsOneThread(t *testing.T) {
 				w.await(nil, "a", "b", "c")
 				w.pass(6 * time.Minute)
 				w.says(w.oneThread(cause), "!Repair or replace")
-				w.says(w.slack.Ask("scan"), "3 workloads cannot start", "!results")
+				w.says(w.slack.Ask("scan"), "3 workloads", "!results")
 				for _, name := range all {
 					w.setReady(name, corev1.ConditionTrue)
 				}

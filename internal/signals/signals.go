@@ -20,6 +20,7 @@ const (
 	NodeNotReady       = "node-not-ready"
 	NodeFlapping       = "node-flapping"
 	NodePressure       = "node-pressure"
+	NodeUnfit          = "node-unfit"
 	NodeUpdate         = "node-update"
 	ObjectUpdate       = "object-update"
 	WorkloadProblem    = "workload"
@@ -97,6 +98,7 @@ var All = []Kind{
 	// Flapping outranks not ready, so that the title stays while the node comes and goes.
 	{Name: NodeFlapping, About: Node, Needs: nodes, Question: "node", State: "flapping", Rank: 20, NodeHealth: true},
 	{Name: NodePressure, About: Node, Needs: nodes, Question: "node", State: "under pressure", Rank: 40, NodeHealth: true},
+	{Name: NodeUnfit, About: Node, Needs: nodes, Question: "node", State: "unfit for pods", Rank: 45},
 	{Name: NodeUpdate, About: Node, Occurrence: Write, Question: "node", Rank: 120},
 	{Name: ObjectUpdate, About: Object, Occurrence: Write, Question: "reconcile", Rank: 130},
 	{Name: WorkloadProblem, About: Workload, Needs: pods, Question: "workload", Rank: 80},

@@ -92,6 +92,13 @@ tests:
     expect:
       - {at: 10m, alerts: [], digest: [], benign: [node-heartbeat, node-routine]}
 
+  - name: a bad condition of a ready node must last
+    signals:
+      - {signal: node-unfit, facts: {node: n1}}
+    expect:
+      - {at: 4m59s, alerts: []}
+      - {at: 5m, alerts: [{rule: node-unfit, severity: warning}]}
+
   - name: kubelets with one setting are one alert
     signals:
       - {signal: node-update, every: 10s, until: 1m, facts: {node: n1, class: early-heartbeat, detail: status-frequency, writer: "system:node:n1"}}

@@ -26,8 +26,12 @@ func (p *Problem) blame(s *kube.Snapshot, facts report.Facts) {
 		return
 	}
 	// Only the diagnosis knows that a node which is down would take the pod.
-	if n := s.Node(facts.Behind.Name); n != nil && facts.Behind.Kind == kube.KindNode && !n.Ready() && p.Since.Sub(notReadySince(n)) < staleOutage {
-		p.BecauseOf = n.Name
+	if n := s.Node(facts.Behind.Name); n != nil && facts.Behind.Kind == kube.KindNode && !n.Ready() {
+		if p.Since.Sub(notReadySince(n)) >= staleOutage && culprit.Kind == report.KindNodeGroup {
+			return
+		} else if p.Since.Sub(notReadySince(n)) < staleOutage {
+			p.BecauseOf = n.Name
+		}
 	}
 	if fleet.Shared(report.Detail(p.Signal.Detail)) {
 		p.blameShared(culprit)

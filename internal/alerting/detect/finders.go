@@ -20,7 +20,7 @@ type finder struct {
 
 // finders has those of nodes first, so that what a node causes can join its incident.
 var finders = []finder{
-	{find: nodeProblems, signals: []string{signals.NodeNotReady, signals.NodeFlapping, signals.NodePressure}},
+	{find: nodeProblems, signals: []string{signals.NodeNotReady, signals.NodeFlapping, signals.NodePressure, signals.NodeUnfit}},
 	{find: stoppedControlPlane, signals: []string{signals.ControlPlaneStopped}, walks: true},
 	{find: exhaustedQuotas, signals: []string{signals.QuotaExhausted}, walks: true},
 	{find: podProblems, signals: []string{signals.PodPending, signals.PodCrashing, signals.PodUnready}},

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/fleet"
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/node"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
@@ -58,7 +59,21 @@ func nodeProblems(ctx context.Context, in search) (found []Problem) {
 			found = append(found, p)
 		}
 		if names, since := pressureOn(n); len(names) > 0 {
-			found = append(found, nodeProblem(ctx, s, n, rules.NodePressure, report.CodePressure, since))
+			p := nodeProblem(ctx, s, n, rules.NodePressure, report.CodePressure, since)
+			if culprit, ok := fleet.SharedPressure(s, n, names[0]); ok {
+				p.blameShared(culprit)
+			}
+			found = append(found, p)
+		}
+		if since, unfit := fleet.Unfit(s, n); unfit {
+			p := nodeProblem(ctx, s, n, rules.NodeUnfit, report.CodeNodeCondition, since)
+			if cause := shared().CauseOf(n); cause != nil {
+				p.Signal.Detail = string(cause.Detail)
+				p.blameShared(cause.Culprit)
+			}
+			// A condition may pass by itself, as after a restart of the runtime.
+			p.Evident, p.alike = false, p.alike+fmt.Sprint(inspect.BadConditions(n))
+			found = append(found, p)
 		}
 	}
 	in.absences = absences

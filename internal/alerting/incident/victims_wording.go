@@ -51,6 +51,8 @@ var victimStates = map[string]predicate{
 	rules.PodCrashing:     {"is crash-looping", "are crash-looping"},
 	rules.PodUnready:      {"is not ready", "are not ready"},
 	rules.NodeNotReady:    {"is not ready", "are not ready"},
+	rules.NodePressure:    {"is under pressure", "are under pressure"},
+	rules.NodeUnfit:       {"is unfit for pods", "are unfit for pods"},
 	rules.NodeFlapping:    {"is flapping", "are flapping"},
 	rules.WorkloadProblem: {"cannot get its pods", "cannot get their pods"},
 	rules.EvictionLoop:    {"is evicted over and over", "are evicted over and over"},
@@ -77,7 +79,7 @@ func Consequence(victims []*Part) string {
 	var nodes, others []*Part
 	for _, p := range victims {
 		// The only other DaemonSet that a node blames is its network plugin.
-		if p.ofNode() && p.Culprit.Kind == kube.KindDaemonSet && !fleet.CloudController(p.Culprit.Name) {
+		if p.ofNode() && p.Culprit.Kind == kube.KindDaemonSet && !fleet.CloudController(kube.Ref(p.Culprit)) {
 			nodes = append(nodes, p)
 		} else {
 			others = append(others, p)

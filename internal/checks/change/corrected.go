@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"k8sdiag/internal/checks/inspect"
@@ -34,12 +35,22 @@ func (t *trouble) examineCorrection(l *lineage, f failure) {
 	if p.Ready() && f.cause.class() != memoryClass || !inspect.Outdated(t.s, p, l.w) || slices.ContainsFunc(l.current.pods, func(q *kube.Pod) bool { return q.Failing(t.s.Now) }) {
 		return
 	}
+	if f.cause.class() == memoryClass && lowersMemory(p.Spec, l.w.Template.Spec) {
+		return
+	}
 	fields := slices.DeleteFunc(templateDifferences(p, l.w, t.o), func(d report.ChangedField) bool { return !t.bears(f, reversed(d)) })
 	// What is not kept of a pod, such as a checksum of its configuration, can mend only its program.
 	unseen := f.cause.culprit.Name == "" && f.cause.class() == programClass && !inspect.BelowPartition(l.w, p)
 	if len(fields) > 0 || unseen {
 		t.corrected = &correction{l.w, p, fields}
 	}
+}
+
+func lowersMemory(from, to *kube.PodSpec) bool {
+	return slices.ContainsFunc(to.Containers, func(c corev1.Container) bool {
+		old, limit := inspect.ContainerNamed(from, c.Name), c.Resources.Limits.Memory()
+		return old != nil && !limit.IsZero() && limit.Cmp(*old.Resources.Limits.Memory()) < 0
+	})
 }
 
 // reversed is the change from the template to the pod, which is what would have brought the failure about.
@@ -88,6 +99,11 @@ func (t *trouble) tellCorrection(r *report.Report) {
 		if len(fix.Commands) > 0 {
 			fix.Commands = append(fix.Commands, deletion)
 		}
+	}
+	if operator := patch.On(t.s, c.set.Ref(), t.o).Operator(); c.pod.Ready() && operator != "" {
+		fix = report.Advice("Leave pod " + c.pod.Name + " to the operator, which replaces a primary last. If it does not, read the status of " + operator + ".").As(report.FixWait)
+	} else if c.pod.Ready() {
+		fix.Disturbs = "The pod is ready now, and stops serving. " + fix.Disturbs
 	}
 	// The search for a node has tried the present template, and knows better whether it helps.
 	if i := slices.IndexFunc(r.Fixes, func(f report.Fix) bool { return f.Checked }); c.pod.NodeName == "" && i >= 0 {

@@ -50,7 +50,7 @@ func (h *budgetHold) explain(ctx context.Context, s *kube.Snapshot, n *kube.Node
 	}
 	e.Message += fmt.Sprintf(" (%s), which holds %s of %s: it needs %d healthy and has %d of %d.", rule, held, owner, b.Status.DesiredHealthy, b.Status.CurrentHealthy, b.Status.ExpectedPods)
 	budget := patch.On(s, h.ref(), o)
-	switch role := h.primaryLabel(); {
+	switch role := h.primaryLabel(s); {
 	case b.Status.DesiredHealthy < b.Status.ExpectedPods:
 		h.awaitOthers(ctx, s, &e, o)
 	case role != "":
@@ -79,8 +79,15 @@ func (h *budgetHold) awaitOthers(ctx context.Context, s *kube.Snapshot, e *repor
 	if trouble := probes.Troubles(ctx, s, unready, o); len(trouble) > 0 {
 		e.Note("%s", trouble[0].Line())
 		e.Fixes, e.WithAge = trouble[0].FirstFix(), trouble[0].WithAge()
+		for i := range e.Fixes {
+			e.Fixes[i].Description = "Get " + trouble[0].Pods[0].Name + " ready first. " + e.Fixes[i].Description
+		}
 	}
 	e.Advise("The drain goes on by itself once the budget's other pods are ready.")
+}
+
+func hasClaim(p *kube.Pod) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }
 
 // addReplica has no command for pods with data of their own: a second copy of a lone database is no replica.
@@ -89,7 +96,7 @@ func (h *budgetHold) addReplica(s *kube.Snapshot, owner kube.Ref, o report.Optio
 	switch {
 	case w == nil || w.Deployment == nil && w.StatefulSet == nil || b.Spec.MinAvailable == nil || b.Spec.MinAvailable.StrVal != "":
 		return nil
-	case w.StatefulSet != nil || slices.ContainsFunc(h.pods[0].Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }):
+	case w.StatefulSet != nil || hasClaim(h.pods[0]):
 		return []report.Fix{report.Advice("Add a replica, but only if the program shares or replicates its data.")}
 	}
 	replicas := inspect.Replicas(w) + int(b.Status.DesiredHealthy-b.Status.ExpectedPods) + 1
@@ -97,31 +104,38 @@ func (h *budgetHold) addReplica(s *kube.Snapshot, owner kube.Ref, o report.Optio
 }
 
 // primaryLabel returns the key by which the budget selects only a database's primary, or "".
-func (h *budgetHold) primaryLabel() string {
-	if h.budget.Spec.Selector == nil || h.budget.Status.ExpectedPods > 1 {
+func (h *budgetHold) primaryLabel(s *kube.Snapshot) string {
+	// Programs without data have masters too.
+	kind := s.TopOwner(h.pods[0]).Kind
+	if h.budget.Spec.Selector == nil || h.budget.Status.ExpectedPods > 1 || (kind == kube.KindDeployment || kind == kube.KindReplicaSet) && !hasClaim(h.pods[0]) {
 		return ""
 	}
 	labels := h.budget.Spec.Selector.MatchLabels
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if strings.HasSuffix(strings.ToLower(key), "role") && slices.Contains([]string{"primary", "master", "leader"}, labels[key]) {
+		if (strings.HasSuffix(strings.ToLower(key), "role") || strings.HasSuffix(key, "component")) && slices.Contains([]string{"primary", "master", "leader"}, labels[key]) {
 			return key
 		}
 	}
 	return ""
 }
 
-// standby finds a ready pod that differs from the primary in its role, on a node that stays.
+// standby finds a ready replica of the same database, on a node that stays.
 func (h *budgetHold) standby(s *kube.Snapshot, role string) (found *kube.Pod) {
-	others := h.budget.DeepCopy()
-	delete(others.Spec.Selector.MatchLabels, role)
+	database := s.TopOwner(h.pods[0])
 	for p := range s.PodsIn(h.budget.Namespace) {
 		n := s.Node(p.NodeName)
-		if p.Labels[role] != "" && p.Labels[role] != h.pods[0].Labels[role] && p.Ready() && !inspect.Leaving(p) && n != nil && n.Ready() && !n.Unschedulable &&
-			(inspect.BudgetSelects(others, p) || s.TopOwner(p) == s.TopOwner(h.pods[0])) && (found == nil || p.Name < found.Name) {
+		if slices.Contains([]string{"replica", "standby", "slave", "secondary", "follower"}, p.Labels[role]) && sameDatabase(s, p, h.pods[0], database) &&
+			p.Ready() && !inspect.Leaving(p) && n != nil && n.Ready() && !n.Unschedulable && (found == nil || p.Name < found.Name) {
 			found = p
 		}
 	}
 	return found
+}
+
+// sameDatabase allows for Crunchy's operator, which gives each instance a StatefulSet of its own.
+func sameDatabase(s *kube.Snapshot, p, primary *kube.Pod, database kube.Ref) bool {
+	const crunchy = "postgres-operator.crunchydata.com/cluster"
+	return s.TopOwner(p) == database || primary.Labels[crunchy] != "" && p.Labels[crunchy] == primary.Labels[crunchy]
 }
 
 // switchOver never offers to loosen the budget, which would evict a primary that is taking writes.
@@ -131,7 +145,7 @@ func (h *budgetHold) switchOver(s *kube.Snapshot, role, operator string, o repor
 		where = " in " + operator
 	}
 	if standby == nil {
-		return report.Advice("Add a standby" + where + ", or get one ready on a node that stays, and then switch over to it. None is ready, so evicting the primary now would stop the database.").As(report.FixRestore)
+		return report.Advice("Add a standby" + where + " on a node that stays, and then switch over to it. None is ready to take over, so evicting the primary now stops all writes.").As(report.FixRestore)
 	}
 	fix := report.Advice("Switch the primary over to " + standby.Name + where + ". The drain then goes on by itself.").
 		As(report.FixRestore).Disturbing("Clients lose their connections, and writes pause for some seconds.")

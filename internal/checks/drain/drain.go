@@ -103,7 +103,7 @@ func blockageOf(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Op
 	default:
 		e.Note("the node is cordoned and only held pods are left; whether a drain is still running shows only in the audit log")
 	}
-	if inspect.NodeRemover(n) == "" {
+	if inspect.NodeRemover(n) == "" && !inspect.ControlPlaneNode(n) {
 		e.Offer(patch.Uncordon(n.Name, "Or give up the drain.", o).GivingUp("The work on the node for which it was drained."))
 	}
 	b := blockage{Explanation: e, since: since}

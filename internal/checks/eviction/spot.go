@@ -45,8 +45,7 @@ func spotNode(n *kube.Node) bool {
 // spotNotice returns the event in which Karpenter, the AWS Node Termination Handler or AKS passes on the cloud's notice, or nil.
 func (c *departureCase) spotNotice() *kube.Event {
 	return inspect.NewestEvent(inspect.NodeEvents(c.s, c.Pod.NodeName), func(e *kube.Event) bool {
-		notice := slices.Contains([]string{"SpotInterrupted", "SpotInterruption", "PreemptScheduled"}, e.Reason)
-		return notice && (c.At.IsZero() || e.First.Before(c.At.Add(inspect.EventLag)) && e.Last.After(c.At.Add(-noticeLasts)))
+		return inspect.SpotNotice(e) && (c.At.IsZero() || e.First.Before(c.At.Add(inspect.EventLag)) && e.Last.After(c.At.Add(-noticeLasts)))
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,10 +19,17 @@ import (
 // UninitializedTaint is on a node from its registration until a cloud controller has seen to it.
 const UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
-var cloudControllerName = regexp.MustCompile(`cloud-(?:controller|provider|node-manager)|(?:^|-)(?:ccm|cpi)(?:-|$)`)
+var (
+	cloudControllerName = regexp.MustCompile(`cloud-(?:controller|node-manager)`)
+	// An app may well have one of these names.
+	cloudControllerAlias = regexp.MustCompile(`cloud-provider|(?:^|-)(?:ccm|cpi)(?:-|$)`)
+)
 
 // CloudController knows a cloud controller manager's workload or pod by its name.
-func CloudController(name string) bool { return cloudControllerName.MatchString(name) }
+func CloudController(ref kube.Ref) bool {
+	system := strings.HasSuffix(ref.Namespace, "-system") || cloudControllerName.MatchString(ref.Namespace)
+	return cloudControllerName.MatchString(ref.Name) || system && cloudControllerAlias.MatchString(ref.Name)
+}
 
 func uninitialised(n *kube.Node) bool {
 	return !inspect.Unreachable(n) && slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == UninitializedTaint })
@@ -124,14 +133,14 @@ func (v *Survey) unscheduledController(c *Cause, name string, p *kube.Pod) *Caus
 func (v *Survey) findCloudController() (ref kube.Ref, pods []*kube.Pod) {
 	found := map[kube.Ref][]*kube.Pod{}
 	for w := range v.s.Workloads() {
-		if (w.Deployment != nil || w.DaemonSet != nil) && CloudController(w.Name) {
+		if (w.Deployment != nil || w.DaemonSet != nil) && CloudController(w.Ref()) {
 			found[w.Ref()] = inspect.LivePods(inspect.PodsUnder(v.s, w.Ref()))
 		}
 	}
 	if len(found) == 0 {
 		// It may be a static pod, or its controller may not have been read.
 		for p := range v.s.PodsIn(metav1.NamespaceSystem) {
-			if !p.Finished() && CloudController(p.Name) {
+			if !p.Finished() && CloudController(p.Ref()) {
 				found[v.s.TopOwner(p)] = append(found[v.s.TopOwner(p)], p)
 			}
 		}
@@ -145,4 +154,15 @@ func (v *Survey) findCloudController() (ref kube.Ref, pods []*kube.Pod) {
 		}
 	}
 	return ref, slices.SortedFunc(slices.Values(found[ref]), func(a, b *kube.Pod) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Unfit reports a Ready node that its cloud controller has left unfinished, or that has a bad condition, and since when.
+func Unfit(s *kube.Snapshot, n *kube.Node) (since time.Time, unfit bool) {
+	if !n.Ready() || Retired(n) || Joining(s, n) {
+		return since, false
+	}
+	if bad := inspect.BadConditions(n); len(bad) > 0 {
+		return cmp.Or(bad[0].Since, n.Created), true
+	}
+	return n.Created, uninitialised(n)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -37,6 +39,10 @@ const (
 	joinTimeout = 10 * time.Minute
 	// atOnce is how close in time nodes must fail for one cause to be likely.
 	atOnce = 15 * time.Minute
+	// upgradeLasts is the same for nodes that an upgrade takes one by one.
+	upgradeLasts = 6 * time.Hour
+	// booting is how long the first node of an empty cluster may take to get its network and its cloud labels.
+	booting = 2 * time.Minute
 )
 
 // Cause is what some nodes suffer from. It is shared, and must not be changed.
@@ -126,7 +132,12 @@ func Joining(s *kube.Snapshot, n *kube.Node) bool {
 
 // settled drops the nodes that are only joining, unless no node has got any further.
 func (v *Survey) settled(nodes []*kube.Node) []*kube.Node {
-	if len(nodes) == len(v.s.Nodes()) {
+	// A cluster that scales from zero has had nodes before, and its first one is no different.
+	system := v.s.Namespace(metav1.NamespaceSystem)
+	regrowing := !slices.ContainsFunc(nodes, func(n *kube.Node) bool {
+		return v.s.Now.Sub(n.Created) > booting || n.ProviderID == "" && (system == nil || n.Created.Sub(system.Created) < time.Hour)
+	})
+	if len(nodes) == len(v.s.Nodes()) && !regrowing {
 		return nodes
 	}
 	return slices.DeleteFunc(nodes, func(n *kube.Node) bool { return Joining(v.s, n) })
@@ -160,12 +171,12 @@ func Names(nodes []*kube.Node) []string {
 func downSince(n *kube.Node) time.Time { return n.Conditions.Get("Ready").Since }
 
 // latestWave keeps the nodes that failed at once with the last of them. One that was dead before has its own cause.
-func latestWave(nodes []*kube.Node) []*kube.Node {
+func latestWave(nodes []*kube.Node, within time.Duration) []*kube.Node {
 	var last time.Time
 	for _, n := range nodes {
 		last = inspect.Later(last, downSince(n))
 	}
-	return slices.DeleteFunc(slices.Clone(nodes), func(n *kube.Node) bool { return last.Sub(downSince(n)) > atOnce })
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *kube.Node) bool { return last.Sub(downSince(n)) > within })
 }
 
 func restore(description string, commands ...string) report.Fix {

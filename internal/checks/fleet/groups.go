@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
@@ -71,8 +72,13 @@ func (v *Survey) groupDown(d Domain, value string) *Cause {
 	}
 	// Nodes that were drained for work on them are down by intent.
 	members = slices.DeleteFunc(members, func(n *kube.Node) bool { return Joining(v.s, n) || n.Unschedulable })
-	if d != kubeletVersion {
-		members = latestWave(members)
+	switch {
+	case d != kubeletVersion:
+		members = latestWave(members, atOnce)
+	case v.upgraded(value):
+		members = latestWave(members, upgradeLasts)
+	default:
+		return nil
 	}
 	if len(members) < 2 {
 		return nil
@@ -100,4 +106,23 @@ func (v *Survey) groupDown(d Domain, value string) *Cause {
 		c.Culprit = report.Culprit{Kind: report.KindNodeGroup, Name: d.Label + "=" + value}
 	}
 	return c
+}
+
+// SharedPressure reports whether most nodes, and at least three, came under a pressure at once with this one.
+func SharedPressure(s *kube.Snapshot, n *kube.Node, condition string) (report.Culprit, bool) {
+	since, alike := n.Conditions.Get(condition).Since, 0
+	for _, other := range s.Nodes() {
+		c := other.Conditions.Get(condition)
+		alike += inspect.OneIf(c.Status == "True" && c.Since.Sub(since).Abs() <= atOnce)
+	}
+	return report.Culprit{Kind: KindComponent, Name: condition}, alike >= 3 && 2*alike > len(s.Nodes())
+}
+
+// upgraded reports whether a version is newer than that of every node that is ready.
+func (v *Survey) upgraded(to string) bool {
+	newer, err := version.ParseGeneric(to)
+	return err == nil && !slices.ContainsFunc(v.s.Nodes(), func(n *kube.Node) bool {
+		running, err := version.ParseGeneric(n.KubeletVersion)
+		return n.Ready() && (err != nil || !running.LessThan(newer))
+	})
 }

@@ -26,7 +26,8 @@ func (v *Survey) certificates(silent []*kube.Node) *Cause {
 		Detail: DetailCertificates, Confidence: report.Inferred, Fault: "certificates have probably expired after one year",
 		Culprit: report.Culprit{Kind: KindComponent, Name: "certificates"},
 	}
-	wave, born := latestWave(silent), v.clusterCreated()
+	silent = slices.DeleteFunc(silent, func(n *kube.Node) bool { return OffTaint(n) != "" })
+	wave, born := latestWave(silent, atOnce), v.clusterCreated()
 	yearOld := func(n *kube.Node, created time.Time, slack time.Duration) bool {
 		return (downSince(n).Sub(created) - certificateLife).Abs() <= slack
 	}
@@ -37,8 +38,12 @@ func (v *Survey) certificates(silent []*kube.Node) *Cause {
 			c.Nodes, c.Evidence = wave, []string{"the cluster was created at " + born.UTC().Format(time.DateTime) + " UTC, a year before the silence"}
 		}
 	}
+	// A worker that has passed its first year shows that the kubelets renew theirs.
+	rotates := slices.ContainsFunc(v.s.Nodes(), func(n *kube.Node) bool {
+		return n.Ready() && !inspect.ControlPlaneNode(n) && v.s.Now.Sub(n.Created) > certificateLife
+	})
 	for _, n := range silent {
-		if yearOld(n, n.Created, nodeSlack) && !slices.Contains(c.Nodes, n) {
+		if !rotates && yearOld(n, n.Created, nodeSlack) && !slices.Contains(c.Nodes, n) {
 			if c.Nodes = append(c.Nodes, n); len(c.Evidence) == 0 {
 				c.Evidence = []string{n.Name + " was created at " + n.Created.UTC().Format(time.DateTime) + " UTC, a year before the silence"}
 			}
@@ -94,7 +99,7 @@ func (v *Survey) noWorkerReports() bool {
 
 // apiPath explains kubelets that all fell silent at once.
 func (v *Survey) apiPath(silent []*kube.Node) *Cause {
-	wave := slices.DeleteFunc(latestWave(silent), func(n *kube.Node) bool { return OffTaint(n) != "" })
+	wave := slices.DeleteFunc(latestWave(silent, atOnce), func(n *kube.Node) bool { return OffTaint(n) != "" })
 	if len(wave) < 2 || !v.noWorkerReports() {
 		return nil
 	}

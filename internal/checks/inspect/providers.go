@@ -38,6 +38,14 @@ func runsNetworkPlugin(p *kube.Pod) bool {
 	return p.Owner != nil && p.Owner.Kind == kube.KindDaemonSet && NetworkPlugin(p.Owner.Name, p.Spec)
 }
 
+// NetworkPluginOn names the DaemonSet of the network plugin's pod on a node, or is zero.
+func NetworkPluginOn(s *kube.Snapshot, node string) kube.Ref {
+	if i := slices.IndexFunc(s.PodsOn(node), runsNetworkPlugin); i >= 0 {
+		return Controller(s.PodsOn(node)[i].Meta)
+	}
+	return kube.Ref{}
+}
+
 // FailingNetworkPlugin returns the network plugin's DaemonSet and those of its pods on the nodes that do not run, if there are any.
 func FailingNetworkPlugin(s *kube.Snapshot, nodes ...string) (kube.Ref, []*kube.Pod) {
 	failing := map[kube.Ref][]*kube.Pod{}

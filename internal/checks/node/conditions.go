@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/eviction"
+	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/writers"
@@ -35,12 +36,6 @@ var pressures = map[string]struct {
 	"MemoryPressure": {detailMemoryPressure, report.Advice("On the node, see what holds the memory. Pods that use more than they request are evicted first.", "free -m", "ps -eo rss,pid,comm --sort=-rss | head")},
 	"DiskPressure":   {detailDiskPressure, report.Advice("On the node, see which filesystem is short of space or inodes, and what fills it.", "df -h", "df -i")},
 	"PIDPressure":    {detailPIDPressure, report.Advice("On the node, see what has the most threads.", "ps -eo nlwp,pid,comm --sort=-nlwp | head")},
-}
-
-// troubleConditions are those of Kubernetes and of node-problem-detector that are bad when true.
-var troubleConditions = []string{
-	"NetworkUnavailable", "KernelDeadlock", "ReadonlyFilesystem", "CorruptDockerOverlay2", "ContainerRuntimeUnhealthy", "KubeletUnhealthy",
-	"FrequentKubeletRestart", "FrequentContainerdRestart", "FrequentDockerRestart", "FrequentUnregisterNetDevice",
 }
 
 // recentWrites are the timeline's writes that still bear on the verdict, the latest first.
@@ -91,7 +86,19 @@ func (c *nodeCase) pressure() (found []report.Explanation, now bool) {
 	default:
 		e.Say("It may have evicted pods meanwhile.")
 	}
+	if now && !c.fromLog {
+		c.sharePressure(&e, names[0])
+	}
 	return []report.Explanation{e}, now
+}
+
+// sharePressure looks past the node if most others came under the same pressure with it.
+func (c *nodeCase) sharePressure(e *report.Explanation, condition string) {
+	if culprit, shared := fleet.SharedPressure(c.s, c.node, condition); shared {
+		e.Say("Most nodes came under it at once, so the cause is probably something that they all run.")
+		e.Culprit, e.Fault = culprit, "something that they all run has brought "+condition
+		e.Fixes = slices.Insert(e.Fixes, 0, report.Advice("Look for what reached all nodes just before: a DaemonSet's release, a large image, or a setting of logging. Replacing the nodes would not last."))
+	}
 }
 
 func (c *nodeCase) pastPressures() []string {
@@ -112,11 +119,10 @@ func (c *nodeCase) badConditions() []report.Explanation {
 		return nil
 	}
 	var found []report.Explanation
-	for _, condition := range c.node.Conditions {
-		if condition.Status == "True" && slices.Contains(troubleConditions, condition.Type) {
-			found = append(found, report.Explain(report.CodeNodeCondition, report.Confirmed, "it has the condition "+condition.Type,
-				"The condition %s is True (%s): %s.", condition.Type, condition.Reason, report.Verbatim(condition.Message)))
-		}
+	for _, condition := range inspect.BadConditions(c.node) {
+		e := report.Explain(report.CodeNodeCondition, report.Confirmed, "it has the condition "+condition.Type,
+			"The condition %s is True (%s): %s.", condition.Type, condition.Reason, report.Verbatim(condition.Message))
+		found = append(found, *e.Advise("On the node, read what the kernel and the kubelet logged. If it does not recover, drain it, and reboot or replace it.", "dmesg --ctime | tail -n 50", c.kubeletLog))
 	}
 	return found
 }
@@ -155,6 +161,8 @@ func (c *nodeCase) cordon() (found []report.Explanation, now bool) {
 		e.Say("It takes pods again.")
 	case c.node != nil && inspect.NodeRemover(c.node) != "":
 		e.Say("%s is removing it.", inspect.NodeRemover(c.node))
+	case c.node != nil && inspect.Maintainer(c.node) != "":
+		e.Say("%s is at work on it, and lifts the cordon when that is done.", report.Capitalize(inspect.Maintainer(c.node)))
 	default:
 		e.Say("It takes no new pods; those on it stay. The node controller mirrors that in the taint %s.", corev1.TaintNodeUnschedulable)
 		if c.node != nil && inspect.ControlPlaneNode(c.node) {

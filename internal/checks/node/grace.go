@@ -134,6 +134,9 @@ func (c *nodeCase) shortGrace() (report.Explanation, bool) {
 		"It stopped being ready %d times within %s, because %s, which is a quarter of nodeLeaseDurationSeconds. %s Each time, its pods are taken out of their Services.",
 		r.Flaps, words.Duration(kube.FlapWindow), fault, evidence)
 	e.Detail, e.Culprit, e.Fault, e.Fixes = detailShortGrace, gracePeriod, fault, c.graceFixes()
+	if confidence != report.Confirmed {
+		e.Advise("If those settings are right, the kubelet stalls or loses the API server at a steady pace: read its log.", c.kubeletLog)
+	}
 	return e, true
 }
 
@@ -141,7 +144,11 @@ func (c *nodeCase) shortGrace() (report.Explanation, bool) {
 func (c *nodeCase) graceFixes() []report.Fix {
 	lease := report.Advice("Set nodeLeaseDurationSeconds back to 40 in the kubelet's configuration, so that it renews its Lease every 10s, well within node-monitor-grace-period.").
 		As(report.FixRestore).Disturbing("Each kubelet must be restarted, which leaves its pods running.")
-	if c.setting == "" {
+	switch {
+	case c.setting != "":
+	case c.s.LeaseDuration(c.a.Object.Name) > 0 && c.leaseInterval() <= defaultLeaseInterval:
+		return []report.Fix{report.Advice("Have whoever runs the control plane set node-monitor-grace-period back to 40s or more.").As(report.FixRestore)}
+	default:
 		return []report.Fix{lease}
 	}
 	grace := report.Advice(fmt.Sprintf("Raise node-monitor-grace-period to at least the kubelet's nodeLeaseDurationSeconds, %ds, %s.",

@@ -57,7 +57,7 @@ func Node(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options)
 	return r
 }
 
-// Trouble explains a node's pressure or flapping, which code picks, and nothing else about it.
+// Trouble explains a node's pressure, flapping or condition, which code picks, and nothing else about it.
 func Trouble(ctx context.Context, s *kube.Snapshot, n *kube.Node, code report.Code, o report.Options) report.Report {
 	c := nodeCase{ctx: ctx, s: s, o: o, node: n, ready: readinessOf(s, n), platform: platformOf(s.Version, n)}
 	c.a.Object = n.Ref()
@@ -66,6 +66,9 @@ func Trouble(ctx context.Context, s *kube.Snapshot, n *kube.Node, code report.Co
 	if code == report.CodeFlapping {
 		found, down = c.outage()
 		found = slices.Concat(c.flapping(), found)
+	}
+	if code == report.CodeNodeCondition {
+		found = slices.Concat(c.withSharedCause(nil, false), c.badConditions())
 	}
 	if len(found) == 0 {
 		return Node(ctx, s, n, o)

@@ -61,6 +61,8 @@ func (c *nodeCase) suspect(p *kube.Pod, r report.Report) bool {
 	switch cause := r.Cause(); cause.Code {
 	case report.CodeSandbox, report.CodeContainerConfig:
 		return cause.Detail == ""
+	case report.CodeImagePull:
+		return r.Facts.Culprit == report.BlameNode(c.node.Name)
 	case report.CodeUnknown:
 		return p.Phase == corev1.PodPending && c.s.Now.Sub(inspect.Later(p.Created, p.Conditions.Get("PodScheduled").Since)) > silentStart
 	default:

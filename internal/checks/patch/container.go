@@ -39,6 +39,7 @@ func ContainerOf(s *kube.Snapshot, p *kube.Pod, name string) (Container, string)
 	case top.Kind == kube.KindJob:
 		return Container{}, "A Job's template cannot be edited: change its manifest and create it again."
 	case w == nil || w.Template.Spec == nil:
+		top = authored(top, p.Labels)
 		return Container{}, fmt.Sprintf("Make the change in %s %s.", top.Kind, top.Name)
 	}
 	return ContainerIn(w, name)

@@ -28,7 +28,7 @@ func (x Object) Operator() string {
 	}
 	if owner := x.meta.Owner; owner != nil {
 		if custom(owner) {
-			return resource(owner.Kind, owner.Name)
+			return authored(kube.Ref{Kind: owner.Kind, Namespace: x.Ref.Namespace, Name: owner.Name}, labels).String()
 		}
 		return ""
 	}
@@ -50,6 +50,14 @@ func (x Object) Operator() string {
 		return "the custom resource from which " + manager + " makes it"
 	}
 	return ""
+}
+
+// authored looks past an owner that its operator generates to the resource that people write.
+func authored(owner kube.Ref, labels map[string]string) kube.Ref {
+	if cluster := labels["strimzi.io/cluster"]; owner.Kind == "StrimziPodSet" && cluster != "" {
+		owner.Kind, owner.Name = kube.Kind(cmp.Or(labels["strimzi.io/kind"], "Kafka")), cluster
+	}
+	return owner
 }
 
 // custom reports whether an owner is of a kind that Kubernetes does not come with.

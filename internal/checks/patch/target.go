@@ -33,7 +33,7 @@ type Target struct {
 // TargetOf finds where to change a pod.
 func TargetOf(s *kube.Snapshot, p *kube.Pod) Target {
 	top := s.TopOwner(p)
-	t := Target{Pod: p, Ref: top, Top: top, Template: &p.Spec.PodSpec, server: s.Version}
+	t := Target{Pod: p, Ref: top, Top: authored(top, p.Labels), Template: &p.Spec.PodSpec, server: s.Version}
 	chain := inspect.Owners(s, p)
 	if len(chain) > 0 && chain[0].Kind == kube.KindJob {
 		t.job = chain[0]

@@ -145,7 +145,8 @@ func (t *trial) heedAdder(r *report.Report, survey *nodeSurvey, before, after st
 
 func (t *trial) leadWithRefusal(r *report.Report, survey *nodeSurvey, s stance) {
 	f := s.refusal
-	finding := report.Finding{Code: CodeNoScaleUp, Detail: f.detail, Confidence: report.Confirmed, Message: t.lack(survey) + ", and " + s.who + " adds none, as " + f.because}
+	// The blocker keeps its code, which rules may match on.
+	finding := report.Finding{Code: r.Cause().Code, Detail: f.detail, Confidence: report.Confirmed, Message: t.lack(survey) + ", and " + s.who + " adds none, as " + f.because}
 	if f.inferred {
 		finding.Confidence = report.Inferred
 	}

@@ -33,7 +33,7 @@ func (t *trial) autoscalerStance(survey *nodeSurvey) stance {
 	})
 	last := d.newest()
 	switch {
-	case asksForNode(last) && (d.failure == nil || d.failure.Last.Before(last.Last)):
+	case asksForNode(last) && (d.failure == nil || d.failure.Last.Before(last.Last) && !d.keepsFailing()):
 		return t.awaiting(who, d)
 	case d.failure == nil && !t.recent(last):
 		return t.silent(who, last)
@@ -64,6 +64,17 @@ func (t *trial) autoscalerStance(survey *nodeSurvey) stance {
 // groupFailures lists the failed scale-ups of all groups. Except on GKE, they are filed under the autoscaler's ConfigMap and not under a pod.
 func (t *trial) groupFailures() []*kube.Event {
 	return slices.Concat(t.s.EventsByReason("ScaleUpTimedOut"), t.s.EventsByReason("FailedToScaleUpGroup"), t.s.EventsByReason("ScaleUpFailed"))
+}
+
+// keepsFailing reports whether so many tries have failed that the next is no reason to wait.
+func (d dealings) keepsFailing() bool {
+	var failures int32
+	for _, e := range d.events {
+		if e.Reason == "FailedScaleUp" {
+			failures += max(e.Count, 1)
+		}
+	}
+	return max(failures, d.failure.Count) >= 3
 }
 
 // askedOf reports whether a failure is of a group that had been asked for this pod's node.

@@ -198,10 +198,12 @@ func (t *trial) describePool(pool string) string {
 	return t.o.Kubectl("", "describe", "nodepool", pool)
 }
 
-// maySelectPool is false if the pod asks for another pool by name.
+// maySelectPool is false if the pod asks for another pool by name, whoever keeps that.
 func (t *trial) maySelectPool(pool string) bool {
 	n := &kube.Node{Meta: kube.Meta{Labels: map[string]string{nodePoolLabel: pool}}}
-	return pool == "" || !slices.ContainsFunc(t.wanted.unmet(n), func(required *requirement) bool { return required.Key == nodePoolLabel })
+	return pool == "" || !slices.ContainsFunc(t.wanted.unmet(n), func(required *requirement) bool {
+		return slices.ContainsFunc(poolKinds, func(kind poolKind) bool { return kind.label == required.Key })
+	})
 }
 
 // keptOffPool reports a pool whose nodes all have a taint that the pod does not tolerate.

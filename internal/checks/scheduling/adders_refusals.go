@@ -9,9 +9,6 @@ import (
 	"k8sdiag/kube"
 )
 
-// CodeNoScaleUp is for a pod that fits no node, and for which whoever adds nodes has said why it adds none.
-const CodeNoScaleUp report.Code = "no-scale-up"
-
 // Kinds of culprit. A ScaleUp is named by the detail of its failure, or by the label that no group has.
 const (
 	KindScaleUp  kube.Kind = "ScaleUp"

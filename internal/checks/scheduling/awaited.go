@@ -57,7 +57,7 @@ func (t *trial) lookPast(r *report.Report, survey *nodeSurvey) bool {
 		candidates = []*kube.Node{closest.node}
 	}
 	for _, n := range candidates {
-		if cause := nodes.CauseOf(n); cause != nil && !t.mendsItself(cause) {
+		if cause := nodes.CauseOf(n); cause != nil && !t.mendsItself(cause) && !t.cameLongAfter(survey, cause, n) {
 			t.leadWith(r, survey, cause, n)
 			return true
 		}
@@ -67,16 +67,16 @@ func (t *trial) lookPast(r *report.Report, survey *nodeSurvey) bool {
 		return false
 	}
 	n := slices.MaxFunc(awaited, func(a, b *kube.Node) int { return downSince(a).Compare(downSince(b)) })
-	rule := t.ruleThatWaits(survey)
-	if rule == "" && t.subject.Created.Sub(downSince(n)) > writtenOff {
+	if t.ruleThatWaits(survey) == "" && t.subject.Created.Sub(downSince(n)) > writtenOff {
 		return false
-	}
-	r.Facts.Behind = n.Ref()
-	if rule == "" && slices.Contains(closest.names, n.Name) {
-		return false // its taint says it all
 	}
 	t.leadWith(r, survey, t.nodesDown(n, awaited), n)
 	return true
+}
+
+// cameLongAfter reports a pod that was made for the cluster as it has been since a group of its nodes went down.
+func (t *trial) cameLongAfter(survey *nodeSurvey, cause *fleet.Cause, n *kube.Node) bool {
+	return cause.Detail == fleet.DetailGroupDown && t.subject.Created.Sub(downSince(n)) > writtenOff && t.ruleThatWaits(survey) == ""
 }
 
 func downSince(n *kube.Node) time.Time { return n.Conditions.Get("Ready").Since }

@@ -27,6 +27,8 @@ type cluster struct {
 	keys      []string
 	meantKeys map[string]string
 	message   *schedulerMessage
+
+	isProven, hasLarger *bool
 }
 
 // placedPod is a pod that holds a place on a node.

@@ -73,7 +73,7 @@ func (f cordoned) describe(*trial, *kube.Node) string {
 }
 
 func (f cordoned) remedies(t *trial, n *kube.Node) []patch.Edit {
-	if f.forGood || departing(n) {
+	if f.forGood || t.departing(n) || inspect.Maintainer(n) != "" {
 		return nil
 	}
 	edit := patch.Edit{

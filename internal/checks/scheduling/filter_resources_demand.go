@@ -111,10 +111,10 @@ func (t *trial) inSmallerUnit(name corev1.ResourceName, amount int64) int64 {
 		largest = max(largest, n.Allocatable.Get(name))
 	}
 	switch {
-	case amount <= largest:
+	case amount <= largest, t.proven():
 	case name == corev1.ResourceCPU && amount%1000 == 0 && amount >= 50_000 && (amount%50_000 == 0 || amount > 16*largest):
 		return amount / 1000
-	case name == corev1.ResourceMemory && amount%(1<<30) == 0 && amount >= 100<<30 && amount > 4*largest:
+	case name == corev1.ResourceMemory && amount%(1<<30) == 0 && amount >= 100<<30 && amount > 4*largest && !t.largerNodesExist():
 		return amount >> 10
 	}
 	return 0

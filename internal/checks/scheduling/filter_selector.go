@@ -132,7 +132,7 @@ func (w *nodeRequirements) survey(required *requirement) {
 			values[value] = true
 		}
 	}
-	if required.met > 0 || required.field || required.Operator != corev1.NodeSelectorOpIn && required.Operator != corev1.NodeSelectorOpExists {
+	if required.met > 0 || required.field || required.Operator != corev1.NodeSelectorOpIn && required.Operator != corev1.NodeSelectorOpExists || w.t.proven() {
 		return
 	}
 	for value := range values {

@@ -40,6 +40,10 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 		if inspect.ControlPlaneKey(f.taint.Key) {
 			return say("Add a worker node: " + n.Name + " is kept for the control plane.")
 		}
+	case unmatched:
+		if f.meant != "" && t.o.HideValues {
+			return report.Advice("Correct " + f.required.Key + " in the pod's " + f.required.source() + " to the label " + f.meant + " that " + n.Name + " has.").As(report.FixCorrect), true
+		}
 	case insufficient:
 		return t.freeRoom(f, n)
 	case cordoned:

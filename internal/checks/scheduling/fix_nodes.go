@@ -34,12 +34,16 @@ func (t *trial) ailment(n *kube.Node) string {
 	if notReady(n) && inspect.KeepsOff(t.pod.Spec.Tolerations, &corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}) {
 		return inspect.TaintState(corev1.TaintNodeNotReady)
 	}
+	// The scheduler ignores such a condition, but it is probably why the node is cordoned.
+	if bad := inspect.BadConditions(n); n.Unschedulable && len(bad) > 0 {
+		return "it is cordoned, and has the condition " + bad[0].Type
+	}
 	return ""
 }
 
 // departing reports a node that is being removed, and will not come back.
-func departing(n *kube.Node) bool {
-	return !n.Deleting.IsZero() || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
+func (c *cluster) departing(n *kube.Node) bool {
+	return !n.Deleting.IsZero() || n.Unschedulable && slices.ContainsFunc(inspect.NodeEvents(c.s, n.Name), inspect.SpotNotice) || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
 		return taint.Key == "ToBeDeletedByClusterAutoscaler" || strings.HasPrefix(taint.Key, "karpenter.sh/disrupt") ||
 			strings.HasPrefix(taint.Key, "aws-node-termination-handler/") || taint.Key == "cloud.google.com/impending-node-termination"
 	})
@@ -90,9 +94,9 @@ func (t *trial) restoreNodes() (report.Fix, bool) {
 			break
 		}
 		ails := t.ailment(n) != ""
-		switch closed := n.Unschedulable && (inspect.ControlPlaneNode(n) || departing(n)); {
+		switch closed := n.Unschedulable && (inspect.ControlPlaneNode(n) || inspect.Maintainer(n) != "" || t.departing(n)); {
 		case !ails && !closed, !t.fitsOnceBack(n):
-		case departing(n):
+		case t.departing(n):
 			leaving = append(leaving, n)
 		case ails:
 			ailing = append(ailing, n)
@@ -106,6 +110,9 @@ func (t *trial) restoreNodes() (report.Fix, bool) {
 	case len(leaving) > 0:
 		n := leaving[0]
 		return report.Advice(fmt.Sprintf("Add a node in place of %s, which would fit the pod but is being removed.%s", n.Name, t.howToGrow(n.Labels))).As(report.FixRestore), true
+	case len(paused) > 0 && inspect.Maintainer(paused[0]) != "":
+		n := paused[0]
+		return report.Advice("Wait for " + inspect.Maintainer(n) + ", which is at work on " + n.Name + " and then lifts its cordon. The pod fits there.").As(report.FixWait), true
 	case len(paused) > 0:
 		return t.awaitControlPlane(paused[0]), true
 	}

@@ -14,8 +14,10 @@ import (
 	"k8sdiag/kube"
 )
 
+type poolKind struct{ label, noun, how string }
+
 // poolKinds are the labels by which providers name a node's pool, and how such a pool grows.
-var poolKinds = []struct{ label, noun, how string }{
+var poolKinds = []poolKind{
 	{"karpenter.sh/nodepool", "Karpenter NodePool", "see that it exists, and that its requirements and limits allow the node"},
 	{"alpha.eksctl.io/nodegroup-name", "eksctl node group", "raise its size with eksctl scale nodegroup"},
 	{"eks.amazonaws.com/nodegroup", "EKS node group", "raise its desired size with aws eks update-nodegroup-config"},

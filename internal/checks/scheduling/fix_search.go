@@ -63,7 +63,7 @@ func (t *trial) searchFixes(candidates []*kube.Node) *fixSearch {
 		for _, plan := range slices.Backward(plans) {
 			if t.ailment(n) == "" {
 				search.extend(plan, n)
-			} else if !departing(n) && !t.fitsOnceBack(n) {
+			} else if !t.departing(n) && !t.fitsOnceBack(n) {
 				plan, _ = search.apply(plan, t.bringBack(n), n)
 				plan.repairs = true
 				search.extend(plan, n)

@@ -29,6 +29,8 @@ func (f unmatched) remedies(t *trial, n *kube.Node) []patch.Edit {
 	// An image is built for an operating system and an architecture.
 	platform := strings.HasSuffix(required.Key, "kubernetes.io/os") || strings.HasSuffix(required.Key, "kubernetes.io/arch")
 	switch {
+	case t.o.HideValues && f.meant != "":
+		return nil // a command would show the value
 	case t.o.HideValues:
 	case f.meant != "":
 		return []patch.Edit{{Verb: "correct", What: fmt.Sprintf("%s %s to %s", required.source(), required.text, t.o.Label(n, f.meant)), Kind: report.FixCorrect, Cost: patch.CostTypo, Spec: required.accept(f.meant, n.Labels[f.meant])}}

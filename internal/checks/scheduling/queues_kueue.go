@@ -41,6 +41,7 @@ func (t *trial) heedKueue(r *report.Report) bool {
 		r.Fixes = slices.Concat(e.Fixes, r.Fixes[:min(len(r.Fixes), report.MaxFixes-1)])
 		return false
 	}
+	e.Code = r.Cause().Code // rules know a queue's pods by their gate
 	prepend(r, e.Finding, e.Fixes[0], nil)
 	r.Facts.Culprit, r.Facts.Fault = e.Culprit, e.Fault
 	return true

@@ -75,11 +75,40 @@ func ofNetwork(detail report.Detail) bool {
 // blameNetworkPlugin moves the blame from the node to the plugin, if its pod there does not run.
 func (c *startCase) blameNetworkPlugin(f *report.Explanation) {
 	plugin, pods := inspect.FailingNetworkPlugin(c.s, c.subject.NodeName)
-	if len(pods) == 0 || !c.o.Sees(plugin.Namespace) || c.s.TopOwner(c.subject) == plugin {
-		return
+	switch {
+	case len(pods) == 0 && f.Detail == detailNetworkPlugin && c.pluginFailsWidely():
+		c.blameRunningPlugin(f)
+	case len(pods) > 0 && c.o.Sees(plugin.Namespace) && c.s.TopOwner(c.subject) != plugin:
+		f.Message += ", as " + plugin.String() + " fails"
+		replicas.BlameNetworkPlugin(f, pods[0], c.o)
 	}
-	f.Message += ", as " + plugin.String() + " fails"
-	replicas.BlameNetworkPlugin(f, pods[0], c.o)
+}
+
+// pluginFailsWidely reports whether pods get no network on three nodes, or on both of two.
+func (c *startCase) pluginFailsWidely() bool {
+	nodes, enough := map[string]bool{}, min(max(len(c.s.Nodes()), 2), 3)
+	for _, p := range c.s.PendingPods() {
+		if p.NodeName == "" || nodes[p.NodeName] {
+			continue
+		}
+		if e := setupEvent(c.s, p); e != nil && aboutSandbox(e) && recognise(sandboxSigns, e.Message).detail == detailNetworkPlugin {
+			if nodes[p.NodeName] = true; len(nodes) == enough {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// blameRunningPlugin is for a plugin whose pods look well.
+func (c *startCase) blameRunningPlugin(f *report.Explanation) {
+	plugin := inspect.NetworkPluginOn(c.s, c.subject.NodeName)
+	f.Message += ", as it does on other nodes"
+	f.Fixes = []report.Fix{report.Advice("Read the network plugin's log, and look for what its pods share: its credentials, its datastore or its last change. The nodes need no repair.").As(report.FixRestore)}
+	if plugin.Name != "" && c.o.Sees(plugin.Namespace) {
+		f.Culprit, f.Fault = report.Culprit(plugin), "the network plugin, "+plugin.String()+", sets up no network for pods on several nodes"
+		f.Fixes[0].Commands = []string{c.o.Kubectl(plugin.Namespace, "logs", report.KubectlTarget(plugin), "--tail=100")}
+	}
 }
 
 // NetworkFault explains a pod to which its node gives no network, or returns nil. Its message is the cause alone.

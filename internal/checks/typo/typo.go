@@ -74,6 +74,10 @@ func Of(a, b string) bool {
 	if len(a) == len(b) && shorter <= 5 && !slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
 		return false
 	}
+	// So do gpupool and cpupool, and userpoola and userpoolb.
+	if len(a) == len(b) && (a[1:] == b[1:] || a[:shorter-1] == b[:shorter-1]) {
+		return false
+	}
 	distance := suggest.Distance(a, b)
 	return distance == 1 || distance == 2 && shorter >= 8
 }

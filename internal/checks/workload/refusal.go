@@ -129,7 +129,9 @@ func (c *workloadCase) refused(r createRefusal, code report.Code) report.Explana
 		by, advice = "an admission webhook that does not answer", "Bring the webhook's service back; with failurePolicy: Fail nothing that it covers can be created."
 	case strings.Contains(reason, "admission webhook"), strings.Contains(reason, "ValidatingAdmissionPolicy"):
 		by, advice = "an admission policy", "Make the template meet the policy, or have its owner exempt this workload."
-	case inspect.MentionsAny(reason, "PodSecurity", "pod security policy", "security context constraint"):
+	case strings.Contains(reason, "security context constraint"):
+		by, advice = "OpenShift's security context constraints", "Make the template meet the constraint that its ServiceAccount may use"+sccDemand(reason)+". Only if it cannot, grant that account another."
+	case inspect.MentionsAny(reason, "PodSecurity", "pod security policy"):
 		by, advice = "pod security admission", "Give the template the securityContext that the message asks for, or have the namespace's level changed."
 	case strings.Contains(reason, "service account"), strings.Contains(reason, "serviceaccount"):
 		by, advice = "the lack of its ServiceAccount", "Create the ServiceAccount, or correct serviceAccountName."

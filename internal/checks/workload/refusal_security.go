@@ -19,6 +19,9 @@ const enforceLabel = "pod-security.kubernetes.io/enforce"
 var (
 	securityViolation = regexp.MustCompile(`violates PodSecurity "(\w+):[^"]*": (.*)`)
 	violationDetails  = regexp.MustCompile(` \([^()]*\)`)
+	violators         = regexp.MustCompile(`containers? ((?:"[^"]+"(?:, )?)+)`)
+	addedCapabilities = regexp.MustCompile(`must not include ((?:"\w+"(?:, )?)+) in securityContext.capabilities.add`)
+	baselineAdds      = strings.Fields("AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT")
 	securityLevels    = []string{"privileged", "baseline", "restricted"}
 )
 
@@ -66,8 +69,24 @@ func (c *workloadCase) namePodSecurity(e *report.Explanation, reason string) boo
 	e.Brief = setting + " refuses its pods (" + words.List(fields, 5) + ")"
 	e.Message = report.Sentence(e.Brief) + " " + e.Message
 	e.Culprit, e.Fault = report.Culprit{Kind: kube.KindNamespace, Name: c.ref.Namespace}, setting+" refuses them"
-	e.Fixes = []report.Fix{c.harden(violations, fields), c.lowerSecurity(level, violations)}
+	e.Fixes = []report.Fix{c.harden(violations, fields), c.lowerSecurity(level, violations, quoted(addedCapabilities, m[2]))}
+	injected := slices.DeleteFunc(quoted(violators, m[2]), func(name string) bool { return inspect.ContainerNamed(c.w.Template.Spec, name) != nil })
+	if len(injected) > 0 {
+		advice := "Change the settings of the webhook that injects " + words.List(injected, 3) + ", which is not in the template."
+		if slices.Contains(injected, "istio-init") || slices.Contains(injected, "linkerd-init") {
+			advice += " With the mesh's CNI plugin, pods need no such container."
+		}
+		e.Fixes[0] = report.Advice(advice).As(report.FixCorrect)
+	}
 	return true
+}
+
+// quoted lists the names in each match of a pattern for a list of quoted names.
+func quoted(list *regexp.Regexp, message string) (names []string) {
+	for _, m := range list.FindAllStringSubmatch(message, -1) {
+		names = append(names, strings.FieldsFunc(m[1], func(r rune) bool { return strings.ContainsRune(`", `, r) })...)
+	}
+	return report.Distinct(names)
 }
 
 // harden has a command only if that meets every demand, and takes away nothing that the template asks for.
@@ -88,7 +107,9 @@ func (c *workloadCase) harden(violations, fields []string) report.Fix {
 			if !ok || known.field == "capabilities" && context.Capabilities != nil && len(context.Capabilities.Add) > 0 {
 				return fix
 			}
-			known.set(context)
+			if known.field != "seccompProfile" || !confined(context, spec.SecurityContext) {
+				known.set(context)
+			}
 		}
 		ops = append(ops, patch.Add(path+"/securityContext", context)...)
 	}
@@ -98,10 +119,19 @@ func (c *workloadCase) harden(violations, fields []string) report.Fix {
 	return patch.Template(c.w, fix.Description, ops, c.o)
 }
 
+// confined reports a container with a seccomp profile, which may be stricter than the runtime's.
+func confined(own *corev1.SecurityContext, pod *corev1.PodSecurityContext) bool {
+	profile := own.SeccompProfile
+	if profile == nil && pod != nil {
+		profile = pod.SeccompProfile
+	}
+	return profile != nil && profile.Type != corev1.SeccompProfileTypeUnconfined
+}
+
 // lowerSecurity offers the strictest level that would admit the pods.
-func (c *workloadCase) lowerSecurity(level string, violations []string) report.Fix {
+func (c *workloadCase) lowerSecurity(level string, violations, capabilities []string) report.Fix {
 	lower := "baseline"
-	if level == lower || slices.ContainsFunc(violations, func(violation string) bool {
+	if level == lower || slices.ContainsFunc(capabilities, func(added string) bool { return !slices.Contains(baselineAdds, added) }) || slices.ContainsFunc(violations, func(violation string) bool {
 		_, restricted := hardenings[violation]
 		return !restricted && violation != "runAsUser=0" && violation != "restricted volume types"
 	}) || slices.Contains(violations, "restricted volume types") && slices.ContainsFunc(c.w.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }) {

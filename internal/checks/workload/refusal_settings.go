@@ -27,6 +27,8 @@ var (
 	gatekeeperDenial = regexp.MustCompile(`admission webhook "[^"]*gatekeeper[^"]*" denied the request: (\[.*)`)
 	constraintName   = regexp.MustCompile(`(?:^| )\[(?:denied by )?([a-z0-9][a-z0-9.-]*)\] `)
 	kyvernoDenial    = regexp.MustCompile(`blocked due to the following policies:? ([\w.-]+): ([\w.-]+): (.*)`)
+	wardenDenial     = regexp.MustCompile(`GKE Warden .*?\[denied by ([\w-]+)\]":\["([^"]*)`)
+	sccViolation     = regexp.MustCompile(`provider ([\w-]+): \.?(?:spec\.)?([\w.\[\]]+): Invalid value: ([^:]*):`)
 	limitRangeBound  = regexp.MustCompile(`(max|min)imum (\S+) usage per (\w+) is ([\w.]*\w)(?:, but (\w+ is [\w.]*\w)|\. (No \w+ is specified))`)
 	limitRangeRatio  = regexp.MustCompile(`(\S+?) max limit to request ratio per (\w+) is ([\w.]*\w)`)
 	aboveLimit       = regexp.MustCompile(`must be less than or equal to (\S+) limit(?: of ([\w.]*\w))?`)
@@ -57,6 +59,8 @@ func (c *workloadCase) namePolicy(e *report.Explanation, reason string) bool {
 		}
 	} else if m := kyvernoDenial.FindStringSubmatch(reason); m != nil {
 		name, title, demand, exemption = m[1], "Kyverno policy "+m[1]+" (rule "+m[2]+")", m[3], "with a PolicyException"
+	} else if m := wardenDenial.FindStringSubmatch(reason); m != nil {
+		name, title, demand, exemption = m[1], "GKE Autopilot's constraint "+m[1], m[2], "with a workload allowlist, or run it on a Standard cluster"
 	} else if m := gatekeeperDenial.FindStringSubmatch(reason); m != nil && constraintName.MatchString(m[1]) {
 		var names []string
 		for _, found := range constraintName.FindAllStringSubmatch(m[1], -1) {
@@ -74,6 +78,14 @@ func (c *workloadCase) namePolicy(e *report.Explanation, reason string) bool {
 		report.Advice("Have the owner of " + title + " exempt this workload " + exemption + ".").GivingUp("The policy no longer protects against this workload."),
 	}
 	return true
+}
+
+// sccDemand ends a sentence with the first field that a usable constraint refuses.
+func sccDemand(reason string) string {
+	if m := sccViolation.FindStringSubmatch(reason); m != nil {
+		return ": " + m[1] + " refuses " + m[2] + " " + m[3]
+	}
+	return ""
 }
 
 // nameLimitRange cannot give its name: LimitRanges are not read, and the API server's message has only the bounds.

@@ -67,7 +67,9 @@ func (p *parser) record(text string, from origin, depth int) error {
 // message reads the text that a log service was given.
 func (p *parser) message(text string, from origin, depth int) error {
 	// This is how gzip starts in base64, in which Kinesis and Firehose hand over a subscription's records.
-	if strings.HasPrefix(text, "H4sI") {
+	// No service does that twice, and each layer would multiply the size.
+	if strings.HasPrefix(text, "H4sI") && !from.unzipped {
+		from.unzipped = true
 		unzipped, err := unzip(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text)))
 		if err != nil {
 			return err

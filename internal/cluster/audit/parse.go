@@ -43,6 +43,8 @@ type parser struct {
 
 // origin is what an export says about the event that it holds.
 type origin struct {
+	// unzipped is set within a record that was compressed.
+	unzipped bool
 	// at stands in for the time of an event that is cut off before its own.
 	at   time.Time
 	gaps writes.AuditGaps
