@@ -55,8 +55,12 @@ type App struct {
 	slack *bot.Bot
 	// term is nil until this replica first leads.
 	term atomic.Pointer[term]
-	// storeDown keeps an outage of the store to two lines of the log.
-	storeDown atomic.Bool
+	// elector is nil until Run is called.
+	elector atomic.Pointer[leader.Elector]
+	// loadFailed means that this replica won the election, and could not read what it needs to lead.
+	loadFailed atomic.Bool
+	// storeFailed is when the store last failed, or nil while it works.
+	storeFailed atomic.Pointer[time.Time]
 }
 
 // New makes a bot. It contacts nothing.
@@ -120,6 +124,7 @@ func (a *App) Run(ctx context.Context) {
 	defer release()
 	host, _ := os.Hostname()
 	elector := leader.New(a.options.Store, fmt.Sprintf("%s-%.4s", host, rand.Text()), a.options.Log)
+	a.elector.Store(elector)
 	running.Go(func() { elector.Run(claim) })
 	a.lead(ctx, elector)
 }
@@ -146,16 +151,19 @@ func (a *App) Reload(next *config.Config, err error) {
 	}
 }
 
+// storeRecovery is how long the store must go without a failure. One success shows little: a full store still answers reads.
+const storeRecovery = 30 * time.Second
+
 // noteStoreResult counts a failure of the store, and logs when an outage begins and ends.
 func (a *App) noteStoreResult(ctx context.Context, err error) {
-	switch {
+	switch failed := a.storeFailed.Load(); {
 	case ctx.Err() != nil:
 	case err != nil:
 		a.metrics.StoreErrors.Inc()
-		if !a.storeDown.Swap(true) {
+		if a.storeFailed.Swap(new(time.Now())) == nil {
 			a.options.Log.Warn("the store fails; alerts go on under the last known silences", "error", err)
 		}
-	case a.storeDown.Swap(false):
+	case failed != nil && time.Since(*failed) >= storeRecovery && a.storeFailed.CompareAndSwap(failed, nil):
 		a.options.Log.Info("the store works again")
 	}
 }

@@ -43,9 +43,18 @@ func (a *App) Handler() http.Handler {
 	return mux
 }
 
-// serveReady waits for each cluster's first reading. One that cannot be reached does not
-// count against the bot, which must then take clicks on the alert that says so.
+// serveReady fails while the store keeps alerts from being posted, and waits for each cluster's first reading.
+// One that cannot be reached does not count against the bot, which must then take clicks on the alert that says so.
 func (a *App) serveReady(w http.ResponseWriter, _ *http.Request) {
+	switch elector := a.elector.Load(); {
+	case elector == nil:
+	case elector.Vacant():
+		http.Error(w, "alerts may not be posted: no leader renews its claim, and the store does not let this replica take over", http.StatusServiceUnavailable)
+		return
+	case elector.Leading() && a.loadFailed.Load():
+		http.Error(w, "alerts are not posted: this replica leads, but cannot load its state from the store", http.StatusServiceUnavailable)
+		return
+	}
 	for _, c := range a.options.Clusters {
 		select {
 		case <-c.Cache.Synced():

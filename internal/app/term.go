@@ -48,6 +48,7 @@ func (a *App) lead(ctx context.Context, elector *leader.Elector) {
 				old.stop()
 			}
 			r, err := a.loadTerm(ctx, func() bool { return elector.Leading() && elector.Term() == number })
+			a.loadFailed.Store(err != nil)
 			if a.noteStoreResult(ctx, err); err != nil {
 				return
 			}

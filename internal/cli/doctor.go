@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,10 +18,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8sdiag/bot"
+	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/backend"
 	"k8sdiag/internal/cluster/watch"
 	"k8sdiag/internal/config"
+	"k8sdiag/internal/state/decisions"
+	"k8sdiag/internal/state/departures"
 	"k8sdiag/internal/state/store"
+	"k8sdiag/internal/state/writecounts"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
@@ -171,24 +176,47 @@ func checkStore(ctx context.Context, cfg *config.Config, secrets config.Secrets)
 	name, remedy := "Embedded store "+cfg.Store.Path, "Point store.path at a writable folder, or set REDIS_URL."
 	if secrets.RedisURL.IsSet() {
 		name, remedy = "Redis", "Check REDIS_URL and the user's rights; docs/operations.md has the forms and the commands that are used."
-	} else if _, err := os.Stat(cfg.Store.Path); errors.Is(err, fs.ErrNotExist) {
+	} else if info, err := os.Stat(cfg.Store.Path); errors.Is(err, fs.ErrNotExist) {
 		return []bot.Check{checked(name+" can be created", writable(filepath.Dir(cfg.Store.Path)), remedy)}
+	} else if err == nil && info.Size() == 0 {
+		return []bot.Check{{Name: name, Warning: true, Problem: "the file is empty, so the bot will start anew", Remedy: "If it held state, load a backup with `k8sdiag state import`."}}
 	}
 	s, err := store.Open(ctx, secrets.RedisURL.Reveal(), cfg.Store.Path, slog.New(slog.DiscardHandler))
-	if errors.Is(err, store.ErrInUse) {
+	switch {
+	case errors.Is(err, store.ErrInUse):
 		return []bot.Check{{Name: name, Warning: true, Problem: err.Error(), Remedy: "That is right while the bot runs."}}
-	} else if err != nil {
+	case errors.Is(err, store.ErrDamaged), errors.Is(err, store.ErrNewerFormat):
+		return []bot.Check{checked(name, err, "")} // the error has the remedy
+	case err != nil:
 		return []bot.Check{checked(name, err, remedy)}
 	}
 	defer s.Close()
+	if err := checkRecords(ctx, s); err != nil {
+		return []bot.Check{checked(name, err, "The bot ignores these records. To replace them, stop it and load a backup with `k8sdiag state import --overwrite`. "+
+			"To drop them, take them out of a `k8sdiag state export`, and import that into an empty store.")}
+	}
 	probe := store.NewTable[bool](s, "doctor")
-	checks := []bot.Check{checked(name, errors.Join(probe.Put(ctx, "probe", true, time.Now().Add(time.Minute)), probe.Delete(ctx, "probe")), remedy)}
+	if err = probe.Put(ctx, "probe", true, time.Now().Add(time.Minute)); err == nil {
+		err = probe.Delete(ctx, "probe")
+	}
+	checks := []bot.Check{checked(name, err, "The store can be read but not written. Give it more disk space or Redis a higher maxmemory, and check that REDIS_URL names the primary and a user who may write.")}
 	if redis, ok := s.(*store.Redis); ok {
 		for _, warning := range redis.Warnings(ctx) {
 			checks = append(checks, bot.Check{Name: name, Warning: true, Problem: warning})
 		}
 	}
 	return checks
+}
+
+// checkRecords reads every record as the bot would, and names the first few that fail.
+func checkRecords(ctx context.Context, s store.Store) error {
+	const shown = 10
+	tables := slices.Concat(incident.NewArchive(s).Tables(), decisions.New(s, nil, time.Now).Tables())
+	unread, err := store.Unreadable(ctx, s, append(tables, writecounts.New(s).Table(), departures.New(s, time.Now).Table())...)
+	if err != nil || len(unread) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s cannot be read:\n%w", words.Count(len(unread), "record"), errors.Join(unread[:min(len(unread), shown)]...))
 }
 
 // writable tries the folder or, if it is yet to be made, the nearest one above it.

@@ -14,6 +14,7 @@ import (
 	"k8sdiag/internal/state/auditrelay"
 	"k8sdiag/internal/state/leader"
 	"k8sdiag/internal/state/store"
+	"k8sdiag/internal/text/textfile"
 	"k8sdiag/internal/text/words"
 )
 
@@ -33,7 +34,7 @@ func newStateCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "state", Short: "Back up silences and incidents, or move them to another store",
 		Long:    "The store is the one that run would use: Redis if REDIS_URL is set, else the file at store.path.",
-		Example: "  k8sdiag state export backup.jsonl\n  REDIS_URL=redis://redis:6379 k8sdiag state import backup.jsonl",
+		Example: "  k8sdiag state export backup.json\n  REDIS_URL=redis://redis:6379 k8sdiag state import backup.json",
 	}
 	cmd.AddCommand(export, imports)
 	return cmd
@@ -89,7 +90,7 @@ func writeNew(name string, data []byte) error {
 func (g *globals) importState(cmd *cobra.Command, name string, overwrite bool) error {
 	var backup *store.Backup
 	err := readInput(cmd, name, func(name string, r io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(r, maxBackupBytes+1))
+		data, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxBackupBytes+1))
 		if len(data) > maxBackupBytes {
 			err = errors.New("a backup may be 1 GiB at most")
 		}

@@ -85,6 +85,11 @@ func (a *Archive) Load(ctx context.Context) (*Book, error) {
 	return b, err
 }
 
+// Tables lists where the archive keeps its records.
+func (a *Archive) Tables() []store.AnyTable {
+	return []store.AnyTable{a.live, a.history, a.summaries, a.progress}
+}
+
 // Blank reports whether Load found a store that no leader had saved to: a new one, or one that lost its data.
 func (a *Archive) Blank() bool { return a.blank }
 
@@ -93,7 +98,7 @@ func (a *Archive) Blank() bool { return a.blank }
 func (a *Archive) Save(ctx context.Context, b *Book, leading func() bool) (err error) {
 	defer func() { a.failing.Store(err != nil) }()
 	mark, err := a.marks.Get(ctx, markKey)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrDamaged) {
 		return err
 	}
 	lost := mark == "" || a.mark != "" && (mark != a.mark || a.failing.Load())

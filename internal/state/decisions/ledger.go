@@ -69,13 +69,16 @@ func New(s store.Store, cfg func() *config.Config, now func() time.Time) *Ledger
 	return l
 }
 
+// Tables lists where the ledger keeps its records.
+func (l *Ledger) Tables() []store.AnyTable { return []store.AnyTable{l.silences, l.entries, l.acks} }
+
 // Changed wakes the one goroutine that applies silences.
 func (l *Ledger) Changed() <-chan struct{} { return l.changed }
 
 // Refresh reads the store if anybody has changed it.
 func (l *Ledger) Refresh(ctx context.Context) error {
-	version, err := l.version.Get(ctx, versionKey)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	version, err := l.readVersion(ctx)
+	if err != nil {
 		return fmt.Errorf("reading silences: %w", err)
 	}
 	if known := l.known.Load(); version == known.version && l.now().Sub(known.read) < rereadEvery {
@@ -84,6 +87,15 @@ func (l *Ledger) Refresh(ctx context.Context) error {
 	l.busy.Lock()
 	defer l.busy.Unlock()
 	return l.read(ctx, version)
+}
+
+// readVersion takes a damaged version for none. The next change replaces it.
+func (l *Ledger) readVersion(ctx context.Context) (string, error) {
+	version, err := l.version.Get(ctx, versionKey)
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged) {
+		return "", nil
+	}
+	return version, err
 }
 
 func (l *Ledger) read(ctx context.Context, version string) (err error) {
@@ -132,7 +144,7 @@ func reconcile[T any](ctx context.Context, table *store.Table[T], known map[stri
 
 // change runs a write against the store's present content, and tells the other replicas.
 func (l *Ledger) change(ctx context.Context, write func(next *records) error) error {
-	if _, err := l.version.Get(ctx, versionKey); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if _, err := l.readVersion(ctx); err != nil {
 		return unsaved(err) // before queueing behind others who wait for the same store
 	}
 	l.busy.Lock()

@@ -111,3 +111,6 @@ func (l *Log) Find(ctx context.Context, pod string) ([]Record, error) {
 	}
 	return slices.DeleteFunc(slot, func(r Record) bool { return r.Report.Subject.Name != pod || r.expired(l.now()) }), err
 }
+
+// Table is where the records are kept.
+func (l *Log) Table() store.AnyTable { return l.table }

@@ -6,6 +6,10 @@
 //
 // It is not a fence. A leader that cannot reach the store carries on, so if only the leader is cut
 // off, two replicas lead until it is back: a repeated alert is better than a lost one.
+//
+// A store that can be read but not written hides whether the holder lives. A replica that saw it renew
+// until then waits, and says that it knows of no leader. One that has started since may be the
+// holder's replacement, so it stands in: it leads without the claim.
 package leader
 
 import (
@@ -20,10 +24,11 @@ import (
 )
 
 // Bucket holds the claim. It belongs to running processes, and has no place in a backup.
-const Bucket = "leader"
+const Bucket = store.ClaimBucket
 
 const (
 	claimKey = "claim"
+	probeKey = "probe"
 	// checkEvery is how often the leader renews the claim, and the others look at it.
 	checkEvery = time.Second
 	// trustFor is how long one check is good for. It is shorter than expiry, so a paused leader has
@@ -31,6 +36,8 @@ const (
 	trustFor = 7 * time.Second
 	// expiry is how long the others must see no renewal before they take over.
 	expiry = 10 * time.Second
+	// vacantAfter is longer than any takeover that works.
+	vacantAfter = expiry + 5*time.Second
 	// collectAfter removes the claim of an installation that has gone.
 	collectAfter = 24 * time.Hour
 	// releaseTimeout bounds the delay that releasing adds to a shutdown.
@@ -58,12 +65,17 @@ type Elector struct {
 	seen        claim     // the claim as last read or written; zero if it was missing
 	seenSince   time.Time // since when no renewal was seen; zero after an outage of the store
 	everSeen    bool
+	sawRenewal  bool
 	unreachable bool
+	standsInFor *claim // the claim that this replica leads in spite of, having failed to replace it
+	refused     bool   // it failed to take the claim, and does not stand in
 
+	// Only the goroutine in Run writes these.
 	mu      sync.Mutex
 	holding bool
 	checked time.Time // when the check that holding rests on began
 	term    uint64
+	heard   time.Time // when a leader last showed itself
 }
 
 // New returns an elector that does not lead before Run is called. The id names this replica in logs.
@@ -75,6 +87,7 @@ func New(s store.Store, id string, log *slog.Logger) *Elector {
 		token:     rand.Text(),
 		exclusive: ok && only.Exclusive(),
 		log:       log,
+		heard:     time.Now(),
 	}
 }
 
@@ -83,6 +96,19 @@ func (e *Elector) Leading() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.holding && (e.exclusive || recent(e.checked))
+}
+
+// Vacant reports that this replica does not lead, and has for too long seen no sign that another does.
+func (e *Elector) Vacant() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return !e.holding && time.Since(e.heard) > vacantAfter
+}
+
+func (e *Elector) hear() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.heard = time.Now()
 }
 
 // recent asks both clocks, because the monotonic one stands still while a machine is suspended.
@@ -122,29 +148,44 @@ func (e *Elector) Run(ctx context.Context) {
 
 func (e *Elector) check(ctx context.Context) {
 	began := time.Now()
-	var written claim
-	var takenOver bool
+	if e.refused {
+		// The holder must get its time to renew once the store takes writes again.
+		if e.refused = e.claims.Put(ctx, probeKey, claim{}, began.Add(expiry)) != nil; e.refused {
+			return
+		}
+	}
+	var read, written claim
+	var takenOver, released bool
 	err := e.claims.Update(ctx, claimKey, began.Add(collectAfter), func(c *claim, found bool) error {
 		if !e.mayClaim(*c, found) {
 			return errTaken
 		}
-		takenOver = takenOver || c.Token != e.token
-		written = claim{e.id, e.token, c.Renewal + 1}
+		takenOver = takenOver || c.Token != e.token && !e.standsIn(*c)
+		read, written, released = *c, claim{e.id, e.token, c.Renewal + 1}, found && c.Token == ""
 		*c = written
 		return nil
 	})
 	switch {
 	case ctx.Err() != nil:
 	case err == nil:
-		e.seen, e.everSeen = written, true
+		e.seen, e.everSeen, e.standsInFor = written, true, nil
 		e.noteReachable(nil)
 		e.settle(true, takenOver, began)
 	case errors.Is(err, errTaken), errors.Is(err, store.ErrNewerFormat):
+		e.standsInFor = nil
 		e.noteReachable(nil)
 		e.settle(false, false, began)
+	case errors.Is(err, store.ErrDamaged):
+		// It says nothing of who leads, and would keep everyone from leading.
+		e.noteReachable(errors.Join(err, e.claims.Delete(ctx, claimKey)))
+		e.carryOn(began)
+	case written != claim{} && !e.holding && (released || !e.sawRenewal):
+		e.log.Warn("the store refuses the leader's claim; this replica leads without it, and another may too", "replica", e.id, "error", err)
+		e.standsInFor, e.unreachable = &read, true
+		e.settle(true, true, began)
 	default:
 		// An outage does not count toward expiry: the holder could not renew either.
-		e.seenSince = time.Time{}
+		e.seenSince, e.refused = time.Time{}, written != claim{} && !e.holding
 		e.noteReachable(err)
 		e.carryOn(began)
 	}
@@ -155,14 +196,20 @@ func (e *Elector) mayClaim(c claim, found bool) bool {
 	// A missing claim means a new installation, or a Redis that lost its data. In the second case the
 	// old leader may still be posting, so it gets the first chance.
 	free := c.Token == "" && (found || !e.everSeen || e.seen.Token == e.token)
-	if free || c.Token == e.token {
+	if free || c.Token == e.token || e.standsIn(c) {
 		return true
+	}
+	if c != e.seen && e.everSeen && found {
+		e.sawRenewal = true
+		e.hear()
 	}
 	if c != e.seen || e.seenSince.IsZero() {
 		e.seen, e.seenSince, e.everSeen = c, time.Now(), true
 	}
 	return time.Since(e.seenSince) >= expiry
 }
+
+func (e *Elector) standsIn(c claim) bool { return e.standsInFor != nil && *e.standsInFor == c }
 
 func (e *Elector) noteReachable(err error) {
 	switch {
@@ -182,6 +229,7 @@ func (e *Elector) settle(holding, takenOver bool, checked time.Time) {
 		e.term++
 		e.log.Info("this replica leads", "replica", e.id, "term", e.term)
 	case !holding && e.holding:
+		e.heard = time.Now()
 		e.log.Warn("this replica no longer leads", "replica", e.id, "leader", e.seen.Holder)
 	}
 	e.holding, e.checked = holding, checked

@@ -121,7 +121,7 @@ type Imported struct {
 // is kept unless overwrite is set. An import that failed halfway can be run again.
 func (b *Backup) Import(ctx context.Context, s Store, overwrite bool) (Imported, error) {
 	var counts Imported
-	if err := checkFormat(ctx, s); err != nil {
+	if _, err := checkFormat(ctx, s); err != nil {
 		return counts, err
 	}
 	for _, w := range b.writes {

@@ -152,8 +152,9 @@ func testNewerFormat(t *testing.T, s Store, bucket string) {
 
 	_, getErr := table.Get(ctx, "new")
 	readable, listErr := table.List(ctx)
+	_, formatErr := checkFormat(ctx, s)
 	for _, err := range []error{
-		getErr, listErr, table.Put(ctx, "new", 1, never), table.Update(ctx, "new", never, increment), table.Delete(ctx, "new"), checkFormat(ctx, s),
+		getErr, listErr, table.Put(ctx, "new", 1, never), table.Update(ctx, "new", never, increment), table.Delete(ctx, "new"), formatErr,
 	} {
 		wantError(t, err, ErrNewerFormat)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -28,11 +29,16 @@ const (
 type File struct{ checked }
 
 // OpenFile opens the embedded store at path, creating it and its folder if need be.
+// It refuses a damaged file with ErrDamaged, and leaves it as it is.
 func OpenFile(path string) (*File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("opening the store %s: %w", path, err)
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
+	var db *bolt.DB
+	err := verifyFile(path)
+	if err == nil {
+		db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = ErrInUse
 	}
@@ -46,14 +52,32 @@ func OpenFile(path string) (*File, error) {
 func (*File) Exclusive() bool { return true }
 
 type boltFile struct {
+	// mu admits one transaction at a time: after a panic bbolt may keep its own locks for good.
+	mu        sync.Mutex
 	db        *bolt.DB
-	collected time.Time // guarded by bbolt's write lock
+	damage    error
+	collected time.Time
+}
+
+// transact runs the database's View or Update. Once the file is found damaged, it is not touched again.
+func (f *boltFile) transact(run func(func(*bolt.Tx) error) error, do func(*bolt.Tx) error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.damage != nil {
+		return f.damage
+	}
+	panicked, err := guarded(func() error { return run(do) })
+	if panicked {
+		f.damage = fmt.Errorf("the store %s: %w", f.db.Path(), err)
+		return f.damage
+	}
+	return err
 }
 
 // decodeStored returns a record whose value is only valid during the transaction.
 func decodeStored(key, stored []byte) (Record, error) {
 	if len(stored) < expirySize {
-		return Record{}, fmt.Errorf("the stored record %q is damaged", key)
+		return Record{}, fmt.Errorf("the stored record %q is %w", key, ErrDamaged)
 	}
 	return Record{string(key), stored[expirySize:], fromMillis(int64(binary.BigEndian.Uint64(stored)))}, nil
 }
@@ -75,7 +99,7 @@ func liveValue(b *bolt.Bucket, key string) ([]byte, error) {
 }
 
 func (f *boltFile) get(_ context.Context, bucket, key string) (value []byte, err error) {
-	err = f.db.View(func(tx *bolt.Tx) error {
+	err = f.transact(f.db.View, func(tx *bolt.Tx) error {
 		value, err = liveValue(tx.Bucket([]byte(bucket)), key)
 		return err
 	})
@@ -87,7 +111,7 @@ func (f *boltFile) get(_ context.Context, bucket, key string) (value []byte, err
 
 func (f *boltFile) list(_ context.Context, bucket string) (records []Record, err error) {
 	now := time.Now()
-	err = f.db.View(func(tx *bolt.Tx) error {
+	err = f.transact(f.db.View, func(tx *bolt.Tx) error {
 		b := tx.Bucket([]byte(bucket))
 		if b == nil {
 			return nil
@@ -105,7 +129,7 @@ func (f *boltFile) list(_ context.Context, bucket string) (records []Record, err
 }
 
 func (f *boltFile) buckets(context.Context) (names []string, err error) {
-	err = f.db.View(func(tx *bolt.Tx) error {
+	err = f.transact(f.db.View, func(tx *bolt.Tx) error {
 		return tx.ForEach(func(name []byte, _ *bolt.Bucket) error {
 			names = append(names, string(name))
 			return nil
@@ -115,7 +139,7 @@ func (f *boltFile) buckets(context.Context) (names []string, err error) {
 }
 
 func (f *boltFile) apply(_ context.Context, w write) error {
-	return f.db.Update(func(tx *bolt.Tx) error {
+	return f.transact(f.db.Update, func(tx *bolt.Tx) error {
 		b, err := tx.CreateBucketIfNotExists([]byte(w.bucket))
 		if err != nil {
 			return err
@@ -163,4 +187,11 @@ func (f *boltFile) collect(tx *bolt.Tx, now time.Time) error {
 	})
 }
 
-func (f *boltFile) close() error { return f.db.Close() }
+func (f *boltFile) close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.damage != nil {
+		return f.damage
+	}
+	return f.db.Close()
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 )
 
 // Open returns the Redis store if redisURL is set, and else the embedded store at path.
@@ -12,6 +13,9 @@ import (
 func Open(ctx context.Context, redisURL, path string, log *slog.Logger) (Store, error) {
 	var s Store
 	if redisURL == "" {
+		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+			log.Warn("the store's file is empty, so it starts anew; whatever it held is lost", "path", path)
+		}
 		file, err := OpenFile(path)
 		if err != nil {
 			return nil, err
@@ -27,19 +31,25 @@ func Open(ctx context.Context, redisURL, path string, log *slog.Logger) (Store, 
 		}
 		s = server
 	}
-	if err := checkFormat(ctx, s); err != nil {
+	damaged, err := checkFormat(ctx, s)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the store: %w", err), s.Close())
+	}
+	if len(damaged) > 0 {
+		log.Warn("some stored records are unreadable, and are ignored; `k8sdiag doctor` names them", "records", len(damaged), "first", damaged[0])
 	}
 	return s, nil
 }
 
-func checkFormat(ctx context.Context, s Store) error {
-	return each(ctx, s, func(bucket string, r Record) error {
-		if _, err := unwrap(r.Value); errors.Is(err, ErrNewerFormat) {
-			return recordError(bucket, r.Key, err)
+// checkFormat fails on a record of a newer format, and returns those that have none.
+func checkFormat(ctx context.Context, s Store) (damaged []error, err error) {
+	damaged, err = Unreadable(ctx, s)
+	for _, problem := range damaged {
+		if errors.Is(problem, ErrNewerFormat) {
+			return nil, problem
 		}
-		return nil
-	})
+	}
+	return damaged, err
 }
 
 // each visits every record of every bucket, in order, until visit fails.

@@ -202,15 +202,18 @@ func (s *redisServer) buckets(ctx context.Context) (names []string, err error) {
 // write leaves a short-lived receipt: the second copy then succeeds without writing, even if another
 // writer came between. Each write also collects more expired records than it adds.
 //
-// Further KEYS: index, receipt. Further ARGV: condition, old, remove, value, expires, bucket.
+// A server that is out of memory lets a script finish if its first write takes none, which is how the claim gets in.
+//
+// Further KEYS: index, receipt. Further ARGV: condition, old, remove, value, expires, bucket, whether it is the claim.
 var writeScript = redis.NewScript(liveValueLua + `
 if redis.call('EXISTS', KEYS[4]) == 1 then return 1 end
 if ARGV[3] == 'absent' and live() then return 0 end
 if ARGV[3] == 'equal' and live() ~= ARGV[4] then return 0 end
 
-if ARGV[5] == '1' then
+if ARGV[5] == '1' or ARGV[9] == '1' then
   redis.call('HDEL', KEYS[1], ARGV[1])
-else
+end
+if ARGV[5] ~= '1' then
   redis.call('SADD', KEYS[3], ARGV[8])
   redis.call('HSET', KEYS[1], ARGV[1], ARGV[6])
 end
@@ -239,7 +242,7 @@ func (s *redisServer) apply(ctx context.Context, w write) error {
 	var applied bool
 	err := s.call(ctx, func(ctx context.Context) (err error) {
 		applied, err = writeScript.Run(ctx, s.client, keys,
-			w.Key, time.Now().UnixMilli(), condition, w.old, w.remove, w.Value, toMillis(w.Expires), w.bucket).Bool()
+			w.Key, time.Now().UnixMilli(), condition, w.old, w.remove, w.Value, toMillis(w.Expires), w.bucket, w.bucket == ClaimBucket).Bool()
 		return err
 	})
 	if err == nil && !applied {

@@ -156,3 +156,17 @@ func TestRedisWarnings(t *testing.T) {
 		}
 	}
 }
+
+func TestRedisOutOfMemoryTakesOnlyTheClaim(t *testing.T) {
+	t.Parallel()
+	server := lab.StartRedis(t, lab.RedisOptions{})
+	s := openRedis(t, server.URL)
+	ok(t, server.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	if err := s.Put(t.Context(), "b", "k", []byte("v"), never); !strings.Contains(fmt.Sprint(err), "OOM") {
+		t.Errorf("got %v, want a refusal", err)
+	}
+	ok(t, s.Swap(t.Context(), ClaimBucket, "k", nil, []byte("1"), time.Now().Add(time.Hour)))
+	ok(t, s.Swap(t.Context(), ClaimBucket, "k", []byte("1"), []byte("2"), time.Now().Add(time.Hour)))
+	wantError(t, s.Swap(t.Context(), ClaimBucket, "k", []byte("1"), []byte("3"), never), ErrConflict)
+	wantValue(t, s, ClaimBucket, "k", "2")
+}

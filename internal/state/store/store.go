@@ -20,6 +20,9 @@ const (
 	MaxValueSize = 8 << 20
 )
 
+// ClaimBucket holds the leader's claim, which is small and does not grow. Redis takes it even when it is out of memory.
+const ClaimBucket = "leader"
+
 var (
 	// ErrNotFound means that a record is absent or has expired.
 	ErrNotFound = errors.New("no such record")

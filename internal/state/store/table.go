@@ -26,13 +26,13 @@ type envelope struct {
 func unwrap(value []byte) (json.RawMessage, error) {
 	var e envelope
 	if err := json.Unmarshal(value, &e); err != nil {
-		return nil, fmt.Errorf("damaged: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	switch {
 	case e.Format > Format:
 		return nil, fmt.Errorf("format %d, and this release reads up to %d: %w", e.Format, Format, ErrNewerFormat)
 	case e.Format < 1 || e.Data == nil:
-		return nil, errors.New("damaged: it lacks a format version or data")
+		return nil, fmt.Errorf("%w: it lacks a format version or data", ErrDamaged)
 	}
 	return e.Data, nil
 }
@@ -147,7 +147,9 @@ func wrap[T any](v T) ([]byte, error) {
 func (t *Table[T]) decode(key string, value []byte) (v T, err error) {
 	data, err := unwrap(value)
 	if err == nil {
-		err = json.Unmarshal(data, &v)
+		if err = json.Unmarshal(data, &v); err != nil {
+			err = fmt.Errorf("%w: %w", ErrDamaged, err)
+		}
 	}
 	if err != nil {
 		return v, recordError(t.bucket, key, err)

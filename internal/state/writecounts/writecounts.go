@@ -155,3 +155,6 @@ func (c *Counter) Sheets(ctx context.Context) ([]Sheet, error) {
 	}
 	return slices.SortedFunc(maps.Values(all), func(a, b Sheet) int { return a.Start.Compare(b.Start) }), err
 }
+
+// Table is where the counts are kept.
+func (c *Counter) Table() store.AnyTable { return c.table }
