@@ -42,7 +42,9 @@ func NewClient(cfg *rest.Config) (*Client, error) {
 		dial = (&net.Dialer{Timeout: replyTimeout, KeepAlive: 30 * time.Second}).DialContext
 	}
 	c := &Client{dialer: connrotation.NewDialer(dial)}
-	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return idleTransport{next, timeout} })
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return retryAfterTransport{idleTransport{next, timeout}}
+	})
 	// Inflating a large list costs both ends more than sending it, and a timeout would end every watch.
 	cfg.Dial, cfg.Timeout, cfg.DisableCompression = c.dialer.DialContext, 0, true
 	cfg.UserAgent, cfg.WarningHandlerWithContext = cmp.Or(cfg.UserAgent, "k8sdiag"), rest.NoWarnings{}
@@ -107,6 +109,18 @@ func (c *Client) explain(err error) error {
 
 // Version is zero if the server refuses to say. As a first request, it also waits out a login.
 func (c *Client) Version(ctx context.Context) (model.Version, error) {
+	server, err := c.askVersion(ctx)
+	if apierrors.IsTooManyRequests(err) {
+		sleep(ctx, min(retryAfter(err), busyPatience))
+		server, err = c.askVersion(ctx)
+	}
+	if apierrors.IsForbidden(err) || apierrors.IsTooManyRequests(err) {
+		return server, nil
+	}
+	return server, err
+}
+
+func (c *Client) askVersion(ctx context.Context) (model.Version, error) {
 	var info *version.Info
 	answered := make(chan error, 1)
 	// A login plugin cannot be cancelled, so it is left behind.
@@ -121,11 +135,8 @@ func (c *Client) Version(ctx context.Context) (model.Version, error) {
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	switch {
-	case err == nil:
-		return model.ParseVersion(info.GitVersion), nil
-	case apierrors.IsForbidden(err), apierrors.IsTooManyRequests(err):
-		return model.Version{}, nil
+	if err != nil {
+		return model.Version{}, c.explain(err)
 	}
-	return model.Version{}, c.explain(err)
+	return model.ParseVersion(info.GitVersion), nil
 }

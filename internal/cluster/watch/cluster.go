@@ -42,7 +42,9 @@ var (
 // Cluster keeps a Sink current with all kinds of one API server.
 type Cluster struct {
 	*Client
-	sink      Sink
+	sink Sink
+	// pingAfter belongs to the goroutine in Run.
+	pingAfter time.Time
 	log       *slog.Logger
 	followers []*follower
 	// heard is when the server last showed that it works, in Unix nanoseconds.
@@ -117,7 +119,7 @@ func (c *Cluster) Run(ctx context.Context) {
 		if time.Since(started) > lastRetry {
 			retry = firstRetry
 		}
-		sleep(ctx, wait.Jitter(retry, 0.25))
+		sleep(ctx, wait.Jitter(max(retry, retryAfter(err)), 0.25))
 	}
 }
 
@@ -137,7 +139,7 @@ func (c *Cluster) follow(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for _, f := range c.followers {
-		followers.Go(func() { f.run(ctx, server) })
+		followers.Go(func() { f.run(ctx) })
 	}
 	versions := time.NewTicker(versionEvery)
 	defer versions.Stop()
@@ -146,7 +148,7 @@ func (c *Cluster) follow(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-versions.C:
-			if upgraded, err := c.Version(ctx); err == nil {
+			if upgraded, err := c.askVersion(ctx); err == nil {
 				c.hear()
 				c.markUp(upgraded)
 			}
@@ -155,6 +157,11 @@ func (c *Cluster) follow(ctx context.Context) error {
 		}
 		if since := c.SilentSince(); !since.IsZero() {
 			return silenceError(time.Since(since).Round(time.Second))
+		}
+		// While the server asks for a pause, only the watches' own timeouts would show that it has died.
+		if time.Now().Before(c.pingAfter) {
+			c.hear()
+			continue
 		}
 		// A server that is too busy for a ping, but still delivers objects, is no outage.
 		asked := time.Now()
@@ -171,6 +178,9 @@ func (c *Cluster) ping(ctx context.Context) error {
 	// The follower's own collection belongs to its goroutine.
 	own := collection{client: c.Client, kind: target.kind, namespace: target.namespace, resource: inVersion(target.kind, "v1")}
 	version, err := own.ping(ctx)
+	if apierrors.IsTooManyRequests(err) {
+		c.pingAfter = time.Now().Add(retryAfter(err))
+	}
 	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
 		return err
 	}

@@ -16,10 +16,7 @@ import (
 	"k8sdiag/internal/cluster/model"
 )
 
-const (
-	parallelLists = 8
-	busyRetries   = 10
-)
+const parallelLists = 8
 
 // Fetch lists the model's kinds once, and calls put for one object at a time. It is an
 // error if the server cannot be reached or no Pods can be read.
@@ -67,15 +64,12 @@ func forEach(ctx context.Context, collections []*collection, read func(context.C
 	failures := make([]error, len(collections))
 	// Each gets its turn after cancellation too, and so an error.
 	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), parallelLists, len(collections), func(i int) {
-		for try := 0; ; try++ {
-			if failures[i] = collections[i].locate(ctx); failures[i] == nil {
-				failures[i] = read(ctx, collections[i])
+		failures[i] = patiently(ctx, func() error {
+			if err := collections[i].locate(ctx); err != nil {
+				return err
 			}
-			if try == busyRetries || !apierrors.IsTooManyRequests(failures[i]) {
-				return
-			}
-			sleep(ctx, max(retryAfter(failures[i]), time.Second))
-		}
+			return read(ctx, collections[i])
+		})
 	})
 	return failures
 }

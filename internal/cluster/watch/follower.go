@@ -31,8 +31,11 @@ type follower struct {
 	health collectionHealth
 
 	// resourceVersion is where to resume, or empty when a list is needed.
-	resourceVersion      string
-	listed, cannotStream bool
+	resourceVersion string
+	listed          bool
+	// After a streaming list has failed, one list in pages must succeed, and streamAfter pass, before the next.
+	streamFailed bool
+	streamAfter  time.Time
 	// current means that nothing has been missed since the last list or renewal.
 	current atomic.Bool
 	// others holds the names of a kind outside the model, which the Sink does not.
@@ -40,12 +43,12 @@ type follower struct {
 }
 
 // run lists and watches until ctx ends. It may be called again, and then resumes.
-func (f *follower) run(ctx context.Context, server model.Version) {
+func (f *follower) run(ctx context.Context) {
 	for retry := firstRetry; ctx.Err() == nil; retry = min(2*retry, lastRetry) {
 		started := time.Now()
 		err := f.locate(ctx)
 		if err == nil {
-			err = f.reflect(ctx, server)
+			err = f.reflect(ctx)
 		}
 		if f.current.Store(false); ctx.Err() != nil {
 			return
@@ -68,8 +71,8 @@ func (f *follower) run(ctx context.Context, server model.Version) {
 }
 
 // reflect runs a Reflector until something fails.
-func (f *follower) reflect(ctx context.Context, server model.Version) (err error) {
-	source, streamFailed := ByFirstList, false
+func (f *follower) reflect(ctx context.Context) (err error) {
+	source := ByFirstList
 	if f.listed {
 		source = ByRelist
 	}
@@ -83,7 +86,7 @@ func (f *follower) reflect(ctx context.Context, server model.Version) (err error
 	r := reflection{
 		collection: f.collection, from: f.resourceVersion,
 		// Servers before 1.19 take the request for an ordinary watch and never end the list. None before 1.27 can honour it.
-		stream: f.kind != nil && !f.cannotStream && server.AtLeast(1, 27),
+		stream: f.kind != nil && !f.streamFailed && !time.Now().Before(f.streamAfter) && f.cluster.serverVersion().AtLeast(1, 27),
 		// After the first, a list must not come from a cache that may be behind what was seen already.
 		cached:    !f.listed,
 		onListing: func() { missing = f.held() },
@@ -92,13 +95,13 @@ func (f *follower) reflect(ctx context.Context, server model.Version) (err error
 			f.deliver(Event{Object: obj, Source: source})
 		},
 		onStreamFailed: func(err error) {
-			streamFailed = true
+			f.streamFailed, f.streamAfter = true, time.Now().Add(streamPause(err))
 			f.cluster.log.Debug("listing in pages, because streaming failed", "kind", f.String(), "error", err)
 		},
 		onListed: func() {
 			f.remove(missing, source)
 			missing = nil // or it would be kept for as long as the watch runs
-			f.listed, f.cannotStream = true, f.cannotStream || streamFailed
+			f.listed, f.streamFailed = true, false
 			f.cluster.markListed(f)
 		},
 		onWatching: func() {
@@ -168,10 +171,17 @@ func (f *follower) remove(missing sets.Set[Key], source Source) {
 	}
 }
 
-// retryAfter is how long a busy server asks to be left alone, within reason.
-func retryAfter(err error) time.Duration {
-	seconds, _ := apierrors.SuggestsClientDelay(err)
-	return min(time.Duration(seconds)*time.Second, lastRetry)
+// streamPause is how long to list in pages after a streaming list has failed. Most failures
+// pass, and cost little if they do not, so the next list is streamed again.
+func streamPause(err error) time.Duration {
+	_, heldBack := errors.AsType[silenceError](err)
+	switch {
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		return time.Hour // the server lacks the feature, until it is upgraded
+	case heldBack:
+		return 10 * time.Minute
+	}
+	return 0
 }
 
 func sleep(ctx context.Context, d time.Duration) {

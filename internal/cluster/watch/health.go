@@ -53,6 +53,13 @@ func (c *Cluster) markUp(server model.Version) {
 	})
 }
 
+// serverVersion is the last that the server has named.
+func (c *Cluster) serverVersion() model.Version {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.version
+}
+
 func (c *Cluster) markDown(err error) {
 	c.changeHealth(func() {
 		if c.downErr == nil {

@@ -107,12 +107,14 @@ func (r *reflection) Watch(options metav1.ListOptions) (apiwatch.Interface, erro
 	return apiwatch.NewStreamWatcherWithLogger(klog.Logger{}, events, nil), nil
 }
 
-// failStream lets the Reflector fall back to a list, unless that would be refused as well.
+// failStream lets the Reflector fall back to a list, unless that would be refused as well, or the server asks for a pause first.
 func (r *reflection) failStream(err error) {
 	if r.ctx.Err() != nil || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err) {
 		r.fail(err)
-	} else {
-		r.onStreamFailed(err)
+		return
+	}
+	if r.onStreamFailed(err); retryAfter(err) > 0 {
+		r.fail(err)
 	}
 }
 
