@@ -65,6 +65,9 @@ func TestValuesShapeTheRelease(t *testing.T) {
 			has:   []string{"redis://:$(REDIS_PASSWORD)@k8sdiag-redis:6379", "--requirepass", "claimName: mine"},
 			lacks: []string{"kind: PersistentVolumeClaim", "protected-mode"},
 		},
+		"store: {volume: {enabled: false}}":                                  {has: []string{"emptyDir:", "redis-server"}, lacks: []string{"ersistentVolumeClaim"}},
+		"store: {type: embedded, volume: {enabled: false}}":                  {has: []string{"emptyDir:"}, lacks: []string{"ersistentVolumeClaim"}},
+		"store: {volume: {enabled: null}}":                                   {has: []string{"claimName: k8sdiag-data"}, lacks: []string{"emptyDir"}},
 		"{serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}": {has: []string{"kind: ServiceMonitor", "alert: K8sdiagDown"}},
 		"rbac: {extraReads: [{apiGroup: a.example, resources: [as, bs]}]}":   {has: []string{"resources: [as, bs]"}},
 		"podUser: {runAsUser: null, runAsGroup: null, fsGroup: null}":        {has: []string{"runAsNonRoot: true"}, lacks: []string{"65532"}},
@@ -83,6 +86,18 @@ func TestValuesShapeTheRelease(t *testing.T) {
 	}
 }
 
+func TestTheNotesSayWhatTheVolumeNeeds(t *testing.T) {
+	for values, want := range map[string]string{"": "default StorageClass", "store: {volume: {enabled: false}}": "This is a trial"} {
+		notes := lab.Command{
+			Program: lab.Tool(t, "helm"), Stdin: values, Env: []string{"KUBECONFIG=" + os.DevNull},
+			Args: []string{"install", "k8sdiag", "helm/k8sdiag", "--dry-run=client", "-f", "-"},
+		}.Output(t)
+		if _, notes, _ = strings.Cut(notes, "NOTES:"); !strings.Contains(notes, want) {
+			t.Errorf("the notes for %q lack %q:\n%s", values, want, notes)
+		}
+	}
+}
+
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
 		"replica: 2":                             "replica",
@@ -91,6 +106,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"tolerations: [{operator: Exists}]":      "dead node",
 		"audit: {enabled: true}":                 "audit.tlsSecret",
 
+		"store: {volume: {enabled: false, existingClaim: mine}}":     "only one of them",
 		`rbac: {extraReads: [{apiGroup: "", resources: [secrets]}]}`: "never reads Secrets",
 		`rbac: {extraReads: [{apiGroup: "", resources: ["*"]}]}`:     "extraReads",
 	} {

@@ -26,8 +26,10 @@ store:
   type: bundled
   # The volume of the bundled Redis or of the embedded file. It outlives `helm uninstall`.
   volume:
+    # false is for a trial: no volume is claimed, and silences and threads are lost with the pod.
+    enabled: true
     size: 1Gi
-    storageClass: ""         # the cluster's default
+    storageClass: ""         # the cluster's default; a new EKS cluster has none
     existingClaim: ""
   external:
     secret: ""               # existingSecret

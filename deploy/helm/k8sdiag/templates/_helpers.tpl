@@ -15,6 +15,24 @@
 {{ .Values.store.volume.existingClaim | default (printf "%s-data" (include "k8sdiag.name" .)) }}
 {{- end }}
 
+{{/* Not empty in a trial. An upgrade with --reuse-values from an older chart lacks the key, and keeps its volume. */}}
+{{- define "k8sdiag.trial" -}}
+{{ if and (ne .Values.store.type "external") (eq (toString .Values.store.volume.enabled) "false") }}true{{ end }}
+{{- end }}
+
+{{- define "k8sdiag.dataVolume" -}}
+- name: data
+  {{- if not (include "k8sdiag.trial" .) }}
+  persistentVolumeClaim:
+    claimName: {{ include "k8sdiag.claim" . }}
+  {{- else if .Values.store.volume.existingClaim }}
+  {{- fail "store.volume: existingClaim is set, but enabled is false. Set only one of them." }}
+  {{- else }}
+  emptyDir:
+    sizeLimit: {{ .Values.store.volume.size }}
+  {{- end }}
+{{- end }}
+
 {{- define "k8sdiag.labels" -}}
 app.kubernetes.io/name: k8sdiag
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -115,9 +115,7 @@ spec:
           configMap:
             name: {{ $name }}
         {{- if $embedded }}
-        - name: data
-          persistentVolumeClaim:
-            claimName: {{ include "k8sdiag.claim" . }}
+        {{- include "k8sdiag.dataVolume" . | nindent 8 }}
         {{- end }}
         {{- if .Values.audit.enabled }}
         - name: audit

@@ -1,6 +1,6 @@
 {{- $name := printf "%s-redis" (include "k8sdiag.name" .) }}
 {{- $store := .Values.store }}
-{{- if and (ne $store.type "external") (not $store.volume.existingClaim) -}}
+{{- if and (ne $store.type "external") (not $store.volume.existingClaim) (not (include "k8sdiag.trial" .)) -}}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -80,9 +80,7 @@ spec:
             - name: data
               mountPath: /data
       volumes:
-        - name: data
-          persistentVolumeClaim:
-            claimName: {{ include "k8sdiag.claim" . }}
+        {{- include "k8sdiag.dataVolume" . | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service
