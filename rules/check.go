@@ -24,8 +24,9 @@ var validID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
 
 // checker validates and compiles one rule that was just decoded from a file.
 type checker struct {
-	file *yamlfile.File
-	rule *Rule
+	file   *yamlfile.File
+	rule   *Rule
+	budget *loadBudget
 }
 
 func (c checker) override(original *Rule) {
@@ -96,15 +97,15 @@ func (c checker) check() {
 		c.checkTiming()
 	}
 	var flaws []flaw
-	r.when, flaws = compileCondition(r.When, r.Signal)
+	r.when, flaws = c.budget.compileCondition(r.When, r.Signal)
 	c.report(&r.When, flaws)
-	r.longerWhen, flaws = compileCondition(r.LongerWhen, r.Signal)
+	r.longerWhen, flaws = c.budget.compileCondition(r.LongerWhen, r.Signal)
 	c.report(&r.LongerWhen, flaws)
-	r.shorterWhen, flaws = compileCondition(r.ShorterWhen, r.Signal)
+	r.shorterWhen, flaws = c.budget.compileCondition(r.ShorterWhen, r.Signal)
 	c.report(&r.ShorterWhen, flaws)
-	r.criticalWhen, flaws = compileCondition(r.CriticalWhen, r.Signal)
+	r.criticalWhen, flaws = c.budget.compileCondition(r.CriticalWhen, r.Signal)
 	c.report(&r.CriticalWhen, flaws)
-	r.message, flaws = compileTemplate(r.Message, r.Signal)
+	r.message, flaws = c.budget.compileTemplate(r.Message, r.Signal)
 	c.report(&r.Message, flaws)
 }
 

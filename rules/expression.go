@@ -31,29 +31,42 @@ type flaw struct {
 	message string
 }
 
-func compileCondition(source, kind string) (*vm.Program, []flaw) {
+func (b *loadBudget) compileCondition(source, kind string) (*vm.Program, []flaw) {
 	if source == "" {
 		return nil, nil
 	}
-	return compile(source, kind, expr.AsBool(), expr.WarnOnAny())
+	return b.compile(source, kind, expr.AsBool(), expr.WarnOnAny())
 }
 
-func compile(source, kind string, options ...expr.Option) (*vm.Program, []flaw) {
+func (b *loadBudget) compile(source, kind string, options ...expr.Option) (*vm.Program, []flaw) {
+	if b.exhausted() {
+		return nil, nil // the load has failed already
+	}
 	if len(source) > maxExpressionBytes {
 		return nil, []flaw{{0, fmt.Sprintf("the expression is longer than %d KiB", maxExpressionBytes>>10)}}
+	}
+	if flaws := b.spend(len(source)); flaws != nil {
+		return nil, flaws
 	}
 	source = straighten(source)
 	tree, err := parser.Parse(source)
 	if err != nil {
 		return nil, []flaw{explain(err, source)}
 	}
+	if flaws := b.admit(tree.Node); flaws != nil {
+		return nil, flaws
+	}
 	l := linter{kind: kind, fields: fieldNames(kind), depth: map[ast.Node]int{}}
 	l.check(tree.Node)
 	if len(l.flaws) > 0 {
 		return nil, l.flaws
 	}
-	program, err := expr.Compile(source, append([]expr.Option{
-		expr.Env(environment(Signal{Kind: kind})),
+	blank, build := environment(Signal{Kind: kind}), expr.Compile
+	if mayBeSlow(tree.Node) {
+		build = compileMetered
+	}
+	program, err := build(source, append([]expr.Option{
+		expr.Env(blank),
 		expr.DisableBuiltin("duration"),
 		expr.Function("duration", func(args ...any) (any, error) {
 			text, _ := args[0].(string)
@@ -63,7 +76,12 @@ func compile(source, kind string, options ...expr.Option) (*vm.Program, []flaw) 
 	if err != nil {
 		return nil, []flaw{explain(err, source)}
 	}
-	return program, nil
+	// What is too slow for a signal with no facts would be so for most.
+	var machine vm.VM
+	if _, err := machine.Run(program, blank); errors.Is(err, errTooMuchWork) {
+		return nil, append(b.spend(maxSteps), flaw{0, errTooMuchWork.Error()})
+	}
+	return program, b.spend(stepsOf(&machine))
 }
 
 var quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`" + `|[“„][^“”"]*[”“]|‘[^‘’']*’`)

@@ -50,6 +50,7 @@ type loader struct {
 	base    Set
 	added   []*Rule
 	origins map[string]string
+	budget  loadBudget
 }
 
 func load(base *Set, files []File) (*Set, error) {
@@ -110,7 +111,7 @@ func (l *loader) readRule(f *yamlfile.File, node *yaml.Node, position int) {
 	}
 	f.Decode(node, path, r)
 	r.Origin = fmt.Sprintf("%s:%d", f.Name, node.Line)
-	c := checker{f, r}
+	c := checker{f, r, &l.budget}
 	if overridden >= 0 {
 		c.override(l.base.rules[overridden])
 		l.base.rules[overridden] = r

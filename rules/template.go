@@ -24,7 +24,7 @@ type templatePart struct {
 	value *vm.Program
 }
 
-func compileTemplate(source, kind string) (t template, flaws []flaw) {
+func (b *loadBudget) compileTemplate(source, kind string) (t template, flaws []flaw) {
 	if utf8.RuneCountInString(source) > maxMessageLength {
 		return nil, []flaw{{0, fmt.Sprintf("the message is longer than %d characters", maxMessageLength)}}
 	}
@@ -40,7 +40,7 @@ func compileTemplate(source, kind string) (t template, flaws []flaw) {
 		if expression, rest, found = strings.Cut(after, "}}"); !found {
 			return nil, append(flaws, flaw{start, "{{ is not closed by }}"})
 		}
-		program, inner := compile(expression, kind)
+		program, inner := b.compile(expression, kind)
 		for _, f := range inner {
 			flaws = append(flaws, flaw{start + f.offset, f.message})
 		}

@@ -19,6 +19,9 @@ import (
 // maxEvaluations bounds a test's seconds times its signals: a day of 100 signals.
 const maxEvaluations = 10_000_000
 
+// maxFileEvaluations bounds the same for all tests of a file, which an alias repeats in a few bytes.
+const maxFileEvaluations = 2 * maxEvaluations
+
 // Suite is a checked test file.
 type Suite struct {
 	file  *yamlfile.File
@@ -94,8 +97,13 @@ func Load(path, configPath string) (*Suite, error) {
 	if len(s.Tests) == 0 {
 		f.Errorf(s, "the file has no tests")
 	}
+	var total int64
 	for i := range s.Tests {
 		s.check(&s.Tests[i])
+		total += min(s.Tests[i].evaluations(), maxEvaluations)
+	}
+	if total > maxFileEvaluations {
+		f.Errorf(&s.Tests, "the tests are too long: their seconds times their signals may be %d at most in one file", maxFileEvaluations)
 	}
 	if err := errors.Join(rulesErr, f.Err()); err != nil {
 		return nil, err
@@ -132,7 +140,7 @@ func (s *Suite) check(t *test) {
 	if t.Name == "" || len(t.Signals) == 0 || len(t.Expect) == 0 {
 		f.Errorf(t, "a test needs a name, signals and expect")
 	}
-	if int64(t.end()/time.Second)*int64(len(t.Signals)) > maxEvaluations {
+	if t.evaluations() > maxEvaluations {
 		f.Errorf(t, "the test is too long: its seconds times its signals may be %d at most", maxEvaluations)
 	}
 	for i := range t.Signals {
@@ -214,6 +222,8 @@ func (s *Suite) checkID(id *string) {
 	}
 	s.file.Errorf(id, "no rule is called %.63q; the nearest is %s", *id, suggest.Nearest(*id, ids, 1)[0])
 }
+
+func (t *test) evaluations() int64 { return int64(t.end()/time.Second) * int64(len(t.Signals)) }
 
 func (t *test) end() (last time.Duration) {
 	for _, e := range t.Expect {

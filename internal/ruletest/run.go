@@ -39,12 +39,14 @@ func (s *Suite) Run(chosen func(name string) bool) []Result {
 func (s *Suite) run(t *test) []Failure {
 	var failures []Failure
 	tl := newTimeline(s.rules)
+	due := map[time.Duration][]*expectation{}
+	for i := range t.Expect {
+		due[t.Expect[i].At] = append(due[t.Expect[i].At], &t.Expect[i])
+	}
 	for now, end := time.Duration(0), t.end(); now <= end; now += time.Second {
 		tl.step(now, t.Signals)
-		for i := range t.Expect {
-			if t.Expect[i].At == now {
-				failures = append(failures, s.compare(&t.Expect[i], tl)...)
-			}
+		for _, e := range due[now] {
+			failures = append(failures, s.compare(e, tl)...)
 		}
 	}
 	if !sameIDs(t.Failing, slices.Collect(maps.Keys(tl.errors))) {

@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/logged"
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
@@ -191,8 +190,8 @@ func grows(d report.ChangedField) bool {
 	if d.Field != "resources" {
 		return d.Field == "containers" && d.How == report.Added
 	}
-	from, err1 := resource.ParseQuantity(d.From)
-	to, err2 := resource.ParseQuantity(d.To)
+	from, err1 := model.ParseQuantity(d.From)
+	to, err2 := model.ParseQuantity(d.To)
 	return err1 != nil || err2 != nil || to.Cmp(from) > 0
 }
 

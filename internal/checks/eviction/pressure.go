@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 )
@@ -61,7 +62,7 @@ func (c *departureCase) storageLimit(message string) report.Explanation {
 	if emptyDir != nil {
 		e.Detail = detailEmptyDirLimit
 		e.Advise(fmt.Sprintf("Raise the sizeLimit of volume %s, or have the program write less there.", emptyDir[1]))
-	} else if q, err := resource.ParseQuantity(limit); err == nil && container != "" {
+	} else if q, err := model.ParseQuantity(limit); err == nil && container != "" {
 		more := patch.RoundBytes(2 * q.Value())
 		e.Fixes = append(e.Fixes, patch.Resize(c.s, c.Pod, container, corev1.ResourceEphemeralStorage, resource.Quantity{}, more,
 			fmt.Sprintf("Raise the limit of container %s (%s is a guess: the kubelet does not say how much was used), or move the data to a persistent volume.", container, &more), c.o))
@@ -77,8 +78,8 @@ type containerUsage struct {
 
 func usagesIn(message string) (usages []containerUsage) {
 	for _, m := range kubeletUsage.FindAllStringSubmatch(message, -1) {
-		used, err1 := resource.ParseQuantity(m[2])
-		request, err2 := resource.ParseQuantity(m[3])
+		used, err1 := model.ParseQuantity(m[2])
+		request, err2 := model.ParseQuantity(m[3])
 		if cmp.Or(err1, err2) == nil {
 			usages = append(usages, containerUsage{m[1], used, request})
 		}
@@ -164,7 +165,7 @@ func (c *departureCase) noteFellowVictims(e *report.Explanation) {
 
 // readableAmount turns a kubelet's "47210644Ki" into "45.0Gi".
 func readableAmount(text string) string {
-	q, err := resource.ParseQuantity(text)
+	q, err := model.ParseQuantity(text)
 	switch n := q.Value(); {
 	case err != nil || len(text) <= len("1000Mi"):
 		return text

@@ -11,6 +11,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -66,7 +67,7 @@ func quotaAmounts(text string) corev1.ResourceList {
 	amounts := corev1.ResourceList{}
 	for item := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(item, "=")
-		if q, err := resource.ParseQuantity(value); err == nil {
+		if q, err := model.ParseQuantity(value); err == nil {
 			amounts[corev1.ResourceName(name)] = q
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"k8sdiag/internal/cluster/rawjson"
+	"k8sdiag/internal/text/yamlalias"
 )
 
 // startsAsYAML matches what gcloud logging read prints by default.
@@ -21,6 +22,7 @@ var startsAsYAML = regexp.MustCompile(`^\s*(#.*\s+)*(---\s*\n|insertId: )`)
 // yamlDocuments reads one document at a time.
 func (r *reader) yamlDocuments(ctx context.Context, text *bufio.Reader) error {
 	var document []byte
+	aliases := yamlalias.Budget{Limit: yamlalias.MaxData}
 	for number, first := 1, 1; ctx.Err() == nil && !r.hopeless(); number++ {
 		line, tooLong, err := readLine(text)
 		ends := strings.TrimRight(line, " \r\n") == "---"
@@ -34,6 +36,9 @@ func (r *reader) yamlDocuments(ctx context.Context, text *bufio.Reader) error {
 			return err
 		case !ends && err == nil:
 			continue
+		}
+		if err := aliases.SpendText(document); err != nil {
+			return err
 		}
 		if entry, cause := yaml.YAMLToJSON(document); cause != nil {
 			r.note("line", first, errors.New("it starts a document that is cut off or is not YAML"))

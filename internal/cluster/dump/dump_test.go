@@ -3,6 +3,7 @@ package dump
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -64,11 +65,28 @@ func TestErrorsNameThePlaceAndNeverAValue(t *testing.T) {
 		{`{"kind":"Node","metadata":{"name":"a"}} {"kind" hunter2}`, "item 2, byte 48: bad JSON"},
 		{`{"kind":"Node","metadata":{"name":"a"}} 7`, "this is not a Kubernetes object"},
 		{`{"kind":"Pod","a":"` + huge + `"}`, "item 1: one object is larger than the limit"},
+		{"kind: Pod\nspec: {overhead: {cpu: '1e-100000000'}}\n", `the value of "spec.overhead.cpu" is not a valid resource.Quantity`},
+		{`{"kind":"Node","status":{"capacity":{"cpu":1e100000000}}}`, `"status.capacity.cpu" is not a valid`},
+		{"kind: Pod\na: &a " + huge[:1<<20] + "\nb: [" + strings.Repeat("*a,", 5000) + "]\n", "line 1: its aliases and merge keys expand"},
+		{"- &a {kind: Secret, a: " + huge[:1<<20] + "}\n- [" + strings.Repeat("*a,", 5000) + "]\n", "line 2: its aliases and merge keys expand"},
 		{"kind: Pod\na: " + huge, "line 2: one object is larger than the limit"},
 	} {
 		if _, err := read(c[0]); err == nil || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.80q: got %v, want %q", c[0], err, c[1])
 		}
+	}
+}
+
+func TestManyEntriesMayEachHaveAnchors(t *testing.T) {
+	const pods = 2000
+	var text strings.Builder
+	text.WriteString("items:\n  - &p0 {kind: Pod, metadata: &m0 {name: p0, namespace: shop}, spec: &spec {containers: [{name: main}]}}\n")
+	for i := 1; i < pods; i++ {
+		fmt.Fprintf(&text, "  - kind: Pod\n    metadata: &m%d\n      <<: *m0\n      name: p%[1]d\n      annotations: {note: %s}\n    spec: *spec\n", i, strings.Repeat("x", 600))
+	}
+	got, err := read(text.String() + "  - {kind: Service, metadata: *m1999}\nkind: List\n")
+	if err != nil || len(got) != pods+1 || !slices.Contains(got, "Pod shop/p7 listed") || !slices.Contains(got, "Service shop/p1999 listed") {
+		t.Errorf("got %d objects, %v: %.300s", len(got), err, strings.Join(got, ", "))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/text/yamlalias"
 )
 
 // rawItem is the text of one object in a dump.
@@ -18,9 +19,9 @@ type rawItem struct {
 	text []byte
 	// line is where a YAML item starts, and 0 for JSON, whose items go by number.
 	line, number int
-	// entry tells YAML that starts with a dash. anchors holds the earlier entries that it may refer to.
+	// entry tells YAML that starts with a dash. aliased is read in place of the text, if that has aliases.
 	entry   bool
-	anchors []byte
+	aliased *yamlalias.Entry
 	// listed tells an item of a list, and list is that list's type.
 	listed bool
 	list   metav1.TypeMeta

@@ -11,28 +11,24 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/text/yamlalias"
 )
-
-// maxAnchorBytes bounds the entries kept for later ones to refer to. kubectl writes no anchors; scripts do.
-const maxAnchorBytes = 1 << 20
 
 var (
 	yamlTopKey    = regexp.MustCompile(`^["']?([A-Za-z]+)["']?:(?:\s+(.*))?$`)
-	yamlAnchor    = regexp.MustCompile(`[:-] &\w`)
 	yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): `)
 )
 
 // yamlSplitter cuts YAML into documents, and a list's items into entries, by
 // indentation alone: no YAML library parses less than a document at a time.
 type yamlSplitter struct {
-	queue *decodeQueue
-	line  int
+	queue   *decodeQueue
+	line    int
+	aliases *yamlalias.Budget
 
 	// The document under way, without its items.
 	document rawItem
@@ -45,11 +41,13 @@ type yamlSplitter struct {
 	dashAt       int
 	entry        rawItem
 	entryHasKind bool
-	anchors      []byte
+	// entries keeps the anchors of earlier entries. kubectl writes none; scripts do.
+	entries yamlalias.Sequence
 }
 
 func splitYAML(text io.Reader, queue *decodeQueue) error {
-	s := &yamlSplitter{queue: queue}
+	aliases := &yamlalias.Budget{Limit: yamlalias.MaxData}
+	s := &yamlSplitter{queue: queue, aliases: aliases, entries: yamlalias.Sequence{Budget: aliases}}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, bufferSize), model.MaxObjectBytes)
 	for lines.Scan() {
@@ -146,7 +144,7 @@ func (s *yamlSplitter) takeInItems(line []byte, indent int, blank bool) (bool, e
 		if err := s.endEntry(); err != nil {
 			return false, err
 		}
-		s.dashAt, s.entry = indent, rawItem{line: s.line, entry: true, anchors: s.anchors}
+		s.dashAt, s.entry = indent, rawItem{line: s.line, entry: true}
 		s.entryHasKind = bytes.HasPrefix(bytes.TrimLeft(content, "- "), []byte("kind:"))
 	case s.dashAt < 0 || indent == 0 && content[0] != '\t':
 		s.inItems = false
@@ -163,8 +161,9 @@ func (s *yamlSplitter) endEntry() error {
 	if s.entry = (rawItem{}); entry.text == nil {
 		return nil
 	}
-	if bytes.Contains(entry.text, []byte(" &")) && len(s.anchors) < maxAnchorBytes && yamlAnchor.Match(entry.text) {
-		s.anchors = append(s.anchors, entry.text...)
+	var err error
+	if entry.aliased, err = s.entries.Next(entry.text, s.dashAt); err != nil {
+		return fmt.Errorf("%s: %w", entry.place(), err)
 	}
 	return s.queue.addToList(entry, s.own, s.entryHasKind)
 }
@@ -178,25 +177,26 @@ func (s *yamlSplitter) endDocument() error {
 		err = s.queue.endList(s.own)
 	}
 	if err == nil && s.document.text != nil {
+		if err = s.aliases.SpendText(s.document.text); err != nil {
+			return fmt.Errorf("%s: %w", s.document.place(), err)
+		}
 		err = s.queue.add(s.document)
 	}
-	*s = yamlSplitter{queue: s.queue, line: s.line}
+	*s = yamlSplitter{queue: s.queue, line: s.line, aliases: s.aliases, entries: yamlalias.Sequence{Budget: s.aliases}}
 	return err
 }
 
 func (item rawItem) yamlToJSON() ([]byte, error) {
-	text, err := yaml.YAMLToJSON(item.text)
-	if err != nil && item.anchors != nil && strings.Contains(err.Error(), "unknown anchor") {
-		if text, err := yaml.YAMLToJSON(slices.Concat(item.anchors, item.text)); err == nil {
-			var entries []jsontext.Value
-			if err := json.Unmarshal(text, &entries); err == nil && len(entries) > 0 {
-				return entries[len(entries)-1], nil
-			}
-		}
+	text, err := item.text, error(nil)
+	if item.aliased != nil {
+		text, err = item.aliased.YAML()
+	}
+	if err == nil {
+		text, err = yaml.YAMLToJSON(text)
 	}
 	if err != nil {
 		line, cause := item.line, strings.TrimPrefix(err.Error(), "yaml: ")
-		if at := yamlErrorLine.FindStringSubmatch(err.Error()); at != nil {
+		if at := yamlErrorLine.FindStringSubmatch(err.Error()); at != nil && item.aliased == nil {
 			within, _ := strconv.Atoi(at[1])
 			line, cause = line+within-1, strings.TrimPrefix(err.Error(), at[0])
 		}
@@ -204,7 +204,7 @@ func (item rawItem) yamlToJSON() ([]byte, error) {
 		cause, _, _ = strings.Cut(cause, ": ")
 		return nil, fmt.Errorf("line %d: bad YAML: %s", line, cause)
 	}
-	if item.entry && len(text) > 2 {
+	if item.entry && item.aliased == nil && len(text) > 2 {
 		text = text[1 : len(text)-1] // a sequence of one
 	}
 	return text, nil

@@ -25,8 +25,8 @@ const MaxObjectBytes = 16 << 20
 // ErrObjectTooLarge refuses an object of more than MaxObjectBytes.
 var ErrObjectTooLarge = fmt.Errorf("one object is larger than the limit of %d MiB", MaxObjectBytes>>20)
 
-// LenientJSON accepts what kubectl accepts.
-var LenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// LenientJSON accepts what kubectl accepts, except quantities that ParseQuantity refuses.
+var LenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.UnmarshalFunc(unmarshalQuantity)))
 
 // Typed returns obj in the Go type that the model reads, or a nil kind if the model has no place for it.
 func Typed(obj runtime.Object) (*APIKind, APIObject) {
@@ -152,5 +152,5 @@ func BadField(kind string, err error) error {
 	}
 	field := strings.ReplaceAll(strings.TrimPrefix(string(semantic.JSONPointer), "/"), "/", ".")
 	field = strings.NewReplacer("~1", "/", "~0", "~").Replace(field)
-	return fmt.Errorf("%s: the value of %q is not a valid %v", kind, field, semantic.GoType)
+	return fmt.Errorf("%s: the value of %q is not a valid %s", kind, field, strings.TrimPrefix(fmt.Sprint(semantic.GoType), "*"))
 }

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 
 	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/text/textfile"
+	"k8sdiag/internal/text/yamlalias"
 )
 
 // maxObservedDump is small, because any kind may be asked about and so the dump is decoded whole.
@@ -47,15 +49,15 @@ func FromDump(r io.Reader, o Options) (Observation, bool, error) {
 		}
 		return nil
 	}
-	limited := &io.LimitedReader{R: textfile.NewReader(r), N: maxObservedDump}
-	for decoder := yaml.NewYAMLOrJSONDecoder(limited, 4096); ; {
+	text, err := readDump(r)
+	if err != nil {
+		return Observation{}, false, err
+	}
+	for decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096); ; {
 		var raw runtime.RawExtension
 		var document unstructured.Unstructured
 		if err = decoder.Decode(&raw); err == nil && len(raw.Raw) > 0 {
 			err = json.Unmarshal(raw.Raw, &document.Object)
-		}
-		if limited.N == 0 {
-			return Observation{}, false, fmt.Errorf("it is over the limit of %d MiB: save the one object", maxObservedDump>>20)
 		}
 		if err != nil {
 			break
@@ -80,4 +82,15 @@ func FromDump(r io.Reader, o Options) (Observation, bool, error) {
 	ob := observer{objects: map[model.Ref]*observed{}, result: observationOf(o.Cluster, found[0])}
 	ob.saw("list", found[0], RelationSelf)
 	return ob.finish(time.Time{}, 0), true, nil
+}
+
+func readDump(r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxObservedDump))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) == maxObservedDump {
+		return nil, fmt.Errorf("it is over the limit of %d MiB: save the one object", maxObservedDump>>20)
+	}
+	return text, (&yamlalias.Budget{Limit: yamlalias.MaxData}).SpendText(text)
 }

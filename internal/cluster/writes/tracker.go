@@ -2,12 +2,12 @@ package writes
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -171,7 +171,7 @@ func (t *Tracker) Describe(a *Activity, c *model.Compactor) {
 		a.Managers = append(a.Managers, m)
 	}
 	var node corev1.Node
-	if c != nil && t.Ref.Kind == model.KindNode && t.Form.JSON != "" && json.Unmarshal([]byte(t.Form.JSON), &node) == nil {
+	if c != nil && t.Ref.Kind == model.KindNode && t.Form.JSON != "" && json.Unmarshal([]byte(t.Form.JSON), &node, model.LenientJSON) == nil {
 		node.Name, node.CreationTimestamp.Time = t.Ref.Name, t.created
 		a.Node = c.Node(&node)
 		a.Version = model.ParseVersion(a.Node.KubeletVersion)

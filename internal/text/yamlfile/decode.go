@@ -12,7 +12,7 @@ import (
 	"k8sdiag/internal/text/suggest"
 )
 
-// maxSteps bounds what aliases can expand to. yaml.v3's own limit does not apply to a tree of nodes.
+// maxSteps bounds the values of a file, and the keys that are merged.
 const maxSteps = 1_000_000
 
 // Hook makes f decode every value of type T with parse.
@@ -203,7 +203,7 @@ func keyHint(typed string, t reflect.Type) string {
 		}
 	}
 	switch meant, ok := suggest.Closest(typed[:min(len(typed), 100)], keys); {
-	case strings.ContainsAny(typed, "\u00a0\u3000"):
+	case hasOddSpace.MatchString(typed):
 		return "it holds a no-break or wide space; use plain spaces"
 	case len(below) > 0:
 		return "it belongs, indented, under " + strings.Join(below, " or ")

@@ -23,10 +23,14 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"k8sdiag/internal/text/textfile"
+	"k8sdiag/internal/text/yamlalias"
 )
 
 // MaxBytes is the largest file that is read. A ConfigMap holds 1 MiB.
 const MaxBytes = 4 << 20
+
+// maxAliasBytes is what aliases may add to a file.
+const maxAliasBytes = 2 * MaxBytes
 
 // File is one parsed file and the problems found in it so far.
 type File struct {
@@ -72,12 +76,16 @@ func Parse(name string, data []byte) (*File, error) {
 		Name: name, lines: lineBreak.Split(string(text), -1),
 		places: map[any]place{}, hooks: map[reflect.Type]func(*yaml.Node, reflect.Value) error{},
 	}
+	aliases := yamlalias.Budget{Limit: maxAliasBytes, AllowCycles: true}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, f.syntaxError(err)
+		}
+		if err := aliases.Spend(&document); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		f.join(document.Content[0])
 	}
@@ -119,12 +127,41 @@ func Child(mapping *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
+// oddSpaces matches what looks like a space, or like nothing, and is none to YAML.
+const oddSpaces = `[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`
+
 var (
 	lineBreak   = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
 	errorLine   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	oddIndent   = regexp.MustCompile("^ *[\t\u00a0\u3000]")
+	oddIndent   = regexp.MustCompile(`^ *\t`)
+	oddSpace    = regexp.MustCompile(`^[ -]*([\w"']+: *)?` + oddSpaces)
+	fence       = regexp.MustCompile("^ *(```|~~~)")
+	startsBlock = regexp.MustCompile(`[:-] +[|>][-+\d]* *(#.*)?$`)
+	hasOddSpace = regexp.MustCompile(oddSpaces)
 	needsQuotes = regexp.MustCompile(`^[ -]*\w+: +([*@%!` + "`" + `]|\{\{|"[^"]*" *[^\s#"]|[^"'{\[].*: )`)
 )
+
+// pasteError finds what copying from a chat or a web page adds. It is asked only
+// about a file that is refused anyway, because a quoted value may hold the same.
+func (f *File) pasteError() error {
+	blockIndent := -1 // of the line that began a block of text with | or >
+	for i, text := range f.lines {
+		indent := len(text) - len(strings.TrimLeft(text, " "))
+		if blockIndent >= 0 && (indent > blockIndent || indent == len(text)) {
+			continue
+		}
+		if blockIndent = -1; startsBlock.MatchString(text) {
+			blockIndent = indent
+		}
+		switch {
+		case fence.MatchString(text):
+			return fmt.Errorf("%s:%d: this line is a Markdown code fence; keep only what stands between the fences", f.Name, i+1)
+		case oddSpace.MatchString(text):
+			return fmt.Errorf("%s:%d: this line has a no-break or wide space, which YAML reads as text; use plain spaces", f.Name, i+1)
+		}
+	}
+	return nil
+}
 
 // syntaxError adds the likely cause, since the parser's own words seldom name it.
 func (f *File) syntaxError(err error) error {
@@ -135,6 +172,9 @@ func (f *File) syntaxError(err error) error {
 	cause := strings.TrimPrefix(err.Error(), m[0])
 	if strings.Contains(cause, "UTF-8") || strings.Contains(cause, "control characters") {
 		return fmt.Errorf("%s: %s; save the file as UTF-8 text", f.Name, cause)
+	}
+	if err := f.pasteError(); err != nil {
+		return err
 	}
 	line, _ := strconv.Atoi(m[1])
 	// The parser names the line where the enclosing block starts, or none.

@@ -104,6 +104,9 @@ func (f *File) Err() error {
 		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.column, b.column))
 	})
 	var errs []error
+	if len(f.problems) > 0 {
+		errs = append(errs, f.pasteError())
+	}
 	for _, p := range f.problems[:min(len(f.problems), maxShown)] {
 		where := f.Name
 		if p.line > 0 {

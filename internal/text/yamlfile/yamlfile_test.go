@@ -84,6 +84,24 @@ func TestProblemsNameTheirPlaceAndCause(t *testing.T) {
 	}
 }
 
+func TestWhatAPasteAddsIsNamed(t *testing.T) {
+	const fenced, spaced = ": this line is a Markdown code fence", ": this line has a no-break or wide space"
+	for text, want := range map[string]string{
+		"```yaml\nname: a\n```\n":               "f:1" + fenced,
+		"Try this:\n\n~~~\nname: a\n~~~\n":      "f:3" + fenced,
+		"name: a\n```\n":                        "f:2" + fenced,
+		"name:\u00a0a\n":                        "f:1" + spaced,
+		"count: 1\nname:\u00a0a\non: true\n":    "f:2" + spaced,
+		"inner:\n\u00a0\u00a0depth: 1\n":        "f:2" + spaced,
+		"tags:\n-\u202fa\n- b\n":                "f:2" + spaced,
+		"name: |\n  ```\n  \u00a0a\ncount: x\n": "f:4:8: count:",
+	} {
+		if _, err := decode(text, nil); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%q gives\n%v\nwant\n%s", text, err, want)
+		}
+	}
+}
+
 func TestLaterChecksFindTheirPlace(t *testing.T) {
 	s, err := decode("count: x\ntags: [WARN, wran, loud]\nname: >\n  one\n    two\nwait: soon", func(f *File, s *sample) {
 		f.Errorf(&s.Count, "a second complaint")
@@ -135,7 +153,7 @@ func TestLimits(t *testing.T) {
 	_, expanded := decode(aliases, nil)
 	for want, err := range map[string]error{
 		"huge: the file is larger than 4 MiB": readErr, "f: the file is larger than 4 MiB": parseErr,
-		"f: and 2 more problems": tooMany, "aliases expand to, more than 1000000 values": expanded,
+		"f: and 2 more problems": tooMany, "f: its aliases and merge keys expand to more than the limit of 8 MiB": expanded,
 	} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %.300v, want %q", err, want)
