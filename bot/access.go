@@ -58,16 +58,7 @@ func (b *Bot) channelName(ctx context.Context, from origin) (string, error) {
 	if from.ChannelName != "" && from.ChannelName != "privategroup" {
 		return bareName(from.ChannelName), nil
 	}
-	return b.channelNames.get(from.Channel, func() (string, error) {
-		info, err := b.client.channel(ctx, from.Channel)
-		if err == nil && info.Name == "" {
-			err = refusal("it has no name")
-		}
-		if err != nil {
-			return "", err
-		}
-		return bareName(info.Name), nil
-	})
+	return b.client.channelName(ctx, from.Channel)
 }
 
 func (x *exchange) maySilence(ctx context.Context) error {

@@ -53,6 +53,13 @@ type SilenceSetter interface {
 	SetSilence(ctx context.Context, by Caller, m silences.Matchers, length time.Duration, reason string) (s silences.Silence, created bool, err error)
 }
 
+// IncidentViewer is a Backend that can show an incident to a confined channel. Without it, such a channel gets
+// the incidents that were posted there as they are, and the others as Incidents lists them.
+type IncidentViewer interface {
+	// IncidentFor is like Incident, but names nothing that the caller may not see. It returns ErrGone if that is the incident itself.
+	IncidentFor(ctx context.Context, by Caller, id string) (Alert, error)
+}
+
 // Caller is who asks, and from where.
 type Caller struct {
 	// User is a Slack user ID.

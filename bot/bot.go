@@ -25,10 +25,9 @@ type Bot struct {
 	// Work is split into lanes so that a flood of questions cannot hold up a silence.
 	changes, questions, watches, busyReplies *lane
 
-	events       recentEvents
-	groups       expiring[[]string]
-	channelNames expiring[string]
-	sharing      expiring[sharing]
+	events  recentEvents
+	groups  expiring[[]string]
+	sharing expiring[sharing]
 
 	// work outlives the request that brought it, and ends with Run.
 	work     context.Context

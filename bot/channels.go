@@ -3,9 +3,10 @@ package bot
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"strings"
 	"time"
+
+	"k8sdiag/internal/access"
 
 	"github.com/slack-go/slack"
 )
@@ -22,7 +23,7 @@ const (
 	addressPatience = 2 * time.Minute
 )
 
-var channelIDForm = regexp.MustCompile(`^[CGD][A-Z0-9_]+$`)
+var channelIDForm = access.IDForm
 
 type channelSearch struct{ kind, name string }
 
@@ -54,6 +55,30 @@ func (c *Client) KnownChannelID(channel string) string {
 	c.workspace.mu.Lock()
 	defer c.workspace.mu.Unlock()
 	return c.workspace.channelIDs[bareName(channel)]
+}
+
+// ChannelHasName reports whether the channel with an ID has a name. It needs to see only one of the two.
+func (c *Client) ChannelHasName(ctx context.Context, id, name string) (bool, error) {
+	// One channel's name is quick to get, and a list of all is not.
+	has, err := c.channelName(ctx, id)
+	if err == nil || !refused(failureOf(err)) {
+		return has == bareName(name), err
+	}
+	named, err := c.ChannelID(ctx, name)
+	return named == id, err
+}
+
+func (c *Client) channelName(ctx context.Context, id string) (string, error) {
+	return c.channelNames.get(id, func() (string, error) {
+		info, err := c.channel(ctx, id)
+		if err == nil && info.Name == "" {
+			err = refusal("it has no name")
+		}
+		if err != nil {
+			return "", err
+		}
+		return bareName(info.Name), nil
+	})
 }
 
 // address says how to name a channel in a post. Slack takes a private one only by ID. It takes a public one by name too,

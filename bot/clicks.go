@@ -63,16 +63,21 @@ const errNoIncident = refusal("I know no such incident: it ended long ago, or ca
 
 // incident returns an incident, if it may be seen from where the request came.
 func (x *exchange) incident(ctx context.Context, id string) (Alert, error) {
-	a, err := x.backend.Incident(ctx, id)
+	find := x.backend.Incident
+	viewer, confines := x.backend.(IncidentViewer)
+	if confines {
+		find = func(ctx context.Context, id string) (Alert, error) { return viewer.IncidentFor(ctx, x.caller, id) }
+	}
+	a, err := find(ctx, id)
 	if errors.Is(err, ErrGone) && id != strings.ToLower(id) {
-		a, err = x.backend.Incident(ctx, strings.ToLower(id))
+		a, err = find(ctx, strings.ToLower(id))
 	}
 	switch {
 	case errors.Is(err, ErrGone):
 		return Alert{}, errNoIncident
 	case err != nil:
 		return Alert{}, err
-	case x.caller.Namespaces == nil || x.Channel != "" && a.Message.Channel == x.Channel:
+	case confines || x.caller.Namespaces == nil || x.Channel != "" && a.Message.Channel == x.Channel:
 		return a, nil
 	}
 	// Its cause was worded for another channel, and may name other namespaces. The backend has one for this caller.

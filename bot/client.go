@@ -52,6 +52,8 @@ type Client struct {
 	pace      *pacer
 	workspace workspace
 	setbacks  *setbacks
+	// channelNames goes by ID.
+	channelNames expiring[string]
 	// echoesThreads is set once a reply has come back with its thread_ts.
 	echoesThreads atomic.Bool
 }

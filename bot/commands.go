@@ -26,12 +26,12 @@ func (x *exchange) command(ctx context.Context, c command.Command) (answer, erro
 	case command.Silence:
 		return x.silenceCommand(ctx, c, subject)
 	case command.Unsilence:
-		if len(c.IDs) == 0 && subject != nil && subject.SilencedBy != nil {
+		if len(c.IDs) == 0 && subject != nil && subject.SilencedBy != nil && subject.SilencedBy.ID != "" {
 			c.IDs = []string{subject.SilencedBy.ID}
 		}
 		return x.each(ctx, c, "Name the silence; silences lists them.", x.unsilence)
 	case command.Unwhitelist:
-		if len(c.IDs) == 0 && subject != nil && subject.WhitelistedBy != nil {
+		if len(c.IDs) == 0 && subject != nil && subject.WhitelistedBy != nil && subject.WhitelistedBy.ID != "" {
 			c.IDs = []string{subject.WhitelistedBy.ID}
 		}
 		return x.each(ctx, c, "Name the entry; whitelist lists them.", x.unwhitelist)
@@ -81,7 +81,10 @@ func (x *exchange) threadIncident(ctx context.Context) (*Alert, error) {
 		return nil, nil
 	}
 	a, err := x.backend.IncidentAt(ctx, MessageRef{Channel: x.Channel, TS: x.Thread})
-	if errors.Is(err, ErrGone) {
+	if err == nil && x.caller.Namespaces != nil {
+		a, err = x.incident(ctx, a.ID)
+	}
+	if errors.Is(err, ErrGone) || errors.Is(err, errNoIncident) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -114,7 +114,7 @@ func (x *exchange) silenceForm(ctx context.Context, id, chosen, typed string) (s
 	if err != nil {
 		return slack.ModalViewRequest{}, err
 	}
-	if s := a.SilencedBy; chosen == "" && s != nil && s.Author == x.User {
+	if s := a.SilencedBy; chosen == "" && s != nil && s.ID != "" && s.Author == x.User {
 		// The form starts at the user's own silence, so that saving it changes that one.
 		chosen, typed = scopeCustom, words.Clip(s.Matchers.String(), maxText)
 		if i := slices.IndexFunc(scopes, func(offered scope) bool { return offered.matchers.Equal(s.Matchers) }); i >= 0 {

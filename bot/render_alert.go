@@ -8,6 +8,7 @@ import (
 
 	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
+	"k8sdiag/silences"
 )
 
 func resolved(a Alert) bool { return !a.Resolved.IsZero() }
@@ -107,14 +108,23 @@ func alertHandling(a Alert) []slack.Block {
 	if s := a.SilencedBy; s != nil {
 		blocks = append(blocks, smallPrint(
 			markupf("🔕 Silenced by %s until %s", person(s.Author), moment(s.End)).object(),
-			plain(withReason(s.Matchers.String(), s.Reason), 700)))
+			plain(silenceText(*s), 700)))
 	}
 	if e := a.WhitelistedBy; e != nil {
-		blocks = append(blocks, smallPrint(
-			markupf("🔕 Whitelisted by %s", person(e.Author)).object(),
-			plain(withReason(e.String(), e.Reason), 700)))
+		text := withReason(e.String(), e.Reason)
+		if e.Kind == "" {
+			text = "The entry reaches beyond this channel."
+		}
+		blocks = append(blocks, smallPrint(markupf("🔕 Whitelisted by %s", person(e.Author)).object(), plain(text, 700)))
 	}
 	return blocks
+}
+
+func silenceText(s silences.Silence) string {
+	if len(s.Matchers) == 0 {
+		return "The silence reaches beyond this channel."
+	}
+	return withReason(s.Matchers.String(), s.Reason)
 }
 
 func withReason(what, reason string) string {
@@ -140,10 +150,10 @@ func alertButtons(a Alert) []slack.Block {
 		}
 		add(actionSilenceForm, "Silence…", a.ID)
 	}
-	if s := a.SilencedBy; s != nil && !s.IsWindow() {
+	if s := a.SilencedBy; s != nil && s.ID != "" && !s.IsWindow() {
 		add(actionUndoSilence, "Undo silence", s.ID)
 	}
-	if e := a.WhitelistedBy; e != nil && madeInSlack(*e) {
+	if e := a.WhitelistedBy; e != nil && e.ID != "" && madeInSlack(*e) {
 		add(actionUndoWhitelist, "Undo whitelist", e.ID)
 	} else if e == nil && a.Proposal != nil {
 		add(actionWhitelist, "Whitelist…", a.ID)

@@ -81,7 +81,11 @@ func (x *exchange) stillMuting(ctx context.Context, removed silences.Silence) []
 	matched, _ := x.matchingIncidents(ctx, removed.Matchers) // the removal stands without them
 	for _, a := range matched {
 		if other := a.SilencedBy; other != nil && other.ID != removed.ID {
-			return []part{partOf(0, append([]slack.Block{paragraph("Another silence still mutes " + headline(a, 300))}, silenceRow(*other)...)...)}
+			blocks := []slack.Block{paragraph("Another silence still mutes " + headline(a, 300))}
+			if other.ID == "" {
+				return []part{partOf(0, append(blocks, footnote(silenceText(*other)))...)}
+			}
+			return []part{partOf(0, append(blocks, silenceRow(*other)...)...)}
 		}
 	}
 	return nil

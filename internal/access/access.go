@@ -37,13 +37,14 @@ type Channel struct {
 	Namespaces []string `yaml:"namespaces"`
 }
 
-// Audience returns the patterns for the namespaces that a channel may learn about, or nil for all.
+// Audience is AudienceFunc for a channel that is written as in its entries. A Directory also matches names with IDs.
 func (p Policy) Audience(channel string) []string {
 	patterns, _ := p.AudienceFunc(func(listed string) bool { return SameChannel(listed, channel) })
 	return patterns
 }
 
-// AudienceFunc is Audience for the channel whose entries match. It also reports whether any entry applied.
+// AudienceFunc returns the patterns for the namespaces that a channel may learn about, or nil for all.
+// Match picks its entries. It also reports whether any entry applied.
 func (p Policy) AudienceFunc(match func(listed string) bool) (patterns []string, applied bool) {
 	if patterns = p.patterns(match); patterns == nil {
 		patterns = p.patterns(func(listed string) bool { return listed == OtherChannels })
@@ -64,7 +65,7 @@ func (p Policy) patterns(match func(listed string) bool) (patterns []string) {
 	return patterns
 }
 
-// SameChannel compares two names, or two IDs. It cannot match a name with an ID.
+// SameChannel compares two names, or two IDs. A Directory matches a name with an ID.
 func SameChannel(a, b string) bool {
 	return strings.EqualFold(strings.TrimPrefix(a, "#"), strings.TrimPrefix(b, "#"))
 }

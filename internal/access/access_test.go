@@ -53,3 +53,33 @@ func TestSees(t *testing.T) {
 		}
 	}
 }
+
+func TestForeign(t *testing.T) {
+	for _, c := range []struct {
+		label, value string
+		want         bool
+	}{
+		{"namespace", "Shop", false}, {"namespace", "bank", true}, {"namespace", "", false}, {"workload", "bank", false},
+		{"culprit", "Service/shop/db", false}, {"culprit", "Service/bank/db", true}, {"culprit", "Namespace/bank", true},
+		{"culprit", "Secret/bank", false}, {"culprit", "Queue/volcano/research", false}, {"culprit", "Finalizer/example.com/keep", false},
+		{"writer", "system:serviceaccount:bank:syncer", true}, {"writer", "system:serviceaccount:shop:syncer", false}, {"writer", "system:serviceaccount:", false},
+	} {
+		if got := access.Foreign([]string{"shop"}, c.label, c.value); got != c.want || access.Foreign(nil, c.label, c.value) {
+			t.Errorf("%s=%s is foreign: %t", c.label, c.value, got)
+		}
+	}
+}
+
+func TestCovers(t *testing.T) {
+	for _, c := range []struct {
+		patterns, other []string
+		want            bool
+	}{
+		{nil, nil, true}, {[]string{"shop"}, nil, false}, {[]string{}, []string{}, true}, {[]string{"shop*"}, []string{"shop-eu", "shop*"}, true},
+		{[]string{"shop"}, []string{"shop", "bank"}, false}, {[]string{"shop?"}, []string{"shop*"}, false},
+	} {
+		if got := access.Covers(c.patterns, c.other); got != c.want {
+			t.Errorf("Covers(%#v, %#v) = %t", c.patterns, c.other, got)
+		}
+	}
+}

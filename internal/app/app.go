@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"k8sdiag/bot"
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
@@ -53,6 +54,8 @@ type App struct {
 	sink    notify.Sink
 	// slack is nil without a token.
 	slack *bot.Bot
+	// channels is nil too then.
+	channels *access.Directory
 	// term is nil until this replica first leads.
 	term atomic.Pointer[term]
 	// elector is nil until Run is called.
@@ -85,6 +88,7 @@ func New(o Options) *App {
 			OnError: func(method, class string) { a.metrics.SlackErrors.WithLabelValues(method, class).Inc() },
 		})
 		a.sink, a.slack = client, bot.New(client, a.backend, a.access)
+		a.channels = access.NewDirectory(client.ChannelHasName, o.Log)
 	}
 	return a
 }
@@ -142,6 +146,9 @@ func (a *App) Reload(next *config.Config, err error) {
 	}
 	if keys := a.options.Config.NeedsRestart(next); len(keys) > 0 {
 		log.Warn("some changes take effect only after a restart", "keys", keys)
+	}
+	if r != nil {
+		a.learnChannels(context.Background(), next)
 	}
 	a.config.Store(next)
 	a.metrics.ConfigOK.Set(1)

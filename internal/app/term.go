@@ -13,12 +13,13 @@ import (
 	"k8sdiag/internal/alerting/engine"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/backend"
+	"k8sdiag/internal/config"
 	"k8sdiag/internal/notify"
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/internal/state/leader"
 )
 
-const lastSaveTimeout = 3 * time.Second
+const lastSaveTimeout, learnChannelsTimeout = 3 * time.Second, 3 * time.Second
 
 // term is one period of leadership: the incidents in memory, and the loops that act on them.
 type term struct {
@@ -83,19 +84,20 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 		book = old.book
 	}
 
+	a.learnChannels(ctx, d.Config())
 	r := &term{app: a, leading: leading, book: book}
 	r.dispatcher = delivery.New(delivery.Options{
-		Book: book, Archive: d.Archive, Config: d.Config, Metrics: a.metrics, Log: o.Log,
+		Book: book, Archive: d.Archive, Config: d.Config, Channels: a.channels, Metrics: a.metrics, Log: o.Log,
 		Now: o.Now, Started: a.started, Leading: leading,
 		Receivers: []delivery.Receiver{{
 			Name: incident.Chat, Sink: a.sink,
 			Foreign: func(ref bot.MessageRef) bool { return a.slack != nil && ref.Channel == terminal.ChannelID },
 		}},
 	})
-	r.digests = &digest.Scheduler{Sources: d.Sources(), Sink: a.sink, Store: o.Store, Config: d.Config, Now: o.Now, Leading: leading, Log: o.Log}
+	r.digests = &digest.Scheduler{Sources: d.Sources(), Sink: a.sink, Store: o.Store, Config: d.Config, Channels: a.channels, Now: o.Now, Leading: leading, Log: o.Log}
 	for _, c := range o.Clusters {
 		r.engines = append(r.engines, engine.New(engine.Options{
-			Cluster: c.Name, Context: c.Context, Cache: c.Cache, Book: book, Config: d.Config, Ledger: d.Ledger, WriteCounts: d.WriteCounts, Departures: d.Departures,
+			Cluster: c.Name, Context: c.Context, Cache: c.Cache, Book: book, Config: d.Config, Channels: a.channels, Ledger: d.Ledger, WriteCounts: d.WriteCounts, Departures: d.Departures,
 			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.dispatcher.Announce,
 		}))
 	}
@@ -113,6 +115,20 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 	return r, nil
 }
 
+// learnChannels matches a config's channel names with its IDs before alerts are routed by it. What takes longer is learned later.
+func (a *App) learnChannels(ctx context.Context, cfg *config.Config) {
+	if a.channels == nil {
+		return
+	}
+	survey := a.channels.Survey(cfg.Access)
+	for _, channel := range cfg.Fallbacks() {
+		survey(channel)
+	}
+	ctx, cancel := context.WithTimeout(ctx, learnChannelsTimeout)
+	defer cancel()
+	a.channels.Refresh(ctx)
+}
+
 func (r *term) start(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -125,6 +141,9 @@ func (r *term) start(ctx context.Context) {
 	}
 	running.Go(func() { r.dispatcher.Run(ctx) })
 	running.Go(func() { r.digests.Run(ctx) })
+	if channels := r.app.channels; channels != nil {
+		running.Go(func() { every(ctx, time.Second, func() { channels.Refresh(ctx) }) })
+	}
 	running.Go(func() {
 		for {
 			select {

@@ -109,7 +109,10 @@ func (w *world) now() time.Time { return *cmp.Or(w.clock.Load(), new(time.Now())
 
 func (w *world) load(settings string) (*config.Config, error) {
 	path := filepath.Join(w.TempDir(), "config.yaml")
-	w.must(os.WriteFile(path, []byte(w.slack.Config()+settings), 0o600))
+	if !strings.HasPrefix(settings, "slack:") {
+		settings = w.slack.Config() + settings
+	}
+	w.must(os.WriteFile(path, []byte(settings), 0o600))
 	return config.Load(path)
 }
 

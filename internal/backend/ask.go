@@ -65,7 +65,7 @@ func (b *Backend) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]dia
 	}
 	reports, err := chosen(answers, q.Target)
 	if err == nil && q.Topic == question.Why {
-		err = b.addIncidents(ctx, &reports[0], asked.Options.Visible)
+		err = b.addIncidents(ctx, &reports[0], by)
 	}
 	return reports, err
 }

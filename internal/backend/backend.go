@@ -109,20 +109,38 @@ func (b *Backend) Incidents(ctx context.Context, by bot.Caller) ([]bot.Alert, er
 	slices.SortFunc(live, incident.Worse)
 	var alerts []bot.Alert
 	for _, in := range live {
-		if in.Open() && !in.Quiet && in.VisibleTo(access.Visible(by.Namespaces)) {
-			alerts = append(alerts, b.alertFor(by, in))
+		if !in.Open() || in.Quiet {
+			continue
+		}
+		if view := in.ListedFor(by.Namespaces); view != nil {
+			alerts = append(alerts, view.Alert())
 		}
 	}
 	return alerts, err
 }
 
-// alertFor leaves out the cause where it was worded for readers who see more than the caller.
-func (b *Backend) alertFor(by bot.Caller, in *incident.Incident) bot.Alert {
-	alert := in.Alert()
-	if by.Namespaces != nil && !slices.Equal(by.Namespaces, b.Config().Access.Audience(in.Channel())) {
-		alert.Cause = "Cause: " + string(in.Lead().Code) + "."
+// IncidentFor returns an incident as the caller may see it.
+func (b *Backend) IncidentFor(ctx context.Context, by bot.Caller, id string) (bot.Alert, error) {
+	in, err := b.find(ctx, id)
+	if err != nil {
+		return bot.Alert{}, err
 	}
-	return alert
+	return alertFor(by, in)
+}
+
+// viewFor returns nil unless the incident is in the caller's namespaces, or was posted for readers like the caller.
+func viewFor(by bot.Caller, in *incident.Incident) *incident.Incident {
+	if access.Same(by.Namespaces, in.Thread.Audience) {
+		return in.For(by.Namespaces)
+	}
+	return in.ListedFor(by.Namespaces)
+}
+
+func alertFor(by bot.Caller, in *incident.Incident) (bot.Alert, error) {
+	if view := viewFor(by, in); view != nil {
+		return view.Alert(), nil
+	}
+	return bot.Alert{}, bot.ErrGone
 }
 
 // Acknowledge gives an incident to the caller, unless somebody has it.
@@ -135,7 +153,7 @@ func (b *Backend) Acknowledge(ctx context.Context, by bot.Caller, id string) (bo
 		return bot.Alert{}, err
 	}
 	in.Ack, _ = b.Ledger.Ack(id)
-	return b.alertFor(by, in), nil
+	return alertFor(by, in)
 }
 
 // Unacknowledge frees an incident.
@@ -158,5 +176,5 @@ func (b *Backend) Digest(ctx context.Context, by bot.Caller, period time.Duratio
 	if scheduled := b.Config().Digests; len(scheduled) > 0 {
 		now = now.In(scheduled[0].Schedule.Location())
 	}
-	return b.Sources().Build(ctx, digest.Scope{From: now.Add(-period), To: now, Visible: access.Visible(by.Namespaces)})
+	return b.Sources().Build(ctx, digest.Scope{From: now.Add(-period), To: now, Audience: by.Namespaces})
 }

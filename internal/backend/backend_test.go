@@ -222,7 +222,10 @@ func TestIncidentsAsEachCallerSeesThem(t *testing.T) {
 }
 
 func TestAConfinedChannelHandlesOnlyItsOwnSilences(t *testing.T) {
-	f, ctx, routed := newFollower(t, "prod"), t.Context(), pendingIncident("guest", "#shop")
+	f, ctx, routed := newFollower(t, "prod"), t.Context(), pendingIncident("shop", "#shop")
+	node := routed.Parts[0]
+	node.About, node.Group, node.Labels = []kube.Ref{{Kind: kube.KindNode, Name: "n1"}}, map[string]string{"node": "n1"}, silences.Labels{"node": "n1"}
+	routed.Thread.Audience = shopper.Namespaces
 	f.save(routed)
 	bank, _, err := f.Silence(ctx, admin, inNamespace("bank"), time.Hour, "")
 	f.must(err)

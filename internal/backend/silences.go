@@ -14,17 +14,24 @@ import (
 	"k8sdiag/silences"
 )
 
-var _ bot.SilenceSetter = (*Backend)(nil)
+var (
+	_ bot.SilenceSetter  = (*Backend)(nil)
+	_ bot.IncidentViewer = (*Backend)(nil)
+)
 
 // mayMute reports whether a caller's channel may see and change a silence: it
-// names one of their namespaces, or is the scope of an incident that was routed to them.
+// keeps to their namespaces, or is the scope of an incident that was posted for them.
 func (b *Backend) mayMute(ctx context.Context, by bot.Caller, m silences.Matchers) bool {
-	if m.Within(access.Visible(by.Namespaces)) {
+	if incident.OwnSilence(by.Namespaces, m) {
 		return true
 	}
 	live, _ := b.Live(ctx) // without them, access is denied
 	return slices.ContainsFunc(live, func(in *incident.Incident) bool {
-		return slices.Equal(by.Namespaces, b.Config().Access.Audience(in.Channel())) && in.Alert().Scope.Equal(m)
+		if !access.Same(by.Namespaces, in.Thread.Audience) {
+			return false
+		}
+		alert, err := alertFor(by, in)
+		return err == nil && alert.Scope.Equal(m)
 	})
 }
 
@@ -48,7 +55,7 @@ func (b *Backend) SetSilence(ctx context.Context, by bot.Caller, m silences.Matc
 
 func (b *Backend) newSilence(ctx context.Context, by bot.Caller, m silences.Matchers, length time.Duration, reason string) (silences.Silence, error) {
 	if !b.mayMute(ctx, by, m) {
-		return silences.Silence{}, errors.New("a silence made in this channel must name one of its namespaces, as namespace=NAME; they are " + strings.Join(by.Namespaces, ", "))
+		return silences.Silence{}, errors.New("a silence made in this channel must name one of its namespaces, as namespace=NAME, and no other; they are " + strings.Join(by.Namespaces, ", "))
 	}
 	return silences.New(m, by.User, reason, b.Now(), length)
 }
@@ -79,15 +86,10 @@ func (b *Backend) catchUp(ctx context.Context) {
 	_ = b.Ledger.Refresh(ctx)
 }
 
-func entryVisible(by bot.Caller, e silences.Entry) bool {
-	namespace, _, namespaced := strings.Cut(e.Name, "/")
-	return by.Namespaces == nil || namespaced && access.Visible(by.Namespaces)(namespace)
-}
-
 // Whitelist stores an entry.
 func (b *Backend) Whitelist(ctx context.Context, by bot.Caller, e silences.Entry) (silences.Entry, bool, error) {
-	if !entryVisible(by, e) {
-		return e, false, errors.New("an entry made in this channel must name one object in its namespaces")
+	if !incident.OwnEntry(by.Namespaces, e) {
+		return e, false, errors.New("an entry made in this channel must name one object in its namespaces, and no service account of another")
 	}
 	e, err := silences.NewEntry(e, by.User, b.Now())
 	if err != nil {
@@ -99,7 +101,7 @@ func (b *Backend) Whitelist(ctx context.Context, by bot.Caller, e silences.Entry
 // Unwhitelist removes an entry.
 func (b *Backend) Unwhitelist(ctx context.Context, by bot.Caller, id string) (silences.Entry, error) {
 	b.catchUp(ctx)
-	if by.Namespaces != nil && !slices.ContainsFunc(b.Ledger.Entries(), func(e silences.Entry) bool { return e.ID == id && entryVisible(by, e) }) {
+	if by.Namespaces != nil && !slices.ContainsFunc(b.Ledger.Entries(), func(e silences.Entry) bool { return e.ID == id && incident.OwnEntry(by.Namespaces, e) }) {
 		return silences.Entry{}, bot.ErrGone
 	}
 	return b.Ledger.RemoveEntry(ctx, id, by.User)
@@ -117,7 +119,7 @@ func (b *Backend) Entries(ctx context.Context, by bot.Caller) ([]bot.EntryUse, e
 	}
 	var uses []bot.EntryUse
 	for _, e := range b.Ledger.Entries() {
-		if entryVisible(by, e) {
+		if incident.OwnEntry(by.Namespaces, e) {
 			uses = append(uses, bot.EntryUse{Entry: e, Hits: hits[e.ID], InConfig: b.Ledger.InConfig(e.ID)})
 		}
 	}

@@ -1,17 +1,19 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"k8sdiag/bot"
 	"k8sdiag/diagnose"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/text/words"
 )
 
 // addIncidents completes an answer to why with what became of the object's incidents.
-func (b *Backend) addIncidents(ctx context.Context, r *diagnose.Report, visible func(string) bool) error {
+func (b *Backend) addIncidents(ctx context.Context, r *diagnose.Report, by bot.Caller) error {
 	live, err := b.Live(ctx)
 	if err != nil {
 		return err
@@ -25,10 +27,13 @@ func (b *Backend) addIncidents(ctx context.Context, r *diagnose.Report, visible 
 			continue
 		}
 		what := "Rule " + in.Parts[i].Rule + ", in incident " + in.ID
-		if in.VisibleTo(visible) {
-			what += " (" + in.Title() + ")"
+		if view := in.ListedFor(by.Namespaces); view != nil {
+			what += " (" + view.Title() + ")"
 		}
-		section.Lines = append(section.Lines, what+": "+deliveryStatus(in, b.Now()))
+		if view := in.For(by.Namespaces); view != nil {
+			what += ": " + deliveryStatus(view, b.Now())
+		}
+		section.Lines = append(section.Lines, what)
 	}
 	if section.Lines == nil {
 		section.Lines = []string{"None is open, or ended in the last " + words.Duration(b.Config().ReopenWithin) + "."}
@@ -55,10 +60,10 @@ func deliveryStatus(in *incident.Incident, now time.Time) (text string) {
 		text = "due for " + words.Duration(now.Sub(in.Due)) + " and not yet delivered; the bot's log says why"
 	}
 	if s := in.Silence; s != nil {
-		text += "; muted by silence " + s.ID + " until " + s.End.UTC().Format("Jan 2 15:04 UTC")
+		text += "; muted by silence " + cmp.Or(s.ID, "made elsewhere") + " until " + s.End.UTC().Format("Jan 2 15:04 UTC")
 	}
 	if e := in.Lead().Whitelisted; e != nil {
-		text += "; ended by whitelist entry " + e.ID
+		text += "; ended by whitelist entry " + cmp.Or(e.ID, "made elsewhere")
 	}
 	if !in.Open() {
 		text += "; resolved " + words.Duration(now.Sub(in.Resolved)) + " ago"

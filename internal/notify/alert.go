@@ -52,7 +52,7 @@ type Alert struct {
 
 	AckedBy string
 	AckedAt time.Time
-	// SilencedBy and WhitelistedBy are what quiets it now, or nil.
+	// SilencedBy and WhitelistedBy are what quiets it now, or nil. One that the reader may not see has only its author and times.
 	SilencedBy    *silences.Silence
 	WhitelistedBy *silences.Entry
 

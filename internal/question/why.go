@@ -12,6 +12,7 @@ import (
 
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/checks/app"
+	"k8sdiag/internal/checks/writers"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
@@ -56,7 +57,7 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, erro
 		}
 		text := "whitelist entry " + entry + " covers it, so no rule is asked."
 		if entry == "" {
-			text = describe(decided, p)
+			text = describe(decided, p, q.Options)
 		}
 		if rule := decided.Rule; rule != nil && entry == "" && !p.Undecided {
 			this.rule, this.due = rule.ID, rule.Verdict == rules.Benign || rule.Due(p.Signal)
@@ -70,7 +71,7 @@ func why(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, erro
 			what += " (" + this.cause + ")"
 		}
 		if this.writer != "" {
-			what += " by " + this.writer
+			what += " by " + writers.User(q.Options, this.writer)
 		}
 		if this.owner != "" {
 			what += " of pods that " + this.owner + " owns"
@@ -165,13 +166,19 @@ func ownerOfPod(s *kube.Snapshot, ref kube.Ref) kube.Ref {
 	return kube.Ref{}
 }
 
-func describe(d rules.Decision, p detect.Problem) string {
+func describe(d rules.Decision, p detect.Problem, o report.Options) string {
 	if p.Undecided {
 		return "no rule is asked, because its node is not ready or its controller cannot be seen."
 	}
 	var text string
+	// A rule's condition, and so its error, may name any namespace.
+	quoted := o.Visible == nil
 	for _, err := range d.Errors {
-		text += err.Error() + "; "
+		if quoted {
+			text += err.Error() + "; "
+		} else {
+			text = "an earlier rule fails; "
+		}
 	}
 	rule := d.Rule
 	if rule == nil {
@@ -181,7 +188,7 @@ func describe(d rules.Decision, p detect.Problem) string {
 	if rule.Origin != "" {
 		text += " (" + rule.Origin + ")"
 	}
-	if rule.When != "" {
+	if rule.When != "" && quoted {
 		text += ", when " + rule.When + ","
 	}
 	switch rule.Verdict {

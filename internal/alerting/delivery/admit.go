@@ -22,6 +22,9 @@ const (
 func (w *worker) admit(tx *incident.Tx, now time.Time) (wake []job) {
 	waiting, gathering, used := map[string][]*incident.Incident{}, map[string][]*incident.Incident{}, map[string]int{}
 	for _, in := range tx.Incidents {
+		if w.withheld[in.ID].all {
+			continue
+		}
 		w.readmit(tx, in, now)
 		switch t, channel := w.thread(in), w.channel(in); {
 		case !t.Admitted.IsZero():
@@ -88,7 +91,7 @@ func (w *worker) readmit(tx *incident.Tx, in *incident.Incident, now time.Time) 
 	if !in.Open() || t.Admitted.IsZero() || w.busy[in.ID] {
 		return
 	}
-	again, fresh := w.unreachable(t.Message), incident.Thread{Channel: t.Channel, Generation: t.Generation + 1}
+	again, fresh := w.unreachable(t.Message), incident.Thread{Channel: t.Channel, Audience: t.Audience, Generation: t.Generation + 1}
 	switch s := tx.Summaries[t.Summary]; {
 	case t.Summary == "":
 	case s == nil || w.unreachable(s.Message):

@@ -11,7 +11,8 @@ import (
 
 const maxAnnouncements = 20
 
-// Announce posts a fault in the bot's own setup in the chat's default channel. It is not stored: the log has it too.
+// Announce posts a fault in the bot's own setup in the chat's default channel or, if that is confined, in one that is not.
+// It is not stored: the log has it too.
 func (d *Dispatcher) Announce(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -26,10 +27,14 @@ func (w *worker) announcementJobs(now time.Time) (jobs []job) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	channel := w.Config().Slack.Channel
 	for i, text := range w.announcements {
+		channel, said := w.gate().openChannel(), text
+		if channel == "" {
+			// An error may quote any part of the config, or any object.
+			channel, said = w.Config().Slack.Channel, "k8sdiag has a fault in its setup. Its log has the details."
+		}
 		post := func(ctx context.Context) error {
-			if _, err := w.Sink.Post(ctx, notify.MessageRef{Channel: channel}, notify.Notice{Text: text}, ""); err != nil {
+			if _, err := w.Sink.Post(ctx, notify.MessageRef{Channel: channel}, notify.Notice{Text: said}, ""); err != nil {
 				return err
 			}
 			w.mu.Lock()

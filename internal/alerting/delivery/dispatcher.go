@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/metrics"
@@ -39,6 +40,7 @@ type Options struct {
 	Book      *incident.Book
 	Archive   *incident.Archive
 	Config    func() *config.Config
+	Channels  *access.Directory
 	Metrics   *metrics.Set
 	Log       *slog.Logger
 	Now       func() time.Time

@@ -22,7 +22,7 @@ func (w *worker) plan(tx *incident.Tx, now time.Time) []job {
 	for _, in := range tx.Incidents {
 		jobs = append(jobs, w.threadJobs(tx, in, now)...)
 		// Every loop sets the one gauge, so each counts for all receivers.
-		if in.Owed() && !in.Due.After(now) && slices.ContainsFunc(w.workers, func(other *worker) bool { return !other.shows(tx, in) }) {
+		if in.Owed() && !in.Due.After(now) && slices.ContainsFunc(w.workers, func(other *worker) bool { return other.lacks(tx, in) }) {
 			undelivered++
 		}
 	}
@@ -50,8 +50,17 @@ func (w *worker) shows(tx *incident.Tx, in *incident.Incident) bool {
 	return t.Message.Sent() || s != nil && s.Message.Sent()
 }
 
+// lacks reports whether the receiver has yet to get the incident, or may not be told of some that lasts.
+func (w *worker) lacks(tx *incident.Tx, in *incident.Incident) bool {
+	_, withheld := w.withheld[in.ID]
+	return withheld && in.Open() || !w.shows(tx, in)
+}
+
 func (w *worker) threadJobs(tx *incident.Tx, in *incident.Incident, now time.Time) (jobs []job) {
 	id, t := in.ID, w.thread(in)
+	if in = in.For(t.Audience); in == nil || w.withheld[id].all {
+		return nil
+	}
 	add := func(kind jobKind, message string, due time.Time, send func(context.Context, *incident.Incident) error) {
 		jobs = append(jobs, job{
 			kind: kind, channel: w.channel(in), subject: id, message: message,

@@ -53,7 +53,7 @@ func listState(members []*incident.Incident) string {
 }
 
 func (w *worker) summaryJobs(tx *incident.Tx, s *incident.Summary, now time.Time) (jobs []job) {
-	if s.Receiver != w.Name || w.unreachable(s.Message) {
+	if s.Receiver != w.Name || w.unreachable(s.Message) || len(s.Incidents) == 0 || w.withheld[s.ID].all {
 		return nil
 	}
 	id := s.ID
@@ -99,15 +99,16 @@ func (w *worker) sendSummary(ctx context.Context, id string, page int) error {
 		w.editSummary(id, func(live *incident.Summary) { *postAt(live, page) = p })
 	}}
 	w.Book.Edit(func(tx *incident.Tx) {
-		if live := tx.Summaries[id]; live != nil {
+		if live := tx.Summaries[id]; live != nil && page*notify.OverflowPageSize < len(live.Incidents) {
+			g := w.gate()
 			s, o.before = *live, *postAt(live, page)
 			members, o.after.Revision = listed(tx, live, page)
 			for i, in := range members {
-				members[i] = in.Clone()
+				members[i] = g.pass(in.Clone(), live.Channel)
 			}
 		}
 	})
-	if s.ID == "" {
+	if s.ID == "" || slices.Contains(members, nil) {
 		return nil
 	}
 	if page == head {
@@ -134,6 +135,13 @@ func (w *worker) repairSummary(id string, err error) error {
 	class, fallback := notify.FailureOf(err).Class, w.Config().Slack.Channel
 	if class != notify.MessageGone && class != notify.ChannelUnusable {
 		return err
+	}
+	if g := w.gate(); class == notify.ChannelUnusable && g.confines() {
+		if !w.scatter(g, id) {
+			return err
+		}
+		w.log.Warn("cannot post a summary; its incidents go to other channels", "error", err)
+		return nil
 	}
 	newChannel := ""
 	w.editSummary(id, func(s *incident.Summary) {

@@ -11,11 +11,11 @@ import (
 // forbids editing old messages, every edit would otherwise be a new message.
 const lastGeneration = 3
 
-// copyOf returns an incident that can be read without the book's lock, or nil if it is closed.
+// copyOf returns an incident to send, which can be read without the book's lock. It is nil if that is closed, or its channel may not see it.
 func (w *worker) copyOf(id string) (in *incident.Incident) {
 	w.Book.Edit(func(tx *incident.Tx) {
 		if live := tx.Incidents[id]; live != nil {
-			in = live.Clone()
+			in = w.gate().pass(live.Clone(), w.channel(live))
 		}
 	})
 	return in
@@ -88,7 +88,7 @@ func (w *worker) editDetails(ctx context.Context, in *incident.Incident) error {
 
 // repairThread handles the failures that trying again cannot mend, and returns the others.
 func (w *worker) repairThread(id string, failed jobKind, err error) error {
-	class, fallback := notify.FailureOf(err).Class, w.Config().Slack.Channel
+	class := notify.FailureOf(err).Class
 	if class != notify.MessageGone && class != notify.ChannelUnusable {
 		return err
 	}
@@ -96,14 +96,14 @@ func (w *worker) repairThread(id string, failed jobKind, err error) error {
 	repaired := true
 	w.editThread(id, func(in *incident.Incident, t *incident.Thread) {
 		switch channel = w.channel(in); {
-		case class == notify.ChannelUnusable && channel != fallback:
-			*t, warning = incident.Thread{Channel: fallback, Generation: t.Generation + 1}, "cannot post in a channel; using the default one"
+		case class == notify.ChannelUnusable && w.fallBack(w.gate(), in):
+			warning = "cannot post in a channel; using " + w.channel(in)
 		case class == notify.ChannelUnusable || failed == firstPost:
 			repaired = false
 		case failed == contentEdit && t.Generation >= lastGeneration:
 			t.Message.Revision, t.Message.Edited = in.Revision, w.Now()
 		default:
-			*t, warning = incident.Thread{Channel: t.Channel, Admitted: t.Admitted, Generation: t.Generation + 1}, "an incident's message is gone; posting it anew"
+			*t, warning = incident.Thread{Channel: t.Channel, Audience: t.Audience, Admitted: t.Admitted, Generation: t.Generation + 1}, "an incident's message is gone; posting it anew"
 		}
 	})
 	if warning != "" {

@@ -23,6 +23,8 @@ type worker struct {
 	// busy is keyed by a job's lane and by its subject. Only the loop's goroutine uses it and retries.
 	busy    map[string]bool
 	retries retries
+	// withheld goes by the IDs of incidents and summaries. The book's lock guards it.
+	withheld map[string]withholding
 }
 
 // jobKind also orders the jobs of a lane, the most urgent first.
@@ -103,7 +105,14 @@ func (w *worker) take() (start []job, next time.Time) {
 		return nil, next
 	}
 	jobs := w.announcementJobs(now)
-	w.Book.Edit(func(tx *incident.Tx) { jobs = append(jobs, w.plan(tx, now)...) })
+	var unheard []string
+	w.Book.Edit(func(tx *incident.Tx) {
+		unheard = w.confine(tx, now)
+		jobs = append(jobs, w.plan(tx, now)...)
+	})
+	for _, id := range unheard {
+		w.log.Error("an incident is not delivered, because no channel is known that may see it; see access.channels", "incident", id)
+	}
 	slices.SortFunc(jobs, func(a, b job) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), b.severity-a.severity, a.due.Compare(b.due), cmp.Compare(a.subject, b.subject))
 	})

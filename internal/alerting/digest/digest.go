@@ -33,8 +33,8 @@ type Scope struct {
 	Name     string
 	From, To time.Time
 	Match    silences.Matchers
-	// Visible, if set, tells which namespaces its readers may learn of.
-	Visible func(namespace string) bool
+	// Audience, if not nil, has patterns for the namespaces that its readers may learn of.
+	Audience []string
 }
 
 func (s Scope) has(t time.Time) bool { return t.After(s.From) && !t.After(s.To) }
@@ -61,7 +61,7 @@ func (src Sources) Build(ctx context.Context, scope Scope) (notify.Digest, error
 	}
 	byID := map[string]*incident.Incident{}
 	for _, in := range slices.Concat(closed, live) {
-		if !passing(in) && in.VisibleTo(scope.Visible) && scope.Match.Match(in.Lead().Labels) {
+		if in = in.ListedFor(scope.Audience); in != nil && !passing(in) && scope.Match.Match(in.Lead().Labels) {
 			byID[in.ID] = in
 		}
 	}
@@ -71,7 +71,7 @@ func (src Sources) Build(ctx context.Context, scope Scope) (notify.Digest, error
 	countWrites(&d, scope, sheets, src.Ledger.Entries())
 	for _, s := range src.Ledger.Silences() {
 		soon := s.End.Before(scope.To.Add(scope.To.Sub(scope.From)))
-		if soon && !s.IsWindow() && s.Matchers.Within(scope.Visible) {
+		if soon && !s.IsWindow() && incident.OwnSilence(scope.Audience, s.Matchers) {
 			d.Expiring = append(d.Expiring, s)
 		}
 	}
@@ -112,7 +112,11 @@ func countIncidents(d *notify.Digest, scope Scope, worstFirst []*incident.Incide
 			}
 		}
 		for id, matchers := range in.Muted {
-			if scope.touches(in) {
+			switch {
+			case !scope.touches(in):
+			case id == "":
+				silenced["silences that reach beyond this channel"]++
+			default:
 				silenced[matchers+" ("+id+")"]++
 			}
 		}

@@ -19,12 +19,13 @@ const retryAfter = 5 * time.Second
 // Scheduler posts each slot of each schedule once. It belongs to one goroutine, for one term of leadership.
 type Scheduler struct {
 	Sources
-	Sink    notify.Sink
-	Store   store.Store
-	Config  func() *config.Config
-	Now     func() time.Time
-	Leading func() bool
-	Log     *slog.Logger
+	Sink     notify.Sink
+	Store    store.Store
+	Config   func() *config.Config
+	Channels *access.Directory
+	Now      func() time.Time
+	Leading  func() bool
+	Log      *slog.Logger
 
 	// known is the truth while this replica leads; the store has it for the next leader.
 	known   map[string]progress
@@ -104,15 +105,24 @@ func (s *Scheduler) step(ctx context.Context, d config.Digest) error {
 		from = p.Last
 	}
 	cfg, zone := s.Config(), d.Schedule.Location()
+	survey := s.Channels.Survey(cfg.Access)
+	audience, certain := survey(d.Channel)
+	if !certain {
+		return fmt.Errorf("it is not known yet what %s may see", d.Channel)
+	}
+	channels := []string{d.Channel}
+	if fallback, certain := survey(cfg.Slack.Channel); certain && access.Covers(fallback, audience) {
+		channels = append(channels, cfg.Slack.Channel)
+	}
 	s.WriteCounts.Cut()
-	digest, err := s.Build(ctx, Scope{d.Name, from.In(zone), slot.In(zone), d.Match, access.Visible(cfg.Access.Audience(d.Channel))})
+	digest, err := s.Build(ctx, Scope{d.Name, from.In(zone), slot.In(zone), d.Match, audience})
 	if err != nil {
 		return err
 	}
 	if d.SkipEmpty && Empty(digest) {
 		return save(progress{Last: slot})
 	}
-	for _, channel := range []string{d.Channel, cfg.Slack.Channel} {
+	for _, channel := range channels {
 		if err := save(progress{p.Last, slot, s.Now(), channel}); err != nil || !s.Leading() {
 			return err
 		}

@@ -59,7 +59,7 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 		if rule == nil {
 			continue
 		}
-		labels := rule.Labels(problem.Signal)
+		labels := p.apart(rule, &problem, rule.Labels(problem.Signal))
 		key := keyOf(rule, labels)
 		g := byKey[key]
 		if g == nil {
@@ -141,7 +141,7 @@ func (p *pass) complete(ctx context.Context, g *group) incident.Part {
 	part := g.part
 	was, active := p.routes[part.Key]
 	if part.Route = was.route; !active || rules.SeverityRank(part.Severity) > rules.SeverityRank(was.severity) {
-		part.Route = p.route(g.rule, part.Labels)
+		part.Route = p.route(g.rule, &part)
 	}
 	part.Muted = p.inForce.Muting(p.s.Now, part.Labels) != nil
 	switch {

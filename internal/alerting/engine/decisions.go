@@ -19,7 +19,7 @@ func (p *pass) applyDecisions(tx *incident.Tx, live []*incident.Incident) {
 	for _, in := range live {
 		changed := p.applyWhitelist(in)
 		if in.Open() {
-			changed = mute(in, in.MutedBy(inForce, p.s.Now)) || changed
+			changed = p.mute(in, in.MutedBy(inForce, p.s.Now)) || changed
 			changed = p.markStale(in) || changed
 			if ack, ok := p.Ledger.Ack(in.ID); ok && !ack.At.Equal(in.Ack.At) {
 				in.Ack, changed = ack, true
@@ -31,7 +31,7 @@ func (p *pass) applyDecisions(tx *incident.Tx, live []*incident.Incident) {
 	}
 }
 
-func mute(in *incident.Incident, by *silences.Silence) (changed bool) {
+func (p *pass) mute(in *incident.Incident, by *silences.Silence) (changed bool) {
 	was := in.Silence
 	if was == nil && by == nil || was != nil && by != nil && was.ID == by.ID && was.End.Equal(by.End) && was.Reason == by.Reason && was.Author == by.Author {
 		return false
@@ -40,6 +40,11 @@ func mute(in *incident.Incident, by *silences.Silence) (changed bool) {
 		muted := map[string]string{by.ID: by.Matchers.String()}
 		maps.Copy(muted, in.Muted)
 		in.Muted = muted
+		if len(p.cfg.Access.Channels) > 0 {
+			mutes := map[string]silences.Matchers{by.ID: by.Matchers}
+			maps.Copy(mutes, in.Mutes)
+			in.Mutes = mutes
+		}
 	}
 	return true
 }

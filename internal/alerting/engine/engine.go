@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
@@ -36,6 +37,7 @@ type Options struct {
 	Cache       *kube.Cache
 	Book        *incident.Book
 	Config      func() *config.Config
+	Channels    *access.Directory
 	Ledger      *decisions.Ledger
 	WriteCounts *writecounts.Counter
 	Departures  *departures.Log

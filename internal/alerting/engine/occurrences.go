@@ -158,8 +158,8 @@ func (p *pass) occurred(ctx context.Context, problem detect.Problem, writes []si
 	if problem.BecauseOf != "" {
 		group = map[string]string{"node": problem.BecauseOf}
 	}
-	part := newPart(rule, problem, group)
-	part.Route = p.route(rule, part.Labels)
+	part := newPart(rule, problem, p.apart(rule, &problem, group))
+	part.Route = p.route(rule, &part)
 	// Each channel has a part of its own, so that none hears what is meant for another.
 	part.Key += " " + part.Route.Channel
 	part.Count, part.Seen, part.Writes, part.Rival = count, []string{problem.Occurrence}, writes, problem.Rival

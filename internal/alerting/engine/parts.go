@@ -13,7 +13,6 @@ import (
 	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
-	"k8sdiag/internal/config"
 	"k8sdiag/internal/signals"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
@@ -63,24 +62,6 @@ func labelsOf(rule *rules.Rule, s *rules.Signal) silences.Labels {
 	return labels
 }
 
-// route takes the first route that matches. What that leaves open comes from the namespace's annotation, then the defaults.
-func (p *pass) route(rule *rules.Rule, labels silences.Labels) incident.Route {
-	var chosen config.Route
-	if i := slices.IndexFunc(p.cfg.Routes, func(r config.Route) bool { return r.Match.Match(labels) }); i >= 0 {
-		chosen = p.cfg.Routes[i]
-	}
-	var annotated string
-	if namespace := p.s.Namespace(labels["namespace"]); namespace != nil {
-		annotated = strings.TrimSpace(namespace.Annotations[p.cfg.ChannelAnnotation])
-	}
-	channel := cmp.Or(chosen.Channel, annotated, p.cfg.Slack.Channel)
-	// One spelling, so that the channel has one budget.
-	if access.SameChannel(channel, p.cfg.Slack.Channel) {
-		channel = p.cfg.Slack.Channel
-	}
-	return incident.Route{Channel: channel, Mention: chosen.Mention, Runbook: cmp.Or(chosen.Runbook, rule.Runbook)}
-}
-
 // message is a rule's own wording, and empty if it has none.
 type message struct {
 	text string
@@ -100,15 +81,18 @@ func (p *pass) message(rule *rules.Rule, problem detect.Problem) (m message) {
 
 // explain diagnoses a problem for those who read the part's channel.
 func (p *pass) explain(ctx context.Context, part *incident.Part, problem detect.Problem, m message) incident.Explanation {
-	options, audience := p.options(), ""
-	if patterns := p.cfg.Access.Audience(part.Route.Channel); patterns != nil {
-		// A namespace whose alerts are routed to a channel is no secret there.
-		patterns = append(slices.Clone(patterns), problem.Signal.Namespace)
-		options.Visible, audience = access.Visible(patterns), fmt.Sprint(patterns)
+	options, audience, name := p.options(), p.audienceOf(part), ""
+	if audience != nil {
+		options.Visible, name = access.Visible(audience), fmt.Sprint(audience)
+		if rule := p.cfg.Rules.Rule(part.Rule); rule != nil && m.text != "" {
+			hidden := problem
+			hidden.Signal = withoutForeign(audience, problem.Signal)
+			m = p.message(rule, hidden)
+		}
 	}
-	r := p.detector.Explain(ctx, p.s, problem, audience, options)
+	r := p.detector.Explain(ctx, p.s, problem, name, options)
 	return incident.Explanation{
 		Code: r.Cause().Code, Cause: cmp.Or(m.text, r.Headline()), RuleMessage: m.steady,
-		Object: problem.Object(), Target: problem.Target, Report: r,
+		Object: problem.Object(), Target: problem.Target, Report: r, Audience: audience,
 	}
 }

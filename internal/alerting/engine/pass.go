@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"sync"
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/alerting/detect"
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
@@ -21,8 +23,10 @@ type pass struct {
 	synced  bool
 	entries []silences.Entry
 	// routes holds the routes of the active parts, which keep theirs until they end or their severity rises.
-	routes  map[string]routed
-	inForce silences.Set
+	routes    map[string]routed
+	inForce   silences.Set
+	audience  access.Survey
+	fallbacks func() []string
 
 	fired []incident.Part
 	// outageMessages holds the rules' own messages for nodes that are down, and outages their explanations, by key.
@@ -54,8 +58,8 @@ type condition struct {
 func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pass {
 	p := &pass{
 		Engine: e, s: s, cfg: cfg, synced: synced, entries: e.Ledger.Entries(),
-		inForce: e.Ledger.Silences(),
-		routes:  map[string]routed{}, outageMessages: map[string]message{},
+		inForce: e.Ledger.Silences(), audience: e.Channels.Survey(cfg.Access), fallbacks: sync.OnceValue(cfg.Fallbacks),
+		routes: map[string]routed{}, outageMessages: map[string]message{},
 		evicted: map[string]kube.Ref{}, recounted: map[string]report.Impact{},
 		held: map[condition]bool{}, benign: map[condition]string{},
 	}

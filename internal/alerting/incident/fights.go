@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"slices"
 
 	"k8sdiag/internal/report"
@@ -24,7 +25,7 @@ func (in *Incident) fighters() []*Part {
 func fightTitle(fighters []*Part) string {
 	var writers []string
 	for _, p := range fighters {
-		writers = append(writers, p.Group["writer"])
+		writers = append(writers, cmp.Or(p.Group["writer"], "another writer"))
 	}
 	return fighters[0].subject() + ": " + words.List(report.Distinct(writers), 3) + " undo each other's writes"
 }

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -97,7 +98,7 @@ func (t *Tracker) movedTo(from *Incident, p *Part) (Ending, bool) {
 			case next.Quiet:
 				return Ending{"It goes on under rule " + next.Rule + ", in the digest.", notify.Moved}, true
 			default:
-				return Ending{fmt.Sprintf("It goes on as incident %s in %s, under rule %s.", at.incident.ID, at.incident.Channel(), next.Rule), notify.Moved}, true
+				return Ending{fmt.Sprintf("It goes on as incident %s in %s, under rule %s.", at.incident.ID, cmp.Or(at.incident.Channel(), "no channel"), next.Rule), notify.Moved}, true
 			}
 		}
 	}

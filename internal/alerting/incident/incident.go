@@ -44,7 +44,9 @@ type Incident struct {
 	Silence *silences.Silence `json:"silence,omitempty"`
 	// Muted names every silence that ever muted it, by ID.
 	Muted map[string]string `json:"muted,omitempty"`
-	Ack   Ack               `json:"ack,omitzero"`
+	// Mutes has their matchers, which tell whether a confined channel may see them. It is kept only while one is confined.
+	Mutes map[string]silences.Matchers `json:"mutes,omitempty"`
+	Ack   Ack                          `json:"ack,omitzero"`
 
 	// Revision rises with every change that people might see.
 	Revision int `json:"revision"`
@@ -132,9 +134,11 @@ type Explanation struct {
 	Target string           `json:"target,omitempty"`
 	Report *diagnose.Report `json:"report,omitempty"`
 	Logs   []string         `json:"logs,omitempty"`
+	// Audience is whom it was worded for. It may name whatever they may see.
+	Audience []string `json:"audience,omitzero"`
 }
 
-// Route is where a part is posted.
+// Route is where a part is posted. Channel is empty if none may see it.
 type Route struct {
 	Channel string `json:"channel"`
 	Mention string `json:"mention,omitempty"`
@@ -213,14 +217,6 @@ func (in *Incident) Lead() *Part {
 
 // Channel is where its rules route it.
 func (in *Incident) Channel() string { return in.Parts[0].Route.Channel }
-
-// VisibleTo reports whether a reader who sees only some namespaces may learn of the incident.
-// A nil visible sees all.
-func (in *Incident) VisibleTo(visible func(namespace string) bool) bool {
-	return visible == nil || !slices.ContainsFunc(in.Own(), func(p *Part) bool {
-		return slices.ContainsFunc(p.About, func(ref kube.Ref) bool { return ref.Namespace == "" || !visible(ref.Namespace) })
-	})
-}
 
 // Worse orders incidents, the one that most needs a person first.
 func Worse(a, b *Incident) int {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/report"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -49,7 +50,7 @@ func (p *Part) explain(e Explanation) bool {
 	if e.Cause == "" {
 		return false
 	}
-	if e.Code == p.Code && e.RuleMessage == p.RuleMessage && slices.Equal(e.Logs, p.Logs) && p.sameReport(e) {
+	if e.Code == p.Code && access.Same(e.Audience, p.Audience) && e.RuleMessage == p.RuleMessage && slices.Equal(e.Logs, p.Logs) && p.sameReport(e) {
 		p.Object, p.Target = e.Object, e.Target
 		return false
 	}

@@ -28,7 +28,7 @@ const (
 func (t *Tracker) stays(at placed, fresh *Part) bool {
 	old, in := at.part, at.incident
 	switch {
-	case old.Quiet != fresh.Quiet:
+	case old.Quiet != fresh.Quiet, !fresh.ShownTo(in.Thread.Audience):
 		return false
 	case old.Follows:
 		rerouted := !old.Occurrence() && fresh.Route.Channel != in.Channel()
@@ -102,7 +102,7 @@ func (t *Tracker) holder(candidates []placed, part *Part, preferred *Incident, s
 }
 
 func takes(in *Incident, part *Part) bool {
-	return in.Quiet == part.Quiet && in.Channel() == part.Route.Channel && len(in.Parts) < maxParts
+	return in.Quiet == part.Quiet && in.Channel() == part.Route.Channel && len(in.Parts) < maxParts && part.ShownTo(in.Thread.Audience)
 }
 
 // hostFor returns the incident of the node that caused part, if part belongs in its thread.
@@ -111,7 +111,7 @@ func (t *Tracker) hostFor(part *Part) *Incident {
 		return nil
 	}
 	may := func(in *Incident) bool {
-		return !hiddenBy(in, part) && !in.Quiet && in.Channel() == part.Route.Channel && t.hosts(in, part.BecauseOf)
+		return !hiddenBy(in, part) && !in.Quiet && in.Channel() == part.Route.Channel && part.ShownTo(in.Thread.Audience) && t.hosts(in, part.BecauseOf)
 	}
 	if in := t.newest(func(in *Incident) bool { return may(in) && in.Lead().family() == part.family() }); in != nil {
 		return in

@@ -14,6 +14,8 @@ const Chat = "chat"
 type Thread struct {
 	// Channel is set when the incident is posted elsewhere than its route says.
 	Channel string `json:"channel,omitempty"`
+	// Audience is that of the channel that it is posted in. A part which that may not see gets a thread of its own.
+	Audience []string `json:"audience,omitzero"`
 	// Admitted is when it was given a thread or a place in a summary, out of its channel's budget.
 	Admitted time.Time `json:"admitted,omitzero"`
 	// Generation rises each time that the thread has to be posted anew.

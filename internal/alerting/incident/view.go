@@ -148,7 +148,7 @@ func (in *Incident) note(lead *Part) string {
 		return "This is as of " + in.Stale.UTC().Format(time.DateTime) + " UTC: the cluster has not been followed since."
 	case !lead.Cleared.IsZero():
 		return fmt.Sprintf("The cause no longer seems to be %s. What still fails after %s gets a thread of its own.", lead.Culprit, words.Duration(recovery))
-	case in.Thread.Channel != "":
+	case in.Thread.Channel != "" && in.Channel() != "":
 		return "Posted here because the bot cannot post in " + in.Channel() + "."
 	}
 	return ""

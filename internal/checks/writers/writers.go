@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8sdiag/internal/access"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -47,7 +48,7 @@ func User(o report.Options, name string) string {
 	case namespace == "kube-system" && controller == "node-controller":
 		return controller
 	}
-	return "a service account of another namespace"
+	return access.HiddenUser
 }
 
 // Name names a writer, with the controller behind it and whoever impersonated it.
