@@ -21,7 +21,7 @@ import (
 	"k8sdiag/silences"
 )
 
-var confinementSeeds = flag.Int("confinement.seeds", 20, "how many random configs TestRandomConfigsConfineAndDeliver tries")
+var confinementSeeds = flag.Int("confinement.seeds", 19, "how many random configs TestRandomConfigsConfineAndDeliver tries")
 
 // tenants are namespaces. The name of each is in the names of all its objects, and in no other text.
 var tenants = []string{"amber", "birch", "cedar"}
@@ -220,7 +220,12 @@ func (w *world) silenceWidely(matchers ...string) {
 
 func TestRandomConfigsConfineAndDeliver(t *testing.T) {
 	t.Parallel()
+	// Under this one, an alert joins a summary that is stuck in an archived channel.
+	seeds := map[int]bool{109: true}
 	for seed := range *confinementSeeds {
+		seeds[seed] = true
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			withLogs(t, "", func(w *world, logged func() string) {
 				s := randomSetup{Rand: rand.New(rand.NewPCG(uint64(seed), 16))}

@@ -152,6 +152,11 @@ func (w *worker) confineSummary(tx *incident.Tx, g *gate, s *incident.Summary) {
 		w.withheld[s.ID] = withholding{all: true}
 		return
 	}
+	// A newcomer must not wait for the next try, which comes in turn with all that has nowhere else to go.
+	if s.Refused && !s.Message.Sent() {
+		w.scatter(tx, g, s)
+		s.Refused = len(s.Incidents) > 0
+	}
 	w.unlist(tx, s, func(in *incident.Incident) bool {
 		if g.pass(in, s.Channel) != nil {
 			return false
@@ -179,14 +184,21 @@ func (w *worker) unlist(tx *incident.Tx, s *incident.Summary, leaves func(*incid
 	return left
 }
 
-// scatter lets each incident of a summary in an unusable channel fall back by itself, since no one channel may see them all.
-func (w *worker) scatter(g *gate, id string) (moved bool) {
+// refuse notes that a summary's channel is unusable, and reports whether any of its incidents could go elsewhere.
+func (w *worker) refuse(g *gate, id string) (moved bool) {
 	w.Book.Edit(func(tx *incident.Tx) {
 		if s := tx.Summaries[id]; s != nil {
-			moved = w.unlist(tx, s, func(in *incident.Incident) bool {
-				return w.thread(in).Summary != id || (in.Open() || !s.Message.Sent()) && w.fallBack(g, in)
-			})
+			moved = w.scatter(tx, g, s)
+			// An empty one is not tried again, so it would never learn that its channel is mended.
+			s.Refused = len(s.Incidents) > 0
 		}
 	})
 	return moved
+}
+
+// scatter lets each incident of a summary fall back by itself, since no one channel may see them all.
+func (w *worker) scatter(tx *incident.Tx, g *gate, s *incident.Summary) (moved bool) {
+	return w.unlist(tx, s, func(in *incident.Incident) bool {
+		return w.thread(in).Summary != s.ID || (in.Open() || !s.Message.Sent()) && w.fallBack(g, in)
+	})
 }

@@ -137,7 +137,7 @@ func (w *worker) repairSummary(id string, err error) error {
 		return err
 	}
 	if g := w.gate(); class == notify.ChannelUnusable && g.confines() {
-		if !w.scatter(g, id) {
+		if !w.refuse(g, id) {
 			return err
 		}
 		w.log.Warn("cannot post a summary; its incidents go to other channels", "error", err)

@@ -126,6 +126,8 @@ type Summary struct {
 	Incidents  []string  `json:"incidents"`
 	Generation int       `json:"generation,omitempty"`
 	Message    Post      `json:"message,omitzero"`
+	// Refused is set once its channel has turned out to be unusable. It is not stored.
+	Refused bool `json:"-"`
 	// Pages are the replies that list the incidents, in the order of Incidents.
 	Pages []Post `json:"pages,omitempty"`
 }
