@@ -20,6 +20,7 @@ import (
 var (
 	soakSeed   = flag.Uint64("soak.seed", 1, "the seed of the faults")
 	soakFaults = flag.Int("soak.faults", 6, "how many faults to inject")
+	soakOnly   = flag.String("soak.only", "", "inject only the faults whose name has this text")
 )
 
 // A soakFault begins, and returns the function that ends it.
@@ -65,6 +66,10 @@ func (s *site) soakFaults(random *rand.Rand, api *lab.Proxy) []soakFault {
 		{"sockets dropped", func() func() { s.slack.DropSockets(); return func() {} }},
 		{"Redis killed", func() func() { s.redis.Kill(); return s.redis.Start }},
 		{"Redis paused", func() func() { s.redis.Pause(); return s.redis.Resume }},
+		{"Redis out of memory", s.redisOutOfMemory},
+		{"Redis out of memory, with a restart", s.restartUnder(s.redisOutOfMemory)},
+		{"Redis read-only", s.redisReadOnly},
+		{"Redis read-only, with a restart", s.restartUnder(s.redisReadOnly)},
 		{"API cut off", func() func() { api.Cut(); return api.Restore }},
 		{"API hangs", func() func() { api.Hang(); return api.Restore }},
 		{"API restarts", func() func() { s.cluster.RestartAPIServer(); return func() {} }},
@@ -80,9 +85,11 @@ func TestSoak(t *testing.T) {
 	random, c := rand.New(rand.NewPCG(*soakSeed, 0)), bareCluster(t)
 	s, api := newSite(t, c, "soak", ""), lab.StartProxy(t, c.Addr)
 	s.slack.AllowLateAcks()
-	s.options.Kubeconfig = lab.WriteKubeconfig(t, map[string]*rest.Config{"lab": lab.Via(api, c.Config)})
+	s.options.Kubeconfig = lab.WriteKubeconfig(t, map[string]*rest.Config{format1Cluster: lab.Via(api, c.Config)})
+	checkUpgrade := s.upgradeFromFormat1()
 	s.start(2)
 	faults, user := s.soakFaults(random, api), s.slack.User(ann)
+	faults = slices.DeleteFunc(faults, func(f soakFault) bool { return !strings.Contains(f.name, *soakOnly) })
 
 	var pods, open []string
 	mended := map[string]time.Time{}
@@ -128,6 +135,7 @@ func TestSoak(t *testing.T) {
 			}
 		}
 	}
+	checkUpgrade()
 	backup, acknowledged := lab.Command{Program: lab.Binary(t), Args: []string{"state", "export"}, Env: s.options.Env}.Output(t), 0
 	for i := range *soakFaults {
 		if name := fmt.Sprintf("quiet-%03d", i); len(lab.Matching(user.Ephemerals(), "^Silenced name="+name)) > 0 {
