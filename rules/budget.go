@@ -13,6 +13,8 @@ const (
 	maxLoadSteps = 8_000_000
 	// nodeSteps is what checking and compiling one node costs.
 	nodeSteps = 20
+	// flawSteps is what explaining one flaw costs, and maxFlaws how many of one expression are explained.
+	flawSteps, maxFlaws = 2_000, 20
 )
 
 // loadBudget bounds the work of compiling all the expressions of one set of rules.
@@ -57,7 +59,9 @@ func (w *weigher) weigh(root ast.Node) (ok bool) {
 func (w *weigher) Visit(node *ast.Node) {
 	if n, ok := (*node).(*ast.BinaryNode); ok && n.Operator == "matches" {
 		if pattern, ok := n.Right.(*ast.StringNode); ok {
-			w.patterns += patternSize(pattern.Value)
+			if w.patterns += parseSteps(pattern.Value); w.patterns <= maxSteps {
+				w.patterns += patternSize(pattern.Value)
+			}
 		}
 	}
 	if w.nodes++; w.nodes > maxNodes || w.patterns > maxSteps {

@@ -59,7 +59,7 @@ func (b *loadBudget) compile(source, kind string, options ...expr.Option) (*vm.P
 	l := linter{kind: kind, fields: fieldNames(kind), depth: map[ast.Node]int{}}
 	l.check(tree.Node)
 	if len(l.flaws) > 0 {
-		return nil, l.flaws
+		return nil, append(l.flaws, b.spend(len(l.flaws)*flawSteps)...)
 	}
 	blank, build := environment(Signal{Kind: kind}), expr.Compile
 	if mayBeSlow(tree.Node) {
@@ -143,6 +143,7 @@ type linter struct {
 	fields, variables []string
 	depth             map[ast.Node]int
 	flaws             []flaw
+	tooDeep           bool
 }
 
 func (l *linter) check(root ast.Node) {
@@ -161,6 +162,9 @@ func (l *linter) add(at ast.Node, format string, args ...any) {
 
 // Visit is called for children before their parent.
 func (l *linter) Visit(node *ast.Node) {
+	if len(l.flaws) >= maxFlaws || l.tooDeep {
+		return
+	}
 	switch n := (*node).(type) {
 	case *ast.IdentifierNode:
 		l.checkName(n)
@@ -178,6 +182,7 @@ func (l *linter) Visit(node *ast.Node) {
 		deepest := 0
 		ast.Find(n.Node, func(inner ast.Node) bool { deepest = max(deepest, l.depth[inner]); return false })
 		if l.depth[n] = deepest + 1; deepest == maxLoopDepth {
+			l.tooDeep = true
 			l.add(n, "loops such as any and all may be nested %d deep at most", maxLoopDepth)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"regexp"
 	"regexp/syntax"
+	"strings"
 	"sync/atomic"
 
 	"github.com/expr-lang/expr"
@@ -103,6 +104,21 @@ func bySearch(operand any) int {
 	return bySize(operand)
 }
 
+var (
+	ignoresCase = regexp.MustCompile(`\(\?[msU]*i`)
+	wideRange   = regexp.MustCompile(`-(\\x\{|[^[:ascii:]])`)
+)
+
+// parseSteps is the work of parsing a regular expression, which folds the case of a range letter by letter.
+func parseSteps(pattern string) int {
+	const classSteps, foldSteps = 500, 25_000
+	steps := len(pattern) + classSteps*strings.Count(strings.ToLower(pattern), `\p`)
+	if ignoresCase.MatchString(pattern) {
+		steps += foldSteps * len(wideRange.FindAllStringIndex(pattern, maxSteps/foldSteps))
+	}
+	return steps
+}
+
 // patternSize is about the number of instructions in a regular expression, each of which may run for each byte.
 func patternSize(pattern string) int {
 	var size func(*syntax.Regexp) int
@@ -135,7 +151,7 @@ var meterOptions = []expr.Option{
 		if text == nil || pattern == nil {
 			return false, nil
 		}
-		if err := m.spend(len(pattern.(string))); err != nil {
+		if err := m.spend(parseSteps(pattern.(string))); err != nil {
 			return nil, err
 		}
 		size := patternSize(pattern.(string))

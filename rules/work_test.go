@@ -24,6 +24,7 @@ func TestWorkThatExplodesIsRefusedAtLoadOrFailsTheRule(t *testing.T) {
 		`len(trim(repeat("é", 100000), repeat("ü", 100000) + "é")) > 0`,
 		`repeat("a", 100000) matches "(a?){1000}b"`,
 		`"a" matches repeat("a{1000}", 3000)`,
+		`"a" matches "(?i)" + repeat("[B-\\x{1e900}]", 3000)`,
 		`all(split(repeat(",", 30000), ","), timezone("Europe/Berlin") != nil)`,
 		`len(string(reduce(split(repeat(",", 60), ","), [#acc, #acc], []))) > 0`,
 		doubled + "a60 == a60",
@@ -65,11 +66,15 @@ func TestWhatIsTooMuchToCompileIsRefused(t *testing.T) {
 	for _, huge := range []string{
 		strings.Repeat("(", 60) + "scheduled" + strings.Repeat(" ?: true)", 60),
 		strings.Repeat("0 < (", 60) + "1" + strings.Repeat(") < 2", 60),
+		"name matches `(?i)" + strings.Repeat(`[B-\x{1e900}]`, 1000) + "`",
 		`name matches "` + strings.Repeat("a{1000}", 2000) + `"`,
 	} {
 		if _, err := loadCondition(huge); !strings.Contains(fmt.Sprint(err), "too large once written out") {
 			t.Errorf("%.80s: got %v", huge, err)
 		}
+	}
+	if _, err := loadCondition(strings.Repeat("zq||", 3000) + "true"); strings.Count(fmt.Sprint(err), "unknown field") != maxFlaws {
+		t.Errorf("got %.300v", err)
 	}
 	text := "- &r {id: r, signal: pod-pending, verdict: alert, when: '" + strings.Repeat("1>0||", 400) + "true'}\n"
 	for i := range 1500 {
