@@ -55,7 +55,7 @@ func (s *site) restartUnder(fault func() (end func())) func() (end func()) {
 // format1Cluster is the name of the cluster in the fixtures.
 const format1Cluster = "prod"
 
-// upgradeFromFormat1 fills Redis with what the first release stored, as if it had just stopped, and
+// upgradeFromFormat1 fills Redis with what the first release stored, as if it had stopped an hour ago, and
 // breaks the workloads of its open incidents. It returns a check that none of that has been lost.
 func (s *site) upgradeFromFormat1() (check func()) {
 	file, err := os.Open("../internal/app/testdata/format1.redis.json.gz")
@@ -65,7 +65,8 @@ func (s *site) upgradeFromFormat1() (check func()) {
 	s.must(err)
 	var commands [][]any
 	s.must(json.NewDecoder(text).Decode(&commands))
-	dates, ago := regexp.MustCompile(`2046-[-\d]+T[:.\d]+Z`), time.Since(time.Date(2046, time.March, 5, 7, 12, 0, 0, time.UTC))
+	// Its storm must be over, or problems found on start would join that summary and get no message.
+	dates, ago := regexp.MustCompile(`2046-[-\d]+T[:.\d]+Z`), time.Since(time.Date(2046, time.March, 5, 8, 12, 0, 0, time.UTC))
 	for _, command := range commands {
 		last := len(command) - 1
 		command[last] = dates.ReplaceAllStringFunc(command[last].(string), func(date string) string {
