@@ -184,12 +184,20 @@ func listIn[T model.Object](s *Snapshot, kind Kind, namespace string) (found []T
 func (s *Snapshot) putObject(kind Kind, obj model.Object) bool {
 	key := keyOfObject(obj)
 	old := s.objects.Get(kind).Get(key.amongObjects)
-	if reflect.DeepEqual(old, obj) {
+	if same(old, obj) {
 		return false
 	}
 	s.objects.Put(s.generation, kind, key.amongObjects, obj)
 	s.indexChild(old, obj)
 	return true
+}
+
+func same(old, obj model.Object) bool {
+	if was, retired := old.(*model.Retired); retired {
+		is, retired := obj.(*model.Retired)
+		return retired && was.Same(is)
+	}
+	return reflect.DeepEqual(old, obj)
 }
 
 func (s *Snapshot) removeObject(kind Kind, key objectKey) bool {

@@ -59,7 +59,7 @@ type snapshotContents struct {
 	leases cow.Map[objectKey, nodeLease]
 	// objects holds every other kind, and children the workloads by their owner.
 	objects  cow.Groups[Kind, model.Object]
-	children cow.Groups[Ref, *Workload]
+	children cow.Groups[Ref, model.Object]
 
 	departures  departureLog
 	nodeHistory nodeHistory

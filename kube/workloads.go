@@ -15,15 +15,30 @@ const maxOwnerDepth = 8
 
 // Workload finds a controller.
 func (s *Snapshot) Workload(ref Ref) *Workload {
-	return find[*Workload](s, ref.Kind, ref.Namespace, ref.Name)
+	return asWorkload(find[model.Object](s, ref.Kind, ref.Namespace, ref.Name))
+}
+
+func asWorkload(obj model.Object) *Workload {
+	if retired, ok := obj.(*model.Retired); ok {
+		return retired.Workload()
+	}
+	w, _ := obj.(*Workload)
+	return w
 }
 
 // Workloads walks all controllers, kind by kind.
-func (s *Snapshot) Workloads() iter.Seq[*Workload] {
+func (s *Snapshot) Workloads() iter.Seq[*Workload] { return s.workloads(true) }
+
+// CurrentWorkloads is Workloads without the empty ReplicaSets of Deployments that were read, and so is far quicker.
+func (s *Snapshot) CurrentWorkloads() iter.Seq[*Workload] {
+	return s.workloads(!s.Covers(KindDeployment))
+}
+
+func (s *Snapshot) workloads(withRetired bool) iter.Seq[*Workload] {
 	return func(yield func(*Workload) bool) {
 		for _, kind := range model.WorkloadKinds {
-			for w := range s.objects.Get(kind).All() {
-				if !yield(w.(*Workload)) {
+			for obj := range s.objects.Get(kind).All() {
+				if _, retired := obj.(*model.Retired); (withRetired || !retired) && !yield(asWorkload(obj)) {
 					return
 				}
 			}
@@ -32,23 +47,57 @@ func (s *Snapshot) Workloads() iter.Seq[*Workload] {
 }
 
 // Children lists the controllers that another owns: a Deployment's ReplicaSets, a CronJob's Jobs.
-func (s *Snapshot) Children(owner Ref) []*Workload {
-	return slices.Clone(s.children.Get(owner).Slice())
+func (s *Snapshot) Children(owner Ref) (children []*Workload) {
+	for obj := range s.children.Get(owner).All() {
+		children = append(children, asWorkload(obj))
+	}
+	return children
+}
+
+// CurrentChildren is Children without a Deployment's empty ReplicaSets.
+func (s *Snapshot) CurrentChildren(owner Ref) (children []*Workload) {
+	for obj := range s.children.Get(owner).All() {
+		if w, ok := obj.(*Workload); ok {
+			children = append(children, w)
+		}
+	}
+	return children
+}
+
+// ChildRefs names the Children, which is quicker than reading them.
+func (s *Snapshot) ChildRefs(owner Ref) (refs []Ref) {
+	for obj := range s.children.Get(owner).All() {
+		child, _ := lineageOf(obj)
+		refs = append(refs, child)
+	}
+	return refs
+}
+
+// lineageOf names a controller and its owner. The owner is zero for any other object, and for nil.
+func lineageOf(obj model.Object) (child, owner Ref) {
+	switch w := obj.(type) {
+	case *Workload:
+		return w.Ref(), ownerRef(&w.Meta)
+	case *model.Retired:
+		return Ref{Kind: KindReplicaSet, Namespace: w.Namespace, Name: w.Name}, Ref{Kind: w.Owner.Kind, Namespace: w.Namespace, Name: w.Owner.Name}
+	}
+	return Ref{}, Ref{}
 }
 
 // indexChild follows a change of an object, if it is a workload. Either state may be nil.
 func (s *Snapshot) indexChild(old, obj model.Object) {
-	if w, ok := old.(*Workload); ok {
-		s.children.Remove(s.generation, ownerRef(&w.Meta), amongSiblings(w))
+	if child, owner := lineageOf(old); owner != (Ref{}) {
+		s.children.Remove(s.generation, owner, amongSiblings(child))
 	}
-	if w, ok := obj.(*Workload); ok && w.Owner != nil {
-		s.children.Put(s.generation, ownerRef(&w.Meta), amongSiblings(w), w)
+	if child, owner := lineageOf(obj); owner != (Ref{}) {
+		s.children.Put(s.generation, owner, amongSiblings(child), obj)
 	}
 }
 
-func amongSiblings(w *Workload) cow.Position[*Workload] {
-	return func(other *Workload) int {
-		return cmp.Or(slices.Index(model.WorkloadKinds, other.Kind)-slices.Index(model.WorkloadKinds, w.Kind), strings.Compare(other.Name, w.Name))
+func amongSiblings(child Ref) cow.Position[model.Object] {
+	return func(obj model.Object) int {
+		other, _ := lineageOf(obj)
+		return cmp.Or(slices.Index(model.WorkloadKinds, other.Kind)-slices.Index(model.WorkloadKinds, child.Kind), strings.Compare(other.Name, child.Name))
 	}
 }
 

@@ -98,7 +98,7 @@ func (p *parts) contentsOf(namespace string) (workloads []kube.Ref) {
 			}
 		}
 	}
-	for w := range p.s.Workloads() {
+	for w := range p.s.CurrentWorkloads() {
 		if w.Namespace == namespace && (w.Owner == nil || p.s.Workload(inspect.Controller(w.Meta)) == nil && w.ReplicaSet == nil) {
 			workloads = append(workloads, w.Ref())
 		}
@@ -184,7 +184,7 @@ func claimsOf(s *kube.Snapshot, pod *kube.Pod) (claims []kube.Ref) {
 
 // Exists reports whether there is anything to explain: the object itself, or pods or workloads that it owns.
 func Exists(s *kube.Snapshot, ref kube.Ref) bool {
-	if len(s.Children(ref)) > 0 || len(inspect.PodsUnder(s, ref)) > 0 && !s.Listed(ref.Kind) {
+	if len(s.ChildRefs(ref)) > 0 || len(inspect.PodsUnder(s, ref)) > 0 && !s.Listed(ref.Kind) {
 		return true
 	}
 	if ref.Kind == kube.KindNamespace && !s.Listed(ref.Kind) {

@@ -60,7 +60,7 @@ func (t *trouble) examineService(ref kube.Ref) {
 	selects := func(template kube.Template) bool {
 		return inspect.ServiceSelects(service, &kube.Pod{Meta: kube.Meta{Labels: template.Labels}})
 	}
-	for w := range t.s.Workloads() {
+	for w := range t.s.CurrentWorkloads() {
 		switch {
 		case w.Namespace != ref.Namespace || w.Deployment == nil && w.StatefulSet == nil && w.DaemonSet == nil:
 		case selects(w.Template):

@@ -18,7 +18,7 @@ func ControllerManagerStop(s *kube.Snapshot) (Stop, bool) {
 	stop := Stop{component: controllerManager}
 	stop.Pods, stop.Since = controllerManager.failingPods(s)
 	var behind []*kube.Workload
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		if w.Deployment != nil && s.Fresh(kube.KindDeployment) && unobserved(s, w) {
 			behind = append(behind, w)
 		}
@@ -51,7 +51,7 @@ func unobserved(s *kube.Snapshot, w *kube.Workload) bool {
 	}
 	if status.ObservedGeneration == 0 {
 		// Where the field is only left out, the rest shows the controller's work.
-		return !w.Created.IsZero() && status.Replicas == 0 && len(status.Conditions) == 0 && len(s.Children(w.Ref())) == 0
+		return !w.Created.IsZero() && status.Replicas == 0 && len(status.Conditions) == 0 && len(s.ChildRefs(w.Ref())) == 0
 	}
 	// The controller gives up before it writes the generation if it cannot make the ReplicaSet.
 	return !slices.ContainsFunc(status.Conditions, func(c appsv1.DeploymentCondition) bool {
@@ -85,7 +85,7 @@ var builtIn = []kube.Kind{kube.KindReplicaSet, kube.KindStatefulSet, kube.KindDa
 
 // lastActed is the latest sign of the controller manager's work.
 func lastActed(s *kube.Snapshot) (at time.Time) {
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		if w.Deployment != nil {
 			at = inspect.Later(at, statusUpdated(w))
 		}

@@ -67,7 +67,7 @@ func candidates(s *kube.Snapshot) iter.Seq[kube.Ref] {
 				return
 			}
 		}
-		for w := range s.Workloads() {
+		for w := range s.CurrentWorkloads() {
 			if !w.Deleting.IsZero() && !yield(w.Ref()) {
 				return
 			}

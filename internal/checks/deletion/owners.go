@@ -80,7 +80,7 @@ func ownerOf(s *kube.Snapshot, f kube.Finalizer) owner {
 		return found
 	}
 	marks := marksOf(f.Name)
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		if w.Deployment == nil && w.StatefulSet == nil && w.DaemonSet == nil {
 			continue
 		}

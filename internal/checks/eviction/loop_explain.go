@@ -83,7 +83,7 @@ func (l Loop) webhookFault(s *kube.Snapshot, o report.Options) (string, report.C
 		}
 	}
 	register := report.Advice("Get the VPA's admission controller running, or restart it: it registers its webhook when it starts.", o.Kubectl("", "get", "mutatingwebhookconfigurations"))
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		if w.Deployment != nil && o.Sees(w.Namespace) && inspect.Replicas(w) > 0 && strings.Contains(w.Name, "admission") && inspect.MentionsAny(w.Name, "vpa", "vertical-pod-autoscaler") {
 			register = patch.Restart(s, w.Ref(), "Restart the VPA's admission controller, which registers its webhook when it starts.", o)
 		}

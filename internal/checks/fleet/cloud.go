@@ -132,7 +132,7 @@ func (v *Survey) unscheduledController(c *Cause, name string, p *kube.Pod) *Caus
 // findCloudController goes by names. Of several, one that fails leads, and one without pods, as for another platform, comes last.
 func (v *Survey) findCloudController() (ref kube.Ref, pods []*kube.Pod) {
 	found := map[kube.Ref][]*kube.Pod{}
-	for w := range v.s.Workloads() {
+	for w := range v.s.CurrentWorkloads() {
 		if (w.Deployment != nil || w.DaemonSet != nil) && CloudController(w.Ref()) {
 			found[w.Ref()] = inspect.LivePods(inspect.PodsUnder(v.s, w.Ref()))
 		}

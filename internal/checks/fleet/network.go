@@ -96,7 +96,7 @@ func (v *Survey) pluginOf(nodes []*kube.Node) (plugin kube.Ref) {
 			return inspect.Controller(p.Meta)
 		}
 	}
-	for w := range v.s.Workloads() {
+	for w := range v.s.CurrentWorkloads() {
 		if w.DaemonSet != nil && inspect.NetworkPlugin(w.Name, w.Template.Spec) && (plugin.Name == "" || w.Ref().String() < plugin.String()) {
 			plugin = w.Ref()
 		}

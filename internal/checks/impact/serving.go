@@ -69,7 +69,7 @@ func deploymentServed(s *kube.Snapshot, w *kube.Workload) bool {
 		}
 	}
 	// Where maxUnavailable allows for every pod, Available is always true, and tells nothing.
-	return !neverAvailable && len(inspect.Revisions(s, w.Ref())) > 1
+	return !neverAvailable && len(s.ChildRefs(w.Ref())) > 1
 }
 
 // hasServed reports whether a pod's status shows that it has been ready, and not just on its way to a crash.

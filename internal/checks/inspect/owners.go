@@ -107,9 +107,9 @@ func BelowPartition(w *kube.Workload, p *kube.Pod) bool {
 // PodsUnder lists the pods of a controller and of the controllers that it owns.
 func PodsUnder(s *kube.Snapshot, ref kube.Ref) []*kube.Pod {
 	pods := slices.Clone(s.PodsOf(ref))
-	children := s.Children(ref)
+	children := s.ChildRefs(ref)
 	for _, child := range children {
-		pods = append(pods, s.PodsOf(child.Ref())...)
+		pods = append(pods, s.PodsOf(child)...)
 	}
 	if len(children) == 0 && ref.Kind == kube.KindDeployment {
 		// A dump may lack the ReplicaSets in between.

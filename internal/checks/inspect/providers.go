@@ -24,7 +24,7 @@ func WorkloadsBehind(s *kube.Snapshot, ref kube.Ref) (workloads []kube.Ref) {
 		}
 	}
 	if len(workloads) == 0 {
-		for w := range s.Workloads() {
+		for w := range s.CurrentWorkloads() {
 			if w.Namespace == ref.Namespace && w.Owner == nil && ServiceSelects(services[i], &kube.Pod{Meta: kube.Meta{Labels: w.Template.Labels}}) {
 				workloads = append(workloads, w.Ref())
 			}

@@ -30,7 +30,7 @@ func StoragePlugins(s *kube.Snapshot, driver string) (plugins []*kube.Workload, 
 	registered, _ := NodesWithDriver(s, driver)
 	slices.Sort(registered)
 	var alike []*kube.Workload
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		switch {
 		case w.DaemonSet == nil:
 		case mountsHostPath(w.Template.Spec, "/plugins/"+driver):

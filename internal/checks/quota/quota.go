@@ -98,7 +98,7 @@ func explainServices(s *kube.Snapshot, ref kube.Ref, missing []MissingService, o
 }
 
 func refusedWorkloads(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) (causes []report.Explanation) {
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		if w.Namespace != ref.Namespace || len(causes) == mostCauses || !workload.RefusedBy(s, w, ref.Name) {
 			continue
 		}

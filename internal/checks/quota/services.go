@@ -70,7 +70,7 @@ func RefusedServices(s *kube.Snapshot, ref kube.Ref) []MissingService {
 
 // servers lists a namespace's workloads that are meant to keep running.
 func servers(s *kube.Snapshot, namespace string) (running []*kube.Workload) {
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		if w.Namespace == namespace && w.Deleting.IsZero() && (w.DaemonSet != nil || (w.Deployment != nil || w.StatefulSet != nil) && inspect.Replicas(w) > 0) {
 			running = append(running, w)
 		}

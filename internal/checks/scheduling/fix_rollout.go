@@ -54,8 +54,8 @@ func (t *trial) makeRoom(target patch.Target, n *kube.Node, patched bool) *block
 		return nil
 	}
 	r, ready := &blockedRollout{deployment: target.Workload, sure: true}, 0
-	for _, set := range t.s.Children(target.Ref) {
-		for _, p := range t.s.PodsOf(set.Ref()) {
+	for _, set := range t.s.ChildRefs(target.Ref) {
+		for _, p := range t.s.PodsOf(set) {
 			ready += inspect.OneIf(p.Ready() && p.Deleting.IsZero())
 			if t.holdsPlace(p) && t.isOld(target, p, patched) {
 				r.old, r.sure = append(r.old, p), r.sure && p.Ready() && frees(p)

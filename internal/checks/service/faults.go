@@ -66,7 +66,7 @@ func (v *survey) closing(namespace string) bool {
 
 // addressFaults leaves out Jobs, which show by failing that an address matters.
 func (v *survey) addressFaults(ctx context.Context) (faults []Fault) {
-	for w := range v.s.Workloads() {
+	for w := range v.s.CurrentWorkloads() {
 		if ctx.Err() != nil || w.Template.Spec == nil || len(w.Template.Spec.Addresses) == 0 || w.Job != nil || w.CronJob != nil || atZero(w) ||
 			!w.Deleting.IsZero() || topOf(w).Kind == kube.KindDeployment && w.Deployment == nil || v.closing(w.Namespace) {
 			continue

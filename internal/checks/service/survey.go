@@ -88,7 +88,7 @@ func matches(selector, labels map[string]string) bool {
 func (v *survey) workloadsIn(namespace string) []*kube.Workload {
 	if v.workloads == nil {
 		v.workloads = map[string][]*kube.Workload{}
-		for w := range v.s.Workloads() {
+		for w := range v.s.CurrentWorkloads() {
 			if w.Deleting.IsZero() && w.Template.Spec != nil && (w.Owner == nil || v.s.Workload(inspect.Controller(w.Meta)) == nil) {
 				v.workloads[w.Namespace] = append(v.workloads[w.Namespace], w)
 			}

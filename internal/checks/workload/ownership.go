@@ -35,7 +35,7 @@ func (c *workloadCase) overlap() *report.Explanation {
 		return nil
 	}
 	var rivals []string
-	for other := range c.s.Workloads() {
+	for other := range c.s.CurrentWorkloads() {
 		if other.Namespace != c.ref.Namespace || other == c.w || other.Job != nil || other.CronJob != nil || other.ReplicaSet != nil && other.Owner != nil {
 			continue
 		}

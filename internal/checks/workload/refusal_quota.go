@@ -27,7 +27,7 @@ func RefusedBy(s *kube.Snapshot, w *kube.Workload, quota string) bool {
 	if w.Owner != nil && s.Workload(inspect.Controller(w.Meta)) != nil {
 		return false
 	}
-	return slices.ContainsFunc(append(s.Children(w.Ref()), w), func(member *kube.Workload) bool {
+	return slices.ContainsFunc(append(s.CurrentChildren(w.Ref()), w), func(member *kube.Workload) bool {
 		return standingRefusal(s, member).quota() == quota
 	})
 }
@@ -148,7 +148,7 @@ func (c *workloadCase) unstatedResources(quota, demanded string) report.Explanat
 // podsLacking is how many pods the controller is trying to add, and at least one.
 func (c *workloadCase) podsLacking() int {
 	lacking := 0
-	for _, w := range append(c.s.Children(c.ref), c.w) {
+	for _, w := range append(c.s.CurrentChildren(c.ref), c.w) {
 		switch {
 		case w.ReplicaSet != nil:
 			lacking += max(0, inspect.Replicas(w)-int(w.ReplicaSet.Status.Replicas))

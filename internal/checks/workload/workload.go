@@ -162,7 +162,7 @@ type StuckWorkload struct {
 // and neither is a workload whose only trouble is that of its pods.
 func StuckWorkloads(ctx context.Context, s *kube.Snapshot) []StuckWorkload {
 	var stuck []StuckWorkload
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		if ctx.Err() != nil {
 			break
 		}

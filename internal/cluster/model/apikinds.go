@@ -45,7 +45,7 @@ var APIKinds = []*APIKind{
 	newAPIKind[corev1.Event](KindEvent, "", "events", onlyV1, namespaced),
 	compacted(KindNamespace, "", "namespaces", onlyV1, clusterWide, (*Compactor).namespace),
 	compacted(KindDeployment, "apps", "deployments", onlyV1, namespaced, (*Compactor).deployment),
-	compacted(KindReplicaSet, "apps", "replicasets", onlyV1, namespaced, (*Compactor).replicaSet),
+	compacted(KindReplicaSet, "apps", "replicasets", onlyV1, namespaced, (*Compactor).replicaSetOrRetired),
 	compacted(KindStatefulSet, "apps", "statefulsets", onlyV1, namespaced, (*Compactor).statefulSet),
 	compacted(KindDaemonSet, "apps", "daemonsets", onlyV1, namespaced, (*Compactor).daemonSet),
 	compacted(KindJob, "batch", "jobs", onlyV1, namespaced, (*Compactor).job),

@@ -46,11 +46,14 @@ func (c *Compactor) PodWith(in *corev1.Pod, spec *PodSpec) *Pod {
 	return pod
 }
 
+// NodeNameField stands for spec.nodeName in managedFields.
+const NodeNameField = `"f:nodeName"`
+
 // nodeNameGiven relies on a scheduler's binding leaving no trace in managedFields.
 func nodeNameGiven(pod *corev1.Pod) bool {
 	return strings.Contains(pod.Annotations[corev1.LastAppliedConfigAnnotation], `"nodeName":"`) ||
 		slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
+			return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(NodeNameField))
 		})
 }
 

@@ -15,25 +15,30 @@ const serviceAccountMountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
 // NewPodSpec returns the compact form of a spec, with its requests computed
 // anew. It shares nothing with its argument.
 func NewPodSpec(spec *corev1.PodSpec) *PodSpec {
-	compact := withoutSecrets(spec)
-	compact.Addresses = addressesOfPod(spec)
-	return compact
-}
-
-func withoutSecrets(spec *corev1.PodSpec) *PodSpec {
-	compact := &PodSpec{PodSpec: *spec.DeepCopy()}
+	compact := &PodSpec{PodSpec: *spec.DeepCopy(), Addresses: addressesOfPod(spec)}
 	compact.EphemeralContainers = nil
 	for _, containers := range [][]corev1.Container{compact.InitContainers, compact.Containers} {
 		for i := range containers {
-			if digests := dropSecrets(&containers[i]); digests != (Digests{}) {
-				if compact.Dropped == nil {
-					compact.Dropped = map[string]Digests{}
-				}
-				compact.Dropped[containers[i].Name] = digests
-			}
+			compact.drop(containers[i].Name, dropSecrets(&containers[i]))
 		}
 	}
-	for _, volume := range compact.Volumes {
+	dropVolumeOptions(compact.Volumes)
+	compact.Requests = requestsOf(&compact.PodSpec)
+	return compact
+}
+
+func (s *PodSpec) drop(container string, digests Digests) {
+	if digests == (Digests{}) {
+		return
+	}
+	if s.Dropped == nil {
+		s.Dropped = map[string]Digests{}
+	}
+	s.Dropped[container] = digests
+}
+
+func dropVolumeOptions(volumes []corev1.Volume) {
+	for _, volume := range volumes {
 		if volume.CSI != nil {
 			volume.CSI.VolumeAttributes = nil
 		}
@@ -41,8 +46,6 @@ func withoutSecrets(spec *corev1.PodSpec) *PodSpec {
 			volume.FlexVolume.Options = nil
 		}
 	}
-	compact.Requests = requestsOf(&compact.PodSpec)
-	return compact
 }
 
 // dropSecrets removes what may hold a secret, and returns its digests.
@@ -120,37 +123,6 @@ func withDefaultRequests(containers []corev1.Container) []corev1.Container {
 		resources.Requests = requests
 	}
 	return containers
-}
-
-// spec returns the compact spec that all equal specs share. Pods of a DaemonSet
-// or StatefulSet differ in affinity or volumes, and still share their containers.
-func (c *Compactor) spec(spec *corev1.PodSpec) *PodSpec {
-	rest := *spec
-	rest.InitContainers, rest.Containers, rest.EphemeralContainers = nil, nil, nil
-	containersKey := c.fingerprint(&corev1.PodSpec{InitContainers: spec.InitContainers, Containers: spec.Containers})
-	restKey := c.fingerprint(&rest)
-	key := Fingerprint{containersKey[0] ^ restKey[0], containersKey[1] ^ restKey[1]}
-	if shared := c.bySpec.Get(key); shared != nil {
-		return shared
-	}
-	compact := withoutSecrets(spec)
-	if sibling := c.byContainers.Get(containersKey); sibling != nil {
-		compact.InitContainers, compact.Containers, compact.Dropped = sibling.InitContainers, sibling.Containers, sibling.Dropped
-		compact.Addresses = sibling.Addresses
-	} else {
-		compact.Addresses = addressesOfPod(spec)
-		c.byContainers.Add(containersKey, compact)
-	}
-	c.bySpec.Add(key, compact)
-	return compact
-}
-
-func (c *Compactor) fingerprint(spec *corev1.PodSpec) Fingerprint {
-	size := spec.Size()
-	c.buffer = slices.Grow(c.buffer[:0], size)[:size]
-	// The generated encoder sorts map keys, and fails only on a buffer of the wrong size.
-	_, _ = spec.MarshalToSizedBuffer(c.buffer)
-	return FingerprintOf(c.buffer)
 }
 
 // ReplicaSpec leaves out what differs between replicas for no reason: the node, and

@@ -10,7 +10,7 @@ import (
 func (c *Compactor) workload(kind Kind, meta *metav1.ObjectMeta, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *Workload {
 	w := &Workload{
 		Meta: c.meta(meta), Kind: kind, Selector: selector.DeepCopy(),
-		Template: Template{Labels: c.textMap(template.Labels), Spec: c.spec(&template.Spec)},
+		Template: Template{Labels: c.textMap(template.Labels), Annotations: c.digestsOf(template.Annotations), Spec: c.spec(&template.Spec)},
 	}
 	if kind == KindDeployment || kind == KindStatefulSet || kind == KindDaemonSet {
 		w.Edits = c.edits(meta)
@@ -18,13 +18,18 @@ func (c *Compactor) workload(kind Kind, meta *metav1.ObjectMeta, selector *metav
 	if w.Selector != nil {
 		w.Selector.MatchLabels = c.textMap(selector.MatchLabels)
 	}
-	if len(template.Annotations) > 0 {
-		w.Template.Annotations = make(map[string]uint64, len(template.Annotations))
-	}
-	for key, value := range template.Annotations {
-		w.Template.Annotations[c.text(key)] = digestOf(value)
-	}
 	return w
+}
+
+func (c *Compactor) digestsOf(annotations map[string]string) map[string]uint64 {
+	if len(annotations) == 0 {
+		return nil
+	}
+	digests := make(map[string]uint64, len(annotations))
+	for key, value := range annotations {
+		digests[c.text(key)] = digestOf(value)
+	}
+	return digests
 }
 
 func (c *Compactor) deployment(in *appsv1.Deployment) *Workload {

@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"maps"
 	"weak"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // poolGeneration is the number of values that a pool takes before it forgets the older half.
@@ -41,25 +43,25 @@ func FingerprintOf(content []byte) Fingerprint {
 	return Fingerprint{maphash.Bytes(fingerprintSeeds[0], content), maphash.Bytes(fingerprintSeeds[1], content)}
 }
 
-// SpecPool finds a pod spec for as long as some object still uses it.
-type SpecPool struct {
-	specs   map[Fingerprint]weak.Pointer[PodSpec]
+// WeakPool finds a value for as long as some object still uses it.
+type WeakPool[T any] struct {
+	values  map[Fingerprint]weak.Pointer[T]
 	sweepAt int
 }
 
-// Get returns the spec, or nil.
-func (p *SpecPool) Get(key Fingerprint) *PodSpec { return p.specs[key].Value() }
+// Get returns the value, or nil.
+func (p *WeakPool[T]) Get(key Fingerprint) *T { return p.values[key].Value() }
 
-// Add remembers a spec without keeping it alive.
-func (p *SpecPool) Add(key Fingerprint, spec *PodSpec) {
-	if p.specs == nil {
-		p.specs = map[Fingerprint]weak.Pointer[PodSpec]{}
+// Add remembers a value without keeping it alive.
+func (p *WeakPool[T]) Add(key Fingerprint, value *T) {
+	if p.values == nil {
+		p.values = map[Fingerprint]weak.Pointer[T]{}
 	}
-	if len(p.specs) >= p.sweepAt {
-		maps.DeleteFunc(p.specs, func(_ Fingerprint, spec weak.Pointer[PodSpec]) bool { return spec.Value() == nil })
-		p.sweepAt = 2*len(p.specs) + 1024
+	if len(p.values) >= p.sweepAt {
+		maps.DeleteFunc(p.values, func(_ Fingerprint, value weak.Pointer[T]) bool { return value.Value() == nil })
+		p.sweepAt = 2*len(p.values) + 1024
 	}
-	p.specs[key] = weak.Make(spec)
+	p.values[key] = weak.Make(value)
 }
 
 // Compactor turns API objects into the model. It neither changes its input nor
@@ -68,9 +70,13 @@ type Compactor struct {
 	strings pool[string, string]
 	maps    pool[uint64, map[string]string]
 	owners  pool[Owner, *Owner]
-	// bySpec is keyed by a whole spec, byContainers by its containers alone.
-	bySpec, byContainers SpecPool
-	buffer               []byte
+	lists   pool[Fingerprint, corev1.ResourceList]
+	rests   WeakPool[keyed[corev1.PodSpec]]
+	bodies  WeakPool[keyed[corev1.Container]]
+	forms   WeakPool[containerForm]
+	// bySpec is keyed by a whole spec, and the others by what is kept and what is dropped of its containers.
+	bySpec, byContainers, bySettings WeakPool[PodSpec]
+	buffer                           []byte
 }
 
 func (c *Compactor) text(s string) string {

@@ -12,6 +12,7 @@ import (
 const (
 	fieldOfPodMeta, fieldOfPodSpec, fieldOfPodStatus = 1, 2, 3
 	fieldOfNodeName                                  = 10
+	fieldOfDeletion, fieldOfManagers                 = 9, 17
 	// Admission ends the token volume's name in five random characters.
 	tokenVolumePrefix, tokenVolumeSuffix = "kube-api-access-", 5
 )
@@ -27,13 +28,13 @@ type Pod struct {
 // it with decoding and then transforming. It serves one goroutine.
 type podDecoder struct {
 	specs  model.Compactor
-	byWire model.SpecPool
+	byWire model.WeakPool[model.PodSpec]
 	buffer []byte
 }
 
 func (d *podDecoder) decode(data []byte) (*Pod, error) {
 	pod, spec := &Pod{}, protobufField(data, fieldOfPodSpec)
-	if err := pod.ObjectMeta.Unmarshal(protobufField(data, fieldOfPodMeta)); err != nil {
+	if err := pod.ObjectMeta.Unmarshal(d.withoutIdleManagers(protobufField(data, fieldOfPodMeta))); err != nil {
 		return nil, err
 	}
 	if err := pod.Status.Unmarshal(protobufField(data, fieldOfPodStatus)); err != nil {
@@ -52,20 +53,33 @@ func (d *podDecoder) decode(data []byte) (*Pod, error) {
 	return pod, nil
 }
 
+// without copies a message into the buffer, but for one field.
+func (d *podDecoder) without(message []byte, unwanted protowire.Number) []byte {
+	d.buffer = d.buffer[:0]
+	for len(message) > 0 {
+		field, _, size := protowire.ConsumeField(message)
+		if size < 0 {
+			size = len(message) // decoding will say what is wrong
+		}
+		if field != unwanted {
+			d.buffer = append(d.buffer, message[:size]...)
+		}
+		message = message[size:]
+	}
+	return d.buffer
+}
+
+// withoutIdleManagers drops managedFields, which are most of the metadata, unless they say who set a finalizer or the node.
+func (d *podDecoder) withoutIdleManagers(meta []byte) []byte {
+	if protobufField(meta, fieldOfDeletion) != nil || bytes.Contains(meta, []byte(model.NodeNameField)) {
+		return meta
+	}
+	return d.without(meta, fieldOfManagers)
+}
+
 // fingerprint leaves out of an encoded spec what ReplicaSpec leaves out of a decoded one.
 func (d *podDecoder) fingerprint(spec []byte) model.Fingerprint {
-	d.buffer = d.buffer[:0]
-	for len(spec) > 0 {
-		field, _, size := protowire.ConsumeField(spec)
-		if size < 0 {
-			size = len(spec) // decoding will say what is wrong
-		}
-		if field != fieldOfNodeName {
-			d.buffer = append(d.buffer, spec[:size]...)
-		}
-		spec = spec[size:]
-	}
-	for rest, found := d.buffer, true; found; {
+	for rest, found := d.without(spec, fieldOfNodeName), true; found; {
 		if _, rest, found = bytes.Cut(rest, []byte(tokenVolumePrefix)); found {
 			clear(rest[:min(len(rest), tokenVolumeSuffix)])
 		}

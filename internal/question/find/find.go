@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/cluster/model"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/suggest"
 	"k8sdiag/kube"
@@ -87,7 +88,7 @@ func Replicas(s *kube.Snapshot, target Target, o report.Options) (pods []*kube.P
 
 // findReplica picks one pod of a workload, as `kubectl logs` does.
 func findReplica(ctx context.Context, s *kube.Snapshot, want reading, prefer func(*kube.Pod) bool, o report.Options) (*kube.Pod, error) {
-	candidates := refsOf(s.Workloads())
+	candidates := workloadRefs(s)
 	if !s.Covers(want.Kind) {
 		owners := map[kube.Ref]bool{}
 		candidates = func(yield func(kube.Ref) bool) {
@@ -190,13 +191,22 @@ func findWorkload(ctx context.Context, s *kube.Snapshot, want reading, o report.
 		return kube.Ref{}, fmt.Errorf("cannot find %s %s: %s", want.Kind, want.Name, s.Gap(want.Kind))
 	}
 	topLevel := func(ref kube.Ref) bool { return s.Workload(ref).Owner == nil }
-	ref, err := among(ctx, s, refsOf(s.Workloads()), want, cmp.Or(string(want.Kind), "workload"), topLevel, o)
+	ref, err := among(ctx, s, workloadRefs(s), want, cmp.Or(string(want.Kind), "workload"), topLevel, o)
 	if err != nil && want.Kind == "" {
 		if p, _ := findPod(ctx, s, want, nil, o); p != nil && p.Name == want.Name {
 			return ofPod()
 		}
 	}
 	return ref, err
+}
+
+// workloadRefs names all controllers without reading them.
+func workloadRefs(s *kube.Snapshot) iter.Seq[kube.Ref] {
+	var refs []kube.Ref
+	for _, kind := range model.WorkloadKinds {
+		refs = slices.AppendSeq(refs, s.Refs(kind))
+	}
+	return slices.Values(refs)
 }
 
 func refsOf[T interface{ Ref() kube.Ref }](objects iter.Seq[T]) iter.Seq[kube.Ref] {

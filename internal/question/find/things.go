@@ -71,7 +71,7 @@ func things(s *kube.Snapshot) iter.Seq[kube.Ref] {
 	for p := range s.Pods() {
 		owners[s.TopOwner(p)] = true
 	}
-	for w := range s.Workloads() {
+	for w := range s.CurrentWorkloads() {
 		owners[inspect.Controller(w.Meta)] = true
 	}
 	for _, namespace := range s.PodNamespaces() {

@@ -25,12 +25,21 @@ import (
 // Namespaces is how many namespaces the healthy pods are spread over.
 const Namespaces = 50
 
-const gpu = "nvidia.com/gpu"
+// Replicas is how many pods make a set.
+const Replicas = 20
+
+const gpu, hash = "nvidia.com/gpu", "7d9f4b5c6"
 
 var then = metav1.NewTime(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 
-// Size is the size of a cluster.
-type Size struct{ Nodes, Pods int }
+// Size is the size and the shape of a cluster.
+type Size struct {
+	Nodes, Pods int
+	// History, if set, gives each set of pods its own settings, a Service, a Deployment, its ReplicaSet, and so many older ones.
+	History int
+	// OwnSpecs gives each pod an image and a setting that no other has.
+	OwnSpecs bool
+}
 
 func (s Size) String() string { return fmt.Sprintf("%d nodes, %d pods", s.Nodes, s.Pods) }
 
@@ -84,22 +93,24 @@ func container(name string) corev1.Container {
 
 // Pod returns the i-th healthy pod.
 func (s Size) Pod(i int) *corev1.Pod {
-	app, node := fmt.Sprint("app-", i/20), i%s.Nodes
+	app, node := fmt.Sprint("app-", i/Replicas), i%s.Nodes
 	if node%10 == 0 {
 		node = (i + 1) % s.Nodes
 	}
-	const hash = "7d9f4b5c6"
 	p := &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-		ObjectMeta: meta(fmt.Sprint("team-", i/20%Namespaces), fmt.Sprint(app, "-", hash, "-", i), map[string]string{"app": app, "pod-template-hash": hash}),
-		Spec:       corev1.PodSpec{NodeName: fmt.Sprint("node-", node), Containers: []corev1.Container{container("app"), container("proxy")}},
+		ObjectMeta: meta(fmt.Sprint("team-", i/Replicas%Namespaces), fmt.Sprint(app, "-", hash, "-", i), map[string]string{"app": app, "pod-template-hash": hash}),
+		Spec:       corev1.PodSpec{NodeName: fmt.Sprint("node-", node), Containers: s.containers(i/Replicas, 0)},
 		Status:     corev1.PodStatus{Phase: corev1.PodRunning, StartTime: &then},
 	}
-	p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-" + hash, UID: types.UID("uid-" + app), Controller: new(true)}}
+	if first := &p.Spec.Containers[0]; s.OwnSpecs {
+		first.Image, first.Env = fmt.Sprint(first.Image, "-", i), append(first.Env, corev1.EnvVar{Name: "TASK", Value: fmt.Sprint(i)})
+	}
+	p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-" + hash, UID: types.UID("uid-" + app + "-" + hash), Controller: new(true)}}
 	for _, c := range p.Spec.Containers {
 		p.Status.ContainerStatuses = append(p.Status.ContainerStatuses, corev1.ContainerStatus{
 			Name: c.Name, Ready: true, Started: new(true), Image: c.Image, ContainerID: fmt.Sprintf("containerd://%064x", i),
-			ImageID: fmt.Sprintf("registry.example.com/team/%s@sha256:%064x", c.Name, i/20),
+			ImageID: fmt.Sprintf("registry.example.com/team/%s@sha256:%064x", c.Name, i/Replicas),
 			State:   corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: then}},
 		})
 	}
@@ -123,12 +134,19 @@ func (s Size) Pending() *corev1.Pod {
 	}
 }
 
-// Objects yields the nodes, the healthy pods and the pending one.
+// Objects yields the nodes, the controllers, the healthy pods and the pending one.
 func (s Size) Objects() iter.Seq[runtime.Object] {
 	return func(yield func(runtime.Object) bool) {
 		for i := range s.Nodes {
 			if !yield(Node(i)) {
 				return
+			}
+		}
+		for i := range s.Sets() {
+			for _, object := range s.Controllers(i) {
+				if !yield(object) {
+					return
+				}
 			}
 		}
 		for i := range s.Pods {
