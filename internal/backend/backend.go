@@ -53,8 +53,13 @@ func (b *Backend) Live(ctx context.Context) (all []*incident.Incident, err error
 	} else if all, err = b.Archive.Live(ctx); err != nil {
 		return nil, err
 	}
+	b.applyDecisions(all...)
+	return all, nil
+}
+
+func (b *Backend) applyDecisions(incidents ...*incident.Incident) {
 	inForce := b.Ledger.Silences()
-	for _, in := range all {
+	for _, in := range incidents {
 		if in.Open() {
 			in.Silence = in.MutedBy(inForce, b.Now())
 			if ack, ok := b.Ledger.Ack(in.ID); ok {
@@ -62,22 +67,22 @@ func (b *Backend) Live(ctx context.Context) (all []*incident.Incident, err error
 			}
 		}
 	}
-	return all, nil
 }
 
-func (b *Backend) find(ctx context.Context, id string) (*incident.Incident, error) {
-	live, err := b.Live(ctx)
-	if err != nil {
-		return nil, err
+// find reads one record, however many there are.
+func (b *Backend) find(ctx context.Context, id string) (in *incident.Incident, err error) {
+	if book := b.Book(); book != nil {
+		in = book.Copy(id)
 	}
-	if i := slices.IndexFunc(live, func(in *incident.Incident) bool { return in.ID == id }); i >= 0 {
-		return live[i], nil
+	if in == nil {
+		if in, err = b.Archive.Get(ctx, id); errors.Is(err, store.ErrNotFound) || err == nil && (in == nil || len(in.Parts) == 0) {
+			return nil, bot.ErrGone
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	in, err := b.Archive.Get(ctx, id)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, bot.ErrGone
-	}
-	return in, err
+	b.applyDecisions(in)
+	return in, nil
 }
 
 // Incident returns an incident's present state.

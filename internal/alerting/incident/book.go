@@ -64,6 +64,16 @@ func (b *Book) Copies() []*Incident {
 	return all
 }
 
+// Copy returns one incident as it is now, or nil.
+func (b *Book) Copy(id string) (in *Incident) {
+	b.Edit(func(tx *Tx) {
+		if live := tx.Incidents[id]; live != nil {
+			in = live.Clone()
+		}
+	})
+	return in
+}
+
 // Changed records a change that people might see.
 func (tx *Tx) Changed(in *Incident) {
 	in.Revision++
