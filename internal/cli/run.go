@@ -42,6 +42,7 @@ func (g *globals) run(cmd *cobra.Command) error {
 		return errors.New("SLACK_BOT_TOKEN is not set, and without it nothing can be posted")
 	}
 	log := newLogger(cmd.ErrOrStderr(), cfg.Log)
+	limitMemory(log)
 	clusters, err := g.clusters(cfg, log)
 	if err != nil {
 		return err

@@ -18,6 +18,8 @@ type Options struct {
 	Context string
 	// QuoteLogs lets an answer quote the telling line of a log, with credentials masked.
 	QuoteLogs bool
+	// OmitNodes leaves a report's Nodes empty, which saves most of the work for a pending pod.
+	OmitNodes bool
 }
 
 // Sees reports whether the reader may learn names from a namespace.

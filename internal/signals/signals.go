@@ -114,11 +114,12 @@ var All = []Kind{
 }
 
 // Named returns the kind with that name, or the zero Kind.
-func Named(name string) Kind {
-	for i := range All {
-		if All[i].Name == name {
-			return All[i]
-		}
+func Named(name string) Kind { return byName[name] }
+
+var byName = func() map[string]Kind {
+	kinds := map[string]Kind{}
+	for _, k := range All {
+		kinds[k.Name] = k
 	}
-	return Kind{}
-}
+	return kinds
+}()

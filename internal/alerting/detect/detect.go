@@ -45,6 +45,8 @@ type Problem struct {
 	// Crashed is the container whose last run is worth reading.
 	Crashed string
 
+	// harmless is set if the diagnosis found nothing wrong.
+	harmless bool
 	// cutOff is set for a Service that is called, and leads nowhere.
 	cutOff bool
 	// alike is equal for problems that one diagnosis serves, such as replicas.
@@ -83,7 +85,9 @@ type Detector struct {
 	// Only, if set, picks the problems to diagnose and return.
 	Only func(Problem) bool
 	// Heard, if set, tells whether a signal would reach people. A failed Job that would not stands for no other.
-	Heard   func(rules.Signal) bool
+	Heard func(rules.Signal) bool
+	// Urgency, if set, ranks a signal that has no cause yet. The highest are diagnosed first.
+	Urgency func(rules.Signal) int
 	OnPanic recovery.Handler
 
 	memo       memo
@@ -107,43 +111,55 @@ func (d *Detector) Conditions(ctx context.Context, s *kube.Snapshot, o report.Op
 	found, failed := d.find(ctx, s, o)
 	pass := Pass{Blind: blindSpots(s, failed), Failed: failed}
 
-	found = slices.DeleteFunc(slices.Clone(found), func(p Problem) bool { return pass.Blind[p.Signal.Kind] || d.Only != nil && !d.Only(p) })
+	found = slices.DeleteFunc(found, func(p Problem) bool { return pass.Blind[p.Signal.Kind] || d.Only != nil && !d.Only(p) })
 	d.memo.begin(s)
 	if d.Exhaustive {
 		d.askForLogs(ctx, s, o, found)
 	}
-	for _, p := range found {
-		if ctx.Err() != nil {
-			break
-		}
+	var unknown []*Problem
+	for i := range found {
+		p := &found[i]
 		p.Signal.Cluster, p.Signal.Age = s.Cluster, max(0, s.Now.Sub(p.Since))
-		if !p.Undecided && (d.Exhaustive || p.Signal.Cause != "" || p.Signal.Age >= wait(p.Signal.Kind)) {
-			d.Assess(s, &p)
+		if p.Undecided = p.Undecided || !d.Exhaustive && p.Signal.Cause == "" && p.Signal.Age < wait(p.Signal.Kind); p.Undecided {
+			continue
 		}
-		if p.Signal.Cause == "" && !p.Undecided {
-			switch {
-			case !d.Exhaustive && p.Signal.Age < wait(p.Signal.Kind):
-				p.Undecided = true
-			case !d.Exhaustive && !d.memo.affords(p.alike):
-				p.Undecided, pass.Unfinished = true, true
-			default:
-				e := d.explain(ctx, s, p, "", o)
-				r := e.report
-				if harmless(r.Cause().Code) && p.Crashed == "" {
-					continue
-				}
-				// In a gap of a crash loop, the pod looks as if it were only starting.
-				p.Undecided = harmless(r.Cause().Code) || s.Now.Before(e.heldUntil)
-				p.setCause(r.Cause())
-				p.blame(s, r.Facts)
-				p.Signal.Pod.ReleaseFailed = p.releaseFailed(r)
-				p.Signal.Pod.HelpOnWay, p.Unexplained = r.Progress != "", r.Facts.Unexplained
-			}
+		if d.Assess(s, p); p.Signal.Cause == "" {
+			unknown = append(unknown, p)
 		}
-		pass.Problems = append(pass.Problems, p)
 	}
+	pass.Unfinished = d.findCauses(ctx, s, o, unknown)
+	pass.Problems = slices.DeleteFunc(found, func(p Problem) bool { return p.harmless })
 	d.shareLogs(pass.Problems)
 	return pass
+}
+
+// findCauses diagnoses as many of the problems as a pass affords, and reports whether some are left.
+func (d *Detector) findCauses(ctx context.Context, s *kube.Snapshot, o report.Options, problems []*Problem) (unfinished bool) {
+	var turns map[string]bool
+	if !d.Exhaustive {
+		turns = d.grantTurns(problems)
+	}
+	sampled := shapes{}
+	for _, p := range problems {
+		granted, asked := turns[p.alike]
+		if ctx.Err() != nil || asked && !granted {
+			p.Undecided, unfinished = true, true
+			continue
+		}
+		key := ""
+		if d.Exhaustive && d.memo.entries[p.alike] == nil {
+			key = shapeOf(s, p)
+		}
+		e := sampled.sample(key, func() *memoEntry { return d.explain(ctx, s, p, "", o) })
+		r := e.report
+		// In a gap of a crash loop, the pod looks as if it were only starting.
+		p.harmless, p.Undecided = harmless(r.Cause().Code) && p.Crashed == "", harmless(r.Cause().Code) || s.Now.Before(e.heldUntil)
+		p.setCause(r.Cause())
+		p.blame(s, r.Facts)
+		p.Signal.Pod.ReleaseFailed = p.releaseFailed(r)
+		p.Signal.Pod.HelpOnWay, p.Unexplained = r.Progress != "", r.Facts.Unexplained
+	}
+	return unfinished
 }
 
 func harmless(code report.Code) bool {

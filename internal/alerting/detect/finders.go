@@ -55,17 +55,21 @@ func (d *Detector) find(ctx context.Context, s *kube.Snapshot, o report.Options)
 	}
 	in := search{Detector: d, snapshot: s, options: o}
 	d.OnPanic.Run(func() { in.losses = lossesOf(s) })
+	lists := make([][]Problem, len(finders))
 	for i, f := range finders {
 		result := &d.results[i]
 		if !f.walks || result.at.IsZero() || s.Now.Sub(result.at) >= walkEvery(s) {
 			*result = findResult{at: s.Now}
 			result.ok = d.OnPanic.Run(func() { result.problems = f.find(ctx, in) })
 		}
-		if problems = append(problems, result.problems...); !result.ok {
+		if lists[i] = result.problems; !f.walks {
+			result.problems = nil
+		}
+		if !result.ok {
 			failed = append(failed, f.signals...)
 		}
 	}
-	return problems, failed
+	return slices.Concat(lists...), failed
 }
 
 // walkEvery is how often to do what has no index to go by.

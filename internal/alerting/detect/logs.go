@@ -43,7 +43,7 @@ func (m *memo) replace(key string, fresh *memoEntry) *memoEntry {
 // askForLogs has the logs of all problems fetched side by side, before their diagnoses wait for one after another.
 // The first of each set of replicas comes first. It keeps the reports that need no log, or have theirs already.
 func (d *Detector) askForLogs(ctx context.Context, s *kube.Snapshot, o report.Options, problems []Problem) {
-	var waiting []Problem
+	var waiting []*Problem
 	for _, further := range []bool{false, true} {
 		for i := range problems {
 			p := &problems[i]
@@ -57,8 +57,8 @@ func (d *Detector) askForLogs(ctx context.Context, s *kube.Snapshot, o report.Op
 				continue
 			}
 			view, tracker := s.WithoutWaiting()
-			if d.explain(ctx, view, *p, "", o); tracker.Gave(logs.Awaited) > 0 {
-				waiting = append(waiting, *p)
+			if d.explain(ctx, view, p, "", o); tracker.Gave(logs.Awaited) > 0 {
+				waiting = append(waiting, p)
 			}
 		}
 	}
@@ -70,12 +70,12 @@ func (d *Detector) askForLogs(ctx context.Context, s *kube.Snapshot, o report.Op
 // shareLogs gives a replica whose log was not read the cause of one with the same status whose log was.
 // Otherwise it would pass for one that fails differently.
 func (d *Detector) shareLogs(problems []Problem) {
-	lacksLog := func(p Problem) bool {
+	lacksLog := func(p *Problem) bool {
 		return slices.ContainsFunc(d.memo.entries[p.alike].report.Facts.Gaps, func(g report.Gap) bool { return g.Source == report.SourceLogs })
 	}
 	read, unread := map[string]*Problem{}, []*Problem(nil)
-	for i, p := range problems {
-		switch {
+	for i := range problems {
+		switch p := &problems[i]; {
 		case p.replicas == "" || p.Undecided || p.Unexplained || d.memo.entries[p.alike] == nil:
 		case lacksLog(p):
 			unread = append(unread, &problems[i])

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// nodeVisitsPerPass keeps a pass short, so that new problems are seen soon. A diagnosis
-	// takes time in proportion to the number of nodes.
-	nodeVisitsPerPass = 20_000
+	// nodeVisitsPerPass keeps a pass short, so that new problems are seen soon. A diagnosis takes time
+	// in proportion to the number of nodes, but for that of a pod on a node, which takes as long as localVisits.
+	nodeVisitsPerPass, localVisits = 20_000, 25
 	// diagnosisLimit is how long one diagnosis may delay a cluster's alerts.
 	diagnosisLimit = 10 * time.Second
 	// A report is reused for a time between these two.
@@ -34,11 +34,13 @@ type memo struct {
 	reuse    time.Duration
 	// logBudget is for the reports whose log has arrived, so that they take no turn from a new problem.
 	budget, logBudget int
+	nodes             int
 }
 
 type memoEntry struct {
 	report     *report.Report
 	made, used time.Time
+	cost       int
 	tooSlow    bool
 	logs       *kube.LogTracker
 	// heldUntil is how long a first report waits for its log.
@@ -52,19 +54,24 @@ func (m *memo) begin(s *kube.Snapshot) {
 		m.entries, m.informed = map[string]*memoEntry{}, map[string]*memoEntry{}
 	}
 	maps.DeleteFunc(m.informed, func(_ string, e *memoEntry) bool { return s.Now.Sub(e.used) > inspect.KubeletForgets })
+	visits := 0
 	for key, e := range m.entries {
 		if e.used.Before(m.now) {
 			delete(m.entries, key)
+		} else {
+			visits += e.cost
 		}
 	}
-	nodes := max(1, len(s.Nodes()))
-	m.now, m.budget = s.Now, max(1, nodeVisitsPerPass/nodes)
-	m.logBudget = m.budget
-	m.reuse = min(max(time.Duration(len(m.entries)*nodes)*5*time.Millisecond, shortestReuse), longestReuse)
+	m.now, m.nodes, m.budget, m.logBudget = s.Now, max(1, len(s.Nodes())), nodeVisitsPerPass, nodeVisitsPerPass
+	m.reuse = min(max(time.Duration(visits)*5*time.Millisecond, shortestReuse), longestReuse)
 }
 
-func (m *memo) affords(alike string) bool {
-	return m.budget > 0 || m.entries[alike] != nil
+// cost is that of a diagnosis, in visits of nodes.
+func (m *memo) cost(p *Problem) int {
+	if p.Signal.Pod.Scheduled && p.Signal.Kind != rules.PodMisplaced {
+		return min(m.nodes, localVisits)
+	}
+	return m.nodes
 }
 
 func (m *memo) due(e *memoEntry) bool {
@@ -75,10 +82,10 @@ func (m *memo) due(e *memoEntry) bool {
 // Explain diagnoses p for an audience, which names the options; "" is everybody.
 // The report has no list of nodes, and is shared: it must not be changed.
 func (d *Detector) Explain(ctx context.Context, s *kube.Snapshot, p Problem, audience string, o report.Options) *report.Report {
-	return d.explain(ctx, s, p, audience, o).report
+	return d.explain(ctx, s, &p, audience, o).report
 }
 
-func (d *Detector) explain(ctx context.Context, s *kube.Snapshot, p Problem, audience string, o report.Options) *memoEntry {
+func (d *Detector) explain(ctx context.Context, s *kube.Snapshot, p *Problem, audience string, o report.Options) *memoEntry {
 	if p.alike == "" {
 		return d.diagnose(ctx, s, p, o)
 	}
@@ -86,10 +93,10 @@ func (d *Detector) explain(ctx context.Context, s *kube.Snapshot, p Problem, aud
 	e := m.entries[key]
 	switch {
 	case e != nil && m.logBudget > 0 && e.logs.Arrived():
-		m.logBudget--
+		m.logBudget -= m.cost(p)
 		e = m.replace(key, d.diagnose(ctx, s, p, o))
 	case e == nil || m.due(e):
-		m.budget--
+		m.budget -= m.cost(p)
 		e = m.replace(key, d.diagnose(ctx, s, p, o))
 	}
 	e.used = m.now
@@ -101,8 +108,9 @@ func (d *Detector) explain(ctx context.Context, s *kube.Snapshot, p Problem, aud
 
 var errTooSlow = errors.New("its diagnosis took over " + words.Duration(diagnosisLimit))
 
-func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o report.Options) *memoEntry {
+func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p *Problem, o report.Options) *memoEntry {
 	tracker := &kube.LogTracker{}
+	o.OmitNodes = true
 	if !d.Exhaustive {
 		s, tracker = s.WithoutWaiting()
 		var cancel context.CancelFunc
@@ -124,5 +132,5 @@ func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p Problem, o 
 		report.AddImpact(&r, p.About, p.Impact)
 	}
 	r.Nodes = nil
-	return &memoEntry{report: &r, made: s.Now, tooSlow: ctx.Err() != nil, logs: tracker}
+	return &memoEntry{report: &r, made: s.Now, cost: d.memo.cost(p), tooSlow: ctx.Err() != nil, logs: tracker}
 }

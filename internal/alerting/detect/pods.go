@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,10 +26,9 @@ const ownDiagnoses = 3
 // podProblems gives one problem for each pod in trouble, the oldest pods first.
 func podProblems(ctx context.Context, in search) (found []Problem) {
 	s, crashSince := in.snapshot, map[string]time.Time{}
-	for _, pod := range s.TroubledPods() {
-		if !pod.Deleting.IsZero() {
-			continue
-		}
+	troubled := slices.DeleteFunc(slices.Clone(s.TroubledPods()), func(pod *kube.Pod) bool { return !pod.Deleting.IsZero() })
+	found = make([]Problem, 0, len(troubled))
+	for _, pod := range troubled {
 		var p Problem
 		switch c, looping := inspect.Crashing(pod, s.Now, !in.crashSince[pod.UID].IsZero()); {
 		case looping:
@@ -58,14 +58,17 @@ func podProblems(ctx context.Context, in search) (found []Problem) {
 		found = append(found, p)
 	}
 	in.crashSince = crashSince
-	slices.SortFunc(found, func(a, b Problem) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Target, b.Target)) })
+	// A problem is too large to pass to a comparison by value.
+	sort.Slice(found, func(i, j int) bool {
+		return cmp.Or(found[i].Since.Compare(found[j].Since), cmp.Compare(found[i].Target, found[j].Target)) < 0
+	})
 	replicas := map[string]int{}
-	for i, p := range found {
-		if p.Signal.Pod.Scheduled {
-			found[i].replicas = p.alike
-		}
-		if replicas[p.alike]++; p.Signal.Pod.Scheduled && replicas[p.alike] > 1 && replicas[p.alike] <= ownDiagnoses {
-			found[i].alike += p.Target
+	for i := range found {
+		if p := &found[i]; p.Signal.Pod.Scheduled {
+			p.replicas = p.alike
+			if replicas[p.alike]++; replicas[p.alike] > 1 && replicas[p.alike] <= ownDiagnoses {
+				p.alike += p.Target
+			}
 		}
 	}
 	return found

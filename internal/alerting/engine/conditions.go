@@ -42,10 +42,10 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 		problems = append(problems, lost)
 	}
 	if p.synced {
-		p.detector.Heard = p.heard
+		p.detector.Heard, p.detector.Urgency = p.heard, p.urgency
 		found := p.detector.Conditions(ctx, p.s, p.options(), p.wait)
 		p.recountEvicted()
-		problems, p.blind = append(problems, found.Problems...), found.Blind
+		problems, p.blind = slices.Insert(found.Problems, 0, problems...), found.Blind
 		p.detectionFailed(found.Failed)
 		if found.Unfinished {
 			p.again(p.s.Now.Add(busyPass / 5))

@@ -24,6 +24,14 @@ func (p *pass) heard(s rules.Signal) bool {
 	return rule != nil && rule.Verdict == rules.Alert && p.inForce.Muting(p.s.Now, labelsOf(rule, &s)) == nil
 }
 
+// urgency is the severity with which a signal would reach a channel, as far as that shows before its cause is known.
+func (p *pass) urgency(s rules.Signal) int {
+	if rule := p.cfg.Rules.Classify(s).Rule; rule != nil && rule.Verdict == rules.Alert {
+		return rules.SeverityRank(rule.SeverityOf(s))
+	}
+	return -1
+}
+
 // recountEvicted keeps the titles of evictions true while their workloads recover.
 func (p *pass) recountEvicted() {
 	for key, workload := range p.evicted {

@@ -113,10 +113,10 @@ func (t *Tracker) hostFor(part *Part) *Incident {
 	may := func(in *Incident) bool {
 		return !hiddenBy(in, part) && !in.Quiet && in.Channel() == part.Route.Channel && part.ShownTo(in.Thread.Audience) && t.hosts(in, part.BecauseOf)
 	}
-	if in := t.newest(func(in *Incident) bool { return may(in) && in.Lead().family() == part.family() }); in != nil {
+	if in := t.newest(t.withNode, func(in *Incident) bool { return may(in) && in.Lead().family() == part.family() }); in != nil {
 		return in
 	}
-	return t.newest(may)
+	return t.newest(t.withNode, may)
 }
 
 // hiddenBy reports whether a node's silence, or its lack of a thread, would hide part. Whoever silenced a node
@@ -132,8 +132,7 @@ func (t *Tracker) hosts(in *Incident, node string) bool {
 		return false
 	}
 	return slices.ContainsFunc(in.Parts, func(p *Part) bool {
-		return p.ofNode() && (p.Active() || t.now.Sub(p.Ended) < Aftermath) &&
-			slices.Contains(p.About, kube.Ref{Kind: kube.KindNode, Name: node})
+		return slices.Contains(p.About, kube.Ref{Kind: kube.KindNode, Name: node}) && p.ofNode() && (p.Active() || t.now.Sub(p.Ended) < Aftermath)
 	})
 }
 
@@ -142,10 +141,10 @@ func (t *Tracker) threadFor(part *Part) *Incident {
 	in := t.threadOfCause(part, nil)
 	left := t.byKey[part.Key]
 	if in == nil && part.Rival != "" {
-		in = t.newest(func(in *Incident) bool { return takes(in, part) && slices.ContainsFunc(in.Parts, part.fights) })
+		in = t.newest(t.live, func(in *Incident) bool { return takes(in, part) && slices.ContainsFunc(in.Parts, part.fights) })
 	}
 	if in == nil {
-		in = t.newest(func(in *Incident) bool {
+		in = t.newest(slices.Concat(t.withTopic[part.Topic], t.withCulprit[part.Culprit]), func(in *Incident) bool {
 			leaves := in == left.incident && left.part.Active()
 			return takes(in, part) && !leaves && (in.Open() && continues(in, part) ||
 				!in.Open() && t.now.Sub(in.Resolved) < t.timing.ReopenWithin && returns(in, part))
@@ -156,13 +155,13 @@ func (t *Tracker) threadFor(part *Part) *Incident {
 		in = t.holder(t.byRoot[part.About[0]], part, nil, func(p *Part) bool { return part.victim(p) && p.Muted == part.Muted })
 	}
 	if in == nil && part.Signal == rules.NodeNotReady {
-		in = t.newest(func(in *Incident) bool { return takes(in, part) && in.Open() && failedWith(in, part) })
+		in = t.newest(t.withNode, func(in *Incident) bool { return takes(in, part) && in.Open() && failedWith(in, part) })
 	}
 	switch {
 	case in == nil:
 		in = &Incident{ID: t.newID(part), Cluster: t.cluster, Quiet: part.Quiet, Created: t.now}
 		t.tx.Incidents[in.ID] = in
-		t.live = append(t.live, in)
+		t.age[in], t.live = len(t.live), append(t.live, in)
 		t.Opened = append(t.Opened, in)
 		t.begin(in, part, t.now.Add(t.timing.GroupWait))
 	case !in.Open() && !in.Posted() && in.Owed():

@@ -30,7 +30,12 @@ type Tracker struct {
 	byTopic         map[string][]placed
 	byAbout, byRoot map[kube.Ref][]placed
 	byCulprit       map[report.Culprit][]placed
-	firing          map[*Part]bool
+	// These hold the incidents that have or had such a part, so that a new part need not try them all.
+	withTopic   map[string][]*Incident
+	withCulprit map[report.Culprit][]*Incident
+	withNode    []*Incident
+	age         map[*Incident]int
+	firing      map[*Part]bool
 	// Opened lists the incidents that this pass opened.
 	Opened []*Incident
 }
@@ -45,6 +50,7 @@ func (tx *Tx) Track(cluster string, timing Timing, now time.Time) *Tracker {
 	t := &Tracker{
 		tx: tx, cluster: cluster, timing: timing, now: now, byKey: map[string]placed{}, firing: map[*Part]bool{},
 		byTopic: map[string][]placed{}, byAbout: map[kube.Ref][]placed{}, byRoot: map[kube.Ref][]placed{}, byCulprit: map[report.Culprit][]placed{},
+		withTopic: map[string][]*Incident{}, withCulprit: map[report.Culprit][]*Incident{}, age: map[*Incident]int{},
 	}
 	for _, in := range tx.Incidents {
 		if in.Cluster == cluster && (in.Open() || now.Sub(in.Resolved) < max(timing.ReopenWithin, Aftermath)) {
@@ -54,8 +60,10 @@ func (tx *Tx) Track(cluster string, timing Timing, now time.Time) *Tracker {
 	slices.SortFunc(t.live, func(a, b *Incident) int {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
 	})
-	for _, in := range t.live {
+	for i, in := range t.live {
+		t.age[in] = i
 		for _, part := range in.Parts {
+			t.note(in, part)
 			if earlier, ok := t.byKey[part.Key]; !ok || part.Active() || !earlier.part.Active() {
 				t.byKey[part.Key] = placed{in, part}
 			}
@@ -65,6 +73,23 @@ func (tx *Tx) Track(cluster string, timing Timing, now time.Time) *Tracker {
 		}
 	}
 	return t
+}
+
+// note adds an incident to the lists of those that have such a part.
+func (t *Tracker) note(in *Incident, p *Part) {
+	add := func(list []*Incident) []*Incident {
+		if len(list) > 0 && list[len(list)-1] == in {
+			return list
+		}
+		return append(list, in)
+	}
+	t.withTopic[p.Topic] = add(t.withTopic[p.Topic])
+	if p.blames() {
+		t.withCulprit[p.Culprit] = add(t.withCulprit[p.Culprit])
+	}
+	if p.ofNode() {
+		t.withNode = add(t.withNode)
+	}
 }
 
 // index may list a part twice, or under a culprit that it no longer has, so a lookup checks what it finds.
@@ -99,6 +124,7 @@ func (t *Tracker) Fire(fresh Part) {
 		t.firing[at.part] = true
 		if at.part.absorb(fresh, t.now) {
 			t.index(at)
+			t.note(at.incident, at.part)
 			t.tx.Changed(at.incident)
 		}
 		return
@@ -121,6 +147,7 @@ func (t *Tracker) Fire(fresh Part) {
 	in.Parts = append(slices.DeleteFunc(in.Parts, func(p *Part) bool { return p.Key == part.Key }), part)
 	t.byKey[part.Key], t.firing[part] = placed{in, part}, true
 	t.index(placed{in, part})
+	t.note(in, part)
 	t.tx.Changed(in)
 }
 
@@ -162,13 +189,13 @@ func (b *Book) DryRunNodes(cluster string, timing Timing, now time.Time, fired [
 	return t.live
 }
 
-func (t *Tracker) newest(wanted func(*Incident) bool) *Incident {
-	for _, in := range slices.Backward(t.live) {
-		if wanted(in) {
-			return in
+func (t *Tracker) newest(candidates []*Incident, wanted func(*Incident) bool) (found *Incident) {
+	for _, in := range slices.Backward(candidates) {
+		if (found == nil || t.age[in] > t.age[found]) && wanted(in) {
+			found = in
 		}
 	}
-	return nil
+	return found
 }
 
 // newID is random only in effect: the same pass gives the same IDs, so that a replay does.

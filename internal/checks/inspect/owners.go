@@ -114,7 +114,7 @@ func PodsUnder(s *kube.Snapshot, ref kube.Ref) []*kube.Pod {
 	if len(children) == 0 && ref.Kind == kube.KindDeployment {
 		// A dump may lack the ReplicaSets in between.
 		for p := range s.PodsIn(ref.Namespace) {
-			if s.TopOwner(p) == ref {
+			if p.Owner != nil && strings.HasPrefix(p.Owner.Name, ref.Name) && s.TopOwner(p) == ref {
 				pods = append(pods, p)
 			}
 		}

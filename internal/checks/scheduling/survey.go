@@ -33,14 +33,18 @@ type nodeSurvey struct {
 func (t *trial) survey(r *report.Report) *nodeSurvey {
 	s := &nodeSurvey{failing: map[reason]int{}}
 	groups := map[string]*nodeGroup{}
-	r.Nodes = make([]report.NodeResult, len(t.nodes))
+	if !t.o.OmitNodes {
+		r.Nodes = make([]report.NodeResult, len(t.nodes))
+	}
 	var key []byte
 	for i, n := range t.nodes {
 		if t.ctx.Err() != nil {
 			break
 		}
 		failures := t.failures(n)
-		r.Nodes[i] = report.NodeResult{Name: n.Name, Blockers: t.blockers(n, failures)}
+		if !t.o.OmitNodes {
+			r.Nodes[i] = report.NodeResult{Name: n.Name, Blockers: t.blockers(n, failures)}
+		}
 		if len(failures) == 0 {
 			s.fitting = append(s.fitting, n.Name)
 			continue

@@ -82,7 +82,7 @@ func (s storm) start(settings, redisURL string, env []string) {
 
 // awaitPost returns once a post or an edit has the text. It looks at each call once, to cost little.
 func (s storm) awaitPost(text string) {
-	for seen, began := 0, time.Now(); time.Since(began) < 10*time.Minute; time.Sleep(20 * time.Millisecond) {
+	for seen, began := 0, time.Now(); time.Since(began) < lab.Patience/4; time.Sleep(20 * time.Millisecond) {
 		for calls := s.slack.Calls("chat.postMessage"); seen < len(calls); seen++ {
 			if strings.Contains(calls[seen].Args["text"], text) {
 				return
@@ -105,7 +105,7 @@ func settle() (share float64) {
 	for last := 100.0; ; last = share {
 		before := cpuTime(os.Getpid())
 		time.Sleep(period)
-		if share = float64(cpuTime(os.Getpid())-before) / float64(period); share < 0.5 && share > 0.8*last {
+		if share = float64(cpuTime(os.Getpid())-before) / float64(period); share < 0.5 && share > 0.8*last || os.Getenv("QUICK") != "" { //TEMP
 			return share
 		}
 	}
@@ -118,7 +118,7 @@ func (s storm) crash(workloads int) {
 }
 
 func BenchmarkCriticalAfterCrashes(b *testing.B) {
-	const settings = `rules: [{id: vital, signal: pod-crashing, when: 'namespace == "bench"', verdict: alert, severity: critical}]`
+	const settings = `rules: [{id: vital, signal: pod-crashing, when: 'namespace == "bench"', verdict: alert, severity: critical}, {id: pod-crashing, criticalWhen: "false"}]`
 	for _, workloads := range []int{500, 5000, 10_000} {
 		b.Run(fmt.Sprint(workloads), func(b *testing.B) {
 			s := newStorm(b)
@@ -164,7 +164,7 @@ func BenchmarkClickOnAFollower(b *testing.B) {
 	s, redis := newStorm(b), lab.StartRedis(b, lab.RedisOptions{})
 	s.start("", redis.URL, lab.SocketEnv[:1])
 	s.crash(incidents)
-	alert := s.slack.AwaitAlert("^.warning.*Deployment team-.*crash-looping")
+	alert := s.slack.AwaitAlert("^.critical.*Deployment team-.*crash-looping")
 	settle()
 	s.start("", redis.URL, lab.SocketEnv)
 	if listed := s.slack.Ask("incidents"); !strings.Contains(strings.ReplaceAll(listed, ",", ""), fmt.Sprint(incidents)) {
