@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,6 +31,17 @@ func (s *Snapshot) Pods() iter.Seq[*Pod] {
 // PodsIn walks the pods of one namespace.
 func (s *Snapshot) PodsIn(namespace string) iter.Seq[*Pod] {
 	return s.pods.byNamespace.Get(namespace).All()
+}
+
+// PodsNamed walks the pods of one namespace whose names start with a prefix.
+func (s *Snapshot) PodsNamed(namespace, prefix string) iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for pod := range s.pods.byNamespace.Get(namespace).From(objectKey{namespace, prefix}.amongPods) {
+			if !strings.HasPrefix(pod.Name, prefix) || !yield(pod) {
+				return
+			}
+		}
+	}
 }
 
 // PodNamespaces lists the namespaces that have pods. A dump with only one was

@@ -112,9 +112,10 @@ func PodsUnder(s *kube.Snapshot, ref kube.Ref) []*kube.Pod {
 		pods = append(pods, s.PodsOf(child)...)
 	}
 	if len(children) == 0 && ref.Kind == kube.KindDeployment {
-		// A dump may lack the ReplicaSets in between.
-		for p := range s.PodsIn(ref.Namespace) {
-			if p.Owner != nil && strings.HasPrefix(p.Owner.Name, ref.Name) && s.TopOwner(p) == ref {
+		// A dump may lack the ReplicaSets in between. A generated name keeps this much of its owner's.
+		const kept = 58
+		for p := range s.PodsNamed(ref.Namespace, ref.Name[:min(len(ref.Name), kept)]) {
+			if s.TopOwner(p) == ref {
 				pods = append(pods, p)
 			}
 		}

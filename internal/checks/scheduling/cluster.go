@@ -22,6 +22,7 @@ type cluster struct {
 	matching  map[string][]placedPod
 	avoiding  map[string]podsByDomain
 	repelling map[string][]repeller
+	spreads   map[string]*domainCounts
 	ports     map[string][]heldPort
 	attached  map[string]map[attachment][]*kube.Pod
 	keys      []string
@@ -43,6 +44,7 @@ func newCluster(ctx context.Context, s *kube.Snapshot, subject *kube.Pod, o repo
 		matching:  map[string][]placedPod{},
 		avoiding:  map[string]podsByDomain{},
 		repelling: map[string][]repeller{},
+		spreads:   map[string]*domainCounts{},
 		meantKeys: map[string]string{},
 		ports:     map[string][]heldPort{},
 		attached:  map[string]map[attachment][]*kube.Pod{},

@@ -22,15 +22,19 @@ type spreadConstraint struct {
 	corev1.TopologySpreadConstraint
 	term podTerm
 	// self is 1 if the pod matches its own selector.
-	self   int
+	self int
+	// counted reports whether a node's pods count.
+	counted func(*kube.Node) bool
+	*domainCounts
+	// unusable says why the pod cannot go to the emptiest domain; it is filled on first use.
+	unusable *string
+}
+
+type domainCounts struct {
 	counts map[string]int
-	// counted holds the nodes whose pods count.
-	counted map[string]bool
 	// emptiest is the domain with the fewest pods, and runnerUp the next lowest count.
 	emptiest         string
 	lowest, runnerUp int
-	// unusable says why the pod cannot go to the emptiest domain; it is filled on first use.
-	unusable *string
 }
 
 func (t *trial) spreadFilter() filter {
@@ -61,22 +65,40 @@ func (t *trial) spreadFilter() filter {
 }
 
 func (sp *spreadConstraint) count(t *trial, all []*spreadConstraint) {
-	sp.counts, sp.counted = map[string]int{}, make(map[string]bool, len(t.nodes))
-	for _, n := range t.nodes {
+	sp.self, sp.counted = inspect.OneIf(selects(sp.term.selector, t.pod.Labels)), func(n *kube.Node) bool {
 		lacksKey := func(other *spreadConstraint) bool { _, ok := n.Labels[other.TopologyKey]; return !ok }
-		if slices.ContainsFunc(all, lacksKey) || sp.honoursAffinity() && len(t.wanted.unmet(n)) > 0 || sp.honoursTaints() && t.keptOff(n) != nil {
-			continue
-		}
-		sp.counted[n.Name] = true
-		sp.counts[n.Labels[sp.TopologyKey]] = 0
+		return !slices.ContainsFunc(all, lacksKey) && (!sp.honoursAffinity() || len(t.wanted.unmet(n)) == 0) && (!sp.honoursTaints() || t.keptOff(n) == nil)
 	}
-	if selects(sp.term.selector, t.pod.Labels) {
-		sp.self = 1
+	if len(t.whatIf.nodes) > 0 {
+		sp.countAnew(t)
+		return
+	}
+	// Most fixes change nothing that the counts depend on.
+	spec := t.pod.Spec
+	key := fmt.Sprint(sp.term.identity(), sp.TopologyKey, sp.honoursAffinity(), spec.NodeSelector, nodeTerms(&spec.PodSpec))
+	for _, other := range all {
+		key += " " + other.TopologyKey
+	}
+	if sp.honoursTaints() {
+		key += string(patch.JSON(spec.Tolerations))
+	}
+	if sp.domainCounts = t.spreads[key]; sp.domainCounts == nil {
+		sp.countAnew(t)
+		t.spreads[key] = sp.domainCounts
+	}
+}
+
+func (sp *spreadConstraint) countAnew(t *trial) {
+	sp.domainCounts = &domainCounts{counts: make(map[string]int, len(t.nodes)*inspect.OneIf(sp.TopologyKey == corev1.LabelHostname))}
+	for _, n := range t.nodes {
+		if sp.counted(n) {
+			sp.counts[n.Labels[sp.TopologyKey]] = 0
+		}
 	}
 	// An empty selector matches the pod itself, yet the scheduler counts nothing for it.
 	if s := sp.term.selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
 		for _, p := range t.placed(sp.term) {
-			if p.pod.Deleting.IsZero() && sp.counted[p.node.Name] {
+			if p.pod.Deleting.IsZero() && sp.counted(t.node(p.node)) {
 				sp.counts[t.node(p.node).Labels[sp.TopologyKey]]++
 			}
 		}
@@ -115,7 +137,7 @@ func (sp *spreadConstraint) tooFewDomains() bool {
 
 func (sp *spreadConstraint) skew(t *trial, n *kube.Node, domain string, d podDelta) skewed {
 	f := skewed{sp, sp.counts[domain], sp.lowest}
-	if len(d.added)+len(d.removed) > 0 && sp.counted[n.Name] {
+	if len(d.added)+len(d.removed) > 0 && sp.counted(n) {
 		for _, p := range d.added {
 			if sp.term.selects(t.s, p) {
 				f.pods++
@@ -171,7 +193,7 @@ func (sp *spreadConstraint) whyUnusable(t *trial) string {
 	}
 	sp.unusable = new(string)
 	for _, n := range t.nodes {
-		if !sp.counted[n.Name] || n.Labels[sp.TopologyKey] != sp.emptiest {
+		if n.Labels[sp.TopologyKey] != sp.emptiest || !sp.counted(n) {
 			continue
 		}
 		switch taint := t.keptOff(n); {

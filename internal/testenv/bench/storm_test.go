@@ -105,7 +105,7 @@ func settle() (share float64) {
 	for last := 100.0; ; last = share {
 		before := cpuTime(os.Getpid())
 		time.Sleep(period)
-		if share = float64(cpuTime(os.Getpid())-before) / float64(period); share < 0.5 && share > 0.8*last || os.Getenv("QUICK") != "" { //TEMP
+		if share = float64(cpuTime(os.Getpid())-before) / float64(period); share < 0.5 && share > 0.8*last || os.Getenv("QUICK") == "1" { //TEMP
 			return share
 		}
 	}
@@ -204,7 +204,7 @@ func BenchmarkOutage(b *testing.B) {
 				s.cache.Apply(watch.Added, replacement)
 			}
 		}
-		s.awaitPost("nodes")
+		s.awaitPost("nodes"); time.Sleep(25*time.Second) //TEMP
 		b.ReportMetric(100*settle(), "%core/after")
 	}), "CPU-s")
 	var memory runtime.MemStats
@@ -215,6 +215,6 @@ func BenchmarkOutage(b *testing.B) {
 		f, _ := os.Create(p)
 		pprof.WriteHeapProfile(f)
 		f.Close()
-		b.Log(s.slack.Transcript()[:3000])
+		b.Log(s.slack.Transcript())
 	} //TEMP
 }
