@@ -64,6 +64,7 @@ soak: build lab-tools
 
 bench: build lab-tools
 	go test -run '^$$' -bench . ./diagnose ./kube ./internal/cluster/...
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/testenv/bench
 	K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go run ./internal/testenv/bench $(BENCHFLAGS)
 
 fuzz:

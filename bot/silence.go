@@ -43,7 +43,7 @@ func (x *exchange) silenceWith(ctx context.Context, store silenceStore, m silenc
 	blocks := []slack.Block{row(plain(withReason(s.Matchers.String(), s.Reason), 700), undo)}
 	facts := "ID " + s.ID
 	// The silence stands even if the count cannot be had.
-	if matched, err := x.matchingIncidents(ctx, s.Matchers); err == nil && len(matched) == 0 {
+	if matched, err := x.matchingUnlessMany(ctx, s.Matchers); err == nil && len(matched) == 0 {
 		facts += " · matches no open incident at present"
 	} else if err == nil {
 		facts += " · matches " + words.Count(len(matched), "open incident")
@@ -51,6 +51,16 @@ func (x *exchange) silenceWith(ctx context.Context, store silenceStore, m silenc
 	a := sayMarkup(markupf("🔕 %s by %s until %s.", markup(lead), person(s.Author), moment(s.End)), append(blocks, footnote(facts))...)
 	a.text = notification(lead + " " + clip.Line(s.Matchers.String(), 450) + " until " + utc(s.End) + ". ID " + s.ID)
 	return a, nil
+}
+
+var errCrowded = errors.New("there are too many incidents to count")
+
+// matchingUnlessMany is for an aside, which is not worth a wait during a storm.
+func (x *exchange) matchingUnlessMany(ctx context.Context, m silences.Matchers) ([]Alert, error) {
+	if b, ok := x.backend.(interface{ Crowded(context.Context) bool }); ok && b.Crowded(ctx) {
+		return nil, errCrowded
+	}
+	return x.matchingIncidents(ctx, m)
 }
 
 // typedID allows for a phone's capital letter; the IDs that users make are in lower case.
@@ -78,7 +88,7 @@ func (x *exchange) unsilence(ctx context.Context, id string) (answer, error) {
 
 // stillMuting shows another silence that keeps an incident of the removed one quiet.
 func (x *exchange) stillMuting(ctx context.Context, removed silences.Silence) []part {
-	matched, _ := x.matchingIncidents(ctx, removed.Matchers) // the removal stands without them
+	matched, _ := x.matchingUnlessMany(ctx, removed.Matchers) // the removal stands without them
 	for _, a := range matched {
 		if other := a.SilencedBy; other != nil && other.ID != removed.ID {
 			blocks := []slack.Block{paragraph("Another silence still mutes " + headline(a, 300))}

@@ -2,6 +2,8 @@ package kube
 
 import (
 	"cmp"
+	"iter"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,13 +45,18 @@ type Departure struct {
 // its Pod and Gone are brought up to date later, under the same Seq. A pod that
 // was already leaving when the cache started is not among them.
 func (s *Snapshot) Departures(afterSeq uint64) []Departure {
-	var found []Departure
-	for e := range s.departures.entries.From(atSeq(afterSeq + 1)) {
-		if !e.beforeStart {
-			found = append(found, e.Departure)
+	return slices.Collect(s.EachDeparture(afterSeq))
+}
+
+// EachDeparture walks what Departures lists, without making the list.
+func (s *Snapshot) EachDeparture(afterSeq uint64) iter.Seq[Departure] {
+	return func(yield func(Departure) bool) {
+		for e := range s.departures.entries.From(atSeq(afterSeq + 1)) {
+			if !e.beforeStart && !yield(e.Departure) {
+				return
+			}
 		}
 	}
-	return found
 }
 
 // Departure finds the latest departure of a pod of that name.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"k8s.io/client-go/rest"
 
 	"k8sdiag/bot"
@@ -44,17 +45,43 @@ type Backend struct {
 	Departures  *departures.Log
 	Now         func() time.Time
 	OnPanic     func(cluster string, err error)
+
+	reading singleflight.Group
 }
 
 // Live lists the incidents that are open or may reopen, with people's latest decisions, which the leader may not have applied yet.
 func (b *Backend) Live(ctx context.Context) (all []*incident.Incident, err error) {
 	if book := b.Book(); book != nil {
 		all = book.Copies()
-	} else if all, err = b.Archive.Live(ctx); err != nil {
+	} else if all, err = b.stored(ctx); err != nil {
 		return nil, err
 	}
 	b.applyDecisions(all...)
 	return all, nil
+}
+
+// stored lets requests that come together share one read of the store.
+func (b *Backend) stored(ctx context.Context) ([]*incident.Incident, error) {
+	read := b.reading.DoChan("", func() (any, error) { return b.Archive.Live(context.WithoutCancel(ctx)) })
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-read:
+		shared, _ := result.Val.([]*incident.Incident)
+		own := make([]*incident.Incident, len(shared))
+		for i, in := range shared {
+			own[i] = in.Clone()
+		}
+		return own, result.Err
+	}
+}
+
+// Crowded reports whether listing the incidents would keep a click waiting.
+func (b *Backend) Crowded(ctx context.Context) bool {
+	if book := b.Book(); book != nil {
+		return book.Crowded()
+	}
+	return b.Archive.Crowded(ctx)
 }
 
 func (b *Backend) applyDecisions(incidents ...*incident.Incident) {

@@ -90,8 +90,10 @@ type Detector struct {
 	Urgency func(rules.Signal) int
 	OnPanic recovery.Handler
 
-	memo       memo
-	results    []findResult
+	memo    memo
+	results []findResult
+	// found is how many problems the last pass had.
+	found      int
 	crashSince map[string]time.Time
 	census     impact.Census
 	absences   map[string]absence

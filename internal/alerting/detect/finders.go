@@ -40,6 +40,8 @@ type search struct {
 	snapshot *kube.Snapshot
 	options  report.Options
 	losses   losses
+	// spare is an empty list with room for what the finder finds.
+	spare []Problem
 }
 
 type findResult struct {
@@ -55,21 +57,26 @@ func (d *Detector) find(ctx context.Context, s *kube.Snapshot, o report.Options)
 	}
 	in := search{Detector: d, snapshot: s, options: o}
 	d.OnPanic.Run(func() { in.losses = lossesOf(s) })
-	lists := make([][]Problem, len(finders))
+	// The one list is the largest thing that a pass makes, so it is made once.
+	problems = make([]Problem, 0, d.found+d.found/16)
 	for i, f := range finders {
 		result := &d.results[i]
 		if !f.walks || result.at.IsZero() || s.Now.Sub(result.at) >= walkEvery(s) {
-			*result = findResult{at: s.Now}
+			*result, in.spare = findResult{at: s.Now}, nil
+			if !f.walks {
+				in.spare = problems[len(problems):]
+			}
 			result.ok = d.OnPanic.Run(func() { result.problems = f.find(ctx, in) })
 		}
-		if lists[i] = result.problems; !f.walks {
+		if problems = append(problems, result.problems...); !f.walks {
 			result.problems = nil
 		}
 		if !result.ok {
 			failed = append(failed, f.signals...)
 		}
 	}
-	return slices.Concat(lists...), failed
+	d.found = len(problems)
+	return problems, failed
 }
 
 // walkEvery is how often to do what has no index to go by.

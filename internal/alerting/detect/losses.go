@@ -39,7 +39,7 @@ func lossesOf(s *kube.Snapshot) losses {
 		}
 	}
 	if len(down) > 0 {
-		for _, d := range s.Departures(0) {
+		for d := range s.EachDeparture(0) {
 			if since, ok := down[d.Pod.NodeName]; ok && !d.At.Before(since) {
 				add(d.Workload, d.Pod.NodeName)
 			}

@@ -100,7 +100,7 @@ func (in search) suffering(n *kube.Node, down time.Time, left []kube.Departure) 
 
 func departuresByNode(s *kube.Snapshot) map[string][]kube.Departure {
 	left := map[string][]kube.Departure{}
-	for _, d := range s.Departures(0) {
+	for d := range s.EachDeparture(0) {
 		if n := s.Node(d.Pod.NodeName); n != nil && !n.Ready() {
 			left[n.Name] = append(left[n.Name], d)
 		}

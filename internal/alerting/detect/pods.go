@@ -26,9 +26,11 @@ const ownDiagnoses = 3
 // podProblems gives one problem for each pod in trouble, the oldest pods first.
 func podProblems(ctx context.Context, in search) (found []Problem) {
 	s, crashSince := in.snapshot, map[string]time.Time{}
-	troubled := slices.DeleteFunc(slices.Clone(s.TroubledPods()), func(pod *kube.Pod) bool { return !pod.Deleting.IsZero() })
-	found = make([]Problem, 0, len(troubled))
-	for _, pod := range troubled {
+	found = in.spare
+	for _, pod := range s.TroubledPods() {
+		if !pod.Deleting.IsZero() {
+			continue
+		}
 		var p Problem
 		switch c, looping := inspect.Crashing(pod, s.Now, !in.crashSince[pod.UID].IsZero()); {
 		case looping:

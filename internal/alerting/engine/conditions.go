@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,11 +17,10 @@ import (
 // group is the problems on which one rule fired, and that share a key. The first leads.
 type group struct {
 	rule  *rules.Rule
-	first detect.Problem
+	first *detect.Problem
 	// others has the first problem of each further cause.
-	others []detect.Problem
+	others []*detect.Problem
 	part   incident.Part
-	about  map[kube.Ref]bool
 }
 
 // maxOtherCauses bounds the further causes that one part explains.
@@ -54,22 +54,24 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 
 	var groups []*group
 	byKey, counted := map[string]*group{}, map[verdictOn]bool{}
-	for _, problem := range problems {
+	for i := range problems {
+		problem := &problems[i]
 		rule := p.decide(problem, counted)
 		if rule == nil {
 			continue
 		}
-		labels := p.apart(rule, &problem, rule.Labels(problem.Signal))
+		labels := p.apart(rule, problem, rule.Labels(problem.Signal))
 		key := keyOf(rule, labels)
 		g := byKey[key]
 		if g == nil {
-			g = &group{rule: rule, first: problem, part: newPart(rule, problem, labels), about: map[kube.Ref]bool{problem.About: true}}
+			g = &group{rule: rule, first: problem, part: newPart(rule, *problem, labels)}
 			byKey[key], groups = g, append(groups, g)
 			continue
 		}
 		g.add(problem)
 	}
 	p.counted = counted
+	p.fired = slices.Grow(p.fired, len(groups))
 	for _, g := range groups {
 		p.fired = append(p.fired, p.complete(ctx, g))
 	}
@@ -77,7 +79,7 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 }
 
 // decide returns the rule that fires on a condition now, or nil.
-func (p *pass) decide(problem detect.Problem, counted map[verdictOn]bool) *rules.Rule {
+func (p *pass) decide(problem *detect.Problem, counted map[verdictOn]bool) *rules.Rule {
 	signal := problem.Signal
 	this := condition{signal.Kind, problem.About}
 	if problem.Undecided {
@@ -90,7 +92,7 @@ func (p *pass) decide(problem detect.Problem, counted map[verdictOn]bool) *rules
 	if problem.Unexplained {
 		p.held[this] = true
 	}
-	rule, verdict := p.classify(problem)
+	rule, verdict := p.classify(*problem)
 	on := verdictOn{signal.Kind, problem.Target, verdict}
 	if counted[on] = true; !p.counted[on] {
 		p.Metrics.Signals.WithLabelValues(p.Cluster, signal.Kind, verdict).Inc()
@@ -111,18 +113,18 @@ func (p *pass) decide(problem detect.Problem, counted map[verdictOn]bool) *rules
 	return nil
 }
 
-func (g *group) add(problem detect.Problem) {
+func (g *group) add(problem *detect.Problem) {
 	g.part.Count++
-	g.part.Labels = incident.CommonLabels(g.part.Labels, labelsOf(g.rule, &problem.Signal))
-	if severity := g.rule.SeverityOf(problem.Signal); rules.SeverityRank(severity) > rules.SeverityRank(g.part.Severity) {
+	labels := labelsOf(g.rule, &problem.Signal)
+	maps.DeleteFunc(g.part.Labels, func(key, value string) bool { return labels[key] != value })
+	if severity := labels["severity"]; rules.SeverityRank(severity) > rules.SeverityRank(g.part.Severity) {
 		g.part.Severity = severity
 	}
 	g.part.Labels["severity"] = g.part.Severity
-	if !g.about[problem.About] && len(g.part.About) < incident.MaxAbout {
-		g.about[problem.About] = true
+	if len(g.part.About) < incident.MaxAbout && !slices.Contains(g.part.About, problem.About) {
 		g.part.About = append(g.part.About, problem.About)
 	}
-	sameCause := func(other detect.Problem) bool {
+	sameCause := func(other *detect.Problem) bool {
 		return other.Signal.Cause == problem.Signal.Cause && other.Signal.Detail == problem.Signal.Detail
 	}
 	if len(g.others) < maxOtherCauses && !sameCause(g.first) && !slices.ContainsFunc(g.others, sameCause) {
@@ -147,19 +149,19 @@ func (p *pass) complete(ctx context.Context, g *group) incident.Part {
 	switch {
 	case part.Signal == rules.NodeNotReady:
 		// Which nodes failed together is known only once the parts have found their threads.
-		p.outageMessages[part.Key] = p.message(g.rule, g.first)
+		p.outageMessages[part.Key] = p.message(g.rule, *g.first)
 	case part.Signal == rules.ClusterUnreachable && active:
 		// The error's text changes from try to try; the first one stays for as long as it lasts.
 	default:
-		part.Explanation = p.explain(ctx, &part, g.first, p.message(g.rule, g.first))
+		part.Explanation = p.explain(ctx, &part, *g.first, p.message(g.rule, *g.first))
 		if part.Report.Facts.Culprit == (report.Culprit{}) {
 			// The channel may not learn of it.
 			part.Culprit, part.Roots = report.Culprit{}, nil
 		}
 		for _, other := range g.others {
-			part.Report = withOtherCause(part.Report, other.Object(), p.explain(ctx, &part, other, message{}).Report)
+			part.Report = withOtherCause(part.Report, other.Object(), p.explain(ctx, &part, *other, message{}).Report)
 		}
-		part.Logs = p.crashLines(ctx, part.Key, g.first)
+		part.Logs = p.crashLines(ctx, part.Key, *g.first)
 	}
 	return part
 }

@@ -27,6 +27,8 @@ const (
 	idlePass = time.Second
 	// busyPass is the least time between passes that changes cause, so that a busy cluster costs little.
 	busyPass = 250 * time.Millisecond
+	// With thousands of problems, both grow with the time that a pass takes, up to these.
+	longestIdlePass, longestBusyPass = 5 * time.Second, 500 * time.Millisecond
 )
 
 // Options connect an Engine.
@@ -95,13 +97,17 @@ func (e *Engine) Run(ctx context.Context, active func() bool) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
-		wait := idlePass
+		var next time.Time
+		began := time.Now()
 		if active() {
-			if next := e.Step(ctx); !next.IsZero() {
-				wait = min(wait, max(next.Sub(e.Now()), 20*time.Millisecond))
-			}
+			next = e.Step(ctx)
 		}
-		earliest, latest := time.Now().Add(busyPass), time.Now().Add(wait)
+		took := time.Since(began)
+		wait := min(max(idlePass, 20*took), longestIdlePass)
+		if !next.IsZero() {
+			wait = min(wait, max(next.Sub(e.Now()), 20*time.Millisecond))
+		}
+		earliest, latest := time.Now().Add(min(max(busyPass, 3*took), longestBusyPass)), time.Now().Add(wait)
 		timer.Reset(wait)
 		select {
 		case <-ctx.Done():

@@ -77,8 +77,10 @@ func (p *pass) findEvictions(ctx context.Context) {
 		}
 	}
 	f.backlog = time.Time{}
-	for i, d := range p.s.Departures(f.departure) {
-		if ready := d.At.Add(settle); ready.After(p.s.Now) || i == departuresPerPass {
+	left := departuresPerPass
+	for d := range p.s.EachDeparture(f.departure) {
+		ready := d.At.Add(settle)
+		if left--; ready.After(p.s.Now) || left < 0 {
 			f.backlog = d.At
 			p.again(ready)
 			return

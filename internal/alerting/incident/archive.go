@@ -22,6 +22,8 @@ const (
 	// maxHistory bounds the closed incidents that are kept. The oldest go first.
 	maxHistory = 10_000
 	markKey    = "mark"
+	crowdKey   = "crowded"
+	crowdLasts = 5 * time.Minute
 	// unnamedKey stands for the cluster that a bot in a pod watches. Its name is empty, which no key may be.
 	unnamedKey = "(unnamed)"
 )
@@ -113,6 +115,9 @@ func (a *Archive) Save(ctx context.Context, b *Book, leading func() bool) (err e
 		}
 		ids, progress = slices.Collect(maps.Keys(tx.unsaved)), maps.Clone(tx.Progress)
 	})
+	if err := a.noteCrowd(ctx, b.Crowded()); err != nil {
+		return err
+	}
 	for _, id := range ids {
 		if !leading() {
 			return nil
@@ -135,6 +140,20 @@ func (a *Archive) Save(ctx context.Context, b *Book, leading func() bool) (err e
 		return a.marks.Put(ctx, markKey, a.mark, time.Time{})
 	}
 	return nil
+}
+
+// noteCrowd keeps a record alive for as long as the book is crowded, so that a follower knows without listing.
+func (a *Archive) noteCrowd(ctx context.Context, crowded bool) error {
+	if !crowded {
+		return nil
+	}
+	return a.marks.Put(ctx, crowdKey, "", time.Now().Add(crowdLasts))
+}
+
+// Crowded is Book.Crowded for a follower.
+func (a *Archive) Crowded(ctx context.Context) bool {
+	_, err := a.marks.Get(ctx, crowdKey)
+	return err == nil
 }
 
 // SaveNow writes one incident or summary, unless the store is known to be away:

@@ -74,6 +74,15 @@ func (b *Book) Copy(id string) (in *Incident) {
 	return in
 }
 
+// manyIncidents is how many take too long to list for a mere footnote.
+const manyIncidents = 500
+
+// Crowded reports whether the book has very many incidents.
+func (b *Book) Crowded() (crowded bool) {
+	b.Edit(func(tx *Tx) { crowded = len(tx.Incidents) > manyIncidents })
+	return crowded
+}
+
 // Changed records a change that people might see.
 func (tx *Tx) Changed(in *Incident) {
 	in.Revision++

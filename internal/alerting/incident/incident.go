@@ -170,7 +170,7 @@ func (p *Part) ofNode() bool { return p.Kind().NodeHealth }
 func (in *Incident) Own() []*Part {
 	var own []*Part
 	for _, p := range in.Parts {
-		if !p.Follows && (p.Active() || !in.Open() && !p.Ended.Before(in.Opened)) {
+		if in.owns(p) {
 			own = append(own, p)
 		}
 	}
@@ -184,6 +184,10 @@ func (in *Incident) Own() []*Part {
 		)
 	})
 	return own
+}
+
+func (in *Incident) owns(p *Part) bool {
+	return !p.Follows && (p.Active() || !in.Open() && !p.Ended.Before(in.Opened))
 }
 
 func falseFirst(a, b bool) int {

@@ -38,7 +38,7 @@ func (t *Tracker) stays(at placed, fresh *Part) bool {
 	case old.Route.Channel != fresh.Route.Channel:
 		return false
 	}
-	if old.blames() && fresh.Culprit != old.Culprit && sharedBy(in.episode()) && !slices.ContainsFunc(in.Parts, old.victim) {
+	if old.blames() && fresh.Culprit != old.Culprit && sharedAmong(in.Parts, in.inEpisode) && !slices.ContainsFunc(in.Parts, old.victim) {
 		cleared := cmp.Or(old.Cleared, t.now)
 		if fresh.blames() || t.now.Sub(cleared) > recovery {
 			return false

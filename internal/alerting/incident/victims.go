@@ -18,15 +18,21 @@ func (p *Part) victim(other *Part) bool {
 }
 
 // shared reports whether the incident is that of a culprit, and has more than one subject.
-func (in *Incident) shared() bool { return sharedBy(in.Own()) }
+func (in *Incident) shared() bool { return sharedAmong(in.Parts, in.owns) }
+
+func (in *Incident) inEpisode(p *Part) bool {
+	return !p.Follows && (p.Active() || !p.Ended.Before(in.Opened))
+}
 
 // episode returns the incident's own parts since it last opened, those that have ended too.
 func (in *Incident) episode() []*Part {
-	return slices.DeleteFunc(slices.Clone(in.Parts), func(p *Part) bool { return p.Follows || !p.Active() && p.Ended.Before(in.Opened) })
+	return slices.DeleteFunc(slices.Clone(in.Parts), func(p *Part) bool { return !in.inEpisode(p) })
 }
 
-func sharedBy(own []*Part) bool {
-	return slices.ContainsFunc(own, (*Part).blames) && slices.ContainsFunc(own, func(p *Part) bool { return p.Topic != own[0].Topic })
+// sharedAmong is asked for each victim in each pass, and so stops as soon as it knows.
+func sharedAmong(parts []*Part, counts func(*Part) bool) bool {
+	i := slices.IndexFunc(parts, func(p *Part) bool { return p.blames() && counts(p) })
+	return i >= 0 && slices.ContainsFunc(parts, func(p *Part) bool { return p.Topic != parts[i].Topic && counts(p) })
 }
 
 // victimTopics holds the topics of the parts that suffer from another of the parts.
@@ -66,7 +72,7 @@ func withCulprit(labels silences.Labels, culprit report.Culprit) silences.Labels
 
 // trimVictims keeps a record small, however many victims it has. A part that comes to lead gets its report in the next pass.
 func trimVictims(own []*Part) {
-	shared := sharedBy(own)
+	shared := sharedAmong(own, func(*Part) bool { return true })
 	for _, p := range own {
 		if p.Terse = shared && p.Active() && p.Topic != own[0].Topic && !p.ofNode(); p.Terse {
 			p.Report, p.Logs = nil, nil
@@ -77,7 +83,7 @@ func trimVictims(own []*Part) {
 // Victims returns one part for each subject that shares the thread for its culprit, the worst first. Most incidents have none.
 func (in *Incident) Victims() (victims []*Part) {
 	own := in.Own()
-	if !sharedBy(own) {
+	if !sharedAmong(own, func(*Part) bool { return true }) {
 		return nil
 	}
 	seen := map[string]bool{own[0].Topic: !ledByVictim(own)}

@@ -89,7 +89,7 @@ func blockageOf(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Op
 	if len(holds) == 0 || refusal == nil && inspect.NodeRemover(n) == "" && (free > 0 || !n.Ready()) {
 		return blockage{}, false
 	}
-	for _, d := range s.Departures(0) {
+	for d := range s.EachDeparture(0) {
 		if d.Pod.NodeName == n.Name && !inspect.BelongsToNode(d.Pod) {
 			since = inspect.Later(since, d.At)
 		}

@@ -155,7 +155,7 @@ func movesIn(ctx context.Context, s *kube.Snapshot, namespace string) (moves []m
 		return (namespace == "" || in == namespace) && s.Now.Sub(at) < loopWindow && ctx.Err() == nil
 	}
 	departed := map[string]kube.Departure{}
-	for _, d := range s.Departures(0) {
+	for d := range s.EachDeparture(0) {
 		if wanted(d.Pod.Namespace, d.At) && d.Pod.Owner != nil {
 			departed[d.Pod.UID] = d
 		}

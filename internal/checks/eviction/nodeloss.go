@@ -100,7 +100,7 @@ func lostPodsByWorkload(ctx context.Context, s *kube.Snapshot, nodes []string, o
 			}
 		}
 	}
-	for _, d := range s.Departures(0) {
+	for d := range s.EachDeparture(0) {
 		if since, ok := down[d.Pod.NodeName]; ok && !d.At.Before(since) {
 			add(d.Pod, d.Workload, cmp.Or(inspect.DeletionStart(d.Pod), d.At))
 		}

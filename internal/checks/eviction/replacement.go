@@ -19,6 +19,8 @@ const (
 	replacedWithin = 2 * time.Minute
 	// jobRetriesWithin covers a Job's longest back-off.
 	jobRetriesWithin = 7 * time.Minute
+	// manyPending is from how many pending pods on an eviction no longer says why its replacement is one. There would be thousands to work out.
+	manyPending = 500
 )
 
 // offspring is a pod that a controller has made.
@@ -44,8 +46,8 @@ func offspringOf(s *kube.Snapshot, owner kube.Ref) (all []offspring) {
 			add(offspring{p.Name, p.Created, p})
 		}
 	}
-	for _, d := range s.Departures(0) {
-		if inspect.Controller(d.Pod.Meta) == owner {
+	for d := range s.EachDeparture(0) {
+		if d.Workload.Namespace == owner.Namespace && inspect.Controller(d.Pod.Meta) == owner {
 			add(offspring{d.Pod.Name, d.Pod.Created, nil})
 		}
 	}
@@ -136,7 +138,7 @@ func replacementState(ctx context.Context, s *kube.Snapshot, pods []*kube.Pod, w
 	}
 	if len(waiting) > 0 {
 		part := who(len(waiting)) + " Pending"
-		if why {
+		if o.OmitNodes = true; why && len(s.PendingPods()) <= manyPending {
 			part += ": " + report.Excerpt(scheduling.Pending(ctx, s, waiting[0], o).Cause().Message, 220)
 		}
 		parts = append(parts, part)

@@ -122,7 +122,7 @@ func failedOn(s *kube.Snapshot, node string, since time.Time) (found []failedPod
 			add(departureOfPresent(s, p), p.Message)
 		}
 	}
-	for _, d := range s.Departures(0) {
+	for d := range s.EachDeparture(0) {
 		if d.Pod.NodeName == node && d.Pod.Reason == "Evicted" {
 			add(d, d.Pod.Message)
 		}

@@ -48,7 +48,7 @@ func (c *Census) wasServing(ref kube.Ref, w *kube.Workload, pods []*kube.Pod) bo
 }
 
 func (c *Census) followDepartures() {
-	for _, d := range c.snapshot.Departures(c.departure) {
+	for d := range c.snapshot.EachDeparture(c.departure) {
 		if c.departure = d.Seq; d.Before != nil && (d.Before.Ready() && inspect.Restarts(d.Before) == 0 || hasServed(d.Before, d.At)) {
 			c.lastServed[d.Workload] = d.At
 		}

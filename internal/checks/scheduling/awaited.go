@@ -36,8 +36,7 @@ func (t *trial) awaitedNodes(survey *nodeSurvey) (nodes []*kube.Node) {
 		}
 		for _, name := range g.names {
 			n := t.s.Node(name)
-			leaving := slices.DeleteFunc(slices.Collect(t.podsOn(name)), func(p *kube.Pod) bool { return p.Deleting.IsZero() })
-			if !fleet.Retired(n) && (onlyOutage(g.failures) || len(leaving) > 0 && onlyOutage(t.failures(n, leaving...))) {
+			if !fleet.Retired(n) && (onlyOutage(g.failures) || onlyOutage(t.failures(n, t.endingOn(n)...))) {
 				nodes = append(nodes, n)
 			}
 		}

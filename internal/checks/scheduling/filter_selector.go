@@ -86,6 +86,10 @@ func (w *nodeRequirements) compile(r corev1.NodeSelectorRequirement, term int, f
 }
 
 func (w *nodeRequirements) meets(n *kube.Node, required *requirement) bool {
+	if required.term < 0 {
+		value, ok := n.Labels[required.Key]
+		return ok && value == required.Values[0]
+	}
 	w.scratch.Name, w.scratch.Labels = "", n.Labels
 	if required.field {
 		w.scratch.Name = n.Name

@@ -64,15 +64,19 @@ func (t *trial) recovered(n *kube.Node) *kube.Node {
 	return &well
 }
 
-// fitsOnceBack reports whether the pod fits n once it has recovered, and has ended the pods that wait for that.
-func (t *trial) fitsOnceBack(n *kube.Node) bool {
-	var ending []*kube.Pod
-	for p := range t.podsOn(n.Name) {
+// endingOn lists the pods that hold a place on n only until its kubelet has stopped them.
+func (c *cluster) endingOn(n *kube.Node) (ending []*kube.Pod) {
+	for p := range c.podsOn(n.Name) {
 		if !p.Deleting.IsZero() {
 			ending = append(ending, p)
 		}
 	}
-	well := t.recovered(n)
+	return ending
+}
+
+// fitsOnceBack reports whether the pod fits n once it has recovered, and has ended the pods that wait for that.
+func (t *trial) fitsOnceBack(n *kube.Node) bool {
+	ending, well := t.endingOn(n), t.recovered(n)
 	failures := t.failures(well, ending...)
 	// Under nodeTaintsPolicy Honor a node's recovery changes which domains count, which takes a new trial.
 	recount := slices.ContainsFunc(t.pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {

@@ -127,7 +127,7 @@ func podsOf(s *kube.Snapshot, ref kube.Ref) []*kube.Pod {
 func (v *survey) lastDeparture(service *corev1.Service) (kube.Departure, bool) {
 	if v.departed == nil {
 		v.departed = map[string][]kube.Departure{}
-		for _, d := range v.s.Departures(0) {
+		for d := range v.s.EachDeparture(0) {
 			v.departed[d.Pod.Namespace] = append(v.departed[d.Pod.Namespace], d)
 		}
 	}

@@ -137,11 +137,10 @@ func (t *Table[T]) swap(ctx context.Context, key string, expires time.Time, next
 }
 
 func wrap[T any](v T) ([]byte, error) {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(envelope{Format, data})
+	return json.Marshal(struct {
+		Format int `json:"format"`
+		Data   T   `json:"data"`
+	}{Format, v})
 }
 
 func (t *Table[T]) decode(key string, value []byte) (v T, err error) {

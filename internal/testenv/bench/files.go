@@ -59,7 +59,7 @@ func (r *run) generate(write func(io.Writer) error) (path string, megabytes floa
 func measureDump(r *run, size refload.Size) {
 	path, megabytes := r.generate(size.WriteDump)
 	seconds, memory := r.timed("Fix (checked to work)", lab.Binary(r), "pending", "bench/gpu-app", "-f", path)
-	jqSeconds, jqMemory := r.timed(fmt.Sprint(size.Nodes+size.Pods+1), "jq", ".items|length", path)
+	jqSeconds, jqMemory := r.timed(fmt.Sprint(size.Nodes+size.Sets()*(size.History+3)+size.Pods+1), "jq", ".items|length", path)
 	fmt.Printf("pending -f on a dump of %.0f MB, beside jq '.items|length'\n", megabytes)
 	report("time", "s", seconds, jqSeconds)
 	report("peak memory", "MiB", memory, jqMemory)

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 
 	"k8sdiag/internal/demo/slackstandin"
 	"k8sdiag/internal/testenv/lab"
@@ -25,51 +20,25 @@ const (
 	channels, timedAlerts, ruleWait = 10, 100, 5 * time.Second
 )
 
-type live struct {
-	*run
-	*lab.Cluster
-	slack *lab.Slack
-	ctx   context.Context
-}
-
 func measureLive(r *run, size refload.Size) {
-	l := live{r, lab.StartCluster(r, lab.ClusterOptions{NoScheduler: true, NoControllers: true}), lab.StartSlack(r, slackstandin.Options{}), context.Background()}
-	for i := range refload.Namespaces {
-		l.Namespace(fmt.Sprint("team-", i))
-	}
-	l.Namespace("bench")
-	l.create(size.Pending())
-	var loaded refload.Size
-	for _, next := range []refload.Size{{Nodes: size.Nodes / 10, Pods: size.Pods / 10}, size} {
-		l.each(next.Nodes-loaded.Nodes, func(i int) {
-			_, err := l.Client.CoreV1().Nodes().Create(l.ctx, refload.Node(loaded.Nodes+i), metav1.CreateOptions{})
-			l.must(err)
-		})
-		l.each(next.Pods-loaded.Pods, func(i int) { l.create(next.Pod(loaded.Pods + i)) })
-		loaded = next
-		fmt.Printf("%s, beside plain informers\n", loaded)
-		bot, plain := l.starts()
-		if loaded == size {
-			l.steadyState(size, bot, plain)
-			plain.Kill()
-			l.deliveryLag(size)
-		} else {
-			plain.Kill()
+	l, small := newLive(r, size), refload.Size{Nodes: size.Nodes / 10, Pods: size.Pods / 10, History: size.History}
+	l.grow(refload.Size{}, small)
+	bot, plain := l.starts(small)
+	bot.Kill()
+	plain.Kill()
+	l.grow(small, size)
+	if p := os.Getenv("GATE"); p != "" {
+		fmt.Println("loaded", l.Kubeconfig)
+		for _, err := os.Stat(p); err != nil; _, err = os.Stat(p) {
+			time.Sleep(time.Second)
 		}
-		bot.Kill()
-	}
-}
-
-func (l live) each(n int, do func(int)) { workqueue.ParallelizeUntil(l.ctx, 8, n, do) }
-
-func (l live) create(pod *corev1.Pod) *corev1.Pod {
-	pods := l.Client.CoreV1().Pods(pod.Namespace)
-	made, err := pods.Create(l.ctx, pod, metav1.CreateOptions{})
-	l.must(err)
-	status, _ := json.Marshal(pod.Status)
-	_, err = pods.Patch(l.ctx, pod.Name, types.StrategicMergePatchType, fmt.Appendf(nil, `{"status":%s}`, status), metav1.PatchOptions{FieldManager: "kubelet"}, "status")
-	l.must(err)
-	return made
+	} //TEMP
+	bot, plain = l.starts(size)
+	l.steadyState(size, bot, plain)
+	plain.Kill()
+	l.deliveryLag(size)
+	bot.Kill()
+	l.outage(size)
 }
 
 func (l live) secondsUntil(url string, began time.Time) float64 {
@@ -82,7 +51,7 @@ func (l live) secondsUntil(url string, began time.Time) float64 {
 }
 
 // starts starts each three times, one at a time, and leaves the last pair running.
-func (l live) starts() (bot *lab.Bot, plain *lab.Process) {
+func (l live) starts(size refload.Size) (bot *lab.Bot, plain *lab.Process) {
 	settings := fmt.Sprintf("%sgroupWait: 0s\nstorm: {threads: 100}\nrules: [{id: pod-pending, for: %s}]\nroutes:\n", l.slack.Config(), ruleWait)
 	for i := range channels {
 		if len(l.slack.Channels()) <= channels {
@@ -92,25 +61,33 @@ func (l live) starts() (bot *lab.Bot, plain *lab.Process) {
 	}
 	self, err := os.Executable()
 	l.must(err)
-	var ready, peak [2][]float64
+	var ready, peak [3][]float64
 	for round := range 3 {
 		if round > 0 {
 			bot.Kill()
 			plain.Kill()
 		}
-		addr, began := lab.FreeAddr(l), time.Now()
-		plain = lab.StartProcess(l, self, "-baseline", addr, "-kubeconfig", l.Kubeconfig)
-		ready[1] = append(ready[1], l.secondsUntil("http://"+addr, began))
-		time.Sleep(2 * time.Second)
+		for _, strips := range []int{2, 1} {
+			addr, began := lab.FreeAddr(l), time.Now()
+			plain = lab.StartProcess(l, self, "-baseline", addr, "-kubeconfig", l.Kubeconfig, fmt.Sprint("-strip=", strips == 2))
+			ready[strips] = append(ready[strips], l.secondsUntil("http://"+addr, began))
+			time.Sleep(2 * time.Second)
+			if peak[strips] = append(peak[strips], peakMemory(plain.PID())); strips == 2 {
+				plain.Kill()
+			}
+		}
 		bot = lab.NewBot(l, lab.BotOptions{Kubeconfig: l.Kubeconfig, Config: settings, Env: lab.SocketEnv})
-		began = time.Now()
+		began := time.Now()
 		bot.Start()
 		ready[0] = append(ready[0], l.secondsUntil(bot.URL+"/readyz", began))
 		time.Sleep(2 * time.Second)
-		peak[0], peak[1] = append(peak[0], peakMemory(bot.PID())), append(peak[1], peakMemory(plain.PID()))
+		peak[0] = append(peak[0], peakMemory(bot.PID()))
 	}
-	report("time to ready", "s", median(ready[0]), median(ready[1]))
-	report("peak memory at start", "MiB", median(peak[0]), median(peak[1]))
+	for _, baseline := range []int{2, 1} {
+		fmt.Printf("%s, beside %s\n", size, []string{1: "plain informers", 2: "informers that strip managedFields"}[baseline])
+		report("time to ready", "s", median(ready[0]), median(ready[baseline]))
+		report("peak memory at start", "MiB", median(peak[0]), median(peak[baseline]))
+	}
 	return bot, plain
 }
 

@@ -1,4 +1,4 @@
-// Command bench measures the built k8sdiag beside a baseline of plain Pod and Node informers. It needs Linux.
+// Command bench measures the built k8sdiag beside informers for the same kinds. It needs Linux.
 package main
 
 import (
@@ -14,9 +14,11 @@ import (
 )
 
 var (
-	parts      = flag.String("parts", "dump,audit,live", "what to measure")
+	parts      = flag.String("parts", "dump,audit,live,specs", "what to measure")
 	nodes      = flag.Int("nodes", 1000, "nodes in the cluster")
 	pods       = flag.Int("pods", 30_000, "pods in the cluster")
+	history    = flag.Int("history", 10, "old ReplicaSets of each Deployment")
+	strip      = flag.Bool("strip", false, "have the baseline strip managedFields")
 	writes     = flag.Int("writes", 20_000, "status writes over which CPU is measured")
 	baseline   = flag.String("baseline", "", "run as the baseline, and say on this address when it is ready")
 	kubeconfig = flag.String("kubeconfig", "", "the cluster of the baseline")
@@ -25,10 +27,10 @@ var (
 func main() {
 	flag.Parse()
 	if *baseline != "" {
-		log.Fatal(runBaseline(*baseline))
+		log.Fatal(runBaseline(*baseline, *strip))
 	}
 	r := &run{}
-	size := refload.Size{Nodes: *nodes, Pods: *pods}
+	size := refload.Size{Nodes: *nodes, Pods: *pods, History: *history}
 	for part := range strings.SplitSeq(*parts, ",") {
 		switch part {
 		case "dump":
@@ -37,6 +39,8 @@ func main() {
 			measureAudit(r)
 		case "live":
 			measureLive(r, size)
+		case "specs":
+			measureOwnSpecs(r, size)
 		default:
 			r.Fatalf("there is no part %q", part)
 		}

@@ -204,7 +204,8 @@ func BenchmarkOutage(b *testing.B) {
 				s.cache.Apply(watch.Added, replacement)
 			}
 		}
-		s.awaitPost("nodes"); time.Sleep(25*time.Second) //TEMP
+		s.awaitPost("nodes")
+		time.Sleep(25 * time.Second) //TEMP
 		b.ReportMetric(100*settle(), "%core/after")
 	}), "CPU-s")
 	var memory runtime.MemStats

@@ -56,6 +56,8 @@ type BotOptions struct {
 	Env []string
 	// Args follow `run --config FILE`.
 	Args []string
+	// MemoryMiB, if set, is the limit of a cgroup in which the bot runs. That needs root and cgroup v1.
+	MemoryMiB int
 }
 
 // Bot is the built k8sdiag, running in a folder of its own. After Kill, Start runs it again on the
@@ -93,6 +95,9 @@ func NewBot(t T, options BotOptions) *Bot {
 	b.Process = newProcess(t, b.Dir, Binary(t), append([]string{"run", "--config", b.ConfigFile}, options.Args...)...)
 	b.env = append(append(b.env, "KUBECONFIG="+options.Kubeconfig), options.Env...)
 	b.tail = 60
+	if options.MemoryMiB > 0 {
+		b.limitMemory(options.MemoryMiB)
+	}
 	return b
 }
 

@@ -83,3 +83,14 @@ func (g cgroups) sweepAfter(t T, folder string) {
 		must(t, "removing a node's cgroups", sweeper.Wait())
 	})
 }
+
+// limitMemory has the process enter a cgroup before its program starts, as a container's does.
+func (p *Process) limitMemory(mebibytes int) {
+	requireRealNodes(p.t)
+	group := cgroups{"memory": newCgroups(p.t)["memory"]}
+	group.sweepAfter(p.t, p.t.TempDir())
+	p.t.Cleanup(p.Kill)
+	must(p.t, "making a cgroup", os.MkdirAll(group["memory"], 0o755))
+	writeFile(p.t, group["memory"], "memory.limit_in_bytes", []byte(strconv.Itoa(mebibytes<<20)))
+	p.program, p.args = "sh", append([]string{"-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, group["memory"], p.program}, p.args...)
+}
