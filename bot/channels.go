@@ -30,9 +30,9 @@ type channelSearch struct{ kind, name string }
 // bareName is a channel's name as Slack stores it.
 func bareName(channel string) string { return strings.ToLower(strings.TrimPrefix(channel, "#")) }
 
-// ChannelID turns a channel's name into its ID, and passes an ID through. It asks Slack once for each name.
+// channelID turns a channel's name into its ID, and passes an ID through. It asks Slack once for each name.
 // A name that the bot cannot see fails as ChannelUnusable, and one that it lacks the scope to look up as Credentials.
-func (c *Client) ChannelID(ctx context.Context, channel string) (string, error) {
+func (c *Client) channelID(ctx context.Context, channel string) (string, error) {
 	id, privateErr := c.lookUp(ctx, privateChannels, channel)
 	if id != "" {
 		return id, nil
@@ -47,8 +47,8 @@ func (c *Client) ChannelID(ctx context.Context, channel string) (string, error) 
 	return "", &DeliveryError{Class: ChannelUnusable, Code: "channel_not_found", Method: listChannels}
 }
 
-// KnownChannelID is ChannelID without a call to Slack. It returns "" for a name that has been neither looked up nor posted to.
-func (c *Client) KnownChannelID(channel string) string {
+// knownChannelID is channelID without a call to Slack. It returns "" for a name that has been neither looked up nor posted to.
+func (c *Client) knownChannelID(channel string) string {
 	if channelIDForm.MatchString(channel) {
 		return channel
 	}
@@ -59,12 +59,16 @@ func (c *Client) KnownChannelID(channel string) string {
 
 // ChannelHasName reports whether the channel with an ID has a name. It needs to see only one of the two.
 func (c *Client) ChannelHasName(ctx context.Context, id, name string) (bool, error) {
+	// Posts go to the ID that a name once had, also after the channel is renamed.
+	if c.knownChannelID(name) == id {
+		return true, nil
+	}
 	// One channel's name is quick to get, and a list of all is not.
 	has, err := c.channelName(ctx, id)
 	if err == nil || !refused(failureOf(err)) {
 		return has == bareName(name), err
 	}
-	named, err := c.ChannelID(ctx, name)
+	named, err := c.channelID(ctx, name)
 	return named == id, err
 }
 
@@ -102,7 +106,7 @@ func (c *Client) mayBePrivate(ctx context.Context, channel string) bool {
 // lookUp returns "" if no channel of that kind has the name.
 func (c *Client) lookUp(ctx context.Context, kind, channel string) (string, error) {
 	search := channelSearch{kind, bareName(channel)}
-	if id := c.KnownChannelID(channel); id != "" || c.workspace.missedLately(search) {
+	if id := c.knownChannelID(channel); id != "" || c.workspace.missedLately(search) {
 		return id, nil
 	}
 	const pages = 50

@@ -58,7 +58,7 @@ func TestAMissingChannelIsUnusableThoughTheLookUpNeverWorks(t *testing.T) {
 func TestAnUnknownNameIsAskedForAgainOnlyAfterAWhile(t *testing.T) {
 	withClient(t, Options{}, func(t *testing.T, c *Client, slack *slackstandin.Server) {
 		for range 5 {
-			if _, err := c.ChannelID(t.Context(), "#ops"); failureOf(err).Class != ChannelUnusable {
+			if _, err := c.channelID(t.Context(), "#ops"); failureOf(err).Class != ChannelUnusable {
 				t.Fatalf("got %v", err)
 			}
 		}
@@ -67,8 +67,20 @@ func TestAnUnknownNameIsAskedForAgainOnlyAfterAWhile(t *testing.T) {
 		}
 		want := slack.AddChannel(slackstandin.Channel{Name: "ops"})
 		time.Sleep(rememberMiss)
-		if id, err := c.ChannelID(t.Context(), "#ops"); id != want || c.KnownChannelID("ops") != want {
+		if id, err := c.channelID(t.Context(), "#ops"); id != want || c.knownChannelID("ops") != want {
 			t.Errorf("got %q, %v; want %s", id, err, want)
+		}
+	})
+}
+
+func TestARenamedChannelKeepsTheNameThatPostsStillUse(t *testing.T) {
+	withClient(t, Options{}, func(t *testing.T, c *Client, slack *slackstandin.Server) {
+		id := slack.AddChannel(slackstandin.Channel{Name: "store"})
+		c.workspace.learnChannel("#shop", id)
+		for name, want := range map[string]bool{"#shop": true, "#store": true, "#bank": false} {
+			if got, err := c.ChannelHasName(t.Context(), id, name); got != want || err != nil {
+				t.Errorf("%s: got %t, %v", name, got, err)
+			}
 		}
 	})
 }

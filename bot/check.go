@@ -96,7 +96,7 @@ func (c *Client) checkChannel(ctx context.Context, channel, botName string) Chec
 		}
 		return failedCheck(name, err, "Check its name or ID. If it is private, "+invite)
 	}
-	id, err := c.ChannelID(ctx, channel)
+	id, err := c.channelID(ctx, channel)
 	if err != nil {
 		return unreachable(err)
 	}

@@ -50,7 +50,7 @@ func (c *Client) answers(ctx context.Context) bool {
 }
 
 func (c *Client) find(ctx context.Context, channel, threadTS, key string, since time.Time) (MessageRef, bool, error) {
-	id, err := c.ChannelID(ctx, channel)
+	id, err := c.channelID(ctx, channel)
 	if err != nil {
 		return MessageRef{}, false, err
 	}

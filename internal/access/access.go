@@ -37,12 +37,6 @@ type Channel struct {
 	Namespaces []string `yaml:"namespaces"`
 }
 
-// Audience is AudienceFunc for a channel that is written as in its entries. A Directory also matches names with IDs.
-func (p Policy) Audience(channel string) []string {
-	patterns, _ := p.AudienceFunc(func(listed string) bool { return SameChannel(listed, channel) })
-	return patterns
-}
-
 // AudienceFunc returns the patterns for the namespaces that a channel may learn about, or nil for all.
 // Match picks its entries. It also reports whether any entry applied.
 func (p Policy) AudienceFunc(match func(listed string) bool) (patterns []string, applied bool) {

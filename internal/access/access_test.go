@@ -29,10 +29,11 @@ func TestAudience(t *testing.T) {
 		{"which adds nothing to a listed channel", "#shop", withOthers, []string{"shop", "shop-*"}, true},
 	} {
 		policy := access.Policy{Channels: c.entries}
-		if diff := cmp.Diff(c.want, policy.Audience(c.channel)); diff != "" {
+		got, applied := policy.AudienceFunc(func(listed string) bool { return access.SameChannel(listed, c.channel) })
+		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", c.name, diff)
 		}
-		if _, applied := policy.AudienceFunc(func(listed string) bool { return access.SameChannel(listed, c.channel) }); applied != c.applied {
+		if applied != c.applied {
 			t.Errorf("%s: applied is %t", c.name, applied)
 		}
 	}

@@ -144,3 +144,22 @@ func TestAThreadLeavesAChannelThatBecomesConfined(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOutageOfSlackSendsNothingAstray(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := prepare(t, "", "prod")
+		w.settings = fmt.Sprintf("routes: [{match: cluster=prod, channel: '#shop'}]\naccess: {channels: [{channel: %q, namespaces: [shop]}, {channel: %q, namespaces: [shop]}]}",
+			w.channelID("shop"), w.slack.AddChannel(slackstandin.Channel{Name: "team"}))
+		lookUps := w.slack.Inject(slackstandin.Fault{Method: "conversations.info", Error: "service_unavailable"})
+		posts := w.slack.Inject(slackstandin.Fault{Method: "chat.postMessage", Error: "service_unavailable"})
+		w.start()
+		w.deploy("shop", "web", 1, unschedulable)
+		w.pass(6 * time.Minute)
+		lookUps.Heal()
+		w.pass(30 * time.Second)
+		posts.Heal()
+		w.pass(5 * time.Minute)
+		w.channel("shop", "shop/web")
+		w.channel("team")
+	})
+}

@@ -49,8 +49,12 @@ func (g *globals) openStore(cmd *cobra.Command, mustExist bool) (store.Store, er
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(cfg.Store.Path); mustExist && !secrets.RedisURL.IsSet() && errors.Is(err, fs.ErrNotExist) {
+	switch info, err := os.Stat(cfg.Store.Path); {
+	case !mustExist || secrets.RedisURL.IsSet():
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("there is no store at %s, and REDIS_URL is not set", cfg.Store.Path)
+	case err == nil && info.Size() == 0:
+		return nil, fmt.Errorf("there is no store at %s: the file is empty", cfg.Store.Path)
 	}
 	return store.Open(cmd.Context(), secrets.RedisURL.Reveal(), cfg.Store.Path, newLogger(cmd.ErrOrStderr(), cfg.Log))
 }

@@ -22,7 +22,7 @@ func (d *Dispatcher) CloseSettled(ctx context.Context) error {
 		stillListed := map[string]bool{}
 		for id, s := range tx.Summaries {
 			members, _ := listed(tx, s, head)
-			unsent := slices.ContainsFunc(d.workers, func(w *worker) bool { return len(w.summaryJobs(tx, s, now)) > 0 })
+			unsent := slices.ContainsFunc(d.workers, func(w *worker) bool { return w.withheld[id].inDoubt || len(w.summaryJobs(tx, s, now)) > 0 })
 			inUse := slices.ContainsFunc(members, func(in *incident.Incident) bool { return in.ThreadOf(s.Receiver).Summary == id && !over(in) })
 			if !inUse && (!unsent || now.Sub(s.Created) > giveUpAfter) {
 				summaries = append(summaries, id)
@@ -37,7 +37,7 @@ func (d *Dispatcher) CloseSettled(ctx context.Context) error {
 				continue
 			}
 			unsent := slices.ContainsFunc(d.workers, func(w *worker) bool {
-				return w.thread(in).Admitted.IsZero() && in.Owed() || len(w.threadJobs(tx, in, now)) > 0
+				return w.thread(in).Admitted.IsZero() && in.Owed() || w.withheld[in.ID].inDoubt || len(w.threadJobs(tx, in, now)) > 0
 			})
 			if unsent && now.Sub(in.Resolved) < giveUpAfter {
 				continue

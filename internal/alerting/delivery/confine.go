@@ -66,7 +66,7 @@ func (g *gate) openChannel() string {
 
 // withholding is why all or some of an incident cannot be sent.
 type withholding struct {
-	all, logged bool
+	all, inDoubt, logged bool
 }
 
 // confine moves each incident out of a channel that may not see it, and notes those for which there is no other.
@@ -74,6 +74,7 @@ type withholding struct {
 func (w *worker) confine(tx *incident.Tx, now time.Time) (unheard []string) {
 	g, before := w.gate(), w.withheld
 	w.withheld = map[string]withholding{}
+	w.bringBack(tx, g)
 	for _, s := range tx.Summaries {
 		if s.Receiver == w.Name && g.confines() {
 			w.confineSummary(tx, g, s)
@@ -96,7 +97,7 @@ func (w *worker) confine(tx *incident.Tx, now time.Time) (unheard []string) {
 		if shown && !in.Hides(audience) {
 			continue
 		}
-		state := withholding{all: !shown, logged: before[id].logged}
+		state := withholding{all: !shown, inDoubt: !certain, logged: before[id].logged}
 		if !state.logged && in.Owed() && !in.Due.After(now) && (in.Open() || !w.shows(tx, in)) {
 			state.logged, unheard = true, append(unheard, id)
 		}
@@ -119,8 +120,25 @@ func (w *worker) relocate(tx *incident.Tx, g *gate, in *incident.Incident, now t
 		return false
 	}
 	w.moveTo(in, channels[0])
+	if !certain {
+		w.strayed[in.ID] = true
+	}
 	tx.MarkUnsaved(in)
 	return true
+}
+
+// bringBack undoes a move that got nowhere, as when the doubt came from an outage of the chat.
+func (w *worker) bringBack(tx *incident.Tx, g *gate) {
+	for id := range w.strayed {
+		switch in := tx.Incidents[id]; {
+		case in == nil || w.shows(tx, in):
+			delete(w.strayed, id)
+		case !w.busy[id] && w.thread(in).Summary == "" && g.pass(in, in.Channel()) != nil:
+			delete(w.strayed, id)
+			w.moveTo(in, in.Channel())
+			tx.MarkUnsaved(in)
+		}
+	}
 }
 
 func (w *worker) moveTo(in *incident.Incident, channel string) {
@@ -149,7 +167,7 @@ func (w *worker) fallBack(g *gate, in *incident.Incident) bool {
 // confineSummary takes out of a summary the incidents that its channel may not see. Those that had no other place are admitted again.
 func (w *worker) confineSummary(tx *incident.Tx, g *gate, s *incident.Summary) {
 	if _, certain := g.audience(s.Channel); !certain {
-		w.withheld[s.ID] = withholding{all: true}
+		w.withheld[s.ID] = withholding{all: true, inDoubt: true}
 		return
 	}
 	// A newcomer must not wait for the next try, which comes in turn with all that has nowhere else to go.

@@ -63,7 +63,7 @@ type Dispatcher struct {
 func New(o Options) *Dispatcher {
 	d := &Dispatcher{Options: o}
 	for _, r := range o.Receivers {
-		w := &worker{Dispatcher: d, Receiver: r, log: o.Log.With("receiver", r.Name), busy: map[string]bool{}, retries: newRetries()}
+		w := &worker{Dispatcher: d, Receiver: r, log: o.Log.With("receiver", r.Name), busy: map[string]bool{}, strayed: map[string]bool{}, retries: newRetries()}
 		d.workers = append(d.workers, w)
 	}
 	return d

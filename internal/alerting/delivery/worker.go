@@ -25,6 +25,8 @@ type worker struct {
 	retries retries
 	// withheld goes by the IDs of incidents and summaries. The book's lock guards it.
 	withheld map[string]withholding
+	// strayed holds the incidents that left their channel only because it was in doubt, and are not posted yet.
+	strayed map[string]bool
 }
 
 // jobKind also orders the jobs of a lane, the most urgent first.

@@ -6,6 +6,7 @@ package detect
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"k8sdiag/internal/checks/impact"
@@ -141,7 +142,7 @@ func (d *Detector) findCauses(ctx context.Context, s *kube.Snapshot, o report.Op
 	if !d.Exhaustive {
 		turns = d.grantTurns(problems)
 	}
-	sampled := shapes{}
+	sampled, sizes := shapes{}, sync.OnceValue(func() nodeSizes { return sizesOf(s.Nodes()) })
 	for _, p := range problems {
 		granted, asked := turns[p.alike]
 		if ctx.Err() != nil || asked && !granted {
@@ -150,7 +151,7 @@ func (d *Detector) findCauses(ctx context.Context, s *kube.Snapshot, o report.Op
 		}
 		key := ""
 		if d.Exhaustive && d.memo.entries[p.alike] == nil {
-			key = shapeOf(s, p)
+			key = shapeOf(s, sizes(), p)
 		}
 		e := sampled.sample(key, func() *memoEntry { return d.explain(ctx, s, p, "", o) })
 		r := e.report

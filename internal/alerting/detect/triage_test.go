@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/testenv/refload"
 	"k8sdiag/rules"
@@ -31,7 +34,7 @@ func TestTheWorstAndTheNewestOfAStormAreDiagnosedFirst(t *testing.T) {
 		return names, pass.Unfinished
 	}
 	first, unfinished := diagnosed()
-	if !unfinished || !slices.Contains(first, "crashing-1") || slices.Contains(first, "crashing-0") || first[len(first)-1] != "crashing-1599" {
+	if !unfinished || !slices.Contains(first, "crashing-1") || !slices.Contains(first, "crashing-0") || slices.Contains(first, "crashing-200") || first[len(first)-1] != "crashing-1599" {
 		t.Errorf("the first pass has %d diagnoses, from %s to %s", len(first), first[0], first[len(first)-1])
 	}
 	if all, unfinished := diagnosed(); unfinished || len(all) != storm {
@@ -48,10 +51,13 @@ func TestAScanSortsAlikeWorkloadsByAFewDiagnoses(t *testing.T) {
 	other := size.Choosy(3*ownSurveys, s.Now.Add(-time.Minute))
 	other.Spec.NodeSelector = map[string]string{"pool": "none"}
 	s.Put(other)
+	huge := size.Choosy(3*ownSurveys+1, s.Now.Add(-time.Minute))
+	huge.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("900")}
+	s.Put(huge)
 	s.Delete(size.Pending())
 	d := Detector{Exhaustive: true}
 	problems := d.Conditions(t.Context(), s, report.Options{}, nil).Problems
-	if got := len(d.memo.entries); got != ownSurveys+1 {
+	if got := len(d.memo.entries); got != ownSurveys+2 {
 		t.Errorf("%d diagnoses for %d problems", got, len(problems))
 	}
 	for _, p := range problems {

@@ -61,11 +61,6 @@ func (p *pass) divert(part *incident.Part, annotated string) string {
 	return ""
 }
 
-func (p *pass) confined(channel string) bool {
-	audience, certain := p.audience(channel)
-	return channel == "" || !certain || audience != nil
-}
-
 // apart adds the namespace to a group that spans namespaces, if the problem may be posted in a confined channel.
 // Each namespace then has its own part, which can go to its own channel and be silenced there.
 func (p *pass) apart(rule *rules.Rule, problem *detect.Problem, group map[string]string) map[string]string {
@@ -74,9 +69,15 @@ func (p *pass) apart(rule *rules.Rule, problem *detect.Problem, group map[string
 		return group
 	}
 	alone := incident.Part{Labels: labelsOf(rule, &problem.Signal), About: []kube.Ref{problem.About}}
-	if p.confined(p.cfg.Slack.Channel) || p.confined(p.route(rule, &alone).Channel) {
-		group = maps.Clone(group)
-		group["namespace"] = namespace
+	split := maps.Collect(maps.All(group))
+	split["namespace"] = namespace
+	_, wholeActive := p.routes[keyOf(rule, group)]
+	_, splitActive := p.routes[keyOf(rule, split)]
+	for _, channel := range []string{p.cfg.Slack.Channel, p.route(rule, &alone).Channel} {
+		// A doubt, as after a restart, must not end a thread and start others.
+		if audience, certain := p.audience(channel); channel == "" || certain && audience != nil || !certain && (splitActive || !wholeActive) {
+			return split
+		}
 	}
 	return group
 }

@@ -3,6 +3,7 @@ package incident
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8sdiag/internal/access"
 	"k8sdiag/internal/report"
@@ -67,7 +68,7 @@ func (p *Part) confine(audience []string) {
 		p.Cause, p.Report, p.Logs = "Cause: "+string(p.Code)+".", nil, nil
 	}
 	if access.Foreign(audience, "culprit", p.Culprit.Label()) {
-		p.Culprit, p.Roots = report.Culprit{}, nil
+		p.Culprit, p.Roots, p.Cleared = report.Culprit{}, nil, time.Time{}
 	}
 	foreign := func(label, value string) bool { return access.Foreign(audience, label, value) }
 	p.Labels, p.Group = maps.Clone(p.Labels), maps.Clone(p.Group)

@@ -46,6 +46,9 @@ func verifyFile(path string) error {
 	}
 	// Check has its own goroutine, where a fault would end the process, so it comes last.
 	return readOnly(path, true, func(tx *bolt.Tx) (first error) {
+		if err := checkPageLengths(tx); err != nil {
+			return err
+		}
 		for err := range tx.Check() {
 			if first == nil {
 				first = damagedFile(err)
@@ -53,6 +56,23 @@ func verifyFile(path string) error {
 		}
 		return first
 	})
+}
+
+// checkPageLengths spares Check a walk through the billions of pages that a damaged header can claim.
+func checkPageLengths(tx *bolt.Tx) error {
+	pages := int(tx.Size()) / tx.DB().Info().PageSize
+	for id := 0; id < pages; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type != "free" {
+			if id += page.OverflowCount; id >= pages {
+				return damagedFile("a page runs past the end")
+			}
+		}
+	}
+	return nil
 }
 
 func readOnly(path string, freePages bool, view func(*bolt.Tx) error) error {

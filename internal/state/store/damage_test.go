@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -34,6 +35,7 @@ func TestADamagedFileIsNamedAndLeftAlone(t *testing.T) {
 		}
 		for damage, content := range map[string][]byte{
 			"cut": whole[:at+1], "zeroed to the end": overwritten(0, len(whole)), "zeroed in part": overwritten(0, 2048), "scrambled": overwritten(0xa5, 2048),
+			"page too long": slices.Concat(whole[:at+15], []byte{0x7f}, whole[at+16:]),
 		} {
 			path := filepath.Join(t.TempDir(), "state.db")
 			ok(t, os.WriteFile(path, content, 0o600))
@@ -52,7 +54,7 @@ func TestADamagedFileIsNamedAndLeftAlone(t *testing.T) {
 			}
 		}
 	}
-	if len(refused) != 4 || refused["cut"] < used/2048 {
+	if len(refused) != 5 || refused["cut"] < used/2048 {
 		t.Errorf("too few were refused: %v", refused)
 	}
 }

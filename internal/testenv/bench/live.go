@@ -27,12 +27,6 @@ func measureLive(r *run, size refload.Size) {
 	bot.Kill()
 	plain.Kill()
 	l.grow(small, size)
-	if p := os.Getenv("GATE"); p != "" {
-		fmt.Println("loaded", l.Kubeconfig)
-		for _, err := os.Stat(p); err != nil; _, err = os.Stat(p) {
-			time.Sleep(time.Second)
-		}
-	} //TEMP
 	bot, plain = l.starts(size)
 	l.steadyState(size, bot, plain)
 	plain.Kill()

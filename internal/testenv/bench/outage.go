@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,10 +39,6 @@ func (l live) outage(size refload.Size) {
 	bot.Start()
 	bot.WaitReady()
 	l.endure(bot, "after a restart")
-	if os.Getenv("HOLD") != "" {
-		fmt.Println("holding", l.Kubeconfig)
-		time.Sleep(time.Hour)
-	} //TEMP
 	bot.Kill()
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
@@ -102,10 +101,10 @@ func cpuOf(do func()) float64 {
 // settle waits until the process has caught up, and returns the share of a core that it then uses.
 func settle() (share float64) {
 	const period = 5 * time.Second
-	for last := 100.0; ; last = share {
+	for last, began := 100.0, time.Now(); ; last = share {
 		before := cpuTime(os.Getpid())
 		time.Sleep(period)
-		if share = float64(cpuTime(os.Getpid())-before) / float64(period); share < 0.5 && share > 0.8*last || os.Getenv("QUICK") == "1" { //TEMP
+		if share = float64(cpuTime(os.Getpid())-before) / float64(period); share < 0.5 && share > 0.8*last || time.Since(began) > 3*time.Minute {
 			return share
 		}
 	}
@@ -186,36 +185,4 @@ func BenchmarkClickOnAFollower(b *testing.B) {
 	together.Wait()
 	b.ReportMetric(slices.Max(times), "s/four-acks")
 	b.ReportMetric(click("UANN", "silence_1h"), "s/silence")
-}
-
-// BenchmarkOutage is for profiles: `make bench` measures the same outage on a real process.
-func BenchmarkOutage(b *testing.B) {
-	s := newStorm(b)
-	s.start("", "", lab.SocketEnv[:1])
-	b.ReportMetric(cpuOf(func() {
-		for i := range reference.Nodes {
-			if refload.InLostZone(i) {
-				s.cache.Apply(watch.Modified, refload.DeadNode(i, time.Now().Add(-9*time.Minute)))
-			}
-		}
-		for i := range reference.Pods {
-			if evicted, replacement := reference.Stranded(i, time.Now().Add(-4*time.Minute)); evicted != nil {
-				s.cache.Apply(watch.Modified, evicted)
-				s.cache.Apply(watch.Added, replacement)
-			}
-		}
-		s.awaitPost("nodes")
-		time.Sleep(25 * time.Second) //TEMP
-		b.ReportMetric(100*settle(), "%core/after")
-	}), "CPU-s")
-	var memory runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&memory)
-	b.ReportMetric(float64(memory.HeapAlloc>>20), "MiB-heap")
-	if p := os.Getenv("HEAP"); p != "" {
-		f, _ := os.Create(p)
-		pprof.WriteHeapProfile(f)
-		f.Close()
-		b.Log(s.slack.Transcript())
-	} //TEMP
 }
