@@ -22,8 +22,9 @@ func thread(id string) []string {
 	return []string{"post alert " + id + " at #shop", "post details at #shop " + id + "/0/alert"}
 }
 
-func resolution(id, after string) []string {
-	return []string{"edit alert " + id + " at #shop " + id + "/0/alert", "post ✅ Resolved after " + after + " at #shop " + id + "/0/alert"}
+// resolution is what ends incident "a" after a minute.
+func resolution() []string {
+	return []string{"edit alert a at #shop a/0/alert", "post ✅ Resolved after 1m at #shop a/0/alert"}
 }
 
 func TestABrokenReceiverDelaysNoOther(t *testing.T) {
@@ -48,7 +49,7 @@ func TestABrokenReceiverDelaysNoOther(t *testing.T) {
 					f.metric("k8sdiag_incidents_undelivered 2")
 					f.pass(time.Minute)
 					f.resolve("a")
-					f.got(sound, resolution("a", "1m")...)
+					f.got(sound, resolution()...)
 					f.pass(11 * time.Minute)
 					f.stillLive(2)
 
@@ -106,7 +107,7 @@ func TestAnUnusableChannelMovesOnlyThatReceiver(t *testing.T) {
 			"post summary of 1 at #default", "post page at #default summary")
 		f.pass(time.Minute)
 		f.resolve("a")
-		f.got(f.pager, slices.Concat(thread("a"), resolution("a", "1m"), []string{"post summary of 1 at #shop", "post page at #shop summary"})...)
+		f.got(f.pager, slices.Concat(thread("a"), resolution(), []string{"post summary of 1 at #shop", "post page at #shop summary"})...)
 	})
 }
 
@@ -147,7 +148,7 @@ func TestAPostWhoseReplyIsLostIsAdopted(t *testing.T) {
 		f.resolve("a")
 		f.pass(time.Minute)
 		// What an adopted message shows is not known, so each is edited once.
-		f.got(f.pager, slices.Concat(thread("a"), resolution("a", "1m"), []string{"edit alert a at #shop a/0/alert", "edit details at #shop a/0/details"})...)
+		f.got(f.pager, slices.Concat(thread("a"), resolution(), []string{"edit alert a at #shop a/0/alert", "edit details at #shop a/0/details"})...)
 	})
 }
 

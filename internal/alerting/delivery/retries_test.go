@@ -93,7 +93,7 @@ func TestAFailingMessageHoldsUpNoOtherOfItsSubject(t *testing.T) {
 		f.open("a")
 		f.pass(time.Minute)
 		f.resolve("a")
-		f.got(f.chat, append(resolution("a", "1m"), "post alert a at #shop")...)
+		f.got(f.chat, append(resolution(), "post alert a at #shop")...)
 	})
 	run(t, 5, func(f *fixture) {
 		f.chat.poison(notify.Transient, "First")

@@ -61,7 +61,7 @@ func decode(d *json.Decoder) *field {
 		f.removed = true
 	case json.Delim:
 		for f.list = value == '['; d.More(); {
-			var key json.Token = ""
+			key := json.Token("")
 			if !f.list {
 				key, _ = d.Token()
 			}
