@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8sdiag/internal/text/suggest"
 	"k8sdiag/internal/text/words"
@@ -20,7 +21,8 @@ const (
 	occurrenceKeepFor = 5 * time.Minute
 )
 
-var validID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
+// validID leaves the length out: a counted Unicode class compiles to megabytes.
+var validID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // checker validates and compiles one rule that was just decoded from a file.
 type checker struct {
@@ -49,7 +51,7 @@ func (c checker) complete(base *Set) {
 	f, r := c.file, c.rule
 	if r.ID == "" {
 		f.Errorf(r, "a rule needs an id")
-	} else if !validID.MatchString(r.ID) {
+	} else if !validID.MatchString(r.ID) || utf8.RuneCountInString(r.ID) > 63 {
 		f.Errorf(&r.ID, "an id has up to 63 letters, digits, dots, dashes and underscores")
 	}
 	var missing []string

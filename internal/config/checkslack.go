@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8sdiag/internal/access"
 	"k8sdiag/internal/text/suggest"
@@ -17,7 +18,7 @@ import (
 )
 
 var (
-	channelName = regexp.MustCompile(`^#?[\pL\pM\pN_.-]{1,80}$`)
+	channelName = regexp.MustCompile(`^#?[\pL\pM\pN_.-]+$`)
 	userID      = regexp.MustCompile(`^[UW][A-Z0-9]+$`)
 	groupID     = regexp.MustCompile(`^S[A-Z0-9]+$`)
 	teamID      = regexp.MustCompile(`^[TE][A-Z0-9]+$`)
@@ -74,7 +75,7 @@ func (c checker) checkRoute(r *Route) {
 }
 
 func (c checker) checkChannel(channel *string) {
-	if !channelName.MatchString(*channel) {
+	if !channelName.MatchString(*channel) || utf8.RuneCountInString(strings.TrimPrefix(*channel, "#")) > 80 {
 		c.file.Errorf(channel, `%q is not a channel such as "#k8s-alerts" or C0123456789`, *channel)
 	}
 }
