@@ -169,20 +169,24 @@ func BenchmarkClickOnAFollower(b *testing.B) {
 	if listed := s.slack.Ask("incidents"); !strings.Contains(strings.ReplaceAll(listed, ",", ""), fmt.Sprint(incidents)) {
 		b.Fatalf("not all incidents are open: %.300s", listed)
 	}
-	click := func(user, action string) float64 {
+	click := func(user, action, want string) float64 {
 		u, began := s.slack.User(user), time.Now()
 		before := len(u.Ephemerals())
 		for s.must(u.Click(alert, action)); len(u.Ephemerals()) == before && time.Since(began) < lab.Patience; {
 			time.Sleep(2 * time.Millisecond)
 		}
-		return time.Since(began).Seconds()
+		took := time.Since(began).Seconds()
+		if len(lab.Matching(u.Ephemerals(), want)) == 0 {
+			b.Errorf("%s: no answer matches %q", action, want)
+		}
+		return took
 	}
 	var together sync.WaitGroup
 	times := make([]float64, 4)
 	for i := range times {
-		together.Go(func() { times[i] = click(fmt.Sprint("UUSER", i), "acknowledge") })
+		together.Go(func() { times[i] = click(fmt.Sprint("UUSER", i), "acknowledge", "Acknowledged by|already acknowledged") })
 	}
 	together.Wait()
 	b.ReportMetric(slices.Max(times), "s/four-acks")
-	b.ReportMetric(click("UANN", "silence_1h"), "s/silence")
+	b.ReportMetric(click("UANN", "silence_1h", "Silenced"), "s/silence")
 }
