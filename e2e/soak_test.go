@@ -86,6 +86,7 @@ func TestSoak(t *testing.T) {
 	s, api := newSite(t, c, "soak", ""), lab.StartProxy(t, c.Addr)
 	s.slack.AllowLateAcks()
 	s.options.Kubeconfig = lab.WriteKubeconfig(t, map[string]*rest.Config{format1Cluster: lab.Via(api, c.Config)})
+	s.options.Config = strings.Replace(s.options.Config, "for: 0s", `for: 0s, criticalWhen: 'name endsWith "-during"'`, 1)
 	checkUpgrade := s.upgradeFromFormat1()
 	s.start(2)
 	faults, user := s.soakFaults(random, api), s.slack.User(ann)
@@ -125,6 +126,8 @@ func TestSoak(t *testing.T) {
 		state := `^\[warning`
 		if _, ok := mended[name]; ok {
 			state = `^\[Resolved`
+		} else if strings.HasSuffix(name, "-during") {
+			state = `^\[critical`
 		}
 		s.slack.AwaitAlert(state + "[^\n]*/" + name + ":")
 		duplicates += len(s.slack.Alerts("/"+name+":")) - 1
@@ -146,6 +149,6 @@ func TestSoak(t *testing.T) {
 	if acknowledged == 0 {
 		t.Error("no silence was acknowledged, so none was checked")
 	}
-	t.Logf("%d faults: all %d incidents arrived, %d of them resolved, and none falsely; all %d acknowledged silences are kept; %d duplicate messages",
+	t.Logf("%d faults: all %d incidents arrived, half of them critical, %d of them resolved, and none falsely; all %d acknowledged silences are kept; %d duplicate messages",
 		*soakFaults, len(pods), len(mended), acknowledged, duplicates)
 }
