@@ -53,12 +53,3 @@ func (l live) endure(bot *lab.Bot, when string) {
 	fmt.Printf("  %-22s %9.2f MiB peak, then %.0f%% of a core; %d messages in the channel\n",
 		when, peakMemory(bot.PID()), 100*(cpuTime(bot.PID())-before).Seconds()/measured.Seconds(), len(l.slack.Alerts(".")))
 }
-
-func measureOwnSpecs(r *run, size refload.Size) {
-	size.History, size.OwnSpecs = 0, true
-	l := newLive(r, size)
-	l.grow(refload.Size{}, size)
-	bot := lab.StartBot(l, lab.BotOptions{Kubeconfig: l.Kubeconfig})
-	time.Sleep(5 * time.Second)
-	fmt.Printf("%s that each have a spec of their own\n  %-22s %9.2f MiB\n", size, "peak memory", peakMemory(bot.PID()))
-}

@@ -184,7 +184,9 @@ func BenchmarkClickOnAFollower(b *testing.B) {
 	var together sync.WaitGroup
 	times := make([]float64, 4)
 	for i := range times {
-		together.Go(func() { times[i] = click(fmt.Sprint("UUSER", i), "acknowledge", "Acknowledged by|already acknowledged") })
+		together.Go(func() {
+			times[i] = click(fmt.Sprint("UUSER", i), "acknowledge", "Acknowledged by|already acknowledged")
+		})
 	}
 	together.Wait()
 	b.ReportMetric(slices.Max(times), "s/four-acks")

@@ -41,6 +41,8 @@ type Cluster struct {
 	Version string
 	// Addr is the API server's host and port.
 	Addr string
+	// EtcdURL serves those who fill a cluster faster than its API server can.
+	EtcdURL string
 	// Kubeconfig is the path of an administrator's kubeconfig, with the one context "lab".
 	Kubeconfig string
 	Config     *rest.Config
@@ -76,7 +78,8 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 		requireRealNodes(t)
 		c.seal()
 	}
-	c.apiServer = c.newServer(c.program("kube-apiserver"), c.apiServerFlags(c.startEtcd())...)
+	c.EtcdURL = c.startEtcd()
+	c.apiServer = c.newServer(c.program("kube-apiserver"), c.apiServerFlags(c.EtcdURL)...)
 	c.StartAPIServer()
 	if !options.NoScheduler {
 		c.startComponent("kube-scheduler")
