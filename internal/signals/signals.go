@@ -34,6 +34,9 @@ const (
 
 	QuotaExhausted      = "quota-exhausted"
 	ControlPlaneStopped = "control-plane-stopped"
+
+	// Alertmanager is an alert that came through the webhook. It is also the id of its default rule.
+	Alertmanager = "alertmanager"
 )
 
 // Subject is what a signal is about.
