@@ -63,6 +63,9 @@ routes:
 #    channel: "#payments-oncall"
 #    mention: S0123456789   # the ID of a user group or a user
 #    runbook: https://wiki.example.com/payments
+#    links:                 # buttons for that workload and time; docs/slack.md lists the fields
+#      - text: Dashboard
+#        url: https://grafana.example.com/d/apps?var-namespace={{namespace}}&var-workload={{workload}}&from={{fromMillis}}&to={{toMillisOrNow}}
 
 # If no route names a channel, this annotation on the incident's namespace can name one.
 channelAnnotation: k8sdiag.io/channel

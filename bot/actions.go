@@ -24,6 +24,9 @@ const (
 	actionChoose = "choose"
 	actionShare  = "share"
 
-	actionRunbook     = "runbook"
+	// These open a URL, and need no answer. A link's ID ends in its number.
+	actionLinkPrefix = "link_"
+	actionRunbook    = "runbook"
+
 	actionRefreshHome = "refresh_home"
 )

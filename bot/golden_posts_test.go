@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/link"
 	"k8sdiag/silences"
 )
 
@@ -26,6 +27,12 @@ func TestGoldenAlerts(t *testing.T) {
 		for _, v := range []variant{
 			{"a warning", func(*Alert) {}},
 			{"critical, with a mention and a runbook", func(a *Alert) { a.Severity, a.Mention, a.Runbook = "critical", "S0ONCALL", "https://wiki.example/web" }},
+			{"with links, of which one is no web address and one too long", func(a *Alert) {
+				a.Links = []link.Link{
+					{Text: "Dashboard", URL: "https://grafana.example/d/apps?var-workload=web&to=now"}, {Text: "Script", URL: "javascript:x"},
+					{Text: "Long", URL: "https://logs.example/" + strings.Repeat("x", link.MaxURL)}, {Text: "<!here> 日志", URL: "https://logs.example/web"},
+				}
+			}},
 			{"info, in a cluster without a name", func(a *Alert) { a.Severity, a.Cluster, a.Mention = "info", "", "@here" }},
 			{"with a note", func(a *Alert) { a.Note = "Posted here because the bot cannot post in #shop." }},
 			{"acknowledged", func(a *Alert) { a.AckedBy, a.AckedAt = "UBOB", noon }},

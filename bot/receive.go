@@ -122,7 +122,7 @@ func (b *Bot) receiveInteraction(p interactionPayload, ack func(body any)) {
 		return
 	}
 	ack(nil)
-	if p.Type != "block_actions" || len(p.Actions) == 0 || p.Actions[0].ID == actionRunbook {
+	if p.Type != "block_actions" || len(p.Actions) == 0 || opensURL(p.Actions[0].ID) {
 		return
 	}
 	if p.View.Type == "modal" {

@@ -2,10 +2,13 @@ package bot
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/slack-go/slack"
 
+	"k8sdiag/internal/link"
 	"k8sdiag/internal/text/clip"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/silences"
@@ -54,7 +57,7 @@ func alertMessage(a Alert) message {
 		blocks = append(blocks, markupParagraph("cc "+who))
 		text += " " + string(who)
 	}
-	return message{text, append(blocks, alertButtons(a)...)}
+	return message{text, slices.Concat(blocks, alertButtons(a), linkButtons(a))}
 }
 
 func alertNotification(a Alert) string {
@@ -166,6 +169,20 @@ func alertButtons(a Alert) []slack.Block {
 		buttons = append(buttons, button(actionRunbook, "Runbook", "").WithURL(a.Runbook))
 	}
 	return buttonRow(buttons...)
+}
+
+func linkButtons(a Alert) []slack.Block {
+	var buttons []*slack.ButtonBlockElement
+	for _, l := range a.Links {
+		if len(buttons) < link.MaxPerRoute && isWebURLUpTo(l.URL, link.MaxURL) {
+			buttons = append(buttons, button(actionLinkPrefix+strconv.Itoa(len(buttons)+1), l.Text, "").WithURL(l.URL))
+		}
+	}
+	return buttonRow(buttons...)
+}
+
+func opensURL(actionID string) bool {
+	return actionID == actionRunbook || strings.HasPrefix(actionID, actionLinkPrefix)
 }
 
 func noticeMessage(n Notice) message {

@@ -83,8 +83,10 @@ func dateToken(t time.Time, format string) markup {
 
 func utc(t time.Time) string { return t.UTC().Format("Jan 2 15:04 UTC") }
 
-func isWebURL(text string) bool {
+func isWebURL(text string) bool { return isWebURLUpTo(text, 2000) }
+
+func isWebURLUpTo(text string, limit int) bool {
 	u, err := url.Parse(text)
 	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" &&
-		clip.Size(text) <= 2000 && !strings.ContainsAny(text, "<>| ")
+		clip.Size(text) <= limit && !strings.ContainsAny(text, "<>| ")
 }

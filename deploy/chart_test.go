@@ -123,6 +123,7 @@ audit: {enabled: true, tlsSecret: tls, clientCASecret: ca}
 config:
   slack: {channel: "#值班"}
   audit: {maxBodyBytes: 33554432}
+  routes: [{links: [{text: Logs, url: 'https://logs.example/?q={app="{{ workload }}"} |= "error" or a long line that the chart may fold&to={{ toMillis }}'}]}]
   rules: [{id: pod-pending, for: 1m}]`
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	configMap := decode[corev1.ConfigMap](t, helmTemplate(t, values, "-s", "templates/config.yaml").Output(t))
@@ -135,6 +136,9 @@ config:
 	}
 	if loaded.Slack.Channel != "#值班" || loaded.Audit.MaxBodyBytes != 32<<20 {
 		t.Errorf("loaded %+v", loaded)
+	}
+	if got := loaded.Routes[0].Links[0].URL; !strings.Contains(values, "'"+got+"'") {
+		t.Errorf("the link became %q", got)
 	}
 
 	container := decode[appsv1.Deployment](t, helmTemplate(t, values, "-s", "templates/bot.yaml").Output(t)).Spec.Template.Spec.Containers[0]

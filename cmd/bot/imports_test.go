@@ -11,7 +11,7 @@ import (
 // layers lists our packages from the bottom up, as path.Match patterns. Each may import only from the layers before its own.
 var layers = []string{
 	"testenv/memnet text/words text/suggest text/textfile text/duration text/yamlalias",
-	"text/clip access schedule state/store metrics",
+	"text/clip link access schedule state/store metrics",
 	"testenv/faultystore cluster/model cluster/rawjson cluster/cow cluster/logs logcause",
 	"cluster/writes cluster/dump cluster/watch cluster/kubeconfig",
 	"cluster/audit cluster/observe testenv/apistandin",

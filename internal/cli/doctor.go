@@ -102,6 +102,7 @@ func (g *globals) examine(ctx context.Context) []bot.Check {
 	for _, c := range clusters {
 		checks = append(checks, checkCluster(ctx, c, g.namespaces(cfg), cfg.ReadLogs && !g.noLogs)...)
 	}
+	checks = append(checks, sampleLinks(cfg, clusters)...)
 	checks = append(checks, checkStore(ctx, cfg, secrets)...)
 	if !secrets.SlackBotToken.IsSet() {
 		return append(checks, bot.Check{

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"k8sdiag/internal/access"
+	"k8sdiag/internal/link"
 	"k8sdiag/internal/text/suggest"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -60,8 +61,8 @@ func (c checker) checkDelivery() {
 
 func (c checker) checkRoute(r *Route) {
 	c.checkMatchers(&r.Match)
-	if r.Channel+r.Mention+r.Runbook == "" {
-		c.file.Errorf(r, "a route needs a channel, a mention or a runbook")
+	if r.Channel+r.Mention+r.Runbook == "" && len(r.Links) == 0 {
+		c.file.Errorf(r, "a route needs a channel, a mention, a runbook or links")
 	}
 	if r.Channel != "" {
 		c.checkChannel(&r.Channel)
@@ -71,6 +72,28 @@ func (c checker) checkRoute(r *Route) {
 	}
 	if r.Mention != "" && !groupID.MatchString(r.Mention) && !userID.MatchString(r.Mention) {
 		c.file.Errorf(&r.Mention, "%q is not the Slack ID of a user group (S…) or a user (U…)", r.Mention)
+	}
+	if len(r.Links) > link.MaxPerRoute {
+		c.file.Errorf(&r.Links, "a route takes up to %d links", link.MaxPerRoute)
+		return
+	}
+	for i := range r.Links {
+		c.checkLink(&r.Links[i])
+	}
+}
+
+func (c checker) checkLink(t *link.Template) {
+	switch text := strings.TrimSpace(t.Text); {
+	case text == "" || !c.file.Given(&t.URL):
+		c.file.Errorf(t, "a link needs a text and a url")
+		return
+	case utf8.RuneCountInString(text) > link.MaxText:
+		c.file.Errorf(&t.Text, "Slack takes up to %d characters on a button", link.MaxText)
+	case strings.Contains(text, "{{"):
+		c.file.Errorf(&t.Text, "only the url takes {{ fields }}")
+	}
+	for _, flaw := range link.Check(t.URL) {
+		c.file.ErrorIn(&t.URL, flaw.Offset, flaw.Message)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"k8sdiag/internal/access"
+	"k8sdiag/internal/link"
 	"k8sdiag/internal/schedule"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -94,6 +95,7 @@ type Route struct {
 	Channel string            `yaml:"channel"`
 	Mention string            `yaml:"mention"`
 	Runbook string            `yaml:"runbook"`
+	Links   []link.Template   `yaml:"links"`
 }
 
 // Storm is each channel's budget of new threads.

@@ -82,8 +82,13 @@ func TestConfigsAsPeopleSaveThem(t *testing.T) {
 
 func TestRefusalsNameThePlaceAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"groupWiat: 5s":                                                     `1:1: .*"groupWiat".*groupWait`,
-		"groupWait: 5 parsecs":                                              `1:12: groupWait.*5 parsecs`,
+		"groupWiat: 5s":        `1:1: .*"groupWiat".*groupWait`,
+		"groupWait: 5 parsecs": `1:12: groupWait.*5 parsecs`,
+		"routes:\n- links:\n  - text: Logs\n    url: https://x/?q={{ .namspace }}":        `4:27: routes\[0\].links\[0\].url: .*did you mean namespace`,
+		"routes: [{links: [{text: Logs}]}]":                                               `1:19: .*needs a text and a url`,
+		"routes: [{links: [{text: '{{pod}}', url: 'https://x'}]}]":                        `1:26: .*only the url`,
+		"routes: [{links: [{url: 'https://x', text: " + strings.Repeat("长", 76) + "}]}]":  `1:44: .*75 characters`,
+		"routes: [{links: [" + strings.Repeat("{text: a, url: 'https://x'},", 11) + "]}]": `1:18: .*up to 10 links`,
 		"groupWait: 15":                                                     `1:12: groupWait`,
 		"slack:\n  channel: #alerts":                                        `2:\d+: slack.channel`,
 		"groupWait: 1s\ngroupWait: 2s":                                      `2:1: .*groupWait`,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/link"
 	"k8sdiag/kube"
 	"k8sdiag/silences"
 )
@@ -58,6 +59,8 @@ type Alert struct {
 
 	// Mention is the ID of a user group to notify, and Runbook a URL. Both come from config.
 	Mention, Runbook string
+	// Links are its route's, filled in. They do not change as time passes.
+	Links []link.Link `json:",omitempty"`
 	// Message is its channel message, and zero while it has none.
 	Message MessageRef
 }

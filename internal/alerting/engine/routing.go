@@ -37,7 +37,7 @@ func (p *pass) route(rule *rules.Rule, part *incident.Part) incident.Route {
 	if access.SameChannel(channel, p.cfg.Slack.Channel) {
 		channel = p.cfg.Slack.Channel
 	}
-	return incident.Route{Channel: channel, Mention: chosen.Mention, Runbook: cmp.Or(chosen.Runbook, rule.Runbook)}
+	return incident.Route{Channel: channel, Mention: chosen.Mention, Runbook: cmp.Or(chosen.Runbook, rule.Runbook), Links: chosen.Links}
 }
 
 // maySee gives the benefit of the doubt, since delivery waits until it is certain.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/link"
 	"k8sdiag/internal/notify"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/signals"
@@ -140,9 +141,10 @@ type Explanation struct {
 
 // Route is where a part is posted. Channel is empty if none may see it.
 type Route struct {
-	Channel string `json:"channel"`
-	Mention string `json:"mention,omitempty"`
-	Runbook string `json:"runbook,omitempty"`
+	Channel string          `json:"channel"`
+	Mention string          `json:"mention,omitempty"`
+	Runbook string          `json:"runbook,omitempty"`
+	Links   []link.Template `json:"links,omitempty"`
 }
 
 // Open reports whether the problem is still there.

@@ -28,7 +28,7 @@ func (in *Incident) Alert() notify.Alert {
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
 		Question:      notify.Question{Topic: lead.Kind().Question, Object: lead.Object, Target: lead.Target, Cluster: in.Cluster},
 		WhitelistedBy: lead.Whitelisted,
-		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook,
+		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook, Links: in.links(),
 		Message: in.Thread.Message.Ref,
 	}
 	for _, p := range in.Own() {

@@ -99,6 +99,9 @@ func (p *page) alert(stamp string, a notify.Alert) {
 	if a.Note != "" {
 		p.line(plain, "%s", a.Note)
 	}
+	for _, l := range a.Links {
+		p.line(plain, "%s: %s", l.Text, l.URL)
+	}
 	findings := a.Report.Findings
 	if len(findings) > 0 && a.CauseIsFinding {
 		findings = findings[1:]

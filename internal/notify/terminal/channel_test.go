@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"k8sdiag/diagnose"
+	"k8sdiag/internal/link"
 	"k8sdiag/internal/notify"
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/silences"
@@ -19,6 +20,7 @@ const printed = `12:00:00Z [CRITICAL, prod] Node n1: not ready
   Its kubelet is silent.
   rule node-not-ready, incident i1
   This is as of noon.
+  Dashboard: https://grafana.example/d/nodes?var-node=n1
 
   Evidence
     no lease
@@ -55,6 +57,7 @@ const printed = `12:00:00Z [CRITICAL, prod] Node n1: not ready
 func TestEveryKindOfMessage(t *testing.T) {
 	down := notify.Alert{
 		ID: "i1", Cluster: "prod", Rule: "node-not-ready", Severity: "critical", Title: "Node n1: not ready", Cause: "Its kubelet is silent.", Note: "This is as of noon.",
+		Links: []link.Link{{Text: "Dashboard", URL: "https://grafana.example/d/nodes?var-node=n1"}},
 		Report: diagnose.Report{
 			Sections:   []diagnose.Section{{Title: "Evidence", Lines: []string{"no lease"}}},
 			Fixes:      []diagnose.Fix{{Description: "Read its log.", Commands: []string{"journalctl -u kubelet"}}},
