@@ -17,7 +17,7 @@ E2E_TEST  = K8SDIAG_BIN='$(CURDIR)/bin/k8sdiag' go test -tags e2e -count=1 -para
 # The product is what the program and the public packages are built from, but for the Slack stand-in.
 PRODUCT = $(shell go list -deps ./cmd/bot ./bot ./diagnose ./kube ./rules ./silences | grep '^k8sdiag/' | grep -v /slackstandin | paste -sd, -)
 
-.PHONY: build test cover lint demo record-demo record-faults lab-tools node-tools slack-types e2e e2e-nodes soak bench fuzz dist install clean
+.PHONY: build test cover lint demo record-demo record-faults lab-tools node-tools slack-types e2e e2e-nodes soak bench fuzz dist install check-install clean
 
 build:
 	go build -ldflags '-X k8sdiag/internal/cli.version=$(VERSION)' -o bin/k8sdiag ./cmd/bot
@@ -80,6 +80,9 @@ install: build
 	ln -sf k8sdiag '$(DESTDIR)$(PREFIX)/bin/kubectl-diag'
 	printf '#!/bin/sh\nexec kubectl-diag __complete "$$@"\n' >'$(DESTDIR)$(PREFIX)/bin/kubectl_complete-diag'
 	chmod 755 '$(DESTDIR)$(PREFIX)/bin/kubectl_complete-diag'
+
+check-install:
+	@scripts/check-install.sh
 
 clean:
 	rm -rf bin dist

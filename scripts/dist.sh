@@ -31,6 +31,8 @@ for platform in $platforms; do
     -ldflags "-s -w -X k8sdiag/internal/cli.version=$version" \
     -o "$stage/$name/k8sdiag$(GOOS=$os GOARCH=$arch go env GOEXE)" ./cmd/bot
   cp -R README.md config.example.yaml docs deploy "$stage/$name"
+  mkdir "$stage/$name/rules"
+  cp rules/default.yaml "$stage/$name/rules"
   find "$stage/$name/deploy" -name '*.go' -delete
 
   if [[ $os == windows ]]; then
