@@ -112,6 +112,17 @@ access:
 #      namespaces: ["pay*"]
 #  externalTeams: [T0123456789]   # other organizations in shared channels; left out, all are refused
 
+# Each incident is also an alert in every one of these Alertmanagers. See docs/alertmanager.md.
+# To log in, set ALERTMANAGER_BEARER_TOKEN, or ALERTMANAGER_USERNAME and ALERTMANAGER_PASSWORD.
+alertmanager:
+#  urls: [https://alertmanager-0.example.com:9093, https://alertmanager-1.example.com:9093]
+#  match: [severity=critical]   # left out, all that would be posted is sent
+#  tls:
+#    caFile: ca.crt
+#    certFile: client.crt
+#    keyFile: client.key
+#    serverName: alertmanager.example.com
+
 # The webhook for the API server's audit events, which is off without listen. See docs/audit.md.
 audit:
   maxBodyBytes: 67108864

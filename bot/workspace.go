@@ -55,6 +55,9 @@ func (c *Client) permalink(ctx context.Context, ref MessageRef) (link string, er
 	return link, err
 }
 
+// Link returns the URL of a message, or "" if Slack does not give it.
+func (c *Client) Link(ctx context.Context, ref MessageRef) string { return c.linker(ctx)(ref) }
+
 // A linker gives the URL of a message, or "".
 type linker func(MessageRef) string
 

@@ -20,6 +20,7 @@ import (
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/metrics"
 	"k8sdiag/internal/notify"
+	"k8sdiag/internal/notify/alertmanager"
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/internal/state/decisions"
 	"k8sdiag/internal/state/departures"
@@ -42,6 +43,8 @@ type Options struct {
 	Unpaced bool
 	// DialSlack, if set, opens the connections to Slack.
 	DialSlack func(ctx context.Context, network, address string) (net.Conn, error)
+	// DialAlertmanager does that for Alertmanager.
+	DialAlertmanager alertmanager.Dialer
 }
 
 // App is one replica.

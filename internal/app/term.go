@@ -12,6 +12,7 @@ import (
 	"k8sdiag/internal/alerting/digest"
 	"k8sdiag/internal/alerting/engine"
 	"k8sdiag/internal/alerting/incident"
+	"k8sdiag/internal/alerting/paging"
 	"k8sdiag/internal/backend"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/notify"
@@ -140,6 +141,7 @@ func (r *term) start(ctx context.Context) {
 		running.Go(func() { e.Run(ctx, r.leading) })
 	}
 	running.Go(func() { r.dispatcher.Run(ctx) })
+	running.Go(func() { r.page(ctx) })
 	running.Go(func() { r.digests.Run(ctx) })
 	if channels := r.app.channels; channels != nil {
 		running.Go(func() { every(ctx, time.Second, func() { channels.Refresh(ctx) }) })
@@ -169,6 +171,19 @@ func (r *term) start(ctx context.Context) {
 			}
 		})
 	})
+}
+
+// page keeps the Alertmanagers up to date until ctx ends.
+func (r *term) page(ctx context.Context) {
+	a := r.app
+	o := paging.Options{
+		Book: r.book, Archive: a.backend.Archive, Config: a.backend.Config, Login: a.options.Secrets.AlertmanagerLogin, Dial: a.options.DialAlertmanager,
+		Metrics: a.metrics, Log: a.options.Log, Now: a.options.Now, Leading: r.leading,
+	}
+	if slack, ok := a.sink.(*bot.Client); ok {
+		o.Link = slack.Link
+	}
+	paging.Run(ctx, o)
 }
 
 func (r *term) wake() {

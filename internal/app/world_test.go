@@ -56,6 +56,8 @@ type world struct {
 	log      *slog.Logger
 	// secrets, if set, take the place of the stand-in's own tokens.
 	secrets *config.Secrets
+	// printed has the alerts of a bot without Slack.
+	printed strings.Builder
 }
 
 // inBubble runs a test that calls prepare itself, in parallel with the others.
@@ -129,7 +131,7 @@ func (w *world) startReplica(s store.Store) (replica *app.App, stop func()) {
 	w.Helper()
 	cfg, err := w.load(w.settings)
 	w.must(err)
-	o := app.Options{Config: cfg, Store: s, Now: w.now, Unpaced: true, DialSlack: w.network.Dial, Log: w.log}
+	o := app.Options{Config: cfg, Store: s, Now: w.now, Unpaced: true, DialSlack: w.network.Dial, DialAlertmanager: w.network.Dial, Out: &w.printed, Log: w.log}
 	o.Secrets.SlackBotToken = config.NewSecret(slackstandin.BotToken)
 	if w.http {
 		o.Secrets.SlackSigningSecret = config.NewSecret(slackstandin.SigningSecret)

@@ -45,6 +45,7 @@ type Config struct {
 	Access            access.Policy     `yaml:"access"`
 	Storm             Storm             `yaml:"storm"`
 	Digests           []Digest          `yaml:"digests"`
+	Alertmanager      Alertmanager      `yaml:"alertmanager"`
 
 	source source
 }

@@ -62,6 +62,7 @@ func loadText(path string, data []byte) (*Config, source, error) {
 	c.checkProcess()
 	c.checkClusters()
 	c.checkDelivery()
+	c.checkAlertmanager()
 	c.checkAccess()
 	c.checkWhitelistAndMaintenance()
 	if err := errors.Join(f.Err(), rulesErr); err != nil {

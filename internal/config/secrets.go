@@ -75,6 +75,8 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // Secrets are never read from the config file.
 type Secrets struct {
 	SlackBotToken, SlackAppToken, SlackSigningSecret, RedisURL, AuditToken Secret
+
+	AlertmanagerLogin AlertmanagerLogin
 }
 
 // Slack reveals the three secrets of the Slack app.
@@ -102,7 +104,9 @@ func LoadSecrets() (Secrets, error) {
 		RedisURL:           read("REDIS_URL"),
 		AuditToken:         read("AUDIT_TOKEN"),
 	}
-	return s, errors.Join(errs...)
+	login, err := readAlertmanagerLogin(read)
+	s.AlertmanagerLogin = login
+	return s, errors.Join(append(errs, err)...)
 }
 
 func readSecret(name string) (string, error) {

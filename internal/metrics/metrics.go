@@ -26,6 +26,8 @@ type Set struct {
 	Leader          prometheus.Gauge
 	ConfigOK        prometheus.Gauge
 
+	AlertmanagerSends, AlertmanagerErrors *prometheus.CounterVec
+
 	registry *prometheus.Registry
 	names    []string
 }
@@ -42,6 +44,8 @@ func New() *Set {
 	s.IncidentsOpen = s.gauge("k8sdiag_incidents_open", "Open incidents, as the leader knows them.", "cluster", "severity")
 	s.Undelivered = s.gauge("k8sdiag_incidents_undelivered", "Incidents that are due and not yet posted.").WithLabelValues()
 	s.SlackErrors = s.counter("k8sdiag_slack_errors_total", "Failed calls to Slack.", "method", "class")
+	s.AlertmanagerSends = s.counter("k8sdiag_alertmanager_sends_total", "Calls that an Alertmanager accepted.", "alertmanager")
+	s.AlertmanagerErrors = s.counter("k8sdiag_alertmanager_errors_total", "Failed calls to an Alertmanager.", "alertmanager", "class")
 	s.StoreErrors = s.counter("k8sdiag_store_errors_total", "Failed reads and writes of the store.").WithLabelValues()
 	s.Dropped = s.counter("k8sdiag_dropped_total", "Input that was refused or dropped to stay within bounds.", "what")
 	s.CacheAge = s.gauge("k8sdiag_cache_age_seconds", "How long Pods or Nodes have not been followed; 0 while the watches run.", "cluster")

@@ -222,6 +222,7 @@ func (a *Archive) Close(ctx context.Context, b *Book, incidents []*Incident, sum
 func (in *Incident) shortForm() *Incident {
 	c := in.Clone()
 	c.Thread, c.OtherThreads = Thread{Message: Post{Ref: in.Thread.Message.Ref}, Summary: in.Thread.Summary}, nil
+	c.Pages = nil
 	c.Parts = slices.DeleteFunc(c.Parts, func(p *Part) bool { return p.Follows })
 	if c.Widest != nil {
 		c.Widest = &Explanation{Code: c.Widest.Code, Cause: c.Widest.Cause, Object: c.Widest.Object, Target: c.Widest.Target}

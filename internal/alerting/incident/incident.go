@@ -54,6 +54,8 @@ type Incident struct {
 	// Thread is the chat's delivery state, and OtherThreads that of the other receivers, by name.
 	Thread       Thread             `json:"thread"`
 	OtherThreads map[string]*Thread `json:"otherThreads,omitempty"`
+	// Pages are its alerts in Alertmanager. It has several after a rise to critical, or if other incidents have moved into it.
+	Pages []Page `json:"pages,omitempty"`
 }
 
 // Ack says who has taken an incident. An empty By withdraws it.
@@ -261,7 +263,7 @@ func (in *Incident) MutedBy(inForce silences.Set, now time.Time) *silences.Silen
 // Clone returns a copy that stays as it is when the incident changes.
 func (in *Incident) Clone() *Incident {
 	c := *in
-	c.OtherThreads = cloneThreads(in.OtherThreads)
+	c.OtherThreads, c.Pages = cloneThreads(in.OtherThreads), slices.Clone(in.Pages)
 	c.Parts = make([]*Part, len(in.Parts))
 	for i, p := range in.Parts {
 		part := *p
