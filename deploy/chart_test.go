@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"flag"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -56,6 +57,7 @@ func TestPlainManifestsAreTheChartsDefaults(t *testing.T) {
 func TestValuesShapeTheRelease(t *testing.T) {
 	for values, c := range map[string]struct{ has, lacks []string }{
 		"":                          {has: []string{"pods/log"}, lacks: []string{"secrets", "subPath:", "PodDisruptionBudget", "ServiceMonitor"}},
+		"alertmanager: null":        {lacks: []string{"alertmanager"}},
 		"replicas: 2":               {has: []string{"kind: PodDisruptionBudget"}},
 		"config: {readLogs: false}": {lacks: []string{"pods/log"}},
 		"store: {type: embedded}":   {has: []string{"path: /var/lib/k8sdiag/k8sdiag.db", "kind: PersistentVolumeClaim"}, lacks: []string{"redis"}},
@@ -87,7 +89,10 @@ func TestValuesShapeTheRelease(t *testing.T) {
 }
 
 func TestTheNotesSayWhatTheVolumeNeeds(t *testing.T) {
-	for values, want := range map[string]string{"": "default StorageClass", "store: {volume: {enabled: false}}": "This is a trial"} {
+	for values, want := range map[string]string{
+		"": "default StorageClass", "store: {volume: {enabled: false}}": "This is a trial",
+		"alertmanager: {webhookTokenSecret: hook}": "http://k8sdiag.default.svc:8080/alertmanager",
+	} {
 		notes := lab.Command{
 			Program: lab.Tool(t, "helm"), Stdin: values, Env: []string{"KUBECONFIG=" + os.DevNull},
 			Args: []string{"install", "k8sdiag", "helm/k8sdiag", "--dry-run=client", "-f", "-"},
@@ -106,6 +111,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"tolerations: [{operator: Exists}]":      "dead node",
 		"audit: {enabled: true}":                 "audit.tlsSecret",
 
+		"alertmanager: {bearerTokenSecret: a, basicAuthSecret: b}":   "not both",
 		"store: {volume: {enabled: false, existingClaim: mine}}":     "only one of them",
 		`rbac: {extraReads: [{apiGroup: "", resources: [secrets]}]}`: "never reads Secrets",
 		`rbac: {extraReads: [{apiGroup: "", resources: ["*"]}]}`:     "extraReads",
@@ -149,6 +155,33 @@ config:
 	for _, file := range []string{container.Args[2], loaded.Store.Path, loaded.Audit.CertFile, loaded.Audit.KeyFile, loaded.Audit.ClientCAFile} {
 		if !mounted[filepath.Dir(file)] {
 			t.Errorf("%q is on no volume", file)
+		}
+	}
+}
+
+func TestAlertmanagersSecretsAreWhereTheBotLooks(t *testing.T) {
+	for login, want := range map[string]map[string]string{
+		"bearerTokenSecret": {"ALERTMANAGER_BEARER_TOKEN_FILE": "login/token"},
+		"basicAuthSecret":   {"ALERTMANAGER_USERNAME_FILE": "login/username", "ALERTMANAGER_PASSWORD_FILE": "login/password"},
+	} {
+		values := "alertmanager: {" + login + `: login, caSecret: ca, clientCertSecret: client, webhookTokenSecret: "007"}
+config: {alertmanager: {urls: ["https://am:9093"], tls: {serverName: am.example}}}`
+		pod := decode[appsv1.Deployment](t, helmTemplate(t, values, "-s", "templates/bot.yaml").Output(t)).Spec.Template.Spec
+		folder, origins := pod.Containers[0].VolumeMounts[1].MountPath, map[string]string{}
+		for _, source := range pod.Volumes[1].Projected.Sources {
+			origins[folder+"/"+source.Secret.Items[0].Path] = source.Secret.Name + "/" + source.Secret.Items[0].Key
+		}
+		configMap := decode[corev1.ConfigMap](t, helmTemplate(t, values, "-s", "templates/config.yaml").Output(t))
+		tls := decode[config.Config](t, configMap.Data["config.yaml"]).Alertmanager.TLS
+		got := map[string]string{"caFile": origins[tls.CAFile], "certFile": origins[tls.CertFile], "keyFile": origins[tls.KeyFile], "serverName": tls.ServerName}
+		for _, variable := range pod.Containers[0].Env[1:] {
+			got[variable.Name] = origins[variable.Value]
+		}
+		maps.Copy(want, map[string]string{
+			"ALERTMANAGER_TOKEN_FILE": "007/token", "caFile": "ca/ca.crt", "certFile": "client/tls.crt", "keyFile": "client/tls.key", "serverName": "am.example",
+		})
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s:\n%s", login, diff)
 		}
 	}
 }

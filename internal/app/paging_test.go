@@ -27,8 +27,8 @@ func TestAnIncidentIsOneAlertThroughRestartsOfEitherSide(t *testing.T) {
 			t.Error(diff)
 		}
 		w.says(alert.Annotations["summary"], "Deployment shop/web: 3 pods Pending")
-		w.says(alert.Annotations["cause"], "pool=gpu")
-		w.says(alert.Annotations["fix"], "pool")
+		w.says(alert.Annotations["cause"], "is not tolerated")
+		w.says(alert.Annotations["fix"], "Tolerate", "Disturbs: Restarts all 3", "\nkubectl -n shop patch")
 		w.says(alert.Annotations["thread_url"], w.slack.Permalink(message))
 		w.says(alert.Annotations["runbook_url"], "https://wiki.example/pending")
 
@@ -209,12 +209,12 @@ func TestAWorkloadThatIsDownWithItsNodeMatchesToo(t *testing.T) {
 	withPagers(t, "  match: namespace=shop", func(w *world, first, _ *pager) {
 		w.deploy("shop", "web", 2, "n1")
 		w.setReady("n1", corev1.ConditionUnknown)
-		for _, pod := range w.podsOf("web") {
-			w.setCondition(pod, corev1.PodCondition{Type: corev1.PodReady, Status: "False"})
-			w.put(pod)
-		}
-		w.pass(20 * time.Minute)
-		w.only("Node n1")
+		w.pass(5 * time.Minute)
+		first.saw()
+		w.evict("n1", "DeletionByTaintManager")
+		w.deploy("shop", "web", 4, unschedulable)
+		w.pass(5 * time.Minute)
+		w.channel(alerts, "Node n1", "Worse")
 		first.saw("fires.*node:n1 rule:node-not-ready")
 	})
 }

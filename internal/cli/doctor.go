@@ -104,6 +104,7 @@ func (g *globals) examine(ctx context.Context) []bot.Check {
 	}
 	checks = append(checks, sampleLinks(cfg, clusters)...)
 	checks = append(checks, checkStore(ctx, cfg, secrets)...)
+	checks = append(checks, checkAlertmanagers(ctx, cfg.Alertmanager, secrets)...)
 	if !secrets.SlackBotToken.IsSet() {
 		return append(checks, bot.Check{
 			Name: "Slack", Problem: "SLACK_BOT_TOKEN is not set, so alerts go to standard output",

@@ -38,6 +38,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Calls to Slack keep failing ({{ $labels.class }}). Run k8sdiag doctor.
+      - alert: K8sdiagCannotPage
+        expr: |
+          min by (namespace, job) (sum by (namespace, job, alertmanager) (rate(k8sdiag_alertmanager_errors_total[2m]))) > 0
+          unless sum by (namespace, job) (rate(k8sdiag_alertmanager_sends_total[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No Alertmanager takes k8sdiag's alerts, so nobody is paged for them. Run k8sdiag doctor.
+      - alert: K8sdiagAlertmanagerErrors
+        expr: sum by (namespace, job, alertmanager, class) (rate(k8sdiag_alertmanager_errors_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls to {{ $labels.alertmanager }} keep failing ({{ $labels.class }}). Run k8sdiag doctor.
       - alert: K8sdiagCannotSeeCluster
         expr: k8sdiag_cache_age_seconds > 300
         labels: {severity: critical}

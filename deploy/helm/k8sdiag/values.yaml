@@ -66,6 +66,16 @@ audit:
     clusterIP: ""
     port: 443
 
+# Secrets that you create, for Alertmanager; see docs/alertmanager.md. They are mounted, so a rotation needs no restart.
+# The addresses to send to go in config.alertmanager.urls.
+alertmanager:
+  bearerTokenSecret: ""      # token, to log in with
+  basicAuthSecret: ""        # username and password, to log in with
+  caSecret: ""               # ca.crt
+  clientCertSecret: ""       # tls.crt and tls.key
+  # The other direction: token, which Alertmanager shows at /alertmanager on the Service's port 8080.
+  webhookTokenSecret: ""
+
 # For HTTP mode. Only /slack is exposed. Needs Kubernetes 1.19.
 ingress:
   enabled: false

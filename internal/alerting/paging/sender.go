@@ -47,6 +47,8 @@ func newSender(p *pager, client *alertmanager.Client) *sender {
 // run looks at the pages again after each call, so that news does not wait behind a long refresh.
 func (s *sender) run(ctx context.Context) {
 	defer s.client.Close()
+	// An address that was removed must not pass for one that works.
+	defer s.Metrics.AlertmanagerErrors.DeletePartialMatch(map[string]string{"alertmanager": s.client.Name})
 	log := s.Log.With("alertmanager", s.client.Name)
 	var failing alertmanager.Class
 	for retry := firstRetry; ctx.Err() == nil; {

@@ -128,5 +128,10 @@ securityContext:
 {{- end }}
 {{- $_ := set $owned "audit" $audit }}
 {{- end }}
+{{- range include "k8sdiag.alertmanagerFiles" . | fromYamlArray }}
+{{- if .tls }}
+{{- $_ := merge $owned (dict "alertmanager" (dict "tls" (dict .tls (print "/etc/k8sdiag-alertmanager/" .path)))) }}
+{{- end }}
+{{- end }}
 {{- mergeOverwrite (deepCopy .Values.config) $owned | toYaml }}
 {{- end }}

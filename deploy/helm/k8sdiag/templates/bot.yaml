@@ -1,6 +1,7 @@
 {{- $name := include "k8sdiag.name" . }}
 {{- $store := .Values.store }}
 {{- $embedded := eq $store.type "embedded" }}
+{{- $alertmanagerFiles := include "k8sdiag.alertmanagerFiles" . | fromYamlArray }}
 {{- if and $embedded (gt (int .Values.replicas) 1) }}
 {{- fail "replicas: the embedded store serves one process. Set store.type to bundled or external." }}
 {{- end -}}
@@ -69,6 +70,12 @@ spec:
                   name: {{ $store.external.secret | default .Values.existingSecret | required "store.external.secret: name the Secret that holds the Redis URL" | quote }}
                   key: {{ $store.external.key | quote }}
               {{- end }}
+            {{- range $alertmanagerFiles }}
+            {{- if .env }}
+            - name: {{ .env }}
+              value: /etc/k8sdiag-alertmanager/{{ .path }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -107,6 +114,11 @@ spec:
               mountPath: /etc/k8sdiag-audit
               readOnly: true
             {{- end }}
+            {{- if $alertmanagerFiles }}
+            - name: alertmanager
+              mountPath: /etc/k8sdiag-alertmanager
+              readOnly: true
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -131,6 +143,17 @@ spec:
                   name: {{ . | quote }}
                   items:
                     - {key: ca.crt, path: ca.crt}
+              {{- end }}
+        {{- end }}
+        {{- with $alertmanagerFiles }}
+        - name: alertmanager
+          projected:
+            sources:
+              {{- range . }}
+              - secret:
+                  name: {{ .secret | quote }}
+                  items:
+                    - {key: {{ .key }}, path: {{ .path }}}
               {{- end }}
         {{- end }}
         {{- with .Values.extraVolumes }}
