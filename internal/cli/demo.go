@@ -39,6 +39,9 @@ func newDemoCommand(g *globals) *cobra.Command {
 			o := app.Options{Config: g.withFlags(cfg), Store: store.NewMemory(), Out: cmd.OutOrStdout(), Now: time.Now, Unpaced: true,
 				Log: newLogger(cmd.ErrOrStderr(), config.Log{Level: "warn"})}
 			f.live = f.live || g.kubeconfig != "" || g.context != "" || g.connection.oneClusterFlag() != ""
+			if g.configPath == "" && !f.live {
+				o.Config.Routes = []config.Route{demoRoute}
+			}
 			switch {
 			case f.live && !f.web:
 				return errors.New("to see your own cluster's alerts in the terminal, use run without a Slack token; in a browser, add --web")
@@ -50,8 +53,10 @@ func newDemoCommand(g *globals) *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(o.Out, "Replaying %s.\n\n", player)
-			_, err = replay(cmd.Context(), player, o)
-			return err
+			if _, err = replay(cmd.Context(), player, o); err != nil {
+				return err
+			}
+			return askDemoQuestions(cmd, player, o.Config)
 		},
 	}
 	flags := cmd.Flags()
