@@ -41,6 +41,8 @@ type Options struct {
 	Now func() time.Time
 	// Unpaced drops the Slack client's own rate limits, for a stand-in that has none.
 	Unpaced bool
+	// NoPaging sends nothing to Alertmanager, whatever the config says.
+	NoPaging bool
 	// DialSlack, if set, opens the connections to Slack.
 	DialSlack func(ctx context.Context, network, address string) (net.Conn, error)
 	// DialAlertmanager does that for Alertmanager.

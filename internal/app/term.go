@@ -141,7 +141,9 @@ func (r *term) start(ctx context.Context) {
 		running.Go(func() { e.Run(ctx, r.leading) })
 	}
 	running.Go(func() { r.dispatcher.Run(ctx) })
-	running.Go(func() { r.page(ctx) })
+	if !r.app.options.NoPaging {
+		running.Go(func() { r.page(ctx) })
+	}
 	running.Go(func() { r.digests.Run(ctx) })
 	if channels := r.app.channels; channels != nil {
 		running.Go(func() { every(ctx, time.Second, func() { channels.Refresh(ctx) }) })

@@ -35,8 +35,8 @@ func newDemoCommand(g *globals) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// A demo never touches the real store, the real Slack or the bot's ports.
-			o := app.Options{Config: g.withFlags(cfg), Store: store.NewMemory(), Out: cmd.OutOrStdout(), Now: time.Now, Unpaced: true,
+			// A demo never touches the real store, the real Slack, Alertmanager or the bot's ports.
+			o := app.Options{Config: g.withFlags(cfg), Store: store.NewMemory(), Out: cmd.OutOrStdout(), Now: time.Now, Unpaced: true, NoPaging: true,
 				Log: newLogger(cmd.ErrOrStderr(), config.Log{Level: "warn"})}
 			f.live = f.live || g.kubeconfig != "" || g.context != "" || g.connection.oneClusterFlag() != ""
 			if g.configPath == "" && !f.live {
