@@ -74,7 +74,9 @@ func (c checker) complete(base *Set) {
 			f.Errorf(r, "a new rule needs %s", strings.Join(missing, " and "))
 		}
 	}
-	r.Severity = cmp.Or(r.Severity, Warning)
+	if r.Signal != Alertmanager {
+		r.Severity = cmp.Or(r.Severity, Warning)
+	}
 	if !f.Given(&r.GroupBy) {
 		r.GroupBy = defaultGroupBy(r.Signal)
 	}
@@ -88,7 +90,9 @@ func (c checker) check() {
 	if f.Given(&r.Verdict) {
 		yamlfile.OneOf(f, &r.Verdict, string(Alert), string(Digest), string(Benign))
 	}
-	yamlfile.OneOf(f, &r.Severity, Critical, Warning, Info)
+	if r.Severity != "" || r.Signal != Alertmanager {
+		yamlfile.OneOf(f, &r.Severity, Critical, Warning, Info)
+	}
 	if link, err := url.Parse(r.Runbook); r.Runbook != "" && (err != nil || link.Host == "" || link.Scheme != "https" && link.Scheme != "http") {
 		f.Errorf(&r.Runbook, "%q is not an http or https address", r.Runbook)
 	}
@@ -119,6 +123,10 @@ func (c checker) report(source *string, flaws []flaw) {
 
 func (c checker) checkGroupBy() {
 	f, r := c.file, c.rule
+	if r.Signal == Alertmanager {
+		f.Errorf(&r.GroupBy, "signal %s takes no groupBy: its alerts are grouped by their name and what they are about", r.Signal)
+		return
+	}
 	for i := range r.GroupBy {
 		key := &r.GroupBy[i]
 		if yamlfile.OneOf(f, key, slices.Sorted(maps.Keys(groupValues))...) && !slices.Contains(fieldNames(r.Signal), *key) {

@@ -256,3 +256,14 @@ rules:
     verdict: alert
     severity: critical
     for: 1m
+
+  # These always fire, to show that alerting works or to inhibit others.
+  - id: alertmanager-heartbeat
+    signal: alertmanager
+    when: lower(alertSeverity) == "none" || alertname in ["Watchdog", "DeadMansSwitch", "InfoInhibitor"]
+    verdict: benign
+
+  # With no severity here, the alert's own label decides.
+  - id: alertmanager
+    signal: alertmanager
+    verdict: alert

@@ -40,6 +40,10 @@ type (
 		Common
 		WebhookFacts
 	}
+	alertEnv struct {
+		Common
+		AlertFacts
+	}
 	// everyEnv lets the condition of a rule be checked although its signal is missing or mistyped.
 	everyEnv struct {
 		Common
@@ -50,6 +54,7 @@ type (
 		NodeFacts
 		UpdateFacts
 		WebhookFacts
+		AlertFacts
 	}
 )
 
@@ -68,7 +73,9 @@ func IsOccurrence(kind string) bool { return signals.Named(kind).Occurrence != 0
 func environment(s Signal) any {
 	switch kind := signals.Named(s.Kind); {
 	case kind.Name == "":
-		return &everyEnv{s.Common, s.Pod, s.Impact, s.Controller, s.Eviction, s.Node, s.Update, s.Webhook}
+		return &everyEnv{s.Common, s.Pod, s.Impact, s.Controller, s.Eviction, s.Node, s.Update, s.Webhook, s.Alert}
+	case kind.Name == signals.Alertmanager:
+		return &alertEnv{s.Common, s.Alert}
 	case kind.Name == signals.WebhookDown:
 		return &webhookEnv{s.Common, s.Webhook}
 	case kind.Occurrence == signals.Departure:
@@ -87,6 +94,9 @@ func environment(s Signal) any {
 
 // defaultGroupBy is how a new rule groups unless it says otherwise.
 func defaultGroupBy(kind string) []string {
+	if kind == Alertmanager {
+		return []string{"alertname", "namespace", "workload"}
+	}
 	switch signals.Named(kind).About {
 	case signals.Node:
 		return []string{"node"}

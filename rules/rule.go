@@ -35,9 +35,10 @@ type Rule struct {
 	ID     string `yaml:"id"`
 	Signal string `yaml:"signal"`
 	// When is an expr condition. Empty means always.
-	When     string  `yaml:"when"`
-	Verdict  Verdict `yaml:"verdict"`
-	Severity string  `yaml:"severity"`
+	When    string  `yaml:"when"`
+	Verdict Verdict `yaml:"verdict"`
+	// Severity is empty if a rule for Alertmanager's alerts leaves it to their label.
+	Severity string `yaml:"severity"`
 	// CriticalWhen is a condition under which the severity is Critical instead.
 	CriticalWhen string `yaml:"criticalWhen"`
 	// For is how long a condition must have held. While LongerWhen is true, it is at least LongerFor.
@@ -95,6 +96,9 @@ func (r *Rule) SeverityOf(s Signal) string {
 		if critical, err := holds(r.criticalWhen, environment(s)); critical || err != nil {
 			return Critical
 		}
+	}
+	if r.Severity == "" && s.Kind == Alertmanager {
+		return s.Alert.severity()
 	}
 	return r.Severity
 }

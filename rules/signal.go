@@ -2,6 +2,7 @@ package rules
 
 import (
 	"maps"
+	"strings"
 	"time"
 
 	"k8sdiag/internal/signals"
@@ -33,6 +34,7 @@ const (
 
 	QuotaExhausted      = signals.QuotaExhausted
 	ControlPlaneStopped = signals.ControlPlaneStopped
+	Alertmanager        = signals.Alertmanager
 )
 
 // Signal is what rules are asked about: a condition that holds now, or, for
@@ -48,6 +50,7 @@ type Signal struct {
 	Node       NodeFacts       // NodeNotReady, NodeFlapping, NodePressure, NodeUnfit, DrainBlocked
 	Update     UpdateFacts     // NodeUpdate, ObjectUpdate
 	Webhook    WebhookFacts    // WebhookDown
+	Alert      AlertFacts      // Alertmanager
 }
 
 // groupValues are the labels that a rule can group by.
@@ -62,6 +65,7 @@ var groupValues = map[string]func(*Signal) string{
 	"cause":     func(s *Signal) string { return s.Cause },
 	"culprit":   func(s *Signal) string { return s.Culprit },
 	"detail":    func(s *Signal) string { return s.Detail },
+	"alertname": func(s *Signal) string { return s.Alert.AlertName },
 }
 
 // MatchLabels returns the signal's labels for routes and silences: its cluster, and all that a rule can group by. Empty ones are left out.
@@ -143,6 +147,23 @@ type NodeFacts struct {
 // WebhookFacts describe a webhook with no backend.
 type WebhookFacts struct {
 	BlocksPods bool `expr:"blocksPods" doc:"The webhook has a rule for the creation of pods."`
+}
+
+// AlertFacts describe an alert that Alertmanager sent. Its other labels are laid over the object's, in Common.Labels.
+type AlertFacts struct {
+	AlertName     string `expr:"alertname" doc:"The alert's name."`
+	AlertSeverity string `expr:"alertSeverity" doc:"Its label severity, as it was sent."`
+}
+
+// severity maps the words that teams use to ours.
+func (a AlertFacts) severity() string {
+	switch strings.ToLower(a.AlertSeverity) {
+	case "critical", "crit", "page", "emergency", "fatal", "disaster", "p0", "p1":
+		return Critical
+	case "info", "informational", "notice", "low", "none":
+		return Info
+	}
+	return Warning
 }
 
 // UpdateFacts describe one write.

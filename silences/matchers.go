@@ -20,7 +20,7 @@ const (
 	maxValueLength = 1000
 )
 
-var keys = []string{"cluster", "namespace", "workload", "node", "rule", "severity", "kind", "name", "cause", "detail", "culprit", "writer", "zone"}
+var keys = []string{"cluster", "namespace", "workload", "node", "rule", "severity", "kind", "name", "cause", "detail", "culprit", "writer", "zone", "alertname"}
 
 // Match tells whether the matcher holds. = and != ignore letter case, except in an object's own labels.
 // A matcher that is not valid never holds.

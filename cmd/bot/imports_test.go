@@ -26,11 +26,11 @@ var layers = []string{
 	// A check may call the entry points of those before it.
 	"checks/startup checks/writes", "checks/scheduling", "checks/placement checks/containers checks/change", "checks/eviction",
 	"checks/probes", "checks/controlplane checks/drain", "checks/workload checks/node", "checks/quota", "checks/auditlog checks/app question/find",
-	"rules diagnose controllermetrics state/auditrelay demo/recording testenv/refload demo/slackstandin",
+	"rules diagnose controllermetrics state/auditrelay state/inbox alerting/alertlabels demo/recording testenv/refload demo/slackstandin",
 	"recovery testenv/slackgolden",
 	"notify",
 	"config alerting/detect state/departures testenv/lab demo/preview",
-	"alerting/incident notify/terminal notify/alertmanager auditwebhook ruletest",
+	"alerting/incident notify/terminal notify/alertmanager auditwebhook alertwebhook ruletest",
 	"state/decisions state/writecounts alerting/delivery alerting/paging question",
 	"command",
 	"alerting/engine alerting/digest bot",

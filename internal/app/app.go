@@ -24,6 +24,7 @@ import (
 	"k8sdiag/internal/notify/terminal"
 	"k8sdiag/internal/state/decisions"
 	"k8sdiag/internal/state/departures"
+	"k8sdiag/internal/state/inbox"
 	"k8sdiag/internal/state/leader"
 	"k8sdiag/internal/state/store"
 	"k8sdiag/internal/state/writecounts"
@@ -56,6 +57,7 @@ type App struct {
 	started time.Time
 	metrics *metrics.Set
 	backend *backend.Backend
+	inbox   *inbox.Inbox
 	sink    notify.Sink
 	// slack is nil without a token.
 	slack *bot.Bot
@@ -73,7 +75,7 @@ type App struct {
 
 // New makes a bot. It contacts nothing.
 func New(o Options) *App {
-	a := &App{options: o, started: o.Now(), metrics: metrics.New()}
+	a := &App{options: o, started: o.Now(), metrics: metrics.New(), inbox: inbox.New(o.Store, o.Now)}
 	a.config.Store(o.Config)
 	a.backend = &backend.Backend{
 		Clusters: o.Clusters, Config: a.config.Load, Now: o.Now, Book: a.book, OnPanic: a.panicked,
@@ -125,7 +127,7 @@ func (a *App) Run(ctx context.Context) {
 	}
 	running.Go(func() { a.ServeSlack(ctx) })
 	running.Go(func() {
-		every(ctx, time.Second, func() { a.noteStoreResult(ctx, a.backend.Ledger.Refresh(ctx)) })
+		every(ctx, time.Second, func() { a.noteStoreResult(ctx, a.refresh(ctx)) })
 	})
 
 	// The claim is released only after the last save, so that the next leader loads all of it.
@@ -136,6 +138,14 @@ func (a *App) Run(ctx context.Context) {
 	a.elector.Store(elector)
 	running.Go(func() { elector.Run(claim) })
 	a.lead(ctx, elector)
+}
+
+// refresh reads what other replicas have written: people's decisions, and Alertmanager's alerts.
+func (a *App) refresh(ctx context.Context) error {
+	if err := a.backend.Ledger.Refresh(ctx); err != nil {
+		return err
+	}
+	return a.inbox.Refresh(ctx)
 }
 
 // Reload puts a new config in force, or reports why the old one stays.

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/alertwebhook"
 )
 
-// Handler serves /healthz, /readyz, /metrics and, in HTTP mode, /slack.
+// Handler serves /healthz, /readyz, /metrics, /slack in HTTP mode, and /alertmanager if that has a token.
 func (a *App) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -39,6 +40,9 @@ func (a *App) Handler() http.Handler {
 	})
 	if a.slack != nil {
 		mux.Handle("/slack", a.slack.Handler())
+	}
+	if o := a.options; o.Secrets.AlertmanagerToken.IsSet() {
+		mux.Handle("/alertmanager", alertwebhook.New(alertwebhook.Options{Token: o.Secrets.AlertmanagerToken, Inbox: a.inbox, Now: o.Now, Refused: a.dropped, Log: o.Log}))
 	}
 	return mux
 }

@@ -71,7 +71,7 @@ func (a *App) lead(ctx context.Context, elector *leader.Elector) {
 // loadTerm loads what the last leader left in the store.
 func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) {
 	d, o := a.backend, a.options
-	if err := d.Ledger.Refresh(ctx); err != nil {
+	if err := a.refresh(ctx); err != nil {
 		return nil, err
 	}
 	book, err := d.Archive.Load(ctx)
@@ -96,10 +96,14 @@ func (a *App) loadTerm(ctx context.Context, leading func() bool) (*term, error) 
 		}},
 	})
 	r.digests = &digest.Scheduler{Sources: d.Sources(), Sink: a.sink, Store: o.Store, Config: d.Config, Channels: a.channels, Now: o.Now, Leading: leading, Log: o.Log}
+	share := engine.Share{Inbox: a.inbox, AnyLabel: len(o.Clusters) == 1 && len(o.Config.Clusters) == 0}
+	for _, c := range o.Clusters {
+		share.Clusters = append(share.Clusters, c.Name)
+	}
 	for _, c := range o.Clusters {
 		r.engines = append(r.engines, engine.New(engine.Options{
 			Cluster: c.Name, Context: c.Context, Cache: c.Cache, Book: book, Config: d.Config, Channels: a.channels, Ledger: d.Ledger, WriteCounts: d.WriteCounts, Departures: d.Departures,
-			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.dispatcher.Announce,
+			Metrics: a.metrics, Log: o.Log.With("cluster", c.Name), Now: o.Now, Started: a.started, Announce: r.dispatcher.Announce, Share: share,
 		}))
 	}
 	book.Edit(func(tx *incident.Tx) {

@@ -133,6 +133,7 @@ func (w *world) startReplica(s store.Store) (replica *app.App, stop func()) {
 	w.must(err)
 	o := app.Options{Config: cfg, Store: s, Now: w.now, Unpaced: true, DialSlack: w.network.Dial, DialAlertmanager: w.network.Dial, Out: &w.printed, Log: w.log}
 	o.Secrets.SlackBotToken = config.NewSecret(slackstandin.BotToken)
+	o.Secrets.AlertmanagerToken = config.NewSecret(webhookToken)
 	if w.http {
 		o.Secrets.SlackSigningSecret = config.NewSecret(slackstandin.SigningSecret)
 	} else {

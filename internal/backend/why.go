@@ -23,7 +23,7 @@ func (b *Backend) addIncidents(ctx context.Context, r *diagnose.Report, by bot.C
 	section := diagnose.Section{Title: "Incidents"}
 	for _, in := range live {
 		i := slices.IndexFunc(in.Parts, func(p *incident.Part) bool { return slices.Contains(p.About, ref) })
-		if i < 0 || in.Cluster != r.Subject.Cluster {
+		if i < 0 || in.ShownCluster() != r.Subject.Cluster {
 			continue
 		}
 		what := "Rule " + in.Parts[i].Rule + ", in incident " + in.ID

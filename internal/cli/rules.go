@@ -93,7 +93,7 @@ func writeRuleRows(w io.Writer, rows []ruleRow) error {
 		if r.Disabled || r.Verdict == rules.Benign {
 			r.Severity, r.Fires = "-", "-"
 		}
-		text += strings.Join([]string{r.ID, r.Signal, string(r.Verdict), r.Severity, r.Fires, words.Inert(r.Origin)}, "\t") + "\n"
+		text += strings.Join([]string{r.ID, r.Signal, string(r.Verdict), cmp.Or(r.Severity, "as sent"), r.Fires, words.Inert(r.Origin)}, "\t") + "\n"
 		if r.CriticalWhen != "" && r.Severity != "-" {
 			fmt.Fprintf(&notes, "%s is critical when %s.\n", r.ID, words.Inert(r.CriticalWhen))
 		}

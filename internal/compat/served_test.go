@@ -104,7 +104,7 @@ func startBot(t *testing.T) *runningBot {
 		`{listen: "127.0.0.1:0", log: {format: json}, slack: {apiURL: %q}, audit: {listen: %q, certFile: %q, keyFile: %q}}`,
 		b.slack.URL+"/api/", b.audit, writeFile(t, "tls.crt", string(certificate)), writeFile(t, "tls.key", string(key))))
 	cmd := program(t, "run", "--config", config, "--kubeconfig", kubeconfig)
-	cmd.Env = append(cmd.Env, "SLACK_BOT_TOKEN=xoxb-test", "SLACK_SIGNING_SECRET="+secret, "AUDIT_TOKEN="+secret)
+	cmd.Env = append(cmd.Env, "SLACK_BOT_TOKEN=xoxb-test", "SLACK_SIGNING_SECRET="+secret, "AUDIT_TOKEN="+secret, "ALERTMANAGER_TOKEN="+secret)
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
 		t.Fatal(err)

@@ -74,7 +74,7 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // Secrets are never read from the config file.
 type Secrets struct {
-	SlackBotToken, SlackAppToken, SlackSigningSecret, RedisURL, AuditToken Secret
+	SlackBotToken, SlackAppToken, SlackSigningSecret, RedisURL, AuditToken, AlertmanagerToken Secret
 
 	AlertmanagerLogin AlertmanagerLogin
 }
@@ -101,6 +101,7 @@ func LoadSecrets() (Secrets, error) {
 		SlackBotToken:      read("SLACK_BOT_TOKEN"),
 		SlackAppToken:      read("SLACK_APP_TOKEN"),
 		SlackSigningSecret: read("SLACK_SIGNING_SECRET"),
+		AlertmanagerToken:  read("ALERTMANAGER_TOKEN"),
 		RedisURL:           read("REDIS_URL"),
 		AuditToken:         read("AUDIT_TOKEN"),
 	}

@@ -59,6 +59,7 @@ type facts struct {
 	rules.NodeFacts
 	rules.UpdateFacts
 	rules.WebhookFacts
+	rules.AlertFacts
 }
 
 // expectation holds whole lists. One that is nil is not checked.

@@ -71,7 +71,7 @@ func (s *series) signal(now time.Duration) rules.Signal {
 	}
 	return rules.Signal{
 		Kind: s.Kind, Common: f.Common, Pod: f.PodFacts, Impact: f.ImpactFacts, Controller: f.ControllerFacts, Webhook: f.WebhookFacts,
-		Eviction: f.EvictionFacts, Node: f.NodeFacts, Update: f.UpdateFacts,
+		Eviction: f.EvictionFacts, Node: f.NodeFacts, Update: f.UpdateFacts, Alert: f.AlertFacts,
 	}
 }
 

@@ -114,6 +114,7 @@ var All = []Kind{
 	{Name: Autoscaler, About: Object, Needs: pods, AnyDump: true, Question: "explain", Rank: 96},
 	{Name: WebhookDown, About: Object, Needs: webhooks, AnyDump: true, Question: "explain", State: "its webhook has no backend", Rank: 55},
 	{Name: ClusterUnreachable, About: Cluster, Question: "scan", State: "cannot be followed", Rank: 10},
+	{Name: Alertmanager, About: Object, Question: "explain", Rank: 140},
 }
 
 // Named returns the kind with that name, or the zero Kind.

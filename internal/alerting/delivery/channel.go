@@ -50,7 +50,8 @@ func newsOf(in *incident.Incident, last incident.Status, groupWait time.Duration
 		rose := critical && h.Severity != rules.Critical && (!p.Follows || raised.After(h.At))
 		back := !p.Follows && in.Opened.After(h.Raised)
 		// What the whole cluster needs is never just one more victim.
-		worse := critical && (raised.After(h.At.Add(wave)) || p.Impact.RoleDown && raised.After(h.At))
+		// An alert about what is critical already is no news.
+		worse := critical && !(p.Received() && p.Follows) && (raised.After(h.At.Add(wave)) || p.Impact.RoleDown && raised.After(h.At))
 		if !p.Active() || p.Muted || p.Quiet || !rose && !back && !worse {
 			continue
 		}

@@ -33,7 +33,7 @@ func (d *Dispatcher) CloseSettled(ctx context.Context) error {
 			}
 		}
 		for _, in := range tx.Incidents {
-			if !over(in) || stillListed[in.ID] || in.Paging(now) {
+			if !over(in) || stillListed[in.ID] || in.Paging(now) || len(in.Awaited()) > 0 {
 				continue
 			}
 			unsent := slices.ContainsFunc(d.workers, func(w *worker) bool {

@@ -35,6 +35,8 @@ type memo struct {
 	// logBudget is for the reports whose log has arrived, so that they take no turn from a new problem.
 	budget, logBudget int
 	nodes             int
+	// alerted counts the pass's first diagnoses for alerts.
+	alerted int
 }
 
 type memoEntry struct {
@@ -45,6 +47,7 @@ type memoEntry struct {
 	logs       *kube.LogTracker
 	// heldUntil is how long a first report waits for its log.
 	heldUntil time.Time
+	kin       []kube.Ref
 }
 
 // begin drops what is no longer asked for. The more there is to diagnose, the
@@ -63,7 +66,7 @@ func (m *memo) begin(s *kube.Snapshot) {
 		}
 	}
 	m.now, m.nodes, m.budget, m.logBudget = s.Now, max(1, len(s.Nodes())), nodeVisitsPerPass, nodeVisitsPerPass
-	m.reuse = min(max(time.Duration(visits)*5*time.Millisecond, shortestReuse), longestReuse)
+	m.alerted, m.reuse = 0, min(max(time.Duration(visits)*5*time.Millisecond, shortestReuse), longestReuse)
 }
 
 // cost is that of a diagnosis, in visits of nodes.
@@ -117,9 +120,11 @@ func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p *Problem, o
 		ctx, cancel = context.WithTimeoutCause(ctx, diagnosisLimit, errTooSlow)
 		defer cancel()
 	}
+	// An alert gets the answer of explain, which is whole.
+	ours := p.Signal.Kind != rules.Alertmanager
 	r := d.OnPanic.Report(s.Cluster, p.Object(), func() report.Report {
 		r := p.diagnose(ctx, s, o)
-		if p.Occurrence == "" && p.Signal.Kind != rules.PodMisplaced && p.Signal.Kind != rules.DrainBlocked {
+		if ours && p.Occurrence == "" && p.Signal.Kind != rules.PodMisplaced && p.Signal.Kind != rules.DrainBlocked {
 			change.Add(s, &r, []kube.Ref{p.About}, o)
 		}
 		return r
@@ -128,7 +133,7 @@ func (d *Detector) diagnose(ctx context.Context, s *kube.Snapshot, p *Problem, o
 	if ctx.Err() != nil {
 		r = recovery.Unexplained(s.Cluster, p.Object(), context.Cause(ctx).Error())
 	}
-	if p.Object().Kind == kube.KindPod && p.Occurrence == "" && p.Signal.Kind != rules.PodMisplaced {
+	if ours && p.Object().Kind == kube.KindPod && p.Occurrence == "" && p.Signal.Kind != rules.PodMisplaced {
 		report.AddImpact(&r, p.About, p.Impact)
 	}
 	r.Nodes = nil

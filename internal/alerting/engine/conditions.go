@@ -53,10 +53,10 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 	}
 
 	var groups []*group
-	byKey, counted := map[string]*group{}, map[verdictOn]bool{}
+	byKey := map[string]*group{}
 	for i := range problems {
 		problem := &problems[i]
-		rule := p.decide(problem, counted)
+		rule := p.decide(problem)
 		if rule == nil {
 			continue
 		}
@@ -70,7 +70,6 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 		}
 		g.add(problem)
 	}
-	p.counted = counted
 	p.fired = slices.Grow(p.fired, len(groups))
 	for _, g := range groups {
 		p.fired = append(p.fired, p.complete(ctx, g))
@@ -79,7 +78,7 @@ func (p *pass) findConditions(ctx context.Context, unreachable error) {
 }
 
 // decide returns the rule that fires on a condition now, or nil.
-func (p *pass) decide(problem *detect.Problem, counted map[verdictOn]bool) *rules.Rule {
+func (p *pass) decide(problem *detect.Problem) *rules.Rule {
 	signal := problem.Signal
 	this := condition{signal.Kind, problem.About}
 	if problem.Undecided {
@@ -93,10 +92,7 @@ func (p *pass) decide(problem *detect.Problem, counted map[verdictOn]bool) *rule
 		p.held[this] = true
 	}
 	rule, verdict := p.classify(*problem)
-	on := verdictOn{signal.Kind, problem.Target, verdict}
-	if counted[on] = true; !p.counted[on] {
-		p.Metrics.Signals.WithLabelValues(p.Cluster, signal.Kind, verdict).Inc()
-	}
+	p.countVerdict(signal.Kind, problem.Target, verdict)
 	switch {
 	case verdict == verdictError:
 		p.held[this] = true
@@ -139,13 +135,19 @@ func (g *group) add(problem *detect.Problem) {
 	}
 }
 
-func (p *pass) complete(ctx context.Context, g *group) incident.Part {
-	part := g.part
+// aim routes a part and applies the silences to it. It reports whether the part was active before.
+func (p *pass) aim(rule *rules.Rule, part *incident.Part) (active bool) {
 	was, active := p.routes[part.Key]
 	if part.Route = was.route; !active || rules.SeverityRank(part.Severity) > rules.SeverityRank(was.severity) {
-		part.Route = p.route(g.rule, &part)
+		part.Route = p.route(rule, part)
 	}
 	part.Muted = p.inForce.Muting(p.s.Now, part.Labels) != nil
+	return active
+}
+
+func (p *pass) complete(ctx context.Context, g *group) incident.Part {
+	part := g.part
+	active := p.aim(g.rule, &part)
 	switch {
 	case part.Signal == rules.NodeNotReady:
 		// Which nodes failed together is known only once the parts have found their threads.

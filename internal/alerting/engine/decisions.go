@@ -50,7 +50,7 @@ func (p *pass) mute(in *incident.Incident, by *silences.Silence) (changed bool) 
 }
 
 func (p *pass) markStale(in *incident.Incident) (changed bool) {
-	stale := !p.stale.IsZero() && p.s.Now.Sub(p.stale) >= staleAfter && in.Lead().Signal != rules.ClusterUnreachable
+	stale := !p.stale.IsZero() && p.s.Now.Sub(p.stale) >= staleAfter && in.Lead().Signal != rules.ClusterUnreachable && !in.Lead().Alerts.Elsewhere
 	switch {
 	case stale && in.Stale.IsZero():
 		in.Stale = p.stale

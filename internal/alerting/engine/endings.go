@@ -24,6 +24,8 @@ func (p *pass) MayHold(part *incident.Part) bool {
 	switch {
 	case p.ruleGone(part):
 		return false
+	case part.Received():
+		return p.alertsHeld(part)
 	case part.Occurrence():
 		return part.Code == report.CodeAdmissionRejected && (!p.synced || detect.StillRejected(p.s, part.Object))
 	case !p.synced || p.blind[part.Signal]:
@@ -42,13 +44,17 @@ const newPod = time.Minute
 
 // Unsettled reports whether a part's workload or node has other trouble, on which no rule has fired yet.
 func (p *pass) Unsettled(part *incident.Part) bool {
-	return !p.ruleGone(part) && slices.ContainsFunc(part.About, func(about kube.Ref) bool {
+	return !p.ruleGone(part) && !part.Received() && slices.ContainsFunc(part.About, func(about kube.Ref) bool {
 		if part.Signal == rules.PodCrashing && slices.ContainsFunc(inspect.PodsUnder(p.s, about), func(pod *kube.Pod) bool { return p.s.Now.Sub(pod.Created) < newPod }) {
 			return true
 		}
-		return slices.ContainsFunc([]string{rules.PodPending, rules.PodCrashing, rules.PodUnready, rules.WorkloadProblem, rules.NodeNotReady}, func(signal string) bool {
-			return p.held[condition{signal, about}]
-		})
+		return p.troubled(about)
+	})
+}
+
+func (p *pass) troubled(about kube.Ref) bool {
+	return slices.ContainsFunc([]string{rules.PodPending, rules.PodCrashing, rules.PodUnready, rules.WorkloadProblem, rules.NodeNotReady}, func(signal string) bool {
+		return p.held[condition{signal, about}]
 	})
 }
 
@@ -58,6 +64,8 @@ func (p *pass) Ending(part *incident.Part) (e incident.Ending) {
 	switch rule, dismissed := p.benign[condition{part.Signal, about}]; {
 	case p.ruleGone(part):
 		e.Text, e.Outcome = "Its rule was removed or disabled. The problem may still be there.", notify.Closed
+	case part.Received():
+		return p.alertsEnding(part)
 	case part.Signal == rules.Eviction && part.Code == report.CodeAdmissionRejected:
 		e.Text = "The rejected pods are gone or replaced, and no more were rejected for " + words.Duration(part.KeepFor) + "."
 	case part.Signal == rules.Eviction:

@@ -43,6 +43,7 @@ type Options struct {
 	Ledger      *decisions.Ledger
 	WriteCounts *writecounts.Counter
 	Departures  *departures.Log
+	Share       Share
 	Metrics     *metrics.Set
 	Log         *slog.Logger
 	Now         func() time.Time
@@ -150,6 +151,8 @@ func (e *Engine) Step(ctx context.Context) time.Time {
 		p.findEvictions(ctx)
 		p.findWrites(ctx)
 	}
+	p.findAlerts(ctx, unreachable)
+	e.counted = p.verdicts
 	p.outages = p.explainOutages(ctx)
 	// A pass that was cut short has missed problems, and would resolve them.
 	if ctx.Err() == nil {

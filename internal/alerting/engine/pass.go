@@ -10,6 +10,7 @@ import (
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/config"
 	"k8sdiag/internal/report"
+	"k8sdiag/internal/state/inbox"
 	"k8sdiag/kube"
 	"k8sdiag/rules"
 	"k8sdiag/silences"
@@ -36,11 +37,18 @@ type pass struct {
 	evicted   map[string]kube.Ref
 	recounted map[string]report.Impact
 	// held are the conditions that may be there, though no rule fired on them; benign those that a rule dismissed.
-	held   map[condition]bool
-	benign map[condition]string
-	blind  map[string]bool
-	stale  time.Time
-	next   time.Time
+	held     map[condition]bool
+	benign   map[condition]string
+	blind    map[string]bool
+	stale    time.Time
+	next     time.Time
+	verdicts map[verdictOn]bool
+
+	// These go by the IDs of Alertmanager's alerts; hostChannels goes by the keys of the parts that are told in our own threads.
+	alerts                      map[string]inbox.Alert
+	bound                       map[string]binding
+	heldAlerts, dismissedAlerts map[string]bool
+	hostChannels                map[string]string
 	// masked counts the logs that were masked for crashLogLines.
 	masked int
 }
@@ -61,7 +69,8 @@ func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pas
 		inForce: e.Ledger.Silences(), audience: e.Channels.Survey(cfg.Access), fallbacks: sync.OnceValue(cfg.Fallbacks),
 		routes: map[string]routed{}, outageMessages: map[string]message{},
 		evicted: map[string]kube.Ref{}, recounted: map[string]report.Impact{},
-		held: map[condition]bool{}, benign: map[condition]string{},
+		held: map[condition]bool{}, benign: map[condition]string{}, verdicts: map[verdictOn]bool{},
+		alerts: map[string]inbox.Alert{}, bound: map[string]binding{}, heldAlerts: map[string]bool{}, dismissedAlerts: map[string]bool{}, hostChannels: map[string]string{},
 	}
 	e.Book.Edit(func(tx *incident.Tx) {
 		for _, in := range tx.Incidents {
@@ -69,7 +78,11 @@ func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pas
 				if in.Cluster != e.Cluster {
 					break
 				}
-				p.recall(part)
+				if part.Received() {
+					p.recallAlerts(in, part)
+				} else {
+					p.recall(part)
+				}
 				if part.Active() && !part.Follows {
 					p.routes[part.Key] = routed{part.Route, part.Severity}
 				}
@@ -104,6 +117,14 @@ func (p *pass) classify(problem detect.Problem) (*rules.Rule, string) {
 		return nil, verdictError
 	}
 	return nil, verdictNone
+}
+
+// countVerdict counts a verdict once for as long as it lasts.
+func (p *pass) countVerdict(signal, target, verdict string) {
+	on := verdictOn{signal, target, verdict}
+	if p.verdicts[on] = true; !p.counted[on] {
+		p.Metrics.Signals.WithLabelValues(p.Cluster, signal, verdict).Inc()
+	}
 }
 
 const (

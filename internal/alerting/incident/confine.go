@@ -65,7 +65,7 @@ func (p *Part) ShownTo(audience []string) bool {
 // confine takes out of a copy of a part what it says of other namespaces.
 func (p *Part) confine(audience []string) {
 	if p.Cause != "" && !access.Covers(audience, p.Audience) {
-		p.Cause, p.Report, p.Logs = "Cause: "+string(p.Code)+".", nil, nil
+		p.Cause, p.Report, p.Logs, p.Links = "Cause: "+string(p.Code)+".", nil, nil, nil
 	}
 	if access.Foreign(audience, "culprit", p.Culprit.Label()) {
 		p.Culprit, p.Roots, p.Cleared = report.Culprit{}, nil, time.Time{}

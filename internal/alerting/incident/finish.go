@@ -86,7 +86,7 @@ func (t *Tracker) endOf(in *Incident, p *Part, evidence Evidence) (end time.Time
 
 // movedTo names the other incident in which a condition goes on: under another rule, or as what its subject has had since.
 func (t *Tracker) movedTo(from *Incident, p *Part) (Ending, bool) {
-	if p.Occurrence() {
+	if p.Occurrence() || p.Received() {
 		return Ending{}, false
 	}
 	for _, about := range p.About {

@@ -107,6 +107,8 @@ type Part struct {
 	Writes []silences.Write `json:"writes,omitempty"`
 	// Rival is the writer whose changes these writes undo.
 	Rival string `json:"rival,omitempty"`
+	// Alerts is set if it was Received. It then Follows if it is told in the thread of our own incident.
+	Alerts Alerts `json:"alerts,omitzero"`
 
 	Explanation
 
@@ -137,6 +139,8 @@ type Explanation struct {
 	Target string           `json:"target,omitempty"`
 	Report *diagnose.Report `json:"report,omitempty"`
 	Logs   []string         `json:"logs,omitempty"`
+	// Links came with an alert.
+	Links []link.Link `json:"links,omitempty"`
 	// Audience is whom it was worded for. It may name whatever they may see.
 	Audience []string `json:"audience,omitzero"`
 }
@@ -182,6 +186,7 @@ func (in *Incident) Own() []*Part {
 	slices.SortStableFunc(own, func(a, b *Part) int {
 		return cmp.Or(
 			falseFirst(a.Outcome == notify.Moved, b.Outcome == notify.Moved),
+			falseFirst(a.Received(), b.Received()),
 			falseFirst(victims[a.Topic], victims[b.Topic]),
 			rules.SeverityRank(b.Severity)-rules.SeverityRank(a.Severity),
 			a.Kind().Rank-b.Kind().Rank,

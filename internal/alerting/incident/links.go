@@ -24,7 +24,7 @@ func (in *Incident) links() []link.Link {
 		}
 	}
 	subject := link.Subject{
-		Cluster: in.Cluster, Rule: lead.Rule, Namespace: labels["namespace"], Node: labels["node"],
+		Cluster: in.ShownCluster(), Rule: lead.Rule, Namespace: labels["namespace"], Node: labels["node"],
 		Since: in.Since, Opened: in.Opened, Resolved: in.Resolved,
 	}
 	// Namesakes in several namespaces are not one workload.

@@ -36,7 +36,8 @@ func (p *Part) absorb(fresh Part, now time.Time) bool {
 	if rules.SeverityRank(fresh.Severity) > rules.SeverityRank(p.Severity) {
 		p.Raised, p.Route = now, fresh.Route
 	}
-	changed := p.Count != fresh.Count || p.Severity != fresh.Severity || p.Muted != fresh.Muted || p.Culprit != fresh.Culprit || !p.Cleared.Equal(fresh.Cleared) ||
+	changed := p.Received() && p.absorbAlerts(&fresh, now)
+	changed = changed || p.Count != fresh.Count || p.Severity != fresh.Severity || p.Muted != fresh.Muted || p.Culprit != fresh.Culprit || !p.Cleared.Equal(fresh.Cleared) ||
 		p.Impact != fresh.Impact || !slices.Equal(p.About, fresh.About) || !maps.Equal(p.Labels, fresh.Labels)
 	p.Count, p.Severity, p.About, p.Labels = fresh.Count, fresh.Severity, fresh.About, fresh.Labels
 	p.Impact = fresh.Impact
@@ -61,7 +62,7 @@ func (p *Part) explain(e Explanation) bool {
 func (p *Part) sameReport(e Explanation) bool {
 	if p.Report == nil || e.Report == nil {
 		// A part that follows a node's, or is terse, keeps no report.
-		return p.Report == e.Report && (e.Cause == p.Cause || e.RuleMessage != "")
+		return p.Report == e.Report && (e.Cause == p.Cause || e.RuleMessage != "" || p.Received())
 	}
 	return p.Report == e.Report || report.SameFacts(p.Report, e.Report)
 }

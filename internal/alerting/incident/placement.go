@@ -30,6 +30,8 @@ func (t *Tracker) stays(at placed, fresh *Part) bool {
 	switch {
 	case old.Quiet != fresh.Quiet, !fresh.ShownTo(in.Thread.Audience):
 		return false
+	case old.Received():
+		return t.alertStays(at, fresh)
 	case old.Follows:
 		rerouted := !old.Occurrence() && fresh.Route.Channel != in.Channel()
 		return t.hosts(in, old.BecauseOf) && !hiddenBy(in, fresh) && !rerouted
@@ -107,6 +109,9 @@ func takes(in *Incident, part *Part) bool {
 
 // hostFor returns the incident of the node that caused part, if part belongs in its thread.
 func (t *Tracker) hostFor(part *Part) *Incident {
+	if part.Received() {
+		return t.hostForAlert(part)
+	}
 	if part.BecauseOf == "" {
 		return nil
 	}
@@ -138,6 +143,29 @@ func (t *Tracker) hosts(in *Incident, node string) bool {
 
 // threadFor returns the open incident that part belongs to, reopening or opening one if need be.
 func (t *Tracker) threadFor(part *Part) *Incident {
+	var in *Incident
+	if part.Received() {
+		in = t.threadForAlert(part)
+	} else {
+		in = t.ownThreadFor(part)
+	}
+	switch {
+	case in == nil:
+		in = &Incident{ID: t.newID(part), Cluster: t.cluster, Quiet: part.Quiet, Created: t.now}
+		t.tx.Incidents[in.ID] = in
+		t.age[in], t.live = len(t.live), append(t.live, in)
+		t.Opened = append(t.Opened, in)
+		t.begin(in, part, t.now.Add(t.timing.GroupWait))
+	case !in.Open() && !in.Posted() && in.Owed():
+		// Its first episode is still on its way to Slack, and stays due.
+		t.begin(in, part, in.Due)
+	case !in.Open():
+		t.begin(in, part, t.now.Add(t.timing.GroupWait))
+	}
+	return in
+}
+
+func (t *Tracker) ownThreadFor(part *Part) *Incident {
 	in := t.threadOfCause(part, nil)
 	left := t.byKey[part.Key]
 	if in == nil && part.Rival != "" {
@@ -157,18 +185,8 @@ func (t *Tracker) threadFor(part *Part) *Incident {
 	if in == nil && part.Signal == rules.NodeNotReady {
 		in = t.newest(t.withNode, func(in *Incident) bool { return takes(in, part) && in.Open() && failedWith(in, part) })
 	}
-	switch {
-	case in == nil:
-		in = &Incident{ID: t.newID(part), Cluster: t.cluster, Quiet: part.Quiet, Created: t.now}
-		t.tx.Incidents[in.ID] = in
-		t.age[in], t.live = len(t.live), append(t.live, in)
-		t.Opened = append(t.Opened, in)
-		t.begin(in, part, t.now.Add(t.timing.GroupWait))
-	case !in.Open() && !in.Posted() && in.Owed():
-		// Its first episode is still on its way to Slack, and stays due.
-		t.begin(in, part, in.Due)
-	case !in.Open():
-		t.begin(in, part, t.now.Add(t.timing.GroupWait))
+	if in == nil || !in.Open() {
+		return cmp.Or(t.alertedThread(part), in)
 	}
 	return in
 }

@@ -16,6 +16,9 @@ import (
 
 // Title names what the part is about, its state, and the damage.
 func (p *Part) Title() string {
+	if p.Received() {
+		return p.alertTitle()
+	}
 	subject, state, impact := p.subject(), p.state(), p.Impact
 	// Beside "Resolved", the last count would read as the present one.
 	if len(p.About) > 1 || impact.Desired == 0 || !p.Active() {

@@ -10,6 +10,7 @@ import (
 
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
+	"k8sdiag/rules"
 )
 
 // Timing is the part of the config that the life of an incident depends on.
@@ -29,7 +30,9 @@ type Tracker struct {
 	// These hold the parts that are active, or were when the pass began.
 	byTopic         map[string][]placed
 	byAbout, byRoot map[kube.Ref][]placed
-	byCulprit       map[report.Culprit][]placed
+	// Alerts are in none of the others, and byEvicted is for them to find evictions.
+	byKin, byEvicted map[kube.Ref][]placed
+	byCulprit        map[report.Culprit][]placed
 	// These hold the incidents that have or had such a part, so that a new part need not try them all.
 	withTopic   map[string][]*Incident
 	withCulprit map[report.Culprit][]*Incident
@@ -51,9 +54,10 @@ func (tx *Tx) Track(cluster string, timing Timing, now time.Time) *Tracker {
 		tx: tx, cluster: cluster, timing: timing, now: now, byKey: map[string]placed{}, firing: map[*Part]bool{},
 		byTopic: map[string][]placed{}, byAbout: map[kube.Ref][]placed{}, byRoot: map[kube.Ref][]placed{}, byCulprit: map[report.Culprit][]placed{},
 		withTopic: map[string][]*Incident{}, withCulprit: map[report.Culprit][]*Incident{}, age: map[*Incident]int{},
+		byKin: map[kube.Ref][]placed{}, byEvicted: map[kube.Ref][]placed{},
 	}
 	for _, in := range tx.Incidents {
-		if in.Cluster == cluster && (in.Open() || now.Sub(in.Resolved) < max(timing.ReopenWithin, Aftermath)) {
+		if in.Cluster == cluster && (in.Open() || now.Sub(in.Resolved) < max(timing.ReopenWithin, Aftermath) || len(in.Awaited()) > 0) {
 			t.live = append(t.live, in)
 		}
 	}
@@ -95,7 +99,18 @@ func (t *Tracker) note(in *Incident, p *Part) {
 // index may list a part twice, or under a culprit that it no longer has, so a lookup checks what it finds.
 func (t *Tracker) index(at placed) {
 	p := at.part
+	if p.Received() {
+		for _, ref := range p.Alerts.Kin {
+			t.byKin[ref] = append(t.byKin[ref], at)
+		}
+		return
+	}
 	t.byTopic[p.Topic] = append(t.byTopic[p.Topic], at)
+	if p.Signal == rules.Eviction {
+		for _, ref := range p.About {
+			t.byEvicted[ref] = append(t.byEvicted[ref], at)
+		}
+	}
 	if p.Occurrence() {
 		return
 	}

@@ -32,7 +32,7 @@ func (in *Incident) episode() []*Part {
 // sharedAmong is asked for each victim in each pass, and so stops as soon as it knows.
 func sharedAmong(parts []*Part, counts func(*Part) bool) bool {
 	i := slices.IndexFunc(parts, func(p *Part) bool { return p.blames() && counts(p) })
-	return i >= 0 && slices.ContainsFunc(parts, func(p *Part) bool { return p.Topic != parts[i].Topic && counts(p) })
+	return i >= 0 && slices.ContainsFunc(parts, func(p *Part) bool { return p.Topic != parts[i].Topic && !p.Received() && counts(p) })
 }
 
 // victimTopics holds the topics of the parts that suffer from another of the parts.
@@ -88,7 +88,7 @@ func (in *Incident) Victims() (victims []*Part) {
 	}
 	seen := map[string]bool{own[0].Topic: !ledByVictim(own)}
 	for _, p := range own {
-		if !seen[p.Topic] {
+		if !seen[p.Topic] && !p.Received() {
 			seen[p.Topic], victims = true, append(victims, p)
 		}
 	}

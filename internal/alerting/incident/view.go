@@ -21,15 +21,18 @@ const maxAlsoLines = 8
 func (in *Incident) Alert() notify.Alert {
 	lead, peers := in.told(), in.Peers()
 	alert := notify.Alert{
-		ID: in.ID, Cluster: in.Cluster, Rule: lead.Rule, Severity: in.Severity(),
+		ID: in.ID, Cluster: in.ShownCluster(), Rule: lead.Rule, Severity: in.Severity(),
 		Title: in.Title(), Cause: in.cause(), Report: in.report(lead, peers), Logs: lead.Logs,
 		CauseIsFinding: lead.causeIsFinding(),
 		Since:          in.Since, Resolved: in.Resolved, Note: in.note(lead),
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
 		Question:      notify.Question{Topic: lead.Kind().Question, Object: lead.Object, Target: lead.Target, Cluster: in.Cluster},
 		WhitelistedBy: lead.Whitelisted,
-		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook, Links: in.links(),
+		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook, Links: slices.Concat(lead.Links, in.links()),
 		Message: in.Thread.Message.Ref,
+	}
+	if lead.Received() && lead.Target == "" {
+		alert.Question = notify.Question{}
 	}
 	for _, p := range in.Own() {
 		if p.Signal == rules.NodeNotReady && p.Active() {
@@ -141,11 +144,15 @@ func (in *Incident) report(lead *Part, peers []*Part) diagnose.Report {
 }
 
 func (in *Incident) note(lead *Part) string {
-	switch {
+	switch awaited := in.Awaited(); {
+	case !in.Open() && len(awaited) > 0:
+		return strings.TrimSpace(lead.Ending + " Alertmanager has not yet resolved " + words.List(awaited, 5) + ".")
 	case !in.Open():
 		return lead.Ending
 	case !in.Stale.IsZero():
 		return "This is as of " + in.Stale.UTC().Format(time.DateTime) + " UTC: the cluster has not been followed since."
+	case !lead.Cleared.IsZero() && lead.Received():
+		return "k8sdiag no longer finds this fault, but Alertmanager has not resolved the alert."
 	case !lead.Cleared.IsZero():
 		return fmt.Sprintf("The cause no longer seems to be %s. What still fails after %s gets a thread of its own.", lead.Culprit, words.Duration(recovery))
 	case in.Thread.Channel != "" && in.Channel() != "":
@@ -167,8 +174,8 @@ func (in *Incident) scope(lead *Part, peers []*Part) silences.Matchers {
 	if in.shared() {
 		scope = victimsScope(in.Own())
 	}
-	if in.Cluster != "" {
-		scope = slices.Insert(scope, 0, anyOf("cluster", []string{in.Cluster}))
+	if cluster := in.ShownCluster(); cluster != "" {
+		scope = slices.Insert(scope, 0, anyOf("cluster", []string{cluster}))
 	}
 	if in.shared() {
 		return scope
