@@ -26,4 +26,5 @@ has() { [[ -x $root/tools/bin/$1 ]] || command -v "$1" >/dev/null; }
 has redis-server || install tools redis-server
 has helm || install tools kubernetes-helm
 has npm || install tools nodejs
+has prometheus-alertmanager || echo "prometheus-alertmanager is not on PATH: the tests that page will fail." >&2
 has chromium || echo "chromium is not on PATH: the tests that render Slack previews will fail." >&2

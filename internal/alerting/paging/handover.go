@@ -2,6 +2,7 @@ package paging
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"k8sdiag/internal/alerting/incident"
@@ -29,18 +30,20 @@ func (p *plan) handOver(in *incident.Incident) {
 		p.awaiting[heir] = p.awaiting[heir] || slices.ContainsFunc(in.Pages, liveAndCritical)
 	default:
 		for _, page := range in.Pages {
-			if page.Live() {
+			// The last leader may have saved the heir, and not this one.
+			if page.Live() && !slices.ContainsFunc(heir.Pages, func(has incident.Page) bool { return maps.Equal(has.Labels, page.Labels) }) {
 				heir.Pages = append(heir.Pages, page)
 			}
 		}
 		in.Pages = slices.DeleteFunc(in.Pages, incident.Page.Live)
 		p.tx.MarkUnsaved(in)
 		p.tx.MarkUnsaved(heir)
+		p.started = append(p.started, heir.ID)
 	}
 }
 
 func (p *plan) heirOf(in *incident.Incident) (heir *incident.Incident) {
-	own := slices.DeleteFunc(in.Own(), incoming)
+	own := slices.DeleteFunc(in.Own(), (*incident.Part).Received)
 	if slices.ContainsFunc(own, func(part *incident.Part) bool { return part.Active() && part.Lapsed.IsZero() }) {
 		return nil
 	}
@@ -71,7 +74,7 @@ func (p *plan) conditionsOf(s subject) []placed {
 		p.lasting = map[subject][]placed{}
 		for _, in := range p.tx.Incidents {
 			for _, part := range in.Parts {
-				if !in.Open() || in.Quiet || !part.Active() || !part.Lapsed.IsZero() || incoming(part) {
+				if !in.Open() || in.Quiet || !part.Active() || !part.Lapsed.IsZero() || part.Received() {
 					continue
 				}
 				for _, ref := range part.About {

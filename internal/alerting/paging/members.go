@@ -12,15 +12,12 @@ import (
 
 const maxLabel = 256
 
-// incoming reports whether a part is an alert that Alertmanager sent us.
-func incoming(p *incident.Part) bool { return p.Signal == "alertmanager" }
-
 // members are the parts that an incident pages for, the leading one first. They include what stays down
 // because of its node, which has no incident of its own.
 func members(in *incident.Incident) []*incident.Part {
-	own := slices.DeleteFunc(in.Own(), incoming)
+	own := slices.DeleteFunc(in.Own(), (*incident.Part).Received)
 	for _, p := range in.Parts {
-		if len(own) > 0 && p.Follows && p.Active() && !p.Occurrence() && !p.Muted && !incoming(p) {
+		if len(own) > 0 && p.Follows && p.Active() && !p.Occurrence() && !p.Muted && !p.Received() {
 			own = append(own, p)
 		}
 	}
@@ -44,7 +41,7 @@ func matches(match silences.Matchers, in *incident.Incident, members []*incident
 // cameIn reports whether Alertmanager had the problem before we did, and has paged for it. Its mere warning does not stand for an outage.
 func cameIn(in *incident.Incident, members []*incident.Part) bool {
 	return slices.ContainsFunc(in.Own(), func(theirs *incident.Part) bool {
-		return incoming(theirs) && (theirs.Severity == rules.Critical || severityOf(members) != rules.Critical) &&
+		return theirs.Received() && (theirs.Severity == rules.Critical || severityOf(members) != rules.Critical) &&
 			!slices.ContainsFunc(members, func(ours *incident.Part) bool { return !ours.Fired.After(theirs.Fired) })
 	})
 }

@@ -28,7 +28,7 @@ type plan struct {
 	// lent holds the values of the label "incident" that are on the pages of another.
 	lent map[string]bool
 
-	// started lists the incidents with a new page, and abandoned those whose page nobody took.
+	// started lists the incidents with a new or inherited page, and abandoned those whose page nobody took.
 	started, abandoned []string
 	// next is when an incident comes due, or zero.
 	next time.Time
