@@ -41,7 +41,7 @@ type checkResult struct {
 
 func newDoctorCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check the config, cluster access, the store and Slack, and say how to mend each failure", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check the config, cluster access, the store, Alertmanager and Slack, and say how to mend each failure", Args: cobra.NoArgs,
 		Example: "  k8sdiag doctor --config config.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var results []checkResult
@@ -104,7 +104,7 @@ func (g *globals) examine(ctx context.Context) []bot.Check {
 	}
 	checks = append(checks, sampleLinks(cfg, clusters)...)
 	checks = append(checks, checkStore(ctx, cfg, secrets)...)
-	checks = append(checks, checkAlertmanagers(ctx, cfg.Alertmanager, secrets)...)
+	checks = append(checks, checkAlertmanagers(ctx, cfg, secrets)...)
 	if !secrets.SlackBotToken.IsSet() {
 		return append(checks, bot.Check{
 			Name: "Slack", Problem: "SLACK_BOT_TOKEN is not set, so alerts go to standard output",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -17,21 +18,34 @@ import (
 const toleratedSkew = time.Minute
 
 // checkAlertmanagers sends each an empty list, which takes the way of a real alert and creates none.
-func checkAlertmanagers(ctx context.Context, cfg config.Alertmanager, secrets config.Secrets) []bot.Check {
-	checks := make([]bot.Check, len(cfg.URLs))
+func checkAlertmanagers(ctx context.Context, cfg *config.Config, secrets config.Secrets) []bot.Check {
+	out := cfg.Alertmanager
+	checks := make([]bot.Check, len(out.URLs))
 	var running sync.WaitGroup
-	for i, client := range alertmanager.Clients(cfg, secrets.AlertmanagerLogin, nil) {
+	for i, client := range alertmanager.Clients(out, secrets.AlertmanagerLogin, nil) {
 		running.Go(func() { checks[i] = checkAlertmanager(ctx, client) })
 	}
 	running.Wait()
 	login := secrets.AlertmanagerLogin
-	if len(cfg.URLs) == 0 && (len(cfg.Match) > 0 || cfg.TLS != config.ClientTLS{} || login.BearerToken.IsSet() || login.Username.IsSet()) {
+	if len(out.URLs) == 0 && (len(out.Match) > 0 || out.TLS != config.ClientTLS{} || login.BearerToken.IsSet() || login.Username.IsSet()) {
 		checks = append(checks, bot.Check{
 			Name: "Alertmanager", Warning: true,
 			Problem: "it has settings but no address, so nobody is paged", Remedy: "Set alertmanager.urls.",
 		})
 	}
-	return checks
+	return append(checks, checkWebhook(cfg, secrets))
+}
+
+func checkWebhook(cfg *config.Config, secrets config.Secrets) bot.Check {
+	if !secrets.AlertmanagerToken.IsSet() {
+		return bot.Check{Name: "Alertmanager's webhook is off; ALERTMANAGER_TOKEN turns it on"}
+	}
+	name := "Alertmanager's webhook is on, at POST /alertmanager on " + cfg.Listen
+	host, _, _ := net.SplitHostPort(cfg.Listen) // the config has checked it
+	if host == "localhost" || net.ParseIP(host).IsLoopback() {
+		name += ", for this machine only"
+	}
+	return bot.Check{Name: name}
 }
 
 func checkAlertmanager(ctx context.Context, client *alertmanager.Client) bot.Check {

@@ -3,6 +3,7 @@ package paging
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8sdiag/internal/alerting/incident"
 	"k8sdiag/internal/text/clip"
@@ -10,7 +11,11 @@ import (
 	"k8sdiag/silences"
 )
 
-const maxLabel = 256
+const (
+	maxLabel = 256
+	// outlast is how long our rule may take to see the recovery that has ended an incoming alert.
+	outlast = 15 * time.Minute
+)
 
 // members are the parts that an incident pages for, the leading one first. They include what stays down
 // because of its node, which has no incident of its own.
@@ -39,9 +44,10 @@ func matches(match silences.Matchers, in *incident.Incident, members []*incident
 }
 
 // cameIn reports whether Alertmanager had the problem before we did, and has paged for it. Its mere warning does not stand for an outage.
-func cameIn(in *incident.Incident, members []*incident.Part) bool {
-	return slices.ContainsFunc(in.Own(), func(theirs *incident.Part) bool {
-		return theirs.Received() && (theirs.Severity == rules.Critical || severityOf(members) != rules.Critical) &&
+func cameIn(in *incident.Incident, members []*incident.Part, now time.Time) bool {
+	return slices.ContainsFunc(in.Parts, func(theirs *incident.Part) bool {
+		recent := theirs.Active() || !theirs.Ended.Before(in.Opened) && now.Sub(theirs.Ended) < outlast
+		return theirs.Received() && !theirs.Follows && recent && (theirs.Severity == rules.Critical || severityOf(members) != rules.Critical) &&
 			!slices.ContainsFunc(members, func(ours *incident.Part) bool { return !ours.Fired.After(theirs.Fired) })
 	})
 }

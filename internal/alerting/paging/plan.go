@@ -72,7 +72,7 @@ func (p *plan) update(in *incident.Incident) {
 	case rises:
 		p.withdraw(in)
 		p.start(in, members)
-	case live || len(members) == 0 || !lasts && !p.passedUnseen(in) || cameIn(in, members) || !matches(p.match, in, members):
+	case live || len(members) == 0 || !lasts && !p.passedUnseen(in) || cameIn(in, members, p.now) || !matches(p.match, in, members):
 	case !in.Due.After(p.now):
 		p.start(in, members)
 	case p.next.IsZero() || in.Due.Before(p.next):

@@ -78,6 +78,14 @@ func TestWhatCameFromAlertmanagerPagesOnlyIfWeKnowWorse(t *testing.T) {
 	}
 }
 
+func TestAProblemThatLongOutlastsItsIncomingAlertPages(t *testing.T) {
+	theirs := part(signals.Alertmanager, rules.Critical, 0)
+	all := []*incident.Incident{opened("a", theirs, part(rules.PodCrashing, rules.Critical, time.Second))}
+	theirs.Ended = noon.Add(time.Minute)
+	wantFiring(t, 10*time.Minute, all)
+	wantFiring(t, 20*time.Minute, all, "a:a:critical")
+}
+
 func TestAnIncomingAlertDoesNotHoldOurPageOpen(t *testing.T) {
 	ours := part(rules.PodCrashing, rules.Warning, 0)
 	all := []*incident.Incident{opened("a", ours, part(signals.Alertmanager, rules.Critical, time.Second))}
