@@ -213,3 +213,11 @@ tests:
       - {at: 9m59s, alerts: [{rule: eviction-loop}]}
       - {at: 10m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {kind: "", namespace: "", name: blind}}], digest: [{rule: autoscaler-unused}]}
       - {at: 15m, alerts: [{rule: eviction-loop}, {rule: deletion-stuck}, {rule: autoscaler, labels: {kind: "", namespace: "", name: blind}}, {rule: autoscaler, labels: {kind: "", namespace: "", name: full}}]}
+
+  - name: an alert from Alertmanager keeps its severity, and one that always fires is dropped
+    signals:
+      - {signal: alertmanager, facts: {alertname: DiskFull, alertSeverity: Page}}
+      - {signal: alertmanager, facts: {alertname: Slow}}
+      - {signal: alertmanager, facts: {alertname: Watchdog, alertSeverity: none}}
+    expect:
+      - {at: 0s, alerts: [{rule: alertmanager, severity: critical}, {rule: alertmanager, severity: warning}], benign: [alertmanager-heartbeat]}

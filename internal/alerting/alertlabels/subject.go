@@ -36,7 +36,7 @@ var objectLabels = []struct {
 func (l Labels) Subject(s *kube.Snapshot) kube.Ref {
 	pod, node := l.pod(), l.node(s)
 	switch {
-	case pod.Name != "" && l.named("KubePod", "KubeContainer", "CPUThrottling"):
+	case pod.Name != "" && l["poddisruptionbudget"] == "" && l.named("KubePod", "KubeContainer", "CPUThrottling"):
 		return pod
 	case node.Name != "" && l.named("KubeNode", "Kubelet", "Node", "Host") && !l.named("NodeJS", "NodeJs", "Nodejs"):
 		return node
@@ -45,7 +45,7 @@ func (l Labels) Subject(s *kube.Snapshot) kube.Ref {
 		return object
 	}
 	switch {
-	case l["persistentvolume"] != "" || l["poddisruptionbudget"] != "":
+	case l["persistentvolume"] != "" || l["poddisruptionbudget"] != "" || pod.Name == "" && l["exported_namespace"] != "" && l["exported_node"] == "":
 		// Any pod and node are the exporter's.
 		return kube.Ref{}
 	case pod.Name == "" || l.podIsExporter():

@@ -140,13 +140,15 @@ func changeInEpisode(in *incident.Incident, last incident.Status) (text string, 
 	case in.Open() && lead.Signal == rules.NodeNotReady && count > last.Count:
 		return "⬆️ Worse: " + in.Line(), true, time.Time{}
 	case len(added) > 0:
-		return "Also: " + linesOf(added), false, added[0].Fired
+		// Our own rule may have joined an alert whose route mentions others.
+		first := in.Parts[0]
+		return "Also: " + linesOf(added), first.Received() && slices.Contains(added, lead) && lead.Route.Mention != first.Route.Mention, added[0].Fired
 	case !in.Open() || ofWrites:
 	case count >= max(2*last.Count, last.Count+3) && len(in.Victims()) > 0:
 		return "⬆️ Worse: " + in.Line(), false, time.Time{}
 	case count >= max(2*last.Count, last.Count+3):
 		return fmt.Sprintf("⬆️ Worse, up from %d: %s", last.Count, in.Line()), false, time.Time{}
-	case !slices.Contains(last.Causes, string(lead.Code)) && !lead.Symptom():
+	case !slices.Contains(last.Causes, string(lead.Code)) && !lead.Symptom() && (!lead.Received() || lead.Alerts.Faulty):
 		return "The cause has changed: " + in.Line(), false, time.Time{}
 	}
 	return "", false, time.Time{}

@@ -62,7 +62,7 @@ type binding struct {
 }
 
 // recallAlerts runs under the book's lock.
-func (p *pass) recallAlerts(in *incident.Incident, part *incident.Part) {
+func (p *pass) recallAlerts(part *incident.Part) {
 	if !part.Active() {
 		return
 	}
@@ -70,7 +70,7 @@ func (p *pass) recallAlerts(in *incident.Incident, part *incident.Part) {
 		p.bound[id] = binding{part.Topic, part.About[0]}
 	}
 	if part.Follows {
-		p.hostChannels[part.Key] = in.Channel()
+		p.hostChannels[part.Key] = part.Route.Channel
 	}
 }
 

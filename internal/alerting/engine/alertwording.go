@@ -20,8 +20,8 @@ import (
 
 // alertFinding is what we can say of a group of alerts.
 type alertFinding struct {
-	// object is what was explained, if anything.
-	object kube.Ref
+	// object is what was explained, if anything, and gone the pod or Job that its workload stands in for.
+	object, gone kube.Ref
 	// report is shared. Unless faulty is set, it has no fix.
 	report *report.Report
 	kin    []kube.Ref
@@ -53,7 +53,12 @@ func (p *pass) diagnoseAlerts(ctx context.Context, g *alertGroup, audience []str
 	if !f.faulty {
 		f.report = nothingFound(report.CodeHealthy, report.Confirmed,
 			"k8sdiag finds nothing wrong with "+object.String()+". It reads no metrics, so the alert may still be right.")
-		f.report.Subject, f.report.NotChecked, f.report.Facts.Gaps = found.Report.Subject, found.Report.NotChecked, found.Report.Facts.Gaps
+		f.report.Subject, f.report.NotChecked = found.Report.Subject, found.Report.NotChecked
+		f.report.Facts.Gaps, f.report.Facts.WithAge = found.Report.Facts.Gaps, found.Report.Facts.WithAge
+		f.report.Findings = append(f.report.Findings, found.Report.Published().Cause())
+	}
+	if named := g.members[0].object; named != object && !p.s.Has(named) {
+		f.gone = named
 	}
 	return f, true
 }
@@ -92,6 +97,11 @@ func explainAlerts(members []alertProblem, found alertFinding, censor alertlabel
 			e.Cause += " (Inferred, not confirmed.)"
 		}
 	}
+	if found.gone.Name != "" {
+		gone := found.gone.String() + " was not found, so its workload was looked at."
+		e.Cause, r.Findings = e.Cause+" "+gone, append(slices.Clip(r.Findings), report.Finding{Code: report.CodeUnknown, Confidence: report.Confirmed, Message: gone})
+	}
+	e.Cause = words.Inert(e.Cause)
 	for _, name := range []string{"summary", "message", "description"} {
 		if said := strings.TrimSpace(first.Annotations[name]); said != "" && !censor.Hides(said) {
 			e.Cause = "Alertmanager: " + words.Clip(words.Inert(said), 300) + "\n" + e.Cause

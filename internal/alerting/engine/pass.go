@@ -79,7 +79,7 @@ func (e *Engine) newPass(s *kube.Snapshot, cfg *config.Config, synced bool) *pas
 					break
 				}
 				if part.Received() {
-					p.recallAlerts(in, part)
+					p.recallAlerts(part)
 				} else {
 					p.recall(part)
 				}

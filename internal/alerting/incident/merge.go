@@ -24,7 +24,7 @@ const (
 func (p *Part) absorb(fresh Part, now time.Time) bool {
 	p.KeepFor = fresh.KeepFor
 	if p.Follows {
-		fresh.Labels = nil
+		fresh.Labels, fresh.Route.Channel = nil, p.Route.Channel
 	}
 	if p.Follows || p.Terse {
 		fresh.Report, fresh.Logs = nil, nil

@@ -40,6 +40,9 @@ func (in *Incident) OnlyReceived() bool {
 	return !slices.ContainsFunc(in.Parts, func(p *Part) bool { return in.owns(p) && !p.Received() })
 }
 
+// alerted reports whether alerts, and nothing else, hold the incident open.
+func (in *Incident) alerted() bool { return len(in.Own()) > 0 && in.OnlyReceived() }
+
 // Awaited names the alerts that were told in the incident's thread, and have not ended. They do not hold it open,
 // but it is kept for them, since they would otherwise each get a new thread.
 func (in *Incident) Awaited() (names []string) {
@@ -70,12 +73,12 @@ func (p *Part) alertTitle() string {
 	if p.Count > 1 && p.Count > len(p.About) {
 		name += ", " + words.Count(p.Count, "alert")
 	}
-	return name
+	return words.Inert(name)
 }
 
 // absorbAlerts keeps the fault that was found once it is gone, since that is the record of why the alert fired.
 func (p *Part) absorbAlerts(fresh *Part, now time.Time) (changed bool) {
-	if p.Alerts.Faulty && fresh.Code == report.CodeHealthy && !p.Follows {
+	if p.Alerts.Faulty && !fresh.Alerts.Faulty && !p.Follows {
 		fresh.Explanation, fresh.Alerts.Faulty, fresh.Cleared = Explanation{}, true, p.Cleared
 		if p.Cleared.IsZero() {
 			fresh.Cleared = now
@@ -142,11 +145,17 @@ func (t *Tracker) alertedThread(part *Part) *Incident {
 	if part.Kind().Occurrence == signals.Write {
 		return nil
 	}
+	// Its problem is back, and an alert has kept its thread open meanwhile.
+	if left, known := t.byKey[part.Key]; known && !left.part.Active() && !left.part.Follows && t.now.Sub(left.part.Ended) < t.timing.ReopenWithin {
+		if in := left.incident; in.Open() && in.inEpisode(left.part) && takes(in, part) && in.alerted() {
+			return in
+		}
+	}
 	for _, about := range part.About {
 		in := t.holder(t.byKin[about], part, nil, func(p *Part) bool {
 			// A node's trouble is more than that of one pod on it.
 			same := (about.Kind == kube.KindNode) == (p.About[0].Kind == kube.KindNode)
-			return same && part.Since.Sub(p.Fired) < alertLag && t.byKey[p.Key].incident.OnlyReceived()
+			return same && part.Since.Sub(p.Fired) < alertLag && t.byKey[p.Key].incident.alerted()
 		})
 		if in != nil {
 			return in

@@ -156,6 +156,8 @@ func (t *Tracker) Fire(fresh Part) {
 	if in != nil {
 		part.Follows = true
 		part.Labels, part.Report, part.Logs = nil, nil, nil
+		// An alert may be routed elsewhere, and any part may come to be the first.
+		part.Route.Channel = in.Channel()
 	} else {
 		in = t.threadFor(part)
 	}

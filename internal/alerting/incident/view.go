@@ -28,7 +28,7 @@ func (in *Incident) Alert() notify.Alert {
 		Labels: lead.Labels, Scope: in.scope(lead, peers),
 		Question:      notify.Question{Topic: lead.Kind().Question, Object: lead.Object, Target: lead.Target, Cluster: in.Cluster},
 		WhitelistedBy: lead.Whitelisted,
-		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook, Links: slices.Concat(lead.Links, in.links()),
+		Mention:       lead.Route.Mention, Runbook: lead.Route.Runbook, Links: slices.Concat(in.links(), lead.Links),
 		Message: in.Thread.Message.Ref,
 	}
 	if lead.Received() && lead.Target == "" {

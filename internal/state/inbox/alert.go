@@ -1,7 +1,10 @@
 package inbox
 
 import (
+	"cmp"
 	"time"
+
+	"k8sdiag/internal/text/words"
 )
 
 const (
@@ -12,6 +15,8 @@ const (
 	endRemembered = time.Hour
 	// echo is how long the same notification again is not worth a write.
 	echo = time.Minute
+	// maxName keeps a name within what a silence can match.
+	maxName = 200
 )
 
 // Alert is the last that was heard of one set of labels. Its JSON form is stored, and its maps are never changed.
@@ -34,10 +39,7 @@ type Alert struct {
 
 // Name is the label alertname, which Alertmanager does not require.
 func (a Alert) Name() string {
-	if name := a.Labels["alertname"]; name != "" {
-		return name
-	}
-	return "(no name)"
+	return words.Clip(words.Inert(cmp.Or(a.Labels["alertname"], "(no name)")), maxName)
 }
 
 // Firing is false for an alert that has ended, and for one that has not been heard of for too long.

@@ -1,0 +1,101 @@
+package app_test
+
+import (
+	"net/http"
+	"path/filepath"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8sdiag/internal/state/store"
+)
+
+func TestAnAlertAboutAClaimIsToldInTheThreadOfItsWorkload(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.put(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data"}, Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound}})
+		w.deploy("shop", "web", 1, "n1")
+		w.podsOf("web")[0].Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+		w.crash("web", true)
+		w.pass(10 * time.Minute)
+		w.notify(w.promAlert("KubePersistentVolumeFillingUp", "namespace=shop persistentvolumeclaim=data node=n1 job=kubelet severity=critical"))
+		w.thread(w.only("crash-looping"), "Also: PersistentVolumeClaim shop/data: KubePersistentVolumeFillingUp")
+	})
+}
+
+func TestACriticalAlertIsHeardAboveAWarningOfOurs(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.broken("web")
+		w.notify(w.podAlert("CheckoutDown", "web", "severity=critical"))
+		w.pass(time.Hour)
+		w.channel(alerts, "Pending", "Worse: Deployment shop/web: CheckoutDown")
+
+		w.slack.Click(ann, w.broken("cart"), "silence_1h")
+		before := len(w.slack.Messages(alerts))
+		w.notify(w.podAlert("KubePodNotReady", "cart", ""), w.podAlert("CartDown", "cart", "severity=critical"))
+		w.expect("the channel", w.slack.Messages(alerts)[before:], []string{"shop/cart: CartDown"})
+	})
+}
+
+func TestAnAlertRoutedElsewhereDoesNotMoveOurThread(t *testing.T) {
+	inWorld(t, `routes: [{match: rule=alertmanager, channel: "#ops"}]`, func(w *world) {
+		own := w.broken("web")
+		w.notify(w.promAlert("Mismatch", "namespace=shop deployment=web"))
+		w.mend("web")
+		w.pass(time.Minute)
+		w.deploy("shop", "web", 4, unschedulable)
+		w.pass(4 * time.Minute)
+		w.mend("web")
+		w.pass(time.Minute)
+		w.thread(own, "Also", "Resolved", "Back again", "Resolved")
+		w.channel("ops")
+	})
+}
+
+func TestTwoAlertsAndARecurringProblemShareAThreadForOneFault(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 2, unschedulable)
+		w.notify(w.podAlert("KubePodNotReady", "web", ""), w.promAlert("Mismatch", "namespace=shop deployment=web"))
+		w.pass(time.Hour)
+		w.mend("web")
+		w.pass(5 * time.Minute)
+		w.says(w.only("shop/web").PlainText(), "no longer finds this fault")
+		w.deploy("shop", "web", 3, unschedulable)
+		w.pass(5 * time.Minute)
+		w.only("1 pod Pending")
+	})
+}
+
+func TestAnAlertAboutAPodThatIsGoneGoesByItsWorkload(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 1, "n1")
+		w.notify(w.promAlert("OOMKilled", "namespace=shop pod=web-rs-x2k4p"))
+		w.only("nothing wrong with Deployment shop/web.*Pod shop/web-rs-x2k4p was not found")
+	})
+}
+
+func TestAnAlertOutlastsARestartOnTheEmbeddedStore(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w, path := prepare(t, "", "prod"), filepath.Join(t.TempDir(), "state.db")
+		open := func() {
+			var err error
+			w.store, err = store.Open(t.Context(), "", path, w.log)
+			w.must(err)
+			w.start()
+		}
+		closeStore := func() {
+			w.stop()
+			w.must(w.store.Close())
+		}
+		open()
+		if status := w.postAlerts(w.bot, w.promAlert("TargetDown", "job=db")); status != http.StatusOK {
+			t.Errorf("the webhook answers %d", status)
+		}
+		closeStore()
+		open()
+		defer closeStore()
+		w.pass(time.Minute)
+		w.thread(w.only("TargetDown"))
+	})
+}
