@@ -1,8 +1,8 @@
 # Every key, with its default. The commented values are examples.
 # Secrets come from the environment, or from the file that NAME_FILE names:
-# SLACK_BOT_TOKEN, SLACK_APP_TOKEN, SLACK_SIGNING_SECRET, REDIS_URL and AUDIT_TOKEN.
+# SLACK_BOT_TOKEN, SLACK_APP_TOKEN, SLACK_SIGNING_SECRET, REDIS_URL, AUDIT_TOKEN and ALERTMANAGER_TOKEN.
 
-# Serves /healthz, /readyz, /metrics and, in HTTP mode, /slack.
+# Serves /healthz, /readyz, /metrics, /slack in HTTP mode, and /alertmanager if ALERTMANAGER_TOKEN is set.
 listen: 127.0.0.1:8080
 
 slack:

@@ -156,7 +156,7 @@ func help(about []string) answer {
 	notes := "A THING is the name of an app, KIND/NAME, or pasted output of kubectl get or describe. " +
 		"A POD is NAMESPACE/NAME, a name or its start, deploy/NAME, or a row pasted from kubectl get pods. " +
 		"Questions take -n NAMESPACE, -A and cluster=NAME. " +
-		"Matchers take the keys cluster, namespace, workload, node, zone, rule, severity, kind, name, cause, detail, culprit, writer and label.KEY. " +
+		"Matchers take the keys cluster, namespace, workload, node, zone, rule, severity, kind, name, cause, detail, culprit, writer, alertname and label.KEY. " +
 		"Slash commands do not work in threads: mention me there, and in an incident's thread leave the subject out."
 	var names []string
 	for _, v := range shown {

@@ -14,13 +14,17 @@ import (
 
 func TestAnAlertAboutAClaimIsToldInTheThreadOfItsWorkload(t *testing.T) {
 	inWorld(t, "", func(w *world) {
-		w.put(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data"}, Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound}})
+		w.put(&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "pv"}})
+		w.put(&corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data", Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"}},
+			Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: "pv"}, Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound},
+		})
 		w.deploy("shop", "web", 1, "n1")
 		w.podsOf("web")[0].Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 		w.crash("web", true)
 		w.pass(10 * time.Minute)
-		w.notify(w.promAlert("KubePersistentVolumeFillingUp", "namespace=shop persistentvolumeclaim=data node=n1 job=kubelet severity=critical"))
-		w.thread(w.only("crash-looping"), "Also: PersistentVolumeClaim shop/data: KubePersistentVolumeFillingUp")
+		w.notify(w.promAlert("KubePersistentVolumeFillingUp", "namespace=shop persistentvolumeclaim=data node=n1 job=kubelet"))
+		w.thread(w.only("crash-looping"), "Also: PersistentVolumeClaim shop/data: KubePersistentVolumeFillingUp.*exits with code 1")
 	})
 }
 
@@ -97,5 +101,30 @@ func TestAnAlertOutlastsARestartOnTheEmbeddedStore(t *testing.T) {
 		defer closeStore()
 		w.pass(time.Minute)
 		w.thread(w.only("TargetDown"))
+	})
+}
+
+func TestAnAlertIsHeardWhileItsClusterCannotBeRead(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := onAPIServer(t)
+		w.deploy("shop", "web", 1, unschedulable)
+		w.server.Refuse(http.StatusServiceUnavailable, "/")
+		w.start()
+		alert := w.podAlert("KubePodNotReady", "web", "")
+		w.notify(alert)
+		w.pass(2 * time.Minute)
+		w.channel(alerts, "(?s)KubePodNotReady.*cannot read the cluster", "cannot be followed")
+		w.server.Intercept(nil)
+		w.pass(10 * time.Minute)
+		w.channel(alerts, "Deployment shop/web: 1 pod Pending", "Resolved.*cannot be followed")
+	})
+}
+
+func TestOurWarningIsHeardAboveAnAlertForInformation(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.deploy("shop", "web", 1, unschedulable)
+		w.notify(w.podAlert("PodWaits", "web", "severity=info"))
+		w.pass(time.Hour)
+		w.thread(w.channel(alerts, "1 pod Pending", "Worse, now warning")[0], "Worse, now warning")
 	})
 }

@@ -20,7 +20,7 @@ func newRunCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use: "run", Short: "Watch clusters, and tell Slack or the terminal", Args: cobra.NoArgs,
 		Long: "Secrets come from the environment, or from the file that NAME_FILE names: SLACK_BOT_TOKEN, SLACK_APP_TOKEN (Socket Mode),\n" +
-			"SLACK_SIGNING_SECRET (HTTP), REDIS_URL and AUDIT_TOKEN. With no Slack token, alerts go to standard output.",
+			"SLACK_SIGNING_SECRET (HTTP), REDIS_URL, AUDIT_TOKEN and ALERTMANAGER_TOKEN. With no Slack token, alerts go to standard output.",
 		Example: "  k8sdiag run --config config.yaml",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return g.run(cmd) },
 	}

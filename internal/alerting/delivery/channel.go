@@ -48,6 +48,8 @@ func newsOf(in *incident.Incident, last incident.Status, groupWait time.Duration
 		raised, critical := cmp.Or(p.Raised, p.Fired), p.Severity == rules.Critical
 		// What follows from a node does not count for the incident's severity.
 		rose := critical && h.Severity != rules.Critical && (!p.Follows || raised.After(h.At))
+		// Our own warning must not be lost in the thread of an alert that was only for information.
+		rose = rose || h.Severity == rules.Info && p.Severity == rules.Warning && !p.Received() && in.Parts[0].Received()
 		back := !p.Follows && in.Opened.After(h.Raised)
 		// What the whole cluster needs is never just one more victim.
 		// An alert about what is critical already is no news.
