@@ -69,10 +69,10 @@ func (w *world) podAlert(name, app, labels string) promAlert {
 	return w.promAlert(name, fmt.Sprintf("namespace=%s pod=%s %s", pod.Namespace, pod.Name, labels))
 }
 
-// mend is fix with the Deployment's status too, which explain reads.
-func (w *world) mend(app string) {
-	w.fix(app)
-	d, n := w.objects["*v1.Deployment shop/"+app].(*appsv1.Deployment), int32(len(w.podsOf(app)))
+// mendWeb is fix with the Deployment's status too, which explain reads.
+func (w *world) mendWeb() {
+	w.fix("web")
+	d, n := w.objects["*v1.Deployment shop/web"].(*appsv1.Deployment), int32(len(w.podsOf("web")))
 	d.Status = appsv1.DeploymentStatus{Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n}
 	w.put(d)
 }
@@ -87,7 +87,7 @@ func TestGoldenAlertmanager(t *testing.T) {
 		stuck.GeneratorURL = "https://ann:secret@prometheus.example/graph?g0.expr=up"
 		w.notify(stuck)
 		after(0, "an alert names a Deployment whose pods are Pending")
-		w.mend("web")
+		w.mendWeb()
 		after(5*time.Minute, "the pods run")
 		w.notify(w.ended(stuck))
 		after(0, "the alert resolves")
@@ -119,7 +119,7 @@ func TestAnAlertIsToldOnceInOurOwnThread(t *testing.T) {
 		again := w.podAlert("KubePodNotReady", "web", "")
 		w.notify(again)
 		w.thread(own, "Also: Deployment shop/web: KubePodNotReady")
-		w.mend("web")
+		w.mendWeb()
 		w.pass(2 * time.Hour)
 		w.thread(w.only("(?s)Resolved.*Alertmanager has not yet resolved KubePodNotReady"), "Also", "Resolved")
 		w.channel("ops")
@@ -153,7 +153,7 @@ func TestOurRuleJoinsTheThreadOfAnAlertThatCameFirst(t *testing.T) {
 				w.only("(?s)KubePodNotReady.*taint")
 				w.pass(4 * time.Minute)
 				w.thread(w.only("3 pods Pending"), "Also: Deployment shop/web: 3 pods Pending")
-				steps := []func(){func() { w.mend("web"); w.pass(2 * time.Minute) }, func() { w.notify(w.ended(alert)) }}
+				steps := []func(){func() { w.mendWeb(); w.pass(2 * time.Minute) }, func() { w.notify(w.ended(alert)) }}
 				if alertEndsFirst {
 					steps[0], steps[1] = steps[1], steps[0]
 				}

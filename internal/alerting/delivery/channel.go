@@ -53,7 +53,7 @@ func newsOf(in *incident.Incident, last incident.Status, groupWait time.Duration
 		back := !p.Follows && in.Opened.After(h.Raised)
 		// What the whole cluster needs is never just one more victim.
 		// An alert about what is critical already is no news.
-		worse := critical && !(p.Received() && p.Follows) && (raised.After(h.At.Add(wave)) || p.Impact.RoleDown && raised.After(h.At))
+		worse := critical && (!p.Received() || !p.Follows) && (raised.After(h.At.Add(wave)) || p.Impact.RoleDown && raised.After(h.At))
 		if !p.Active() || p.Muted || p.Quiet || !rose && !back && !worse {
 			continue
 		}

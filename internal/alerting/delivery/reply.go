@@ -160,7 +160,7 @@ func newParts(in *incident.Incident, last incident.Status) (added []*incident.Pa
 	for _, p := range in.Parts {
 		// More nodes of an outage, and more victims of a culprit, are counted instead.
 		counted := p != lead && (p.Signal == rules.NodeNotReady || shared && !p.Follows)
-		if (p.Active() || p.Occurrence()) && !p.Quiet && !p.Symptom() && !(p.Received() && p.Muted) && !counted && !slices.Contains(last.Parts, p.Key) {
+		if (p.Active() || p.Occurrence()) && !p.Quiet && !p.Symptom() && (!p.Received() || !p.Muted) && !counted && !slices.Contains(last.Parts, p.Key) {
 			added = append(added, p)
 		}
 	}

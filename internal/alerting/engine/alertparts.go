@@ -33,8 +33,8 @@ func (p *pass) alertPart(ctx context.Context, g *alertGroup, rule *rules.Rule, m
 		if m.Heard.After(part.Alerts.Heard) {
 			part.Alerts.Heard = m.Heard
 		}
-		if m.Problem.Since.Before(part.Since) {
-			part.Since = m.Problem.Since
+		if m.Since.Before(part.Since) {
+			part.Since = m.Since
 		}
 		if m.object.Name == "" {
 			distinct[alertlabels.Labels(m.Labels).Member()] = true
