@@ -18,6 +18,8 @@ const (
 	maxMetadata    = 3000
 )
 
+const maxButtonsInRow = 25
+
 // message is a rendered message: text for notifications, and blocks for the screen.
 type message struct {
 	text   string

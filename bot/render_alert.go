@@ -174,7 +174,7 @@ func alertButtons(a Alert) []slack.Block {
 func linkButtons(a Alert) []slack.Block {
 	var buttons []*slack.ButtonBlockElement
 	for _, l := range a.Links {
-		if len(buttons) < link.MaxPerRoute && isWebURLUpTo(l.URL, link.MaxURL) {
+		if len(buttons) < maxButtonsInRow && isWebURLUpTo(l.URL, link.MaxURL) {
 			buttons = append(buttons, button(actionLinkPrefix+strconv.Itoa(len(buttons)+1), l.Text, "").WithURL(l.URL))
 		}
 	}
