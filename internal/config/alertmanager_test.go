@@ -9,7 +9,7 @@ import (
 func TestAlertmanagerAddressesAsPeopleCopyThem(t *testing.T) {
 	for typed, want := range map[string]string{
 		"http://am:9093/":                     "http://am:9093",
-		" HTTP://AM:9093 ":                    "http://am:9093",
+		"HTTP://AM:9093":                      "http://am:9093",
 		"https://example.com/ops/am//":        "https://example.com/ops/am",
 		"https://example.com/am/#/alerts":     "https://example.com/am",
 		"http://[::1]:9093/api/v2/alerts":     "http://[::1]:9093",

@@ -80,13 +80,16 @@ func (p *pager) serve(ctx context.Context, settings config.Alertmanager) {
 	}
 	for ctx.Err() == nil && reflect.DeepEqual(settings, p.Config().Alertmanager) {
 		changed, pause := p.Book.Changed(), longestPause // before the round, so that no change is missed
+		began := time.Now()
 		if len(p.senders) > 0 && p.Leading() {
 			if next := p.round(ctx, settings); !next.IsZero() {
 				pause = min(pause, next.Sub(p.Now()))
 			}
 		}
-		sleep(ctx, shortestPause, nil)
-		sleep(ctx, pause-shortestPause, changed)
+		// With thousands of pages, rounds must leave the processor to the diagnosis.
+		rest := min(max(shortestPause, 10*time.Since(began)), longestPause)
+		sleep(ctx, rest, nil)
+		sleep(ctx, pause-rest, changed)
 	}
 }
 
