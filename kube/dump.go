@@ -74,6 +74,8 @@ func (s *Snapshot) endDump() {
 
 func (s *Snapshot) putDumped(found dump.Object) {
 	switch {
+	case found.Foreign != "":
+		return
 	case found.Log != nil:
 		s.clusterInfo.seen = true
 		s.putDumpedLog(*found.Log)

@@ -87,6 +87,9 @@ const (
 	KindIngressClass        = model.KindIngressClass
 	KindAutoscaler          = model.KindAutoscaler
 	KindQuota               = model.KindQuota
+	KindLimitRange          = model.KindLimitRange
+	KindPriorityClass       = model.KindPriorityClass
+	KindRuntimeClass        = model.KindRuntimeClass
 	KindLease               = model.KindLease // of kube-node-lease only
 )
 

@@ -8,8 +8,10 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"k8sdiag/internal/cluster/model"
@@ -111,6 +113,21 @@ func (s *Snapshot) Quota(namespace, name string) *corev1.ResourceQuota {
 // Quotas lists a namespace's ResourceQuotas.
 func (s *Snapshot) Quotas(namespace string) []*corev1.ResourceQuota {
 	return listIn[*corev1.ResourceQuota](s, KindQuota, namespace)
+}
+
+// LimitRanges lists a namespace's LimitRanges.
+func (s *Snapshot) LimitRanges(namespace string) []*corev1.LimitRange {
+	return listIn[*corev1.LimitRange](s, KindLimitRange, namespace)
+}
+
+// PriorityClasses lists the PriorityClasses.
+func (s *Snapshot) PriorityClasses() []*schedulingv1.PriorityClass {
+	return listAll[*schedulingv1.PriorityClass](s, KindPriorityClass)
+}
+
+// RuntimeClass finds a RuntimeClass, with its overhead and scheduling.
+func (s *Snapshot) RuntimeClass(name string) *nodev1.RuntimeClass {
+	return find[*nodev1.RuntimeClass](s, KindRuntimeClass, "", name)
 }
 
 // Has reports whether the snapshot holds an object. It knows no Events or Leases.

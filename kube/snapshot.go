@@ -74,11 +74,9 @@ func NewSnapshot(cluster string, now time.Time) *Snapshot {
 
 // fork returns a copy in constant time. It counts as a write, for it starts a new generation.
 func (s *Snapshot) fork() *Snapshot {
-	fork := *s
-	fork.snapshotContents = new(*s.snapshotContents)
-	fork.compactor, fork.cacheJournal = model.Compactor{}, s.Journal
-	s.generation, fork.generation = cow.NewGeneration(), cow.NewGeneration()
-	return &fork
+	fork := s.Draft()
+	s.generation = cow.NewGeneration()
+	return fork.Snapshot
 }
 
 // Node finds a node.

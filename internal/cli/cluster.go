@@ -50,10 +50,14 @@ func readDump(cmd *cobra.Command, s *kube.Snapshot, name string) error {
 		return readInput(cmd, name, func(name string, r io.Reader) error { return kube.ReadDump(s, name, r) })
 	}
 	skipped, err := kube.ReadDumpFolder(s, name, os.DirFS(name))
+	reportSkipped(cmd, skipped)
+	return err
+}
+
+func reportSkipped(cmd *cobra.Command, skipped []string) {
 	if len(skipped) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "k8sdiag: skipped, because they hold no Kubernetes objects: %s\n", words.Inert(words.List(skipped, 5)))
 	}
-	return err
 }
 
 // readInput opens a file, or standard input for "-".

@@ -27,7 +27,7 @@ func newQuestionCommands(g *globals) (commands []*cobra.Command) {
 					return errors.New("name what to look at, as in: " + example)
 				}
 				// A pasted row of kubectl get arrives as several arguments.
-				_, err := g.ask(cmd, topic.Name, strings.Join(args, " "))
+				_, err := g.ask(cmd, question.Question{Topic: topic.Name, Target: strings.Join(args, " ")})
 				return err
 			},
 		}
@@ -39,6 +39,10 @@ func newQuestionCommands(g *globals) (commands []*cobra.Command) {
 			setUpScan(cmd, g)
 		case question.Reconcile:
 			setUpReconcile(cmd, g)
+		case question.CanDrain:
+			setUpCanDrain(cmd, g)
+		case question.CanRun:
+			setUpCanRun(cmd, g)
 		}
 		commands = append(commands, cmd)
 	}
@@ -50,8 +54,8 @@ func setUpScan(cmd *cobra.Command, g *globals) {
 	cmd.Args = cobra.NoArgs
 	cmd.Example += "\n  kubectl get nodes,pods,deploy,rs,events -A -o json | k8sdiag scan -f -"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		found, err := g.ask(cmd, question.Scan, "")
-		if err == nil && *fail && found > 0 {
+		found, err := g.ask(cmd, question.Question{Topic: question.Scan})
+		if err == nil && *fail && len(found) > 0 {
 			return errFindings
 		}
 		return err
@@ -67,34 +71,32 @@ func printPanic(cmd *cobra.Command) recovery.Handler {
 	}
 }
 
-// ask prints an answer, and counts its reports.
-func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
+// ask completes a question from the flags and the config, and prints its answer.
+func (g *globals) ask(cmd *cobra.Command, q question.Question) ([]report.Report, error) {
 	cfg, err := config.Load(g.configPath)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	s, err := g.snapshot(cmd, cfg)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	if g.noLogs || !cfg.ReadLogs {
 		s.SkipLogs()
 	}
-	q := question.Question{
-		Topic: topic, Target: target, Namespace: g.scope(), Rules: cfg.Rules, Whitelist: cfg.Whitelist, OnPanic: printPanic(cmd),
-		Options: diagnose.Options{HideValues: g.hideValues || cfg.HideValues, Context: g.context, QuoteLogs: true},
-	}
+	q.Namespace, q.Rules, q.Whitelist, q.OnPanic = g.scope(), cfg.Rules, cfg.Whitelist, printPanic(cmd)
+	q.Options = diagnose.Options{HideValues: g.hideValues || cfg.HideValues, Context: g.context, QuoteLogs: true}
 	reports, err := question.Ask(cmd.Context(), s, q)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	if gaps := question.ScanGaps(s); topic == question.Scan && len(gaps) > 0 {
+	if gaps := question.ScanGaps(s); q.Topic == question.Scan && len(gaps) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "k8sdiag: not checked, because they were not read: %s\n", words.List(gaps, len(gaps)))
 	}
 	if q.Lists() && q.Namespace == "" && !s.Live && !s.AllNamespaces() {
 		fmt.Fprintf(cmd.ErrOrStderr(), "k8sdiag: the dump may lack namespaces, unless it was taken with -A; it has pods of %s\n", words.Inert(cmp.Or(words.List(s.PodNamespaces(), 5), "none")))
 	}
-	if topic == question.Why {
+	if q.Topic == question.Why {
 		report.Admit(&reports[0], report.Gap{Source: report.SourceBot, Reason: report.Unread}, "what was posted, and silences: the running bot knows, so ask it in Slack")
 	}
 	switch {
@@ -105,8 +107,8 @@ func (g *globals) ask(cmd *cobra.Command, topic, target string) (int, error) {
 	case len(reports) > 0:
 		err = terminal.WriteByCause(cmd.OutOrStdout(), reports)
 	default:
-		asked, _ := question.Named(topic)
+		asked, _ := question.Named(q.Topic)
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), asked.None)
 	}
-	return len(reports), err
+	return reports, err
 }

@@ -136,6 +136,9 @@ func cutOption(args []string) (name, value string, rest []string, err error) {
 func (c *Command) parseQuestion(args []string) error {
 	q := notify.Question{Topic: c.Verb}
 	var target []string
+	if c.Verb == question.CanDrain {
+		args = withoutSelectorFlag(args)
+	}
 	for len(args) > 0 {
 		name, value, rest, err := cutOption(args)
 		if err == nil && name != "" {
@@ -157,6 +160,20 @@ func (c *Command) parseQuestion(args []string) error {
 	}
 	c.Question = q
 	return nil
+}
+
+// withoutSelectorFlag leaves KEY=VALUE of kubectl's -l KEY=VALUE, as that alone picks nodes too.
+func withoutSelectorFlag(args []string) (bare []string) {
+	for _, arg := range args {
+		flag, value, _ := strings.Cut(arg, "=")
+		if name := strings.TrimLeft(flag, "-"); name != flag && (name == "l" || name == "selector") {
+			arg = value
+		}
+		if arg != "" {
+			bare = append(bare, arg)
+		}
+	}
+	return bare
 }
 
 func setOption(q *notify.Question, option, value string) error {

@@ -44,7 +44,9 @@ func questionVerbs() (all []Verb) {
 		if topic.Name == question.Reconcile {
 			v.Arguments += " [for=30s] [also=KIND,…]"
 		}
-		all = append(all, v)
+		if !topic.Local {
+			all = append(all, v)
+		}
 	}
 	return all
 }
@@ -65,7 +67,7 @@ var otherVerbs = []Verb{
 var aliases = map[string]string{
 	"": Help, "?": Help, "-h": Help, "--help": Help, "-help": Help, "帮助": Help,
 	"mute": Silence, "unmute": Unsilence, "acknowledge": Ack, "unacknowledge": Unack,
-	"alerts": Incidents, "status": Incidents, "again": Diagnose, Unwhitelist: Unwhitelist,
+	"alerts": Incidents, "status": Incidents, "again": Diagnose, "candrain": question.CanDrain, Unwhitelist: Unwhitelist,
 }
 
 func verbNamed(name string) (Verb, bool) {
@@ -77,8 +79,8 @@ func verbNamed(name string) (Verb, bool) {
 
 // IsTopic reports whether a verb is a question about a cluster.
 func IsTopic(name string) bool {
-	_, ok := question.Named(name)
-	return ok
+	topic, ok := question.Named(name)
+	return ok && !topic.Local
 }
 
 // Describe returns the verb that help is asked about, or else all of them.
@@ -93,7 +95,7 @@ func Describe(about []string) []Verb {
 }
 
 // cliCommands have no place in Slack.
-var cliCommands = []string{"run", "demo", "audit", "rules", "doctor", "state", "version"}
+var cliCommands = []string{"run", "demo", "audit", "rules", "doctor", "state", "version", question.CanRun}
 
 // verbWord takes the markup and punctuation off a word.
 func verbWord(word string) string {

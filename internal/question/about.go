@@ -15,6 +15,7 @@ import (
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/checks/whatif"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -88,6 +89,18 @@ func aboutNode(ctx context.Context, s *kube.Snapshot, q Question) (report.Report
 		return report.Report{}, err
 	}
 	return node.Node(ctx, s, n, q.Options), nil
+}
+
+func canDrain(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+	nodes, err := find.Nodes(ctx, s, q.Target, q.Selector)
+	if err != nil {
+		return report.Report{}, err
+	}
+	return whatif.CanDrain(ctx, s, nodes, q.Options), nil
+}
+
+func canRun(ctx context.Context, s *kube.Snapshot, q Question) (report.Report, error) {
+	return whatif.CanRun(ctx, s, q.Manifest, q.Options)
 }
 
 // AboutObservation answers reconcile from the writes that were seen, also after the watch was interrupted.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"k8sdiag/internal/alerting/detect"
+	"k8sdiag/internal/checks/whatif"
 	"k8sdiag/internal/question/find"
 	"k8sdiag/internal/recovery"
 	"k8sdiag/internal/report"
@@ -21,6 +22,9 @@ type Question struct {
 	// Target is what a person typed. Object, if set, is used instead: it is that very object or none.
 	Target string
 	Object kube.Ref
+	// Selector is can-drain's --selector, and Manifest what can-run is asked about.
+	Selector string
+	Manifest whatif.Manifest
 	// Namespace is empty for all.
 	Namespace string
 	Options   report.Options

@@ -25,6 +25,8 @@ const (
 	Reconcile = "reconcile"
 	Scan      = "scan"
 	Why       = "why"
+	CanDrain  = "can-drain"
+	CanRun    = "can-run"
 )
 
 // Topic is one question.
@@ -36,6 +38,8 @@ type Topic struct {
 	Short, Asks string
 	// None is the answer when its list is empty.
 	None string
+	// Local is set if it is asked about a file, and so only of the CLI.
+	Local bool
 	// Completes lists the kinds whose names a shell offers.
 	Completes []kube.Kind
 
@@ -90,6 +94,15 @@ var Topics = []Topic{{
 	Name: Reconcile, Argument: "KIND/NAME", Example: "-n shop widget/w1 --also configmap --for 1m",
 	Short: "Say what keeps triggering an object's controller",
 	Asks:  "What keeps triggering this object's controller?",
+}, {
+	Name: CanDrain, Argument: "NODE…", Example: "worker-2 worker-3", Completes: []kube.Kind{kube.KindNode},
+	Short: "Say what would happen if these nodes were drained",
+	Asks:  "What would happen if these nodes were drained? KEY=VALUE picks them by label.",
+	about: canDrain,
+}, {
+	Name: CanRun, Argument: "FILE…", Example: "deployment.yaml", Local: true,
+	Short: "Say whether all the pods of a manifest would get a node",
+	about: canRun,
 }, {
 	Name: Scan, Example: "-n shop --fail",
 	Short: "List what is wrong now, by cause, worst first",

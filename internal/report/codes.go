@@ -77,6 +77,12 @@ const (
 	CodeSelectorOverlap  Code = "selector-overlap"
 )
 
+// Refusals of a pod that both workload and can-run know.
+const (
+	DetailLimitRange    Detail = "limit-range-bounds"
+	DetailMissingObject Detail = "missing-object"
+)
+
 // Codes that first arise in node, audit and reconcile.
 const (
 	CodeOutage         Code = "outage"

@@ -25,6 +25,7 @@ const (
 	SourceLogs    Source = "logs"    // a container's log
 	SourceCluster Source = "cluster" // a whole cluster, of several
 	SourceTraffic Source = "traffic" // requests, and what steers them beside Services and Ingresses
+	SourceOrders  Source = "orders"  // the orders in which pods could be placed
 	SourceBot     Source = "bot"     // what only the running bot knows
 )
 

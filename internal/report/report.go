@@ -11,6 +11,8 @@ type Report struct {
 	Subject Subject `json:"subject"`
 	// Summary is one sentence that stands on its own and ends with the cause.
 	Summary string `json:"summary"`
+	// Answer is set by the questions about a change that has not been made.
+	Answer Answer `json:"answer,omitempty"`
 	// Findings start with the root cause.
 	Findings []Finding `json:"findings"`
 	// Nodes lists nodes one by one, for programs. People are shown Sections.
@@ -42,6 +44,16 @@ type Subject struct {
 func (s Subject) Ref() kube.Ref {
 	return kube.Ref{Kind: kube.Kind(s.Kind), Namespace: s.Namespace, Name: s.Name}
 }
+
+// Answer says whether a change would work.
+type Answer string
+
+// A change depends on the order in which pods are placed, or on something that may or may not make room.
+const (
+	Yes     Answer = "yes"
+	No      Answer = "no"
+	Depends Answer = "depends"
+)
 
 // Code is the stable name of a kind of finding.
 type Code string

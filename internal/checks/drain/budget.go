@@ -30,9 +30,9 @@ func (h *budgetHold) ref() kube.Ref {
 	return kube.Ref{Kind: kube.KindPodDisruptionBudget, Namespace: h.budget.Namespace, Name: h.budget.Name}
 }
 
-func (h *budgetHold) explain(ctx context.Context, s *kube.Snapshot, n *kube.Node, o report.Options) report.Explanation {
+func (h *budgetHold) explain(ctx context.Context, s *kube.Snapshot, opening string, o report.Options) report.Explanation {
 	b, name := h.budget, o.Name(h.ref())
-	e := report.Explain(report.CodeDrainBlocked, report.Inferred, name+" allows no eviction", "The drain of %s is held up by %s", n.Name, name)
+	e := report.Explain(report.CodeDrainBlocked, report.Inferred, name+" allows no eviction", "%s %s", opening, name)
 	if !o.Sees(b.Namespace) {
 		e.Message += "."
 		return e

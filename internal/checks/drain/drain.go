@@ -118,7 +118,7 @@ func explainHolds(ctx context.Context, s *kube.Snapshot, n *kube.Node, holds map
 	var all report.Explanation
 	keys := slices.Sorted(maps.Keys(holds))
 	for i, key := range keys[:min(len(keys), 4)] {
-		e := holds[key].explain(ctx, s, n, o)
+		e := holds[key].explain(ctx, s, "The drain of "+n.Name+" is held up by", o)
 		if i == 0 {
 			all = e
 			continue

@@ -18,6 +18,8 @@ type cluster struct {
 	o   report.Options
 	// subject is the pod asked about, which never stands in its own way.
 	subject *kube.Pod
+	// drained names the nodes that are cordoned for a drain which is only thought of.
+	drained map[string]bool
 
 	matching  map[string][]placedPod
 	avoiding  map[string]podsByDomain
@@ -49,6 +51,13 @@ func newCluster(ctx context.Context, s *kube.Snapshot, subject *kube.Pod, o repo
 		ports:     map[string][]heldPort{},
 		attached:  map[string]map[attachment][]*kube.Pod{},
 	}
+}
+
+// about returns the cluster as another pod sees it. Neither may be on a node, since the two share their scans.
+func (c *cluster) about(subject *kube.Pod) *cluster {
+	other := *c
+	other.subject, other.message, other.isProven = subject, nil, nil
+	return &other
 }
 
 func (c *cluster) isSubject(p *kube.Pod) bool {

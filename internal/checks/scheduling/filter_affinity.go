@@ -58,6 +58,7 @@ func (t *trial) affinityFilter() filter {
 	if len(affinity.terms) == 0 {
 		return nil
 	}
+	t.affinity = affinity
 	for _, term := range affinity.terms {
 		affinity.texts = append(affinity.texts, "required podAffinity wants a pod with "+t.selectorText(term.selector)+" "+t.scopeText(term)+" in the same "+term.topologyKey)
 	}

@@ -100,6 +100,7 @@ func (t *trial) bindingFilter(claims []podClaim) filter {
 	if len(bounds)+len(delayed) == 0 {
 		return nil
 	}
+	t.delayed = delayed
 	// The scheduler matches the smallest claim first.
 	slices.SortStableFunc(delayed, func(a, b *delayedClaim) int {
 		return a.Spec.Resources.Requests.Storage().Cmp(*b.Spec.Resources.Requests.Storage())

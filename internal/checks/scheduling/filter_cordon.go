@@ -21,6 +21,8 @@ type cordoned struct {
 	forGood bool
 	// only is set if the pod asks for that node, and for no worker.
 	only bool
+	// drained marks a node that the pod is to leave.
+	drained bool
 }
 
 func (t *trial) cordonFilter() filter {
@@ -29,7 +31,7 @@ func (t *trial) cordonFilter() filter {
 	}
 	return func(n *kube.Node, _ podDelta, out []failure) []failure {
 		if n.Unschedulable {
-			f := cordoned{forGood: t.cordonedForGood(n)}
+			f := cordoned{forGood: !t.drained[n.Name] && t.cordonedForGood(n), drained: t.drained[n.Name]}
 			f.only = f.forGood && t.wanted.asksFor(n, false) &&
 				!slices.ContainsFunc(t.nodes, func(other *kube.Node) bool {
 					return !inspect.ControlPlaneNode(other) && len(t.wanted.unmet(other)) == 0
@@ -52,6 +54,9 @@ func (t *trial) cordonedForGood(n *kube.Node) bool {
 func (cordoned) reason() reason { return reasonCordon }
 
 func (f cordoned) alike() string {
+	if f.drained {
+		return "drained"
+	}
 	if f.forGood {
 		return "control plane"
 	}
@@ -59,6 +64,9 @@ func (f cordoned) alike() string {
 }
 
 func (f cordoned) distance() int {
+	if f.drained {
+		return distanceDrained
+	}
 	if f.forGood && !f.only {
 		return distanceClosed
 	}
@@ -66,6 +74,9 @@ func (f cordoned) distance() int {
 }
 
 func (f cordoned) describe(*trial, *kube.Node) string {
+	if f.drained {
+		return "the node is being drained"
+	}
 	if f.forGood {
 		return "the node is kept for the control plane by a cordon (spec.unschedulable)"
 	}

@@ -25,6 +25,7 @@ func (t *trial) resourceFilter() filter {
 	requests := t.pod.Spec.Requests
 	names := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
 	names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(requests.Scalar)), t.leftToDeviceClass)...)
+	t.resources = names
 	return func(n *kube.Node, d podDelta, out []failure) []failure {
 		requested := t.s.Requested(n.Name)
 		for _, name := range names {

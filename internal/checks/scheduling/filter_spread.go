@@ -45,7 +45,7 @@ func (t *trial) spreadFilter() filter {
 			spreads = append(spreads, &spreadConstraint{TopologySpreadConstraint: c, term: podTerm{selector: selector, namespaces: []string{t.pod.Namespace}}})
 		}
 	}
-	if len(spreads) == 0 {
+	if t.spread = spreads; len(spreads) == 0 {
 		return nil
 	}
 	for _, sp := range spreads {
@@ -95,8 +95,7 @@ func (sp *spreadConstraint) countAnew(t *trial) {
 			sp.counts[n.Labels[sp.TopologyKey]] = 0
 		}
 	}
-	// An empty selector matches the pod itself, yet the scheduler counts nothing for it.
-	if s := sp.term.selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
+	if sp.countsPods() {
 		for _, p := range t.placed(sp.term) {
 			if p.pod.Deleting.IsZero() && sp.counted(t.node(p.node)) {
 				sp.counts[t.node(p.node).Labels[sp.TopologyKey]]++
@@ -111,6 +110,12 @@ func (sp *spreadConstraint) countAnew(t *trial) {
 			sp.runnerUp = min(sp.runnerUp, count)
 		}
 	}
+}
+
+// countsPods is false for an empty selector, which matches the pod itself, yet makes the scheduler count nothing.
+func (sp *spreadConstraint) countsPods() bool {
+	s := sp.term.selector
+	return s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0
 }
 
 // keptOff returns a taint of n that the pod does not tolerate, or nil.

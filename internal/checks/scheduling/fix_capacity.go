@@ -55,6 +55,8 @@ func (t *trial) addCapacity(survey *nodeSurvey) (report.Fix, bool) {
 		text = fmt.Sprintf("Add a node%s that does not have the taint %s, or ask its owner whether it should still be on %s.", size, words.List(c.without, 3), c.like.Name)
 	case size != "":
 		text = "Add a node" + size + ", if the pod needs that much: none that it may use is so large."
+	case t.drained[c.like.Name]:
+		text = "Add a node like " + c.like.Name + " to take its place." + t.howToGrow(c.like.Labels)
 	default:
 		text = "Add a node like " + c.like.Name + ", or move other pods off it: an empty one has room for the pod." + t.howToGrow(c.like.Labels)
 	}

@@ -43,7 +43,7 @@ func (t *trial) ailment(n *kube.Node) string {
 
 // departing reports a node that is being removed, and will not come back.
 func (c *cluster) departing(n *kube.Node) bool {
-	return !n.Deleting.IsZero() || n.Unschedulable && slices.ContainsFunc(inspect.NodeEvents(c.s, n.Name), inspect.SpotNotice) || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
+	return c.drained[n.Name] || !n.Deleting.IsZero() || n.Unschedulable && slices.ContainsFunc(inspect.NodeEvents(c.s, n.Name), inspect.SpotNotice) || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
 		return taint.Key == "ToBeDeletedByClusterAutoscaler" || strings.HasPrefix(taint.Key, "karpenter.sh/disrupt") ||
 			strings.HasPrefix(taint.Key, "aws-node-termination-handler/") || taint.Key == "cloud.google.com/impending-node-termination"
 	})
@@ -100,6 +100,7 @@ func (t *trial) restoreNodes() (report.Fix, bool) {
 		ails := t.ailment(n) != ""
 		switch closed := n.Unschedulable && (inspect.ControlPlaneNode(n) || inspect.Maintainer(n) != "" || t.departing(n)); {
 		case !ails && !closed, !t.fitsOnceBack(n):
+		case t.drained[n.Name]:
 		case t.departing(n):
 			leaving = append(leaving, n)
 		case ails:

@@ -1,6 +1,6 @@
 // Package scheduling says why a pod has no node. The files filter_* model the scheduler's
 // filters, and fix_* search for the cheapest change with which the pod fits.
-// Other checks use the model through Fitting, Blockers and MatchNode.
+// Other checks use the model through Fitting, Blockers and MatchNode, and for many pods at once through Together.
 package scheduling
 
 import (

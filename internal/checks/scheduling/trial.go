@@ -42,6 +42,7 @@ const (
 	distanceUnwanted     = 100
 	distanceClosed       = 250
 	distancePinned       = 10000
+	distanceDrained      = 100000
 )
 
 // podDelta holds pods to count as added to or removed from the node being checked.
@@ -67,6 +68,11 @@ type trial struct {
 
 	wanted  *nodeRequirements
 	filters []filter
+	// These are the parts of the filters that the placing of other pods has a bearing on.
+	resources []corev1.ResourceName
+	spread    []*spreadConstraint
+	affinity  *podAffinity
+	delayed   []*delayedClaim
 	// podWide holds failures that no choice of node can help.
 	podWide []failure
 	// unchecked says what the snapshot lacks, so that no fix counts as checked.

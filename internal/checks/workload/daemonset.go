@@ -22,22 +22,6 @@ import (
 	"k8sdiag/kube"
 )
 
-// daemonTolerations are those of a DaemonSet's pods: the template's, and those that the controller adds.
-func daemonTolerations(spec *kube.PodSpec) []corev1.Toleration {
-	all := slices.Clone(spec.Tolerations)
-	add := func(effect corev1.TaintEffect, keys ...string) {
-		for _, key := range keys {
-			all = append(all, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
-		}
-	}
-	add(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
-	add(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
-	if spec.HostNetwork {
-		add(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
-	}
-	return all
-}
-
 // daemonGap is nodes that lack the pod for the same reason.
 type daemonGap struct {
 	nodes []string
@@ -61,10 +45,10 @@ const (
 func (c *workloadCase) daemonGaps() []daemonGap {
 	has := map[string]bool{}
 	for _, p := range c.s.PodsOf(c.ref) {
-		has[daemonNode(p)] = true
+		has[inspect.DaemonNode(p)] = true
 	}
 	spec := c.w.Template.Spec
-	wanted, tolerations := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec.PodSpec}), daemonTolerations(spec)
+	wanted, tolerations := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec.PodSpec}), inspect.DaemonTolerations(spec)
 	var gaps []daemonGap
 	index := map[string]int{}
 	for _, n := range c.s.Nodes() {
@@ -90,18 +74,6 @@ func (c *workloadCase) daemonGaps() []daemonGap {
 	}
 	slices.SortStableFunc(gaps, func(a, b daemonGap) int { return cmp.Or(a.intent-b.intent, len(b.nodes)-len(a.nodes)) })
 	return gaps
-}
-
-// daemonNode is the node that a DaemonSet's pod is on, or is pinned to.
-func daemonNode(p *kube.Pod) string {
-	if a := p.Spec.Affinity; p.NodeName == "" && a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			if len(term.MatchFields) == 1 && len(term.MatchFields[0].Values) == 1 {
-				return term.MatchFields[0].Values[0]
-			}
-		}
-	}
-	return p.NodeName
 }
 
 func (c *workloadCase) unselected(n *kube.Node) daemonGap {
@@ -201,7 +173,7 @@ func (c *workloadCase) daemonSet() report.Explanation {
 	case len(trouble) > 0 && trouble[0].Pods[0].NodeName == "":
 		var nodes []string
 		for _, p := range trouble[0].Pods {
-			nodes = append(nodes, daemonNode(p))
+			nodes = append(nodes, inspect.DaemonNode(p))
 		}
 		where := words.List(report.Distinct(nodes), 3)
 		e = report.Explain(report.CodeDaemonSetGap, report.Confirmed, "its pod cannot be scheduled on "+where, "The DaemonSet has no running pod on %s: the pod was created, can go to no other node, and does not fit there.", where)
@@ -267,7 +239,7 @@ func (c *workloadCase) explainGap(gap daemonGap) report.Explanation {
 	}
 	fix, tolerations := patch.Tolerate(c.w, gap.taints, "If the pod belongs there, tolerate the taint.", c.o)
 	e.Offer(fix.GivingUp("The taint no longer keeps this DaemonSet off the nodes that it sets apart."))
-	tolerations = append(tolerations, daemonTolerations(c.w.Template.Spec)...)
+	tolerations = append(tolerations, inspect.DaemonTolerations(c.w.Template.Spec)...)
 	e.Fixes[0].Checked = len(fix.Commands) > 0 && !slices.ContainsFunc(gap.nodes, func(name string) bool { return len(c.untolerated(c.s.Node(name), tolerations).taints) > 0 })
 	return e
 }

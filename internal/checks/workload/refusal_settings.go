@@ -13,10 +13,8 @@ import (
 
 // The finer kinds of a refusal.
 const (
-	detailPodSecurity   report.Detail = "pod-security"
-	detailPolicy        report.Detail = "admission-policy"
-	detailLimitRange    report.Detail = "limit-range-bounds"
-	detailMissingObject report.Detail = "missing-object"
+	detailPodSecurity report.Detail = "pod-security"
+	detailPolicy      report.Detail = "admission-policy"
 )
 
 // KindPolicy is the kind of a culprit that is a policy or constraint of admission, whichever engine enforces it.
@@ -105,7 +103,7 @@ func (c *workloadCase) nameLimitRange(e *report.Explanation, reason string) bool
 		return false
 	}
 	setting := words.List(report.Distinct(bounds), 3)
-	e.Detail, e.Brief = detailLimitRange, "a LimitRange of namespace "+c.ref.Namespace+" refuses its pods, with "+setting
+	e.Detail, e.Brief = report.DetailLimitRange, "a LimitRange of namespace "+c.ref.Namespace+" refuses its pods, with "+setting
 	e.Fixes = []report.Fix{
 		report.Advice("Give the containers requests and limits that agree with " + setting + ".").As(report.FixCorrect),
 		report.Advice("Change that key of the LimitRange, which `" + c.o.Kubectl(c.ref.Namespace, "describe", "limitrange") + "` shows.").GivingUp("The bound changes for every pod of the namespace."),
@@ -124,7 +122,7 @@ func (c *workloadCase) nameMissingObject(e *report.Explanation, reason string) b
 		if object.kind == "ServiceAccount" {
 			e.Culprit.Namespace = c.ref.Namespace
 		}
-		e.Detail, e.Brief, e.Fault = detailMissingObject, "its pods are blocked by the lack of their "+name, name+" is missing"
+		e.Detail, e.Brief, e.Fault = report.DetailMissingObject, "its pods are blocked by the lack of their "+name, name+" is missing"
 		e.Fixes = []report.Fix{report.Advice("Create " + name + ", or correct " + object.field + ".").As(report.FixRestore)}
 		return true
 	}

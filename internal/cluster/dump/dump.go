@@ -36,7 +36,7 @@ var (
 
 var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*["}]|\]|\{\s*$)`)
 
-// Read calls store for each object of a kind that the model has, and for each log. It splits the text on one
+// Read calls store for each object and for each log. It splits the text on one
 // goroutine, decodes batches on several, and stores them one at a time in the file's order.
 func Read(r io.Reader, store func(Object)) error {
 	text, err := linesOf(textfile.NewReader(r))

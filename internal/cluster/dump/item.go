@@ -35,6 +35,10 @@ type Object struct {
 	Object model.APIObject
 	// Listed tells an item of a list from a single object.
 	Listed bool
+	// NoNamespace tells an object that was given the namespace default.
+	NoNamespace bool
+	// Foreign, in place of all else, is the kind of an object that the model lacks.
+	Foreign string
 	// Log is set in place of all else.
 	Log *Log
 	// ClusterInfo, in place of all else, tells a list that `kubectl cluster-info dump` writes once for each namespace.
@@ -89,24 +93,27 @@ func decodeObject(found []Object, text []byte, listed bool, list metav1.TypeMeta
 	gvk := own.GroupVersionKind()
 	kind := model.APIKindOf(gvk)
 	if kind == nil {
-		return found, nil
+		return append(found, Object{Foreign: own.Kind}), nil
 	}
 	obj, err := kind.DecodeJSON(gvk.GroupVersion(), text)
 	if err != nil {
 		return nil, model.BadField(own.Kind, err)
 	}
-	if obj.GetName() == "" {
+	if obj.GetName() == "" && obj.GetUID() == "" && obj.GetGenerateName() != "" {
+		obj.SetName(obj.GetGenerateName() + "new")
+	} else if obj.GetName() == "" {
 		return nil, fmt.Errorf("this %s has no metadata.name, so the file may be cut off", own.Kind)
 	}
+	noNamespace := kind.Namespaced && obj.GetNamespace() == ""
 	if !kind.Namespaced {
 		obj.SetNamespace("")
-	} else if obj.GetNamespace() == "" {
+	} else if noNamespace {
 		obj.SetNamespace(metav1.NamespaceDefault)
 	}
 	if !kind.Holds(obj) {
 		return found, nil
 	}
-	return append(found, Object{Kind: kind.Kind, Object: obj, Listed: listed}), nil
+	return append(found, Object{Kind: kind.Kind, Object: obj, Listed: listed, NoNamespace: noNamespace}), nil
 }
 
 // decodeList reads a list that was not split: an empty one, one in flow style, or what remains of one.

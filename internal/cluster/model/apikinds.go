@@ -63,6 +63,9 @@ var APIKinds = []*APIKind{
 	compacted(KindIngressClass, "networking.k8s.io", "ingressclasses", v1OrBeta, clusterWide, (*Compactor).ingressClass),
 	compacted(KindAutoscaler, "autoscaling", "horizontalpodautoscalers", []string{"v2", "v2beta2"}, namespaced, (*Compactor).autoscaler),
 	compacted(KindQuota, "", "resourcequotas", onlyV1, namespaced, (*Compactor).quota),
+	compacted(KindLimitRange, "", "limitranges", onlyV1, namespaced, (*Compactor).limitRange),
+	compacted(KindPriorityClass, "scheduling.k8s.io", "priorityclasses", onlyV1, clusterWide, (*Compactor).priorityClass),
+	compacted(KindRuntimeClass, "node.k8s.io", "runtimeclasses", v1OrBeta, clusterWide, (*Compactor).runtimeClass),
 	newAPIKind[coordinationv1.Lease](KindLease, "coordination.k8s.io", "leases", onlyV1, namespaced),
 }
 

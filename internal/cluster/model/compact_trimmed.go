@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 )
 
@@ -63,4 +65,16 @@ func (c *Compactor) service(in *corev1.Service) *corev1.Service {
 
 func (c *Compactor) quota(in *corev1.ResourceQuota) *corev1.ResourceQuota {
 	return &corev1.ResourceQuota{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy(), Status: *in.Status.DeepCopy()}
+}
+
+func (c *Compactor) limitRange(in *corev1.LimitRange) *corev1.LimitRange {
+	return &corev1.LimitRange{ObjectMeta: c.objectMeta(&in.ObjectMeta), Spec: *in.Spec.DeepCopy()}
+}
+
+func (c *Compactor) priorityClass(in *schedulingv1.PriorityClass) *schedulingv1.PriorityClass {
+	return &schedulingv1.PriorityClass{ObjectMeta: c.objectMeta(&in.ObjectMeta), Value: in.Value, GlobalDefault: in.GlobalDefault, PreemptionPolicy: in.PreemptionPolicy}
+}
+
+func (c *Compactor) runtimeClass(in *nodev1.RuntimeClass) *nodev1.RuntimeClass {
+	return &nodev1.RuntimeClass{ObjectMeta: c.objectMeta(&in.ObjectMeta), Overhead: in.Overhead.DeepCopy(), Scheduling: in.Scheduling.DeepCopy()}
 }

@@ -30,6 +30,9 @@ const (
 	KindIngressClass        Kind = "IngressClass"
 	KindAutoscaler          Kind = "HorizontalPodAutoscaler"
 	KindQuota               Kind = "ResourceQuota"
+	KindLimitRange          Kind = "LimitRange"
+	KindPriorityClass       Kind = "PriorityClass"
+	KindRuntimeClass        Kind = "RuntimeClass"
 	KindLease               Kind = "Lease" // of kube-node-lease only
 )
 

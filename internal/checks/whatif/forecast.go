@@ -1,0 +1,135 @@
+// Package whatif answers before a change is made: whether nodes can be drained, and whether the pods of a manifest would run.
+// It turns the change into rollouts on a draft of the cluster, which package scheduling works out.
+package whatif
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// Limits that keep an answer on about one screen.
+const maxObstacles, maxFixes, maxNames = 6, 5, 8
+
+// forecast gathers what a change would do.
+type forecast struct {
+	ctx context.Context
+	o   report.Options
+	// s is the cluster as it is, and draft the same with all of the change but its pods.
+	s     *kube.Snapshot
+	draft kube.Draft
+	// drained is empty for a manifest.
+	drained  map[string]bool
+	rollouts []*scheduling.Rollout
+	// objects are the new ones, other than pods, that quotas count.
+	objects []newObject
+
+	obstacles []obstacle
+	warnings  []*report.Explanation
+	// orders is how many were tried, if that was not all.
+	orders int
+	r      report.Report
+}
+
+// obstacle is a reason why the answer is not yes. Its Brief, or else its message, is a clause.
+type obstacle struct {
+	*report.Explanation
+	answer   report.Answer
+	sections []report.Section
+}
+
+func newForecast(ctx context.Context, s *kube.Snapshot, about kube.Ref, o report.Options) *forecast {
+	o.OmitNodes = true
+	f := &forecast{ctx: ctx, o: o, s: s, draft: s.Draft(), r: report.New(s, about)}
+	report.AdmitGaps(&f.r, s, kube.KindNode, kube.KindPod, kube.KindQuota, kube.KindLimitRange)
+	const others = "pods in other namespaces, which take room too: "
+	if !s.AllNamespaces() {
+		f.admit(kube.KindPod, others+"only some namespaces are read")
+	} else if !s.Live && len(s.PodNamespaces()) == 1 {
+		f.admit(kube.KindPod, others+"the dump has only one; take it with -A")
+	}
+	return f
+}
+
+func (f *forecast) admit(kind kube.Kind, text string) {
+	if !slices.Contains(f.r.NotChecked, text) {
+		report.Admit(&f.r, report.KindGap(f.s, kind), text)
+	}
+}
+
+func (f *forecast) object(answer report.Answer, e *report.Explanation, sections ...report.Section) {
+	if !slices.ContainsFunc(f.obstacles, func(had obstacle) bool { return had.Message == e.Message }) {
+		f.obstacles = append(f.obstacles, obstacle{e, answer, sections})
+	}
+}
+
+// warn adds a finding about the names, if there are any. The brief ends a sentence that starts with "but".
+func (f *forecast) warn(code report.Code, names []string, brief, lead string) *report.Explanation {
+	e := report.Explain(code, report.Confirmed, brief, "%s: %s.", lead, words.List(report.Distinct(names), maxNames))
+	if len(names) > 0 {
+		f.warnings = append(f.warnings, &e)
+	}
+	return &e
+}
+
+// conclude words the answer. what is the change, verb what is asked of it, and success the clause for a yes.
+func (f *forecast) conclude(what, verb, success string) report.Report {
+	r := &f.r
+	slices.SortStableFunc(f.obstacles, func(a, b obstacle) int { return cmp.Compare(b.answer, a.answer) })
+	if len(f.obstacles) == 0 {
+		f.sayYes(what+" can "+verb, success)
+	} else if first := f.obstacles[0]; first.answer == report.No {
+		r.Answer, r.Summary = report.No, "No, "+what+" cannot "+verb+": "+cmp.Or(first.Brief, first.Message)+"."
+	} else {
+		r.Answer, r.Summary = report.Depends, "It depends whether "+what+" can "+verb+": "+cmp.Or(first.Brief, first.Message)+"."
+	}
+	var more []string
+	var first, further []report.Fix
+	for i, x := range f.obstacles {
+		if i >= maxObstacles {
+			more = append(more, report.Capitalize(cmp.Or(x.Brief, x.Message)))
+			continue
+		}
+		x.InSummary = i == 0 && x.Brief == ""
+		r.Findings = slices.Concat(r.Findings, []report.Finding{x.Finding}, x.Also)
+		lead := min(len(x.Fixes), 1)
+		if first, further = append(first, x.Fixes[:lead]...), append(further, x.Fixes[lead:]...); i == 0 {
+			r.Sections = append(x.sections, r.Sections...)
+			report.AddLines(r, "Evidence", x.Evidence)
+		}
+	}
+	report.AddLines(r, "Also in the way", report.FirstLines(more, maxNames, "obstacle"))
+	for _, w := range f.warnings {
+		r.Findings, first = append(r.Findings, w.Finding), append(first, w.Fixes...)
+	}
+	for _, fix := range slices.Concat(first, further) {
+		if len(r.Fixes) < maxFixes && !slices.ContainsFunc(r.Fixes, func(had report.Fix) bool { return had.Description == fix.Description }) {
+			r.Fixes = append(r.Fixes, fix)
+		}
+	}
+	if f.orders > 0 {
+		report.Admit(r, report.Gap{Source: report.SourceOrders, Reason: report.Partial},
+			"every order in which the pods could be placed: "+words.Count(f.orders, "order")+" were tried, careful and careless ones among them")
+	}
+	return *r
+}
+
+func (f *forecast) sayYes(opening, success string) {
+	finding := report.Finding{Code: report.CodeFits, Message: success, Confidence: report.Confirmed, InSummary: true}
+	if f.orders > 0 || len(f.r.NotChecked) > 0 {
+		finding.Confidence = report.Inferred
+	}
+	var briefs []string
+	for _, w := range f.warnings {
+		briefs = append(briefs, w.Brief)
+	}
+	if len(briefs) > 0 {
+		success += ", but " + words.List(briefs, len(briefs))
+	}
+	f.r.Answer, f.r.Summary, f.r.Findings = report.Yes, "Yes, "+opening+": "+success+".", []report.Finding{finding}
+}

@@ -1,0 +1,117 @@
+package whatif
+
+import (
+	"fmt"
+
+	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/packing"
+	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/report"
+	"k8sdiag/internal/text/words"
+	"k8sdiag/kube"
+)
+
+// What an answer may depend on.
+const (
+	codeOrder      report.Code = "depends-on-order"
+	codeAutoscaler report.Code = "depends-on-autoscaler"
+	codePreemption report.Code = "depends-on-preemption"
+)
+
+// place works out the rollouts together, and notes what is in their way.
+func (f *forecast) place(rollouts []*scheduling.Rollout) {
+	quotas := f.openQuotas(rollouts)
+	prospect := scheduling.Together(f.ctx, scheduling.Change{Cluster: f.draft.Snapshot, Rollouts: rollouts, Drained: f.drained, Draws: func(p *kube.Pod) (draws []packing.Draw) {
+		for _, charge := range quotas.PodCharges(p) {
+			draws = append(draws, packing.Draw{Left: &charge.Balance, Amount: charge.Amount})
+		}
+		return draws
+	}}, f.o)
+	for i, gap := range prospect.Gaps.Facts.Gaps {
+		f.admit(gap.Kind, prospect.Gaps.NotChecked[i])
+	}
+	f.orders = max(f.orders, prospect.Orders)
+	if prospect.Answer == report.Yes {
+		return
+	}
+	missing, total := prospect.Missing, 0
+	for _, count := range missing {
+		total += count
+	}
+	if prospect.Answer == report.Depends {
+		f.object(report.Depends, f.dependence(prospect, total))
+	}
+	var unexplained []string
+	for _, stuck := range prospect.Stuck {
+		owner := f.draft.TopOwner(stuck.Pod)
+		count, visible := missing[owner], f.o.Sees(owner.Namespace)
+		if visible && len(stuck.Overdrawn) > 0 {
+			f.object(prospect.Answer, f.overQuota(quotas, rollouts, stuck))
+		}
+		if visible && stuck.Blocked != nil {
+			f.object(prospect.Answer, f.blocked(stuck, count, prospect.Answer, total == 1), stuck.Blocked.Sections...)
+		} else if count > 0 && (!visible || len(stuck.Overdrawn) == 0) {
+			unexplained = append(unexplained, f.o.Name(owner))
+		}
+		missing[owner] = 0
+	}
+	if len(unexplained) > 0 {
+		f.object(prospect.Answer, report.Because(report.CodeUnknown, "pods of %s %s be left Pending", words.List(report.Distinct(unexplained), maxNames), mood(prospect.Answer)))
+	}
+	if prospect.Orders > 0 {
+		f.obstacles[len(f.obstacles)-1].Confidence = report.Inferred
+	}
+}
+
+func mood(answer report.Answer) string {
+	if answer == report.No {
+		return "would"
+	}
+	return "could"
+}
+
+func (f *forecast) dependence(p scheduling.Prospect, missing int) *report.Explanation {
+	pods := words.Count(missing, "pod")
+	switch p.Helper {
+	case "":
+		return report.Because(codeOrder, "the pods fit together, but the scheduler places them one by one, and some orders leave %s Pending", pods)
+	case scheduling.Preemption:
+		return report.Because(codePreemption, "%s would get a node only by preempting pods of lower priority, which may then be left Pending", pods)
+	}
+	return report.Because(codeAutoscaler, "%s would be Pending until %s adds a node, which its limits may not allow", pods, p.Helper)
+}
+
+// blocked gives the findings and fixes of pending. A fix that was checked for one pod says nothing of several, or of a drain.
+func (f *forecast) blocked(stuck scheduling.Stuck, count int, answer report.Answer, alone bool) *report.Explanation {
+	pending, owner := stuck.Blocked, f.draft.TopOwner(stuck.Pod)
+	who := fmt.Sprintf("%s of %s %s get no node", words.Count(count, "pod"), owner, mood(answer))
+	if owner.Kind == kube.KindPod {
+		who = fmt.Sprintf("%s %s get no node", owner, mood(answer))
+	} else if len(stuck.Old) > 0 && stuck.Surge > 0 {
+		who = fmt.Sprintf("the rolling update of %s %s stall with %s to go", owner, mood(answer), words.Count(count, "pod"))
+	}
+	e := &report.Explanation{Finding: pending.Findings[0], Also: pending.Findings[1:], Fixes: pending.Fixes}
+	e.Message, e.InEvidence = who+"; "+pending.Facts.Brief, false
+	for i := range e.Also {
+		e.Also[i].InSummary = false
+	}
+	for i := range e.Fixes {
+		fix := &e.Fixes[i]
+		fix.Checked = fix.Checked && alone && len(f.drained) == 0
+		switch editsSpec := fix.YAML != ""; {
+		case editsSpec && len(f.drained) == 0:
+			fix.Description += " Put the change in the manifest; the command is for after it has been applied."
+		case editsSpec && inspect.Controller(stuck.Pod.Meta).Kind == kube.KindJob:
+			fix.Commands = []string{} // they would name a pod that has yet to be made
+		}
+	}
+	return e
+}
+
+// toPlace counts the new pods.
+func toPlace(rollouts []*scheduling.Rollout) (pods int) {
+	for _, r := range rollouts {
+		pods += max(r.Replicas-r.Kept, 0)
+	}
+	return pods
+}
