@@ -14,6 +14,7 @@ import (
 	"k8sdiag/internal/checks/placement"
 	"k8sdiag/internal/checks/probes"
 	"k8sdiag/internal/checks/scheduling"
+	"k8sdiag/internal/checks/whatif"
 	"k8sdiag/internal/checks/workload"
 	"k8sdiag/internal/checks/writes"
 	"k8sdiag/internal/question/find"
@@ -33,6 +34,11 @@ type (
 // it has a node, what keeps its containers from starting.
 func Pending(s *kube.Snapshot, p *kube.Pod, o Options) Report {
 	return impact.With(change.With(scheduling.Pending))(context.Background(), s, p, o)
+}
+
+// CanDrain says what would happen if the nodes, of which there is at least one, were drained.
+func CanDrain(s *kube.Snapshot, nodes []*kube.Node, o Options) Report {
+	return whatif.CanDrain(context.Background(), s, nodes, o)
 }
 
 // Placement says why a pod is on its node, and why a change of its template has not reached it.

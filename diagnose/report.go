@@ -9,6 +9,8 @@ type (
 	Report = report.Report
 	// Subject is the object that a report is about.
 	Subject = report.Subject
+	// Answer says whether a change would work.
+	Answer = report.Answer
 	// Finding is one cause, in a sentence or two.
 	Finding = report.Finding
 	// Code is the stable name of a kind of finding.
@@ -44,6 +46,13 @@ const (
 	Confirmed = report.Confirmed
 	Inferred  = report.Inferred
 	Unknown   = report.Unknown
+)
+
+// The answers of can-drain and can-run.
+const (
+	Yes     = report.Yes
+	No      = report.No
+	Depends = report.Depends
 )
 
 // The kinds of fix. A trade-off is never the recommendation while there is a fix of another kind.

@@ -85,6 +85,7 @@ func (a *arena) clear() {
 	for deadline := time.Now().Add(lab.Patience); ; time.Sleep(20 * time.Millisecond) {
 		a.must(errors.Join(
 			apps.Deployments(home).DeleteCollection(ctx, now, everything), apps.ReplicaSets(home).DeleteCollection(ctx, now, everything),
+			apps.DaemonSets(home).DeleteCollection(ctx, now, everything),
 			apps.StatefulSets(home).DeleteCollection(ctx, now, everything), a.Client.BatchV1().Jobs(home).DeleteCollection(ctx, now, everything),
 			core.Pods(home).DeleteCollection(ctx, now, everything), core.Pods(away).DeleteCollection(ctx, now, everything),
 			core.PersistentVolumeClaims(home).DeleteCollection(ctx, now, everything), core.PersistentVolumeClaims(away).DeleteCollection(ctx, now, everything),

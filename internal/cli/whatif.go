@@ -48,7 +48,7 @@ func (g *globals) askBefore(cmd *cobra.Command, read func(args []string) (questi
 		}
 		reports, err := g.ask(cmd, q)
 		if err == nil && *fail && reports[0].Answer != report.Yes {
-			return errFindings
+			return fmt.Errorf("%w: the answer is %q", errFindings, reports[0].Answer)
 		}
 		return err
 	}

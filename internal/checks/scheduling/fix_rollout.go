@@ -50,7 +50,8 @@ func (t *trial) makeRoom(target patch.Target, n *kube.Node, patched bool) *block
 		n := t.s.Node(p.NodeName)
 		return n != nil && len(t.failures(t.node(n), p)) == 0
 	}
-	if !slices.ContainsFunc(t.s.PodsOn(n.Name), func(p *kube.Pod) bool { return t.isOld(target, p, patched) && t.holdsPlace(p) && frees(p) }) {
+	// After a drain there is too little room for the replicas of any revision.
+	if len(t.drained) > 0 || !slices.ContainsFunc(t.s.PodsOn(n.Name), func(p *kube.Pod) bool { return t.isOld(target, p, patched) && t.holdsPlace(p) && frees(p) }) {
 		return nil
 	}
 	r, ready := &blockedRollout{deployment: target.Workload, sure: true}, 0

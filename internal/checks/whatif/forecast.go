@@ -90,17 +90,20 @@ func (f *forecast) conclude(what, verb, success string) report.Report {
 	}
 	var more []string
 	var first, further []report.Fix
+	evident := false // only the first obstacle that has evidence shows it
 	for i, x := range f.obstacles {
 		if i >= maxObstacles {
 			more = append(more, report.Capitalize(cmp.Or(x.Brief, x.Message)))
 			continue
 		}
 		x.InSummary = i == 0 && x.Brief == ""
-		r.Findings = slices.Concat(r.Findings, []report.Finding{x.Finding}, x.Also)
+		r.Findings = append(r.Findings, x.Finding)
 		lead := min(len(x.Fixes), 1)
-		if first, further = append(first, x.Fixes[:lead]...), append(further, x.Fixes[lead:]...); i == 0 {
-			r.Sections = append(x.sections, r.Sections...)
+		first, further = append(first, x.Fixes[:lead]...), append(further, x.Fixes[lead:]...)
+		if !evident && len(x.sections)+len(x.Evidence) > 0 {
+			evident, r.Sections = true, append(x.sections, r.Sections...)
 			report.AddLines(r, "Evidence", x.Evidence)
+			r.Findings = append(r.Findings, x.Also...)
 		}
 	}
 	report.AddLines(r, "Also in the way", report.FirstLines(more, maxNames, "obstacle"))

@@ -49,6 +49,11 @@ func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options)
 	owners, replicas := f.apply(m.Objects), 0
 	var later [][]*scheduling.Rollout
 	var lines []string
+	describe := func(ref kube.Ref, rollouts []*scheduling.Rollout) {
+		if f.checkNamespace(ref.Namespace); len(rollouts) > 0 {
+			lines = append(lines, ref.String()+": "+turnover(rollouts))
+		}
+	}
 	for _, ref := range owners {
 		w := f.draft.Workload(ref)
 		if replicas += f.replicasOf(w); replicas > MaxReplicas {
@@ -56,21 +61,21 @@ func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options)
 		}
 		report.AdmitGaps(&f.r, s, ref.Kind)
 		rollouts := f.rolloutsOf(w)
-		if lines = append(lines, describe(ref, rollouts)); w.CronJob != nil {
+		if describe(ref, rollouts); w.CronJob != nil {
 			later = append(later, rollouts)
 		} else {
 			f.rollouts = append(f.rollouts, rollouts...)
 		}
-		f.checkNamespace(ref.Namespace)
 	}
 	for _, obj := range m.Objects {
 		if pod, ok := obj.(*corev1.Pod); ok && !isHelmTest(pod) {
 			rollouts := f.barePod(pod)
-			f.rollouts, lines = append(f.rollouts, rollouts...), append(lines, describe(kube.Ref{Kind: kube.KindPod, Namespace: pod.Namespace, Name: pod.Name}, rollouts))
-			f.checkNamespace(pod.Namespace)
+			f.rollouts = append(f.rollouts, rollouts...)
+			describe(kube.Ref{Kind: kube.KindPod, Namespace: pod.Namespace, Name: pod.Name}, rollouts)
 		}
 	}
 	f.place(f.rollouts)
+	f.warnOfSharedDisks()
 	pods := toPlace(f.rollouts)
 	// A CronJob's pods come when the rest runs, and seldom with those of another.
 	for _, job := range later {
@@ -168,12 +173,30 @@ func (f *forecast) checkNamespace(name string) {
 	}
 }
 
-func describe(ref kube.Ref, rollouts []*scheduling.Rollout) string {
+// warnOfSharedDisks finds the claims that pods on two nodes would need at once, which the scheduler does not mind.
+func (f *forecast) warnOfSharedDisks() {
+	var names []string
+	for _, r := range f.rollouts {
+		if r.Pod == nil || r.Replicas < 2 && (len(r.Old) == 0 || r.Unavailable > 0) {
+			continue
+		}
+		for _, v := range r.Pod.Spec.Volumes {
+			claim := f.draft.Claim(r.Pod.Namespace, inspect.ClaimName(r.Pod, &v))
+			if v.Ephemeral == nil && claim != nil && slices.Equal(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}) {
+				names = append(names, claim.Name+" of "+f.draft.TopOwner(r.Pod).String())
+			}
+		}
+	}
+	f.warn(report.CodeMount, names, "pods that share a ReadWriteOnce claim may not start", "Claims that one node at a time can attach, and several pods would use").
+		Advise("Give each pod its own claim with a StatefulSet, or run one replica with the strategy Recreate.")
+}
+
+func turnover(rollouts []*scheduling.Rollout) string {
 	var old, kept, surge int
 	for _, r := range rollouts {
 		old, kept, surge = old+len(r.Old)-r.Remain, kept+r.Kept+r.Remain, max(surge, r.Surge*inspect.OneIf(len(r.Old) > 0 && r.Replicas > r.Kept))
 	}
-	text := fmt.Sprintf("%s: %s", ref, words.Count(toPlace(rollouts), "new pod"))
+	text := words.Count(toPlace(rollouts), "new pod")
 	for _, part := range []struct {
 		count  int
 		format string

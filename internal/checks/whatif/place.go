@@ -49,7 +49,7 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 			f.object(prospect.Answer, f.overQuota(quotas, rollouts, stuck))
 		}
 		if visible && stuck.Blocked != nil {
-			f.object(prospect.Answer, f.blocked(stuck, count, prospect.Answer, total == 1), stuck.Blocked.Sections...)
+			f.object(prospect.Answer, f.blocked(stuck, count, prospect.Answer, toPlace(rollouts) == 1), stuck.Blocked.Sections...)
 		} else if count > 0 && (!visible || len(stuck.Overdrawn) == 0) {
 			unexplained = append(unexplained, f.o.Name(owner))
 		}

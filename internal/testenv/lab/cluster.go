@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -21,6 +22,8 @@ type ClusterOptions struct {
 	Version string
 	// NoScheduler leaves pods unbound.
 	NoScheduler bool
+	// QuickScheduler has it try a pod again within a second, and not within ten.
+	QuickScheduler bool
 	// NoControllers leaves out the controller manager, and the admission plugins that wait for it.
 	NoControllers bool
 	// Grace is how long a node may be silent before it is marked unreachable. The default is 40 s;
@@ -160,6 +163,10 @@ func (c *Cluster) startComponent(name string, extra ...string) *Process {
 	flags := []string{"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"}
 	if c.minor < 23 {
 		flags = append(flags, "--port=0")
+	}
+	if name == "kube-scheduler" && c.options.QuickScheduler {
+		flags = append(flags, "--pod-max-in-unschedulable-pods-duration=1s", "--config="+writeFile(c.t, c.dir, "scheduler.yaml", fmt.Appendf(nil,
+			"apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\npodMaxBackoffSeconds: 1\nclientConnection: {kubeconfig: %q, qps: 200, burst: 400}", kubeconfig)))
 	}
 	p := c.newServer(c.program(name), append(flags, extra...)...)
 	p.Start()
