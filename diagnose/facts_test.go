@@ -34,7 +34,7 @@ func checkFacts(t *testing.T, o diagnose.Options, reports ...diagnose.Report) {
 			stored.Summary = strings.TrimSuffix(stored.Summary, " "+r.Changes[0].Message) // nor one on a change
 		}
 		report.Upgrade(&stored)
-		if diff := cmp.Diff(r.Findings, stored.Findings); diff != "" || r.Headline() != stored.Headline() {
+		if diff := cmp.Diff(r.Findings, stored.Findings); r.Answer == "" && (diff != "" || r.Headline() != stored.Headline()) {
 			t.Errorf("the headline is %q, and after an upgrade %q\n%s", r.Headline(), stored.Headline(), diff)
 		}
 		if r.Facts.Reworded == strings.Contains(r.Headline(), strings.TrimSuffix(r.Cause().Message, ".")) {

@@ -118,6 +118,17 @@ func (c *scenarioCluster) ask(text string) *scenarioAnswer {
 	switch q.topic {
 	case "reconcile":
 		a.report(diagnose.Reconcile(c.observation(q), q.options))
+	case question.CanDrain, question.CanRun:
+		c.view(func(s *kube.Snapshot) {
+			reports, err := question.Ask(c.t.Context(), s, question.Question{Topic: q.topic, Target: q.target, Manifest: c.manifest, Options: q.options})
+			if !a.failed(err) {
+				a.report(reports[0])
+				a.results = []string{string(reports[0].Answer)}
+				for _, f := range reports[0].Findings {
+					a.results = append(a.results, string(f.Code))
+				}
+			}
+		})
 	case "audit":
 		log := kube.NewAuditLog()
 		c.check(log.Read(c.t.Context(), kube.AuditFile{Name: "audit.log", Reader: strings.NewReader(c.auditLog.String() + q.arg("append"))}))

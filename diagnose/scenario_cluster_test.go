@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"k8sdiag/internal/checks/whatif"
 	"k8sdiag/internal/cluster/model"
 	"k8sdiag/kube"
 )
@@ -32,6 +33,8 @@ type scenarioCluster struct {
 	dump string
 	// logs holds the statements that give a container's log.
 	logs [][]string
+	// manifest holds the objects that can-run is asked about.
+	manifest whatif.Manifest
 
 	objects  map[kube.Ref]fields
 	created  []kube.Ref
@@ -46,6 +49,8 @@ type scenarioStep struct {
 	at    time.Time
 	ref   kube.Ref
 	parts []string
+	// unapplied puts the object into the manifest, and not into the cluster.
+	unapplied bool
 }
 
 func buildCluster(t *testing.T, defined definitions, statements []string) *scenarioCluster {
@@ -93,6 +98,11 @@ func (c *scenarioCluster) plan(statements []string) []scenarioStep {
 		case "log":
 			c.logs = append(c.logs, parts[1:])
 			continue
+		case "apply":
+			for _, name := range expandNames(parts[2]) {
+				steps = append(steps, scenarioStep{noon, refOf(parts[1] + "/" + name), parts[3:], true})
+			}
+			continue
 		case "dump":
 			c.dump = parts[1]
 			continue
@@ -114,7 +124,7 @@ func (c *scenarioCluster) plan(statements []string) []scenarioStep {
 				continue
 			}
 			for _, name := range expandNames(parts[1]) {
-				steps = append(steps, scenarioStep{at, refOf(parts[0] + "/" + name), parts[2:]})
+				steps = append(steps, scenarioStep{at, refOf(parts[0] + "/" + name), parts[2:], false})
 			}
 		}
 	}
@@ -139,7 +149,7 @@ func (c *scenarioCluster) eventStep(at time.Time, parts []string) scenarioStep {
 	c.versions++
 	head := fmt.Sprintf("{involvedObject: {kind: %s, namespace: %q, name: %s, uid: uid-%[3]s}, reason: %s, message: %s}", about.Kind, about.Namespace, about.Name, parts[1], parts[2])
 	ref := kube.Ref{Kind: kube.KindEvent, Namespace: cmp.Or(about.Namespace, "default"), Name: fmt.Sprintf("%s.%04d", about.Name, c.versions)}
-	return scenarioStep{at, ref, append([]string{head}, parts[3:]...)}
+	return scenarioStep{at, ref, append([]string{head}, parts[3:]...), false}
 }
 
 func (c *scenarioCluster) startWatching() {
@@ -157,7 +167,6 @@ func (c *scenarioCluster) write(step scenarioStep) {
 	if old == nil {
 		identity := fmt.Sprintf("{kind: %s, metadata: {namespace: %q, name: %q, uid: uid-%[3]s}}", step.ref.Kind, step.ref.Namespace, step.ref.Name)
 		parts, change, verb = append([]string{identity, string(step.ref.Kind)}, parts...), watch.Added, "create"
-		c.created = append(slices.DeleteFunc(c.created, func(ref kube.Ref) bool { return ref == step.ref }), step.ref)
 	}
 	var audited any
 	for _, part := range c.defined.expand(parts) {
@@ -174,6 +183,14 @@ func (c *scenarioCluster) write(step scenarioStep) {
 		default:
 			object = mergeFields(object, placed(step.ref.Kind, path, c.decode(step.ref, "{"+flow))).(fields)
 		}
+	}
+	if step.unapplied {
+		_, typed := model.Typed(c.validated(object))
+		c.manifest.Name, c.manifest.Objects = "app.yaml", append(c.manifest.Objects, typed)
+		return
+	}
+	if old == nil {
+		c.created = append(slices.DeleteFunc(c.created, func(ref kube.Ref) bool { return ref == step.ref }), step.ref)
 	}
 	// As on an API server, a write that changes nothing keeps the resourceVersion and reaches no watch.
 	if change != watch.Modified || !reflect.DeepEqual(old, object) {

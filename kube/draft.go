@@ -1,6 +1,7 @@
 package kube
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"k8sdiag/internal/cluster/cow"
@@ -38,3 +39,12 @@ func (d Draft) SetNode(n *Node) { d.putNode(n) }
 
 // SetWorkload adds or replaces a controller.
 func (d Draft) SetWorkload(w *Workload) { d.putObject(w.Kind, w) }
+
+// Bind adds or replaces a claim and a volume, bound to each other.
+func (d Draft) Bind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) {
+	claim, volume = claim.DeepCopy(), volume.DeepCopy()
+	claim.Spec.VolumeName, claim.Status.Phase = volume.Name, corev1.ClaimBound
+	volume.Spec.ClaimRef, volume.Status.Phase = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}, corev1.VolumeBound
+	d.put(claim)
+	d.put(volume)
+}

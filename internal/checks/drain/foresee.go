@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,8 +67,7 @@ func (h *budgetHold) foresee(ctx context.Context, s *kube.Snapshot, replaced fun
 	b, name := h.budget, o.Name(h.ref())
 	// Each ready pod takes one of the allowed disruptions, and gives it back if it is replaced. An unready one that may go can add one.
 	var lost, returning, recovering int
-	all := h.pods
-	h.pods = slices.DeleteFunc(slices.Clone(all), func(p *kube.Pod) bool {
+	h.pods = slices.DeleteFunc(h.pods, func(p *kube.Pod) bool {
 		free := h.rival == nil && !p.Ready() && !budgetHolds(b, p) || p.Phase == corev1.PodPending
 		switch {
 		case free:
@@ -85,19 +83,19 @@ func (h *budgetHold) foresee(ctx context.Context, s *kube.Snapshot, replaced fun
 	if allowed == 0 {
 		margin = min(int(b.Status.CurrentHealthy-b.Status.DesiredHealthy), 0)
 	}
-	depends := func(format string, args ...any) (Hold, bool) {
-		return Hold{*report.Because(report.CodeDrainBlocked, "%s %s", name, fmt.Sprintf(format, args...)), report.Depends}, true
+	depends := func(clause, advice string) (Hold, bool) {
+		return Hold{*report.Because(report.CodeDrainBlocked, "%s %s", name, clause).Advise(advice), report.Depends}, true
 	}
 	switch {
 	case len(h.pods) == 0, h.rival == nil && allowed >= lost+returning:
 		return Hold{}, false
 	case h.rival != nil:
 	case uncounted(b):
-		return depends("has no status yet, and allows no eviction until it has")
+		return depends("has no status yet, and allows no eviction until it has", "Ask again in a moment.")
 	case allowed >= max(lost, returning):
-		return depends("blocks the drain if the pods that are not replaced are evicted first")
+		return depends("blocks the drain if the pods that are not replaced are evicted first", "Move the budget's other pods first.")
 	case margin+recovering >= max(lost, returning):
-		return depends("allows the drain only if the replacements of its %s become ready", words.Count(recovering, "unready pod"))
+		return depends("allows the drain only if the unready pods that it covers are replaced by ready ones", "Get the budget's pods ready first.")
 	case allowed > 0:
 		e := report.Because(report.CodeDrainBlocked, "%s allows %s, but %d of its pods to evict would not be replaced", name, words.Count(allowed, "eviction"), lost)
 		return Hold{*e.Advise("Start other pods in their place first, or remove the budget if they are no longer needed."), report.No}, true

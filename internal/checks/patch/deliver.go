@@ -138,6 +138,7 @@ func (t Target) rollOut(ops []Op, o report.Options) (fix report.Fix) {
 	case t.Ref.Kind == kube.KindDeployment && len(ops) == 0:
 		fix.Description = "The rollout does that once the new pods are ready: ask about those if it is stuck."
 	case t.Ref.Kind == kube.KindDeployment, t.Ref.Kind == kube.KindDaemonSet && len(ops) > 0 && w != nil && replacesPods(w):
+	case t.Pod.UID == Unmade:
 	case w != nil && inspect.BelowPartition(w, t.Pod):
 		fix.Description = "The pod's ordinal is below the rollout's partition, so it keeps the old template until that is lowered."
 	default:

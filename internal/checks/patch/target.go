@@ -15,6 +15,9 @@ import (
 // DeploymentHash is the label by which a Deployment's revisions differ.
 const DeploymentHash = appsv1.DefaultDeploymentUniqueLabelKey
 
+// Unmade is the UID of a pod that is only thought of, and so needs no deleting.
+const Unmade = "(unmade)"
+
 // Target is the object in which a pod's spec is changed.
 type Target struct {
 	Pod *kube.Pod

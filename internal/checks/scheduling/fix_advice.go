@@ -74,6 +74,9 @@ func (t *trial) advice(failure failure, n *kube.Node) (report.Fix, bool) {
 		}
 		return say("Provide a PersistentVolume for claim "+f.Name+" on a node that the pod may use.", t.o.Kubectl(namespace, "describe", "pvc", f.Name))
 	case *volumeUnreachable:
+		if len(t.drained) > 0 && !f.nowhere {
+			return report.Advice("Move the data of claim " + f.claim + " first, or accept that the pod is down until a node with " + f.needs + " takes pods again. The volume cannot move."), true
+		}
 		return say("Bring back or add a node with " + f.needs + ": the volume cannot move. Deleting claim " + f.claim + " would free the pod, but loses its data.")
 	case volumeInUse:
 		return say("Stop " + t.podName(f.holder) + " first, or give this pod a volume of its own.")

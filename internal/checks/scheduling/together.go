@@ -51,6 +51,8 @@ type Prospect struct {
 	Stuck []Stuck
 	// Missing counts the pods that each owner lacks then.
 	Missing map[kube.Ref]int
+	// Requests words what those pods request in all, or is empty.
+	Requests string
 	// Gaps holds what was not checked, and nothing else.
 	Gaps report.Report
 }
@@ -87,10 +89,15 @@ func Together(ctx context.Context, change Change, o report.Options) Prospect {
 	var adder string
 	p.Stuck, adder = j.explain(outcome.Failure)
 	p.Missing = map[kube.Ref]int{}
+	var cpu, memory int64
 	for i, r := range change.Rollouts {
 		if missing := r.Replicas - r.Kept - len(outcome.Failure.Placed[i]); missing > 0 {
 			p.Missing[change.Cluster.TopOwner(r.Pod)] += missing
+			cpu, memory = cpu+int64(missing)*r.Pod.Spec.Requests.MilliCPU, memory+int64(missing)*r.Pod.Spec.Requests.Memory
 		}
+	}
+	if cpu+memory > 0 {
+		p.Requests = "cpu " + amountText(corev1.ResourceCPU, cpu) + " and memory " + amountText(corev1.ResourceMemory, memory)
 	}
 	switch p.Answer = report.Depends; {
 	case outcome.Succeeds:

@@ -65,6 +65,9 @@ func (j *joint) draftOf(e *packing.Ending) *kube.Snapshot {
 				suffix = fmt.Sprint("-", n+1)
 			}
 			run(r.Pod, suffix, node)
+			if volumes := j.problem.Rollouts[i].New.Volumes; volumes != nil {
+				volumes.Use(node, 1)
+			}
 		}
 		for n, old := range e.Old[i] {
 			if old.ID == packing.Nowhere {
@@ -74,10 +77,15 @@ func (j *joint) draftOf(e *packing.Ending) *kube.Snapshot {
 			}
 		}
 	}
+	j.volumes.record(draft)
 	return draft.Snapshot
 }
 
 func (t *trial) explainStuck(r *report.Report, survey *nodeSurvey) {
+	if len(t.drained) > 0 && len(survey.groups) > 0 {
+		// The pod ran until now, so what ties it to its old node comes before any lack of room.
+		slices.SortStableFunc(survey.groups[0].failures, func(a, b failure) int { return b.distance() - a.distance() })
+	}
 	var before, after string
 	if len(t.podWide) == 0 && len(t.nodes) == 0 {
 		t.explainNoNodes(r)

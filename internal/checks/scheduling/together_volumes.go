@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"k8sdiag/internal/checks/fleet"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/packing"
 	"k8sdiag/kube"
@@ -27,8 +26,8 @@ type lateClaim struct {
 	// ephemeral is set if it stands for a claim of each pod.
 	ephemeral bool
 	users     int
-	// volumes has one name for each binding, which is "" for a volume that is provisioned.
-	volumes []string
+	// volumes has one for each binding.
+	volumes []*corev1.PersistentVolume
 	reaches func(*kube.Node) bool
 }
 
@@ -140,19 +139,34 @@ func (v *podVolumes) Use(node, pods int) {
 			v.bind(c, v.nodes[node])
 		case pods < 0 && (c.users == 0 || c.ephemeral):
 			last := len(c.volumes) - 1
-			*v.taken = slices.DeleteFunc(*v.taken, func(name string) bool { return name == c.volumes[last] })
+			*v.taken = slices.DeleteFunc(*v.taken, func(name string) bool { return name == c.volumes[last].Name })
 			c.volumes = c.volumes[:last]
 		}
 	}
 }
 
 func (l volumeLedger) bind(c *lateClaim, n *kube.Node) {
-	before := len(*l.taken)
+	before, volume := len(*l.taken), &corev1.PersistentVolume{}
 	if c.bindsOn(n, l.taken); len(*l.taken) > before {
-		c.volumes, c.reaches = append(c.volumes, (*l.taken)[before]), volumeReach(l.s.Volume((*l.taken)[before]))
-		return
+		volume = l.s.Volume((*l.taken)[before])
+	} else if volume.Name = "new-" + c.Namespace + "-" + c.Name; n.Labels[corev1.LabelTopologyZone] != "" && !slices.Contains(c.Spec.AccessModes, corev1.ReadWriteMany) {
+		// Where a provisioned volume can be used is up to its driver. Disks stay in their zone, and file systems do not.
+		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{n.Labels[corev1.LabelTopologyZone]}}},
+		}}}}
 	}
-	// Where a provisioned volume can be used is up to its driver. Disks stay in their zone, and file systems do not.
-	anywhere := slices.Contains(c.Spec.AccessModes, corev1.ReadWriteMany)
-	c.volumes, c.reaches = append(c.volumes, ""), func(other *kube.Node) bool { return anywhere || fleet.ZoneOf(other) == fleet.ZoneOf(n) }
+	c.volumes, c.reaches = append(c.volumes, volume), volumeReach(volume)
+}
+
+// record puts the bindings into a draft. An ephemeral claim stays unbound, as it also stands for that of the next pod.
+func (l volumeLedger) record(draft kube.Draft) {
+	for _, c := range l.claims {
+		for _, volume := range c.volumes {
+			claim := c.DeepCopy()
+			if c.ephemeral {
+				claim.Name += "-other"
+			}
+			draft.Bind(claim, volume)
+		}
+	}
 }

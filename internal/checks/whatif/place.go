@@ -18,6 +18,9 @@ const (
 	codePreemption report.Code = "depends-on-preemption"
 )
 
+// codeLeftPending stands for the pods whose blockers an answer does not show.
+const codeLeftPending report.Code = "left-pending"
+
 // place works out the rollouts together, and notes what is in their way.
 func (f *forecast) place(rollouts []*scheduling.Rollout) {
 	quotas := f.openQuotas(rollouts)
@@ -41,6 +44,9 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 	if prospect.Answer == report.Depends {
 		f.object(report.Depends, f.dependence(prospect, total))
 	}
+	if total > 1 && prospect.Requests != "" {
+		report.AddLines(&f.r, "Left without a node", []string{words.Count(total, "pod") + ", which request " + prospect.Requests + " in all"})
+	}
 	var unexplained []string
 	for _, stuck := range prospect.Stuck {
 		owner := f.draft.TopOwner(stuck.Pod)
@@ -56,7 +62,7 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 		missing[owner] = 0
 	}
 	if len(unexplained) > 0 {
-		f.object(prospect.Answer, report.Because(report.CodeUnknown, "pods of %s %s be left Pending", words.List(report.Distinct(unexplained), maxNames), mood(prospect.Answer)))
+		f.object(prospect.Answer, report.Because(codeLeftPending, "pods of %s %s be left Pending", words.List(report.Distinct(unexplained), maxNames), mood(prospect.Answer)))
 	}
 	if prospect.Orders > 0 {
 		f.obstacles[len(f.obstacles)-1].Confidence = report.Inferred
@@ -74,7 +80,11 @@ func (f *forecast) dependence(p scheduling.Prospect, missing int) *report.Explan
 	pods := words.Count(missing, "pod")
 	switch p.Helper {
 	case "":
-		return report.Because(codeOrder, "the pods fit together, but the scheduler places them one by one, and some orders leave %s Pending", pods)
+		e := report.Because(codeOrder, "it works only if the pods are placed well, and the scheduler takes them one by one: some orders leave %s without a node", pods)
+		if first := f.draft.TopOwner(p.Stuck[0].Pod); len(f.drained) > 0 && f.o.Sees(first.Namespace) && toPlace(f.rollouts) > p.Stuck[0].Replicas {
+			e.Advise("Cordon, and move the pods of " + first.String() + " before the others. Then ask again.")
+		}
+		return e
 	case scheduling.Preemption:
 		return report.Because(codePreemption, "%s would get a node only by preempting pods of lower priority, which may then be left Pending", pods)
 	}

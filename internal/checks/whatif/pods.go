@@ -11,12 +11,14 @@ import (
 
 	"k8sdiag/internal/checks/admission"
 	"k8sdiag/internal/checks/inspect"
+	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/report"
 	"k8sdiag/kube"
 )
 
 // newPod makes up a pod as it would be admitted, with the claims of its ephemeral volumes. If it would be refused, that is noted and it is nil.
 func (f *forecast) newPod(meta kube.Meta, template *corev1.PodSpec) *kube.Pod {
+	meta.UID = patch.Unmade
 	p := &kube.Pod{Meta: meta, Phase: corev1.PodPending}
 	spec, refusal, unread := admission.Pod(f.draft.Snapshot, meta.Namespace, template, f.o)
 	report.AdmitGaps(&f.r, f.s, unread...)
@@ -61,12 +63,10 @@ func (f *forecast) newClaim(claim *corev1.PersistentVolumeClaim) *corev1.Persist
 		claim.Spec.StorageClassName = &class.Name
 	}
 	if volume := f.volumeFor(claim); volume != nil {
-		volume = volume.DeepCopy()
-		volume.Spec.ClaimRef, volume.Status.Phase = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}, corev1.VolumeBound
-		claim.Spec.VolumeName, claim.Status.Phase = volume.Name, corev1.ClaimBound
-		f.draft.Add(volume)
+		f.draft.Bind(claim, volume)
+	} else {
+		f.draft.Add(claim)
 	}
-	f.draft.Add(claim)
 	return claim
 }
 
