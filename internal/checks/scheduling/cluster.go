@@ -24,6 +24,7 @@ type cluster struct {
 	matching  map[string][]placedPod
 	avoiding  map[string]podsByDomain
 	repelling map[string][]repeller
+	waryOf    map[string][]*kube.Pod
 	spreads   map[string]*domainCounts
 	ports     map[string][]heldPort
 	attached  map[string]map[attachment][]*kube.Pod
@@ -46,6 +47,7 @@ func newCluster(ctx context.Context, s *kube.Snapshot, subject *kube.Pod, o repo
 		matching:  map[string][]placedPod{},
 		avoiding:  map[string]podsByDomain{},
 		repelling: map[string][]repeller{},
+		waryOf:    map[string][]*kube.Pod{},
 		spreads:   map[string]*domainCounts{},
 		meantKeys: map[string]string{},
 		ports:     map[string][]heldPort{},

@@ -147,12 +147,12 @@ type repeller struct {
 
 // repellers returns the placed pods that will not have t.pod near them.
 func (t *trial) repellers() []repeller {
-	key := fmt.Sprint(t.pod.Labels)
+	key := fmt.Sprint(t.pod.Namespace, t.pod.Labels)
 	if found, ok := t.repelling[key]; ok {
 		return found
 	}
 	var found []repeller
-	for _, p := range t.s.PodsWithAntiAffinity() {
+	for _, p := range t.wary(t.pod.Namespace) {
 		for _, term := range t.repelledBy(p) {
 			if n := t.s.Node(p.NodeName); n != nil && t.holdsPlace(p) {
 				found = append(found, repeller{placedPod{p, n}, term.topologyKey})
@@ -163,13 +163,27 @@ func (t *trial) repellers() []repeller {
 	return found
 }
 
+// wary returns the pods with an anti-affinity term that may look at a namespace.
+func (c *cluster) wary(namespace string) []*kube.Pod {
+	if len(c.waryOf) == 0 {
+		c.waryOf[""] = nil
+		for _, p := range c.s.PodsWithAntiAffinity() {
+			key := p.Namespace
+			if slices.ContainsFunc(antiAffinityTerms(&p.Spec.PodSpec), func(term corev1.PodAffinityTerm) bool {
+				return term.NamespaceSelector != nil || len(term.Namespaces) > 0
+			}) {
+				key = ""
+			}
+			c.waryOf[key] = append(c.waryOf[key], p)
+		}
+	}
+	return slices.Concat(c.waryOf[namespace], c.waryOf[""])
+}
+
 // repelledBy returns those of p's anti-affinity terms that select t.pod.
 func (t *trial) repelledBy(p *kube.Pod) (selecting []podTerm) {
 	terms := antiAffinityTerms(&p.Spec.PodSpec)
 	for i := range terms {
-		if terms[i].NamespaceSelector == nil && len(terms[i].Namespaces) == 0 && p.Namespace != t.pod.Namespace {
-			continue
-		}
 		term := termOf(p, &terms[i])
 		if term.needsNamespaces() && !t.s.Covers(kube.KindNamespace) && selects(term.selector, t.pod.Labels) {
 			t.notChecked("The namespaceSelector of an affinity term", kube.KindNamespace)

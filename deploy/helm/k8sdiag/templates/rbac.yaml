@@ -7,12 +7,14 @@
 {{- define "k8sdiag.clusterReads" -}}
 {{ include "k8sdiag.read" (list "" "nodes" "namespaces" "persistentvolumes") }}
 {{ include "k8sdiag.read" (list "storage.k8s.io" "storageclasses" "csinodes") }}
+{{ include "k8sdiag.read" (list "scheduling.k8s.io" "priorityclasses") }}
+{{ include "k8sdiag.read" (list "node.k8s.io" "runtimeclasses") }}
 {{ include "k8sdiag.read" (list "networking.k8s.io" "ingressclasses") }}
 {{ include "k8sdiag.read" (list "admissionregistration.k8s.io" "validatingwebhookconfigurations" "mutatingwebhookconfigurations") }}
 {{- end }}
 
 {{- define "k8sdiag.namespacedReads" -}}
-{{ include "k8sdiag.read" (list "" "pods" "events" "persistentvolumeclaims" "services" "resourcequotas") }}
+{{ include "k8sdiag.read" (list "" "pods" "events" "persistentvolumeclaims" "services" "resourcequotas" "limitranges") }}
 {{ include "k8sdiag.read" (list "apps" "deployments" "replicasets" "statefulsets" "daemonsets") }}
 {{ include "k8sdiag.read" (list "batch" "jobs" "cronjobs") }}
 {{ include "k8sdiag.read" (list "policy" "poddisruptionbudgets") }}
