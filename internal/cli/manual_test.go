@@ -120,7 +120,7 @@ func TestTheManualListsWhatTheCodeHas(t *testing.T) {
 		"finding codes": {captured(`Code = "(.*)"`, codes), captured("(?m)^### `(.*)`", findings)},
 		"details":       {captured(`Detail = "(.*)"`, codes), documentedDetails(findings)},
 		"metrics":       {slices.Sorted(slices.Values(metrics.New().Names())), captured("`(k8sdiag_\\w+)`", pages["docs/operations.md"])},
-		"commands":      {slices.Sorted(slices.Values(append(commands, "completion"))), captured("(?m)^\\| `([a-z]+)", strings.Split(pages["docs/commands.md"], "\n## ")[0])},
+		"commands":      {slices.Sorted(slices.Values(append(commands, "completion"))), captured("(?m)^\\| `([a-z-]+)", strings.Split(pages["docs/commands.md"], "\n## ")[0])},
 		"write classes": {captured(`WriteClass = "(.*)"`, readFile(t, "internal/cluster/writes/write.go")), captured("`([a-z-]+)`", strings.Split(classes, "\n## ")[0])},
 	} {
 		if diff := cmp.Diff(lists[0], lists[1]); diff != "" || len(lists[0]) == 0 {

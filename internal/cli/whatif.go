@@ -58,9 +58,16 @@ func (g *globals) askBefore(cmd *cobra.Command, read func(args []string) (questi
 func (g *globals) readManifest(cmd *cobra.Command, names []string) (m whatif.Manifest, err error) {
 	if len(names) == 0 {
 		names = []string{"-"}
+		defer func() {
+			if err != nil {
+				err = fmt.Errorf("%w; -f is for a dump of the cluster, so name a manifest without it: k8sdiag can-run app.yaml", err)
+			}
+		}()
 	}
-	if slices.Contains(names, "-") && (slices.Contains(g.files, "-") || cmd.InOrStdin() == os.Stdin && terminal.IsTerminal(os.Stdin)) {
-		return m, errors.New("name the manifest, as in: k8sdiag can-run app.yaml; -f is for a dump of the cluster, and only one of the two can come from standard input")
+	if slices.Contains(names, "-") && slices.Contains(g.files, "-") {
+		return m, errors.New("only one of the two, manifest and dump, can come from standard input")
+	} else if slices.Contains(names, "-") && terminal.IsTerminal(os.Stdin) {
+		return m, errors.New("no manifest is piped in")
 	}
 	namespace := g.scope()
 	if namespace == "" && len(g.files) == 0 {

@@ -1,0 +1,11 @@
+# The next release of the app in example-workers.yaml, which asks for more CPU.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers: [{name: app, image: "web:2", resources: {requests: {cpu: "3"}}}]
