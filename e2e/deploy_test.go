@@ -89,7 +89,7 @@ func TestInstallationsWorkWithTheirOwnRights(t *testing.T) {
 			if !strings.Contains(answer, "nvidia.com/gpu") || admits != (namespace == "narrow") {
 				t.Errorf("%s answers:\n%s", namespace, answer)
 			}
-			for _, question := range []string{"scan", "node gpu-1", "workload ml/deployment/trainer", "placement ml/trainer", "probes ml/trainer"} {
+			for _, question := range []string{"scan", "node gpu-1", "can-drain gpu-1", "workload ml/deployment/trainer", "placement ml/trainer", "probes ml/trainer"} {
 				says(t, slack.Ask(question), "[Share]") // which no error has
 			}
 		}

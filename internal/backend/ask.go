@@ -117,7 +117,7 @@ func chosen(answers []found, target string) ([]diagnose.Report, error) {
 	choice := &diagnose.ChoiceError{Problem: fmt.Sprintf("%q is in %d clusters", clip.Line(target, 100), len(hits))}
 	for _, hit := range hits {
 		named := target
-		if strings.Contains(target, " ") {
+		if strings.Contains(target, " ") && hit.reports[0].Answer == "" {
 			named = report.Target(hit.reports[0].Subject.Ref())
 		}
 		choice.Choices = append(choice.Choices, diagnose.Choice{Cluster: hit.cluster, Target: named})

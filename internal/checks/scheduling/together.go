@@ -3,6 +3,7 @@ package scheduling
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,8 +52,8 @@ type Prospect struct {
 	Stuck []Stuck
 	// Missing counts the pods that each owner lacks then.
 	Missing map[kube.Ref]int
-	// Requests words what those pods request in all, or is empty.
-	Requests string
+	// Requests words the CPU and the memory that those pods request in all.
+	Requests []string
 	// Gaps holds what was not checked, and nothing else.
 	Gaps report.Report
 }
@@ -89,15 +90,18 @@ func Together(ctx context.Context, change Change, o report.Options) Prospect {
 	var adder string
 	p.Stuck, adder = j.explain(outcome.Failure)
 	p.Missing = map[kube.Ref]int{}
-	var cpu, memory int64
+	requests := map[corev1.ResourceName]int64{}
 	for i, r := range change.Rollouts {
 		if missing := r.Replicas - r.Kept - len(outcome.Failure.Placed[i]); missing > 0 {
 			p.Missing[change.Cluster.TopOwner(r.Pod)] += missing
-			cpu, memory = cpu+int64(missing)*r.Pod.Spec.Requests.MilliCPU, memory+int64(missing)*r.Pod.Spec.Requests.Memory
+			requests[corev1.ResourceCPU] += int64(missing) * r.Pod.Spec.Requests.MilliCPU
+			requests[corev1.ResourceMemory] += int64(missing) * r.Pod.Spec.Requests.Memory
 		}
 	}
-	if cpu+memory > 0 {
-		p.Requests = "cpu " + amountText(corev1.ResourceCPU, cpu) + " and memory " + amountText(corev1.ResourceMemory, memory)
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		if requests[name] > 0 {
+			p.Requests = append(p.Requests, string(name)+" "+amountText(name, requests[name]))
+		}
 	}
 	switch p.Answer = report.Depends; {
 	case outcome.Succeeds:

@@ -44,8 +44,8 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 	if prospect.Answer == report.Depends {
 		f.object(report.Depends, f.dependence(prospect, total))
 	}
-	if total > 1 && prospect.Requests != "" {
-		report.AddLines(&f.r, "Left without a node", []string{words.Count(total, "pod") + ", which request " + prospect.Requests + " in all"})
+	if total > 1 && len(prospect.Requests) > 0 {
+		report.AddLines(&f.r, "Left without a node", []string{words.Count(total, "pod") + ", which request " + words.List(prospect.Requests, 2) + " in all"})
 	}
 	var unexplained []string
 	for _, stuck := range prospect.Stuck {

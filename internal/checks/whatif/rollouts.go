@@ -129,14 +129,13 @@ func pace(strategy appsv1.DeploymentStrategy, replicas int) (surge, unavailable 
 
 func (f *forecast) deployment(w *kube.Workload, running []*kube.Pod) []*scheduling.Rollout {
 	stored, same := f.s.Workload(w.Ref()), map[kube.Ref]bool{}
-	set := &kube.Workload{
-		Meta: kube.Meta{Namespace: w.Namespace, Name: w.Name + "-" + newRevision, Owner: &kube.Owner{Kind: w.Kind, Name: w.Name}},
-		Kind: kube.KindReplicaSet, Template: w.Template, ReplicaSet: &model.State[appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus]{},
-	}
-	hash := newRevision
+	set, hash := replicaSetOf(w, w.Name+"-"+newRevision, w.Template), newRevision
 	for _, p := range running {
 		ref := inspect.Controller(p.Meta)
 		if _, known := same[ref]; !known {
+			if !f.s.Has(ref) {
+				f.draft.SetWorkload(replicaSetOf(w, ref.Name, kube.Template{Labels: p.Labels, Spec: p.Spec}))
+			}
 			from := cmp.Or(f.s.Workload(ref), stored)
 			if same[ref] = from != nil && admission.SameTemplate(from.Template, w.Template); same[ref] {
 				set.Name, hash = ref.Name, p.Labels[patch.DeploymentHash]
@@ -156,6 +155,13 @@ func (f *forecast) deployment(w *kube.Workload, running []*kube.Pod) []*scheduli
 		r.Waiting, r.Interim = more, &kube.Pod{Meta: kube.Meta{Namespace: old.Namespace, Name: old.Owner.Name + "-more", Labels: old.Labels, Owner: old.Owner}, Spec: old.Spec}
 	}
 	return f.withPod(r, podMeta(set, w.Name+"-"+newRevision, map[string]string{patch.DeploymentHash: hash}), f.injected(w, running))
+}
+
+func replicaSetOf(deployment *kube.Workload, name string, template kube.Template) *kube.Workload {
+	return &kube.Workload{
+		Meta: kube.Meta{Namespace: deployment.Namespace, Name: name, Owner: &kube.Owner{Kind: deployment.Kind, Name: deployment.Name}},
+		Kind: kube.KindReplicaSet, Template: template, ReplicaSet: &model.State[appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus]{},
+	}
 }
 
 // barePod returns no rollout for a pod that has a node already: what decides its place cannot be changed.
