@@ -31,7 +31,7 @@ func openBrowser(t *testing.T, url string) *browser {
 	devTools := lab.FreeAddr(t)
 	lab.StartProcess(t, lab.Tool(t, "chromium"), "--headless", "--no-sandbox", "--no-zygote", "--disable-gpu", "--user-data-dir=profile",
 		"--disable-background-networking", "--disable-component-update", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--window-size=1440,1000", "--remote-debugging-port="+strings.TrimPrefix(devTools, "127.0.0.1:"), url)
+		"--window-size=1440,1140", "--remote-debugging-port="+strings.TrimPrefix(devTools, "127.0.0.1:"), url)
 	b := &browser{T: t}
 	lab.Eventually(t, "a tab", func() error {
 		var tabs []struct{ Type, WebSocketDebuggerURL string }
@@ -134,9 +134,15 @@ func TestThePreviewInABrowser(t *testing.T) {
 	b.screenshot("digest")
 	b.click("ml/gpu-app", "button.replies")
 	b.sees("#thread", "kubectl -n ml patch deployment gpu-app")
+	b.sees("#thread a.button", "Dashboard")
 	b.screenshot("preview")
 	b.click("worker-2: not ready", "button.replies")
 	b.sees("#thread", "evicted from worker-2")
+	b.command("explain db")
+	b.sees("#messages article:last-of-type", "db-0 is stuck Terminating")
+	b.command("can-drain worker-3")
+	b.sees("#messages article:last-of-type", "Yes, node worker-3 can be drained", "shop/db-2")
+	b.screenshot("questions")
 	b.eval(`void (document.getElementById("thread").scrollTop = 450)`)
 	b.screenshot("node")
 

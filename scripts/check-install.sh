@@ -26,7 +26,7 @@ works() {
   local program=$1 dump=$2
   says "$program" version "$version"
   says "$program" demo 'Deployment ml/gpu-app: 3 pods Pending' 'kubectl -n ml patch deployment gpu-app' \
-    '[CRITICAL, demo] Node worker-2: not ready' 'Rename LEGDER_URL to LEDGER_URL' 'incidents fired'
+    '[CRITICAL, demo] Node worker-2: not ready' 'Rename LEGDER_URL to LEDGER_URL' 'incidents fired' 'db-0 is stuck Terminating'
   says "$program" 'explain checkout -f -' 'its selector app=chekout matches no pod' 'kubectl -n shop patch service checkout' <"$dump"
   cp "$dump" "$work/shop.yaml"
   says "$program" 'explain checkout -f ../shop.yaml -o json' '"code": "service-selector"' '"checked": true'

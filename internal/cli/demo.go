@@ -90,7 +90,7 @@ func (g *globals) previewInBrowser(cmd *cobra.Command, f demoFlags, o app.Option
 			return err
 		}
 		page.Source, page.Now = "a recording", player.Now
-		page.Suggestions = slices.Concat([]string{"explain invoices", "what is wrong with gpu-app?"}, page.Suggestions[1:], []string{"node worker-4", "why deploy/gpu-app"})
+		page.Suggestions = slices.Concat(demoQuestions, []string{"what is wrong with invoices?"}, page.Suggestions[1:], []string{"node worker-4", "why deploy/gpu-app"})
 	}
 	if page.Slack, err = slackstandin.Start(slackstandin.Options{NoRateLimits: true, Now: page.Now}); err != nil {
 		return err

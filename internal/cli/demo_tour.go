@@ -21,7 +21,7 @@ var demoRoute = config.Route{Links: []link.Template{
 }}
 
 // demoQuestions are asked of the recorded cluster as it stands at the end.
-var demoQuestions = []string{"explain db"}
+var demoQuestions = []string{"explain db", "can-drain worker-3"}
 
 func askDemoQuestions(cmd *cobra.Command, player *recording.Player, cfg *config.Config) error {
 	out := cmd.OutOrStdout()
