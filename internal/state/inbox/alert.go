@@ -72,22 +72,24 @@ func (a Alert) expires() time.Time {
 // Notifications may come twice, and in any order.
 func (a Alert) after(next Alert) (Alert, bool) {
 	firing, wasFiring := next.End.IsZero(), a.End.IsZero()
+	older := next.Start.Before(a.Start)
+	if older {
+		// The latest start that any sender gave is what tells a new time from a late copy.
+		next.Start = a.Start
+	}
 	switch {
 	case firing && wasFiring:
 		next.First = a.First
-		if a.Start.After(next.Start) {
-			next.Start = a.Start
-		}
 		return next, next.Heard.Sub(a.Heard) >= echo || !next.Start.Equal(a.Start)
-	case firing && next.Start.After(a.Start) && !next.Start.Before(a.End):
+	case firing && next.Start.After(a.Start):
 		return next, true
 	case firing:
-		next.Start, next.End, next.First, next.Resumes = a.Start, a.End, a.First, a.Resumes
+		next.End, next.First, next.Resumes = a.End, a.First, a.Resumes
 		if next.Resumes.IsZero() {
 			next.Resumes = a.Heard.Add(lateness)
 		}
 		return next, true
-	case next.Start.Before(a.Start) && !next.End.After(a.Start):
+	case older && !next.End.After(a.Start):
 		// The end of an earlier time.
 		return a, false
 	}

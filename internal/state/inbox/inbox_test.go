@@ -35,6 +35,8 @@ func TestNotificationsInAnyOrder(t *testing.T) {
 		"resolved":                      {[]Alert{firing(0), resolved(0, 5)}, false, false},
 		"resolved with another start":   {[]Alert{firing(1), resolved(0, 5)}, false, false},
 		"fires anew":                    {[]Alert{resolved(0, 5), firing(5)}, true, true},
+		"fires anew, dated back":        {[]Alert{firing(0), resolved(0, 5), firing(2)}, true, true},
+		"a pair's late copy":            {[]Alert{firing(0), firing(1), resolved(0, 5), firing(1)}, false, true},
 		"a late end of the time before": {[]Alert{firing(0), firing(6), firing(0), resolved(0, 5)}, true, true},
 		"a late copy and its end":       {[]Alert{resolved(0, 5), firing(1), resolved(1, 5)}, false, false},
 		"ended by mistake":              {[]Alert{resolved(0, 5), firing(0)}, false, true},
