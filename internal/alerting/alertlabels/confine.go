@@ -27,7 +27,7 @@ func (l Labels) Censor(s *kube.Snapshot, visible func(namespace string) bool) Ce
 	}
 	for name, value := range l {
 		if strings.HasSuffix(name, "namespace") && !visible(value) {
-			c.foreign = append(c.foreign, value)
+			c.foreign = append(append(c.foreign, value), l.beside(name)...)
 		}
 	}
 	// The operator's label is NAMESPACE/NAME.
@@ -38,6 +38,17 @@ func (l Labels) Censor(s *kube.Snapshot, visible func(namespace string) bool) Ce
 		c.foreign = append(c.foreign, l["pod"])
 	}
 	return c
+}
+
+// beside returns the values of the labels that share a name's first word, as destination_app does with a mesh's destination_service_namespace.
+func (l Labels) beside(name string) (values []string) {
+	side, _, found := strings.Cut(name, "_")
+	for other, value := range l {
+		if found && strings.HasPrefix(other, side+"_") {
+			values = append(values, strings.ToLower(value))
+		}
+	}
+	return values
 }
 
 func (c Censor) foreignTarget() bool {

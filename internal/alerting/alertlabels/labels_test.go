@@ -92,14 +92,14 @@ func TestIdentity(t *testing.T) {
 }
 
 func TestCensor(t *testing.T) {
-	l := parse("Slow exported_namespace=shop namespace=gone pod=exporter-0 service=vault team=web prometheus=obs/k8s")
+	l := parse("Slow exported_namespace=shop namespace=gone pod=exporter-0 service=vault team=web prometheus=obs/k8s destination_service_namespace=bank destination_app=ledger")
 	c := l.Censor(cluster(), func(namespace string) bool { return namespace == "shop" })
-	for name, want := range map[string]bool{"exported_namespace": false, "team": false, "namespace": true, "service": true, "prometheus": true} {
+	for name, want := range map[string]bool{"exported_namespace": false, "team": false, "namespace": true, "service": true, "prometheus": true, "destination_app": true} {
 		if c.HidesLabel(name) != want {
 			t.Errorf("label %s: hidden is not %v", name, want)
 		}
 	}
-	for text, want := range map[string]bool{"shop/web is slow on Monday": false, "见mon/db": true, "Exporter-0 says": true, "https://p/?q=ns%3D%22mon%22": true} {
+	for text, want := range map[string]bool{"shop/web is slow on Monday": false, "见mon/db": true, "Exporter-0 says": true, "calls to ledger fail": true, "https://p/?q=ns%3D%22mon%22": true} {
 		if c.Hides(text) != want || l.Censor(cluster(), nil).Hides(text) {
 			t.Errorf("%s: hidden is not %v", text, want)
 		}
