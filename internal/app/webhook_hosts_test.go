@@ -128,3 +128,41 @@ func TestOurWarningIsHeardAboveAnAlertForInformation(t *testing.T) {
 		w.thread(w.channel(alerts, "1 pod Pending", "Worse, now warning")[0], "Worse, now warning")
 	})
 }
+
+func TestACriticalAlertIsNotBuriedInASummary(t *testing.T) {
+	inWorld(t, "storm: {threads: 1}", func(w *world) {
+		w.broken("cart")
+		w.broken("web")
+		w.notify(w.podAlert("KubePodNotReady", "web", ""), w.podAlert("CheckoutDown", "web", "severity=critical"))
+		w.channel(alerts, "shop/cart", "1 more incident", `^\[critical.*shop/web: CheckoutDown`)
+	})
+}
+
+func TestAnAlertStandsForOurPageOnlyIfItToldOfThatProblem(t *testing.T) {
+	t.Run("it did", func(t *testing.T) {
+		withPagers(t, "", func(w *world, first, _ *pager) {
+			w.deploy("shop", "web", 1, unschedulable)
+			w.notify(w.podAlert("KubePodNotReady", "web", ""))
+			w.pass(time.Hour)
+			w.only("1 pod Pending")
+			first.saw()
+		})
+	})
+	t.Run("it was for information", func(t *testing.T) {
+		withPagers(t, "", func(w *world, first, _ *pager) {
+			w.deploy("shop", "web", 1, unschedulable)
+			w.notify(w.podAlert("PodWaits", "web", "severity=info"))
+			w.pass(4 * time.Minute)
+			first.saw("fires.*pod-pending")
+		})
+	})
+	t.Run("the problem began later", func(t *testing.T) {
+		withPagers(t, "", func(w *world, first, _ *pager) {
+			w.notify(w.promAlert("NodeClockSkew", "node=n1 severity=critical"))
+			w.pass(5 * time.Minute)
+			w.setReady("n1", corev1.ConditionUnknown)
+			w.pass(2 * time.Minute)
+			first.saw("fires.*node-not-ready")
+		})
+	})
+}

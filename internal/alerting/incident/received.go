@@ -34,14 +34,14 @@ type Alerts struct {
 // Received reports whether the part is an alert that came from Alertmanager, under whichever rule.
 func (p *Part) Received() bool { return p.Signal == signals.Alertmanager }
 
-// OnlyReceived reports whether all the incident's own parts came from Alertmanager, which must not be sent it back.
+// onlyReceived reports whether all the incident's own parts came from Alertmanager.
 // It turns false if one of our rules comes to fire in its thread.
-func (in *Incident) OnlyReceived() bool {
+func (in *Incident) onlyReceived() bool {
 	return !slices.ContainsFunc(in.Parts, func(p *Part) bool { return in.owns(p) && !p.Received() })
 }
 
 // alerted reports whether alerts, and nothing else, hold the incident open.
-func (in *Incident) alerted() bool { return len(in.Own()) > 0 && in.OnlyReceived() }
+func (in *Incident) alerted() bool { return len(in.Own()) > 0 && in.onlyReceived() }
 
 // Awaited names the alerts that were told in the incident's thread, and have not ended. They do not hold it open,
 // but it is kept for them, since they would otherwise each get a new thread.
@@ -95,7 +95,7 @@ func (t *Tracker) alertStays(at placed, fresh *Part) bool {
 	case !at.part.Follows:
 		return at.part.Route.Channel == fresh.Route.Channel
 	case in.Open():
-		return !mutesAlert(in, fresh)
+		return !hidesAlert(in, fresh)
 	case !in.Posted() && in.Thread.Summary == "" && in.Silence == nil && !in.Owed():
 		// Nobody was told.
 		return false
@@ -105,9 +105,9 @@ func (t *Tracker) alertStays(at placed, fresh *Part) bool {
 	}
 }
 
-// mutesAlert reports whether the incident's silence would hide something worse than it was made for.
-func mutesAlert(in *Incident, alert *Part) bool {
-	return in.Silence != nil && !alert.Muted && alert.Severity == rules.Critical && in.Severity() != rules.Critical
+// hidesAlert reports whether the incident's silence, or its lack of a thread, would hide something worse than the incident.
+func hidesAlert(in *Incident, alert *Part) bool {
+	return (in.Silence != nil || in.Thread.Summary != "") && !alert.Muted && alert.Severity == rules.Critical && in.Severity() != rules.Critical
 }
 
 // hostForAlert returns our own open incident about what an alert names, wherever the alert is routed.
@@ -119,7 +119,7 @@ func (t *Tracker) hostForAlert(alert *Part) *Incident {
 		for _, at := range slices.Concat(t.byAbout[ref], t.byEvicted[ref]) {
 			in := at.incident
 			lasts := at.part.Active() && t.byKey[at.part.Key].part == at.part && in.Open()
-			if lasts && !in.Quiet && in.Channel() != "" && len(in.Parts) < maxParts && alert.ShownTo(in.Thread.Audience) && !mutesAlert(in, alert) {
+			if lasts && !in.Quiet && in.Channel() != "" && len(in.Parts) < maxParts && alert.ShownTo(in.Thread.Audience) && !hidesAlert(in, alert) {
 				return in
 			}
 		}
@@ -130,7 +130,7 @@ func (t *Tracker) hostForAlert(alert *Part) *Incident {
 // threadForAlert returns the thread that the alert has had before, or that of another alert with the same fault, or nil.
 func (t *Tracker) threadForAlert(alert *Part) *Incident {
 	if left, known := t.byKey[alert.Key]; known && !left.part.Active() && !left.part.Follows && takes(left.incident, alert) {
-		if in := left.incident; in.Open() || t.now.Sub(in.Resolved) < t.timing.ReopenWithin && in.OnlyReceived() {
+		if in := left.incident; in.Open() || t.now.Sub(in.Resolved) < t.timing.ReopenWithin && in.onlyReceived() {
 			return in
 		}
 	}

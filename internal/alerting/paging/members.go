@@ -43,12 +43,18 @@ func matches(match silences.Matchers, in *incident.Incident, members []*incident
 	})
 }
 
-// cameIn reports whether Alertmanager had the problem before we did, and has paged for it. Its mere warning does not stand for an outage.
+// cameIn reports whether Alertmanager had the problem before we did, and has paged for it.
+// An alert that is milder than the problem, or older, has not.
 func cameIn(in *incident.Incident, members []*incident.Part, now time.Time) bool {
+	worst := severityOf(members)
 	return slices.ContainsFunc(in.Parts, func(theirs *incident.Part) bool {
 		recent := theirs.Active() || !theirs.Ended.Before(in.Opened) && now.Sub(theirs.Ended) < outlast
-		return theirs.Received() && !theirs.Follows && recent && (theirs.Severity == rules.Critical || severityOf(members) != rules.Critical) &&
-			!slices.ContainsFunc(members, func(ours *incident.Part) bool { return !ours.Fired.After(theirs.Fired) })
+		if !theirs.Received() || theirs.Follows || !recent || rules.SeverityRank(theirs.Severity) < rules.SeverityRank(worst) {
+			return false
+		}
+		begun := func(ours *incident.Part) bool { return ours.Severity == worst && !ours.Since.After(theirs.Fired) }
+		told := func(ours *incident.Part) bool { return !ours.Fired.After(theirs.Fired) }
+		return slices.ContainsFunc(members, begun) && !slices.ContainsFunc(members, told)
 	})
 }
 
