@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 	"time"
 
@@ -113,7 +112,7 @@ func (a alert) taken(now time.Time) (inbox.Alert, *refusal) {
 	taken := inbox.Alert{ID: hex.EncodeToString(sum[:10]), Labels: labels, Annotations: annotations, Start: orNow(a.StartsAt, now)}
 	// Half an address would lead elsewhere.
 	if len(a.GeneratorURL) <= 3000 {
-		taken.GeneratorURL = withoutLogin(a.GeneratorURL)
+		taken.GeneratorURL = words.WithoutLogin(a.GeneratorURL)
 	}
 	if status == "resolved" {
 		taken.End = orNow(a.EndsAt, now)
@@ -131,13 +130,8 @@ func orNow(t, now time.Time) time.Time {
 func kept(pairs map[string]string) (short map[string]string, size int) {
 	short = make(map[string]string, len(pairs))
 	for name, value := range pairs {
-		name, value = words.Clip(name, maxName), words.Clip(withoutLogin(value), maxValue)
+		name, value = words.Clip(name, maxName), words.Clip(words.WithoutLogin(value), maxValue)
 		short[name], size = value, size+len(name)+len(value)
 	}
 	return short, size
 }
-
-var login = regexp.MustCompile(`://[^\s/?#]*@`)
-
-// withoutLogin keeps the passwords in URLs out of the store and of messages.
-func withoutLogin(text string) string { return login.ReplaceAllLiteralString(text, "://") }

@@ -45,6 +45,15 @@ func TestAlertmanagerRefusalsNameTheCauseAndNoPassword(t *testing.T) {
 	}
 }
 
+func TestAMisplacedAddressIsQuotedWithoutItsPassword(t *testing.T) {
+	address := "http://ann:hunter2" + strings.Repeat("x", 60) + "@am:9093"
+	for _, text := range []string{"alertmanager: " + address, "alertmanager: {urls:" + address + "}"} {
+		if _, _, err := loadText("config.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), "http://am:9093") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
 func TestOneWayToLogInToAlertmanager(t *testing.T) {
 	t.Setenv("ALERTMANAGER_PASSWORD", "hunter2")
 	if _, err := LoadSecrets(); err == nil || !strings.Contains(err.Error(), "needed together") {

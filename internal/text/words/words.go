@@ -3,6 +3,7 @@ package words
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -83,3 +84,8 @@ func Inert(text string) string {
 		return r
 	}, text)
 }
+
+var login = regexp.MustCompile(`://[^\s/?#]*@`)
+
+// WithoutLogin takes the user and the password out of each URL in a text.
+func WithoutLogin(text string) string { return login.ReplaceAllLiteralString(text, "://") }

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"k8sdiag/internal/text/suggest"
+	"k8sdiag/internal/text/words"
 )
 
 // maxSteps bounds the values of a file, and the keys that are merged.
@@ -114,7 +115,7 @@ func (f *File) fillMapping(at place, into reflect.Value) {
 		} else if field, ok := fieldNamed(into.Type(), p.key.Value); ok {
 			f.decode(value, into.FieldByIndex(field.Index))
 		} else {
-			f.report(place{node: p.key, path: at.path}, "unknown key %.60q; %s", p.key.Value, keyHint(p.key.Value, into.Type()))
+			f.report(place{node: p.key, path: at.path}, "unknown key %.60q; %s", words.WithoutLogin(p.key.Value), keyHint(p.key.Value, into.Type()))
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"k8sdiag/internal/text/duration"
 	"k8sdiag/internal/text/suggest"
+	"k8sdiag/internal/text/words"
 )
 
 // Text returns the value of a node that must hold a single one.
@@ -81,7 +82,7 @@ func describe(n *yaml.Node) string {
 	case n.Kind == yaml.SequenceNode:
 		return "a list"
 	case strings.ContainsAny(n.Value, ":："):
-		return fmt.Sprintf("the text %.60q (a key needs a plain colon and a space after it)", n.Value)
+		return fmt.Sprintf("the text %.60q (a key needs a plain colon and a space after it)", words.WithoutLogin(n.Value))
 	}
 	return fmt.Sprintf("the text %.60q", n.Value)
 }
