@@ -6,9 +6,11 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8sdiag/internal/config"
 	"k8sdiag/internal/state/store"
 )
 
@@ -164,5 +166,30 @@ func TestAnAlertStandsForOurPageOnlyIfItToldOfThatProblem(t *testing.T) {
 			w.pass(2 * time.Minute)
 			first.saw("fires.*node-not-ready")
 		})
+	})
+}
+
+func TestTheNodesThatADaemonSetLeavesOutDoNotExplainAnAlert(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.release("logs", "/var/log", 1, "n1", "n2", "n3")
+		set := w.objects["*v1.DaemonSet kube-system/logs"].(*appsv1.DaemonSet)
+		set.Status.NumberReady, set.Status.NumberAvailable = 3, 3
+		w.put(set)
+		w.notify(w.podAlert("CPUThrottlingHigh", "logs", ""), w.promAlert("KubeDaemonSetRolloutStuck", "namespace=kube-system daemonset=logs"))
+		for _, message := range w.channel(alerts, "finds nothing wrong", "finds nothing wrong") {
+			w.says(w.thread(message), "!tolerat")
+		}
+	})
+}
+
+func TestWithoutSlackAnAlertIsPrintedOnce(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.secrets = &config.Secrets{AlertmanagerToken: config.NewSecret(webhookToken)}
+		w.start()
+		alert := w.promAlert("TargetDown", "job=db")
+		alert.Annotations = map[string]string{"summary": "A target is down."}
+		w.notify(alert)
+		w.stop()
+		w.says(w.printed.String(), "found nothing to explain", "TargetDown job=db", "!Also (")
 	})
 }

@@ -59,7 +59,7 @@ func formerOwner(s *kube.Snapshot, pod kube.Ref) kube.Ref {
 
 // Alerted explains an object, as Explain does a problem. It must follow Conditions in a pass, and is false if that has no time left.
 func (d *Detector) Alerted(ctx context.Context, s *kube.Snapshot, ref kube.Ref, audience string, o report.Options) (Alerted, bool) {
-	p, m := objectProblem(s, rules.Alertmanager, ref, s.Now, app.Explain), &d.memo
+	p, m := objectProblem(s, rules.Alertmanager, ref, s.Now, app.Alerted), &d.memo
 	if m.entries[p.alike] == nil && audience == "" {
 		if m.alerted >= mostAlerted || m.alerted >= fewestAlerted && m.budget <= 0 {
 			return Alerted{}, false

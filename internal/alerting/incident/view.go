@@ -218,6 +218,9 @@ func (in *Incident) cause() string {
 
 // causeIsFinding is false where a rule's own message, or a reworded headline, stands in for the first finding.
 func (p *Part) causeIsFinding() bool {
+	if p.Received() && !p.Alerts.Faulty && p.RuleMessage == "" {
+		return true
+	}
 	return p.Report == nil || p.Cause == p.Report.Headline() && !p.Report.Facts.Reworded
 }
 

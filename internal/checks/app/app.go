@@ -36,10 +36,22 @@ type survey struct {
 	own   *verdict
 	// faults has the root cause first.
 	faults, sound []verdict
+	// alerted is set if an alert asks, and no person.
+	alerted bool
 }
 
 // Explain says what is wrong with the app that an object belongs to.
 func Explain(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	return (&survey{ctx: ctx, o: o}).explain(s, ref)
+}
+
+// Alerted is Explain for an alert. No metric counts the nodes that a DaemonSet leaves out, so they are no fault here.
+func Alerted(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) report.Report {
+	return (&survey{ctx: ctx, o: o, alerted: true}).explain(s, ref)
+}
+
+func (v *survey) explain(s *kube.Snapshot, ref kube.Ref) report.Report {
+	ctx, o := v.ctx, v.o
 	switch {
 	case !o.Sees(ref.Namespace), ref.Kind == kube.KindNamespace && !o.Sees(ref.Name):
 		return report.Hidden(s, ref.Kind, "object")
@@ -53,7 +65,7 @@ func Explain(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Optio
 	case ref.Kind == kube.KindNode:
 		return checkNode(ctx, s, ref, o)
 	}
-	return look(ctx, s, ref, o).report()
+	return v.look(s, ref).report()
 }
 
 // Workload is the controller's own answer, unless that would call an app well that is not.
@@ -75,8 +87,10 @@ func Serves(r report.Report) bool {
 	return slices.Contains([]report.Code{autoscaler.CodeNoMetrics, autoscaler.CodeNoTarget}, r.Cause().Code)
 }
 
-func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options) *survey {
-	v := &survey{parts: partsOf(s, ref), ctx: ctx, o: o, asked: ref}
+// look makes a new survey of an object's app, for the same asker.
+func (v *survey) look(s *kube.Snapshot, ref kube.Ref) *survey {
+	ctx, o := v.ctx, v.o
+	v = &survey{parts: partsOf(s, ref), ctx: ctx, o: o, asked: ref, alerted: v.alerted}
 	faultsOfKind := map[kube.Kind]int{}
 	// A check may lead to further parts.
 	for i := 0; i < len(v.all); i++ {
@@ -86,6 +100,10 @@ func look(ctx context.Context, s *kube.Snapshot, ref kube.Ref, o report.Options)
 		}
 		for _, check := range checksOf(s, part) {
 			found := verdict{ref: part, Report: check(ctx, s, part, o)}
+			if impact := found.Facts.Impact; v.alerted && found.Cause().Code == report.CodeDaemonSetGap && found.counted() && impact.Ready >= impact.Desired {
+				e := report.Explain(report.CodeHealthy, report.Confirmed, "nothing is wrong", "It is ready on every node that it wants.")
+				found.Report = e.Report(s, part, part.String())
+			}
 			change.Add(s, &found.Report, nil, o)
 			if part == ref && v.own == nil {
 				v.own = &found

@@ -23,7 +23,7 @@ type trail struct {
 func (v *survey) follow(t trail, next kube.Ref) trail {
 	visited := map[kube.Ref]bool{t.root.ref: true}
 	for len(t.via) < maxHops && next.Kind == kube.KindService && !visited[next] && v.o.Sees(next.Namespace) && v.s.Has(next) {
-		faults, behind := look(v.ctx, v.s, next, v.o).faults, service.Behind(v.s, next)
+		faults, behind := v.look(v.s, next).faults, service.Behind(v.s, next)
 		i := slices.IndexFunc(faults, func(f verdict) bool { return f.ref == next || slices.Contains(behind, f.ref) })
 		if i < 0 {
 			break
