@@ -37,7 +37,7 @@ func newChangeArena(t *testing.T) changeArena {
 	return changeArena{&arena{c, t}}
 }
 
-// build starts the case's apps, and then puts a LimitRange and a quota over some cases.
+// build starts the case's apps, and then gives some cases less room, a LimitRange or a quota.
 func (a changeArena) build(c *changeCase) {
 	ctx, core, now := a.t.Context(), a.Client.CoreV1(), metav1.DeleteOptions{}
 	a.must(errors.Join(
@@ -48,6 +48,9 @@ func (a changeArena) build(c *changeCase) {
 	// The API server caches LimitRanges and quotas, and may still refuse for the last case's.
 	lab.Eventually(a.t, "the apps to be applied", func() error { return a.apply(c.apps) })
 	a.settle(2*time.Second, func() bool { return a.complete(c.apps) })
+	if c.chance(40) {
+		a.tighten(c)
+	}
 	if c.chance(15) {
 		a.must(errorOf(core.LimitRanges(home).Create(ctx, c.limitRange(), create)))
 	}
@@ -61,6 +64,22 @@ func (a changeArena) build(c *changeCase) {
 			return err
 		})
 	}
+}
+
+// tighten leaves each node little free CPU, so that it matters which pod goes where.
+func (a changeArena) tighten(c *changeCase) {
+	pods := a.pods()
+	for _, n := range c.Nodes {
+		cpu := c.amount("250m", "500m", "750m", "1", "1500m")
+		for _, p := range pods {
+			if p.Spec.NodeName == n.Name {
+				cpu.Add(*p.Spec.Containers[0].Resources.Requests.Cpu())
+			}
+		}
+		a.must(errorOf(a.Client.CoreV1().Nodes().PatchStatus(a.t.Context(), n.Name, fmt.Appendf(nil, `{"status":{"allocatable":{"cpu":%q}}}`, &cpu))))
+	}
+	// A node may have grown, and take a pod that was Pending.
+	a.settle(2*time.Second, func() bool { return a.complete(c.apps) })
 }
 
 func (a changeArena) addVolumes(c *changeCase) {

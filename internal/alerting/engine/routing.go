@@ -73,11 +73,16 @@ func (p *pass) apart(rule *rules.Rule, problem *detect.Problem, group map[string
 	split["namespace"] = namespace
 	_, wholeActive := p.routes[keyOf(rule, group)]
 	_, splitActive := p.routes[keyOf(rule, split)]
-	for _, channel := range []string{p.cfg.Slack.Channel, p.route(rule, &alone).Channel} {
-		// A doubt, as after a restart, must not end a thread and start others.
-		if audience, certain := p.audience(channel); channel == "" || certain && audience != nil || !certain && (splitActive || !wholeActive) {
-			return split
+	mayBeConfined := func(channel string) bool {
+		audience, certain := p.audience(channel)
+		if !certain && channel != "" {
+			// A doubt, as after a restart, must not end a thread and start others.
+			return splitActive || !wholeActive
 		}
+		return channel == "" || audience != nil
+	}
+	if mayBeConfined(p.cfg.Slack.Channel) || mayBeConfined(p.route(rule, &alone).Channel) {
+		return split
 	}
 	return group
 }
