@@ -52,7 +52,7 @@ func (x *exchange) ask(ctx context.Context, asked *Question) (answer, error) {
 	if !ok {
 		return answer{}, command.ErrOldButton
 	}
-	if q.Target == "" && topic.NeedsTarget() {
+	if q.Target+q.Selector == "" && topic.NeedsTarget() {
 		return answer{}, command.UsageError(q.Topic, "Name what to look at.")
 	}
 	if q.Topic == question.Reconcile {

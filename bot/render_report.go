@@ -184,7 +184,7 @@ var safeTarget = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9_./:-]{0,200})?$`)
 
 // inFull says how to get what a message has no room for.
 func inFull(q Question) string {
-	if !command.IsTopic(q.Topic) || q.Topic == question.Why || !safeTarget.MatchString(q.Target) || !safeTarget.MatchString(q.Namespace) {
+	if !command.IsTopic(q.Topic) || q.Topic == question.Why || q.Selector != "" || !safeTarget.MatchString(q.Target) || !safeTarget.MatchString(q.Namespace) {
 		return "The k8sdiag CLI prints everything, given the same question."
 	}
 	command := strings.TrimSpace("k8sdiag " + q.Topic + " " + q.Target)

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,8 +30,8 @@ var (
 	whatIfKeep   = flag.String("whatif.keep", "", "a folder in which to keep each case's dump and manifest")
 )
 
-// A change has failed once nothing has moved for this long. kubectl tries a refused eviction again after five seconds,
-// and the scheduler looks at a pod again after 30, even if nothing tells it to.
+// A change has failed once nothing has moved for this long. The scheduler tries a pod again within a second of a change, and
+// kubectl a refused eviction after five. After a yes the test also waits for the scheduler's sweep of all pods, every 30.
 const quietApply, quietDrain, quietIfYes = 4 * time.Second, 7 * time.Second, 40 * time.Second
 
 func TestCanDrainAgreesWithKubectlDrain(t *testing.T) {
@@ -85,7 +86,12 @@ func TestCanRunAgreesWithKubectlApply(t *testing.T) {
 		changed := c.manifest()
 		a.addVolumes(c)
 		answer := a.ask(fmt.Sprint("run-", seed), manifestOf(changed), "can-run", "-")
-		return answer, a.apply(changed) == nil && a.settle(quietFor(answer, quietApply), func() bool { return a.complete(changed) })
+		// Admission may refuse a bare pod at once. Any other error would be the test's own.
+		err := a.apply(changed)
+		if err != nil && !strings.Contains(err.Error(), `pods "`) && !strings.Contains(err.Error(), `Pod "`) {
+			a.t.Fatalf("seed %d: %v", seed, err)
+		}
+		return answer, err == nil && a.settle(quietFor(answer, quietApply), func() bool { return a.complete(changed) })
 	})
 }
 
@@ -117,7 +123,12 @@ func compareAnswers(t *testing.T, try func(a changeArena, seed uint64) (answer d
 	t.Parallel()
 	var mu sync.Mutex
 	outcomes, causes := map[string]int{}, map[diagnose.Code]int{}
-	t.Cleanup(func() { t.Logf("answers and whether the change worked: %v; first findings: %v", outcomes, causes) })
+	t.Cleanup(func() {
+		t.Logf("answers and whether the change worked: %v; first findings: %v", outcomes, causes)
+		if depends := outcomes["depends/true"] + outcomes["depends/false"]; depends > 3+int(*whatIfCases)/5 {
+			t.Errorf("%d answers are \"depends\", which nothing can prove wrong", depends)
+		}
+	})
 	var taken atomic.Uint64
 	for range *whatIfArenas {
 		t.Run("arena", func(t *testing.T) {

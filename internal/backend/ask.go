@@ -33,7 +33,7 @@ func (b *Backend) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]dia
 	}
 	cfg := b.Config()
 	asked := question.Question{
-		Topic: q.Topic, Target: q.Target, Object: q.Object, Namespace: strings.ToLower(q.Namespace), Rules: cfg.Rules, Whitelist: b.Ledger.Entries(),
+		Topic: q.Topic, Target: q.Target, Selector: q.Selector, Object: q.Object, Namespace: strings.ToLower(q.Namespace), Rules: cfg.Rules, Whitelist: b.Ledger.Entries(),
 		Options: diagnose.Options{HideValues: cfg.HideValues, Visible: access.Visible(by.Namespaces)},
 	}
 	answers := make([]found, len(clusters))
@@ -63,7 +63,7 @@ func (b *Backend) Ask(ctx context.Context, by bot.Caller, q bot.Question) ([]dia
 	if asked.Lists() {
 		return joined(answers)
 	}
-	reports, err := chosen(answers, q.Target)
+	reports, err := chosen(answers, cmp.Or(q.Target, q.Selector))
 	if err == nil && q.Topic == question.Why {
 		err = b.addIncidents(ctx, &reports[0], by)
 	}

@@ -88,6 +88,9 @@ func (g *globals) readManifest(cmd *cobra.Command, names []string) (m whatif.Man
 		} else if found.Foreign != "" {
 			m.Foreign = append(m.Foreign, found.Foreign)
 		}
+		if found.HasContainers {
+			m.WithContainers = append(m.WithContainers, found.Foreign)
+		}
 	}
 	for _, name := range names {
 		if err := readObjects(cmd, name, store); err != nil {
@@ -105,7 +108,9 @@ func (g *globals) readManifest(cmd *cobra.Command, names []string) (m whatif.Man
 
 func readObjects(cmd *cobra.Command, name string, store func(dump.Object)) error {
 	named := func(name string, err error) error {
-		if err != nil {
+		if errors.Is(err, dump.ErrEmpty) {
+			return errors.New(name + ": it is empty")
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		return nil

@@ -92,11 +92,14 @@ func withoutProgram(args []string) []string {
 	return args
 }
 
-// withTopicFirst reads "why is shop/web pending?" as a question about the pod, and no words as help.
+// withTopicFirst reads "why is shop/web pending?" and "can I drain n1?" as those questions, and no words as help.
 func withTopicFirst(args []string) []string {
 	n := len(args)
 	if n == 0 {
 		return []string{Help}
+	}
+	if n >= 4 && verbWord(args[0]) == "can" && slices.Contains([]string{"i", "we"}, verbWord(args[1])) && verbWord(args[2]) == "drain" {
+		return append([]string{question.CanDrain}, args[3:]...)
 	}
 	if n >= 4 && verbWord(args[0]) == question.Why && slices.Contains([]string{"is", "was"}, strings.ToLower(args[1])) && IsTopic(verbWord(args[n-1])) &&
 		!slices.ContainsFunc(args[2:n-1], find.Ordinary) {
@@ -137,7 +140,7 @@ func (c *Command) parseQuestion(args []string) error {
 	q := notify.Question{Topic: c.Verb}
 	var target []string
 	if c.Verb == question.CanDrain {
-		args = withoutSelectorFlag(args)
+		q.Selector, args = cutSelector(args)
 	}
 	for len(args) > 0 {
 		name, value, rest, err := cutOption(args)
@@ -162,18 +165,18 @@ func (c *Command) parseQuestion(args []string) error {
 	return nil
 }
 
-// withoutSelectorFlag leaves KEY=VALUE of kubectl's -l KEY=VALUE, as that alone picks nodes too.
-func withoutSelectorFlag(args []string) (bare []string) {
-	for _, arg := range args {
-		flag, value, _ := strings.Cut(arg, "=")
-		if name := strings.TrimLeft(flag, "-"); name != flag && (name == "l" || name == "selector") {
-			arg = value
+// cutSelector takes kubectl's -l SELECTOR out of the arguments, before a label in it can pass for an option.
+func cutSelector(args []string) (selector string, rest []string) {
+	for i, arg := range args {
+		flag, value, joined := strings.Cut(arg, "=")
+		if name := strings.TrimLeft(flag, "-"); name == flag || name != "l" && name != "selector" {
+			continue
+		} else if joined || i+1 == len(args) {
+			return unwrap(value), slices.Concat(args[:i], args[i+1:])
 		}
-		if arg != "" {
-			bare = append(bare, arg)
-		}
+		return unwrap(args[i+1]), slices.Concat(args[:i], args[i+2:])
 	}
-	return bare
+	return "", args
 }
 
 func setOption(q *notify.Question, option, value string) error {

@@ -34,7 +34,7 @@ func isProse(args []string) bool {
 		return sentence
 	case word == "status":
 		return len(rest) > 0 && !strings.ContainsAny(strings.Join(rest, " "), "=~") && !strings.HasPrefix(rest[0], "-")
-	case known && verb != question.Explain && IsTopic(verb):
+	case known && verb != question.Explain && verb != question.CanDrain && IsTopic(verb):
 		return continuesInWords(withoutOptions(rest))
 	case known:
 		return false

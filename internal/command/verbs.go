@@ -180,6 +180,9 @@ func DecodeQuery(value string) (Query, error) {
 // String is the query much as it was typed.
 func (q Query) String() string {
 	parts := []string{q.Verb, q.Question.Target, q.Filter}
+	if q.Question.Selector != "" {
+		parts = append(parts, "-l", q.Question.Selector)
+	}
 	if q.Question.Namespace != "" {
 		parts = append(parts, "-n", q.Question.Namespace)
 	}

@@ -90,13 +90,15 @@ func (o Outcome) Icon() string {
 
 // Question is a typed command that asks about a cluster.
 type Question struct {
-	// Topic is explain, pending, placement, evicted, probes, workload, node, reconcile, scan or why.
+	// Topic is explain, pending, placement, evicted, probes, workload, node, reconcile, can-drain, scan or why.
 	Topic string
 	// Target is the rest of the text, cleaned of markup and of the options below.
 	Target             string
 	Cluster, Namespace string
 	// Object, if set, is what Target names. The answer is then about that very object, and never one with a similar name.
 	Object kube.Ref `json:",omitzero"`
+	// Selector is what follows can-drain's -l.
+	Selector string `json:",omitempty"`
 	// Also and For are reconcile's further kinds and its time to watch.
 	Also []string
 	For  time.Duration

@@ -42,6 +42,7 @@ func Pod(s *kube.Snapshot, namespace string, template *corev1.PodSpec, o report.
 		}
 	}
 	for _, check := range []func() *report.Explanation{
+		func() *report.Explanation { return malformed(spec) },
 		func() *report.Explanation { return requestOverLimit(spec, template) },
 		func() *report.Explanation { return outOfBounds(spec, ranges, o) },
 		func() *report.Explanation { return unstated(spec, s.Quotas(namespace)) },
@@ -52,6 +53,26 @@ func Pod(s *kube.Snapshot, namespace string, template *corev1.PodSpec, o report.
 	}
 	return spec, refusal, unread
 }
+
+// malformed finds what would otherwise seem to need no room.
+func malformed(spec *corev1.PodSpec) *report.Explanation {
+	// Amounts above this would overflow as sums of millicores.
+	const most = 1e15
+	if len(spec.Containers) == 0 {
+		return refuse("", "it has no containers").Advise("Check the indentation of the pod's spec.")
+	}
+	for _, c := range inspect.Containers(spec) {
+		for _, name := range names(c.Resources.Requests) {
+			if amount := c.Resources.Requests[name]; amount.Sign() < 0 || amount.CmpInt64(most) > 0 || name == corev1.ResourceCPU && amount.CmpInt64(most/1e6) > 0 {
+				return refuse("", "container %s requests %s %s, which no node can give", c.Name, name, &amount).Advise("Correct the request.")
+			}
+		}
+	}
+	return nil
+}
+
+// builtInPriorities are those of the classes that every cluster has.
+var builtInPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 func refuse(detail report.Detail, format string, args ...any) *report.Explanation {
 	e := report.Because(report.CodeRolloutStuck, format, args...)
@@ -69,6 +90,9 @@ func withDefaults[M ~map[K]V, K comparable, V any](own, defaults M) M {
 }
 
 func setPriority(s *kube.Snapshot, spec *corev1.PodSpec) bool {
+	if value, builtIn := builtInPriorities[spec.PriorityClassName]; builtIn {
+		spec.Priority = &value
+	}
 	if spec.Priority != nil {
 		return true
 	}

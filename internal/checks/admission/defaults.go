@@ -14,13 +14,28 @@ import (
 )
 
 // SameTemplate reports whether applying a manifest's template, which has been through SetDefaults, would leave a stored one as it is.
-// Annotations that others have added, as `kubectl rollout restart` does, stay.
 func SameTemplate(stored, manifest kube.Template) bool {
 	labels, spec := maps.Clone(stored.Labels), stored.Spec.DeepCopy()
 	delete(labels, appsv1.DefaultDeploymentUniqueLabelKey)
 	SetDefaults(spec)
-	return maps.Equal(labels, manifest.Labels) && maps.Equal(withDefaults(manifest.Annotations, stored.Annotations), stored.Annotations) &&
+	// Applying leaves the marks of restarts, which no manifest has set.
+	annotations := maps.Clone(stored.Annotations)
+	maps.DeleteFunc(annotations, func(key string, _ uint64) bool {
+		_, written := manifest.Annotations[key]
+		return !written && inspect.MentionsAny(key, "restartedAt", "reloader.stakater.com/", "cattle.io/timestamp")
+	})
+	return maps.Equal(labels, manifest.Labels) && maps.Equal(annotations, manifest.Annotations) &&
 		maps.Equal(stored.Spec.Dropped, manifest.Spec.Dropped) && equality.Semantic.DeepEqual(spec, &manifest.Spec.PodSpec)
+}
+
+// MadeFrom stands in for SameTemplate where only a pod is known. Admission adds to a pod, so only what it lacks shows a change.
+func MadeFrom(p *kube.Pod, manifest kube.Template) bool {
+	spec := p.Spec.DeepCopy()
+	SetDefaults(spec)
+	// A StatefulSet puts its claims first, and a DaemonSet replaces the node affinity.
+	spec.Volumes, spec.Affinity = manifest.Spec.Volumes, manifest.Spec.Affinity
+	return equality.Semantic.DeepDerivative(manifest.Labels, p.Labels) && equality.Semantic.DeepDerivative(&manifest.Spec.PodSpec, spec) &&
+		maps.Equal(withDefaults(manifest.Spec.Dropped, p.Spec.Dropped), p.Spec.Dropped)
 }
 
 func fill[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
@@ -55,11 +70,6 @@ func setContainerDefaults(c *corev1.Container, hostNetwork bool) {
 			fill(&c.Ports[i].HostPort, c.Ports[i].ContainerPort)
 		}
 	}
-	for _, variable := range c.Env {
-		if variable.ValueFrom != nil {
-			setFieldDefaults(variable.ValueFrom.FieldRef)
-		}
-	}
 	for _, probe := range []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe} {
 		if probe == nil {
 			continue
@@ -80,12 +90,6 @@ func setContainerDefaults(c *corev1.Container, hostNetwork bool) {
 	}
 }
 
-func setFieldDefaults(field *corev1.ObjectFieldSelector) {
-	if field != nil {
-		fill(&field.APIVersion, "v1")
-	}
-}
-
 func setRequestDefaults(get *corev1.HTTPGetAction) {
 	if get != nil {
 		fill(&get.Path, "/")
@@ -97,7 +101,9 @@ func setVolumeDefaults(v *corev1.VolumeSource) {
 	mode := new(corev1.SecretVolumeSourceDefaultMode)
 	files := func(api []corev1.DownwardAPIVolumeFile) {
 		for _, file := range api {
-			setFieldDefaults(file.FieldRef)
+			if file.FieldRef != nil {
+				fill(&file.FieldRef.APIVersion, "v1")
+			}
 		}
 	}
 	switch {

@@ -10,6 +10,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
+	"k8sdiag/kube"
 )
 
 // setDefaults allows for a LimitRange from a manifest, in which the server has yet to derive the defaults from the bounds.
@@ -75,6 +76,20 @@ func outOfBounds(spec *corev1.PodSpec, ranges []*corev1.LimitRange, o report.Opt
 			if breach != "" {
 				return refuse(report.DetailLimitRange, "under LimitRange %s, %s needs %s", limits.Name, who, breach).
 					Advise("Bring the requests and limits within the LimitRange, or ask its owner to widen it.", o.Kubectl(limits.Namespace, "describe", "limitrange", limits.Name))
+			}
+		}
+	}
+	return nil
+}
+
+// Claim says in a clause why a LimitRange would refuse a claim, or is nil.
+func Claim(s *kube.Snapshot, claim *corev1.PersistentVolumeClaim) *report.Explanation {
+	size := claim.Spec.Resources.Requests
+	for _, limits := range s.LimitRanges(claim.Namespace) {
+		for _, item := range limits.Spec.Limits {
+			if item.Type == corev1.LimitTypePersistentVolumeClaim && breachOf(item, corev1.ResourceRequirements{Requests: size, Limits: size}) != "" {
+				return refuse(report.DetailLimitRange, "LimitRange %s does not allow the size of claim %s, %s", limits.Name, claim.Name, size.Storage()).
+					Advise("Bring the size within the LimitRange, or ask its owner to widen it.")
 			}
 		}
 	}

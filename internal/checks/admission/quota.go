@@ -40,9 +40,12 @@ func ClaimUsage(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
 	}
 }
 
-// ObjectUsage is what one object of a resource, such as deployments.apps, counts for.
-func ObjectUsage(resource string) corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceName("count/" + resource): one}
+// ObjectUsage is what one object counts for. The group is empty for a core resource.
+func ObjectUsage(resource, group string) corev1.ResourceList {
+	if group == "" {
+		return corev1.ResourceList{corev1.ResourceName(resource): one, corev1.ResourceName("count/" + resource): one}
+	}
+	return corev1.ResourceList{corev1.ResourceName("count/" + resource + "." + group): one}
 }
 
 // scopes lists those of a quota in the form of its selector.

@@ -96,6 +96,8 @@ func (h *budgetHold) foresee(ctx context.Context, s *kube.Snapshot, replaced fun
 		return depends("blocks the drain if the pods that are not replaced are evicted first", "Move the budget's other pods first.")
 	case margin+recovering >= max(lost, returning):
 		return depends("allows the drain only if the unready pods that it covers are replaced by ready ones", "Get the budget's pods ready first.")
+	case margin+recovering+h.starting(s) >= max(lost, returning):
+		return depends("allows the drain once the pods that are starting are ready", "Wait for them, or start the drain, which waits too.")
 	case allowed > 0:
 		e := report.Because(report.CodeDrainBlocked, "%s allows %s, but %d of its pods to evict would not be replaced", name, words.Count(allowed, "eviction"), lost)
 		return Hold{*e.Advise("Start other pods in their place first, or remove the budget if they are no longer needed."), report.No}, true
@@ -107,5 +109,14 @@ func (h *budgetHold) foresee(ctx context.Context, s *kube.Snapshot, replaced fun
 
 // uncounted reports a budget that its controller has yet to look at.
 func uncounted(b *policyv1.PodDisruptionBudget) bool {
-	return b.Status.ObservedGeneration < b.Generation && len(b.Status.Conditions) == 0 && b.Status.ExpectedPods == 0
+	return len(b.Status.Conditions) == 0 && b.Status.ExpectedPods+b.Status.CurrentHealthy+b.Status.DesiredHealthy == 0
+}
+
+// starting counts the budget's pods that have just been given a node, and have not failed yet.
+func (h *budgetHold) starting(s *kube.Snapshot) (count int) {
+	for _, p := range s.TroubledPods() {
+		young := s.Now.Sub(p.Created) < inspect.UsualStart
+		count += inspect.OneIf(p.Namespace == h.budget.Namespace && young && p.NodeName != "" && !p.Ready() && !inspect.Leaving(p) && inspect.Restarts(p) == 0 && inspect.BudgetSelects(h.budget, p))
+	}
+	return count
 }

@@ -34,6 +34,9 @@ func Static(p *kube.Pod) bool {
 	return p.Owner != nil && p.Owner.Kind == kube.KindNode || p.Annotations["kubernetes.io/config.mirror"] != ""
 }
 
+// UsualStart is how long a pod may take to become ready without being taken to fail.
+const UsualStart = 3 * time.Minute
+
 // BelongsToNode reports a pod that exists for its node, and is not missed when the node goes.
 func BelongsToNode(p *kube.Pod) bool {
 	return Static(p) || p.Owner != nil && p.Owner.Kind == kube.KindDaemonSet

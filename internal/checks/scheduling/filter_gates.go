@@ -69,8 +69,9 @@ func (t *trial) checkSchedulerName() {
 	if name == "" || name == corev1.DefaultSchedulerName || name == fargateScheduler || t.subject.NodeName != "" || len(t.subject.Spec.SchedulingGates) > 0 || t.schedulerLooked() {
 		return
 	}
-	if !t.schedulerAlive(name) {
-		t.podWide = append(t.podWide, schedulerMissing{name})
+	// No scheduler can have looked at a pod that is only thought of.
+	if f := (schedulerMissing{name}); !t.schedulerAlive(name) && (t.subject.UID != patch.Unmade || f.meansDefault()) {
+		t.podWide = append(t.podWide, f)
 	}
 }
 

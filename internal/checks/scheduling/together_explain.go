@@ -102,7 +102,13 @@ func (t *trial) newNodeHelps(survey *nodeSurvey, adder string) bool {
 	if adder == "" || len(t.podWide) > 0 {
 		return false
 	}
-	if _, pinned := pinnedNodes(&t.pod.Spec.PodSpec); !pinned && (adder == fargate || len(survey.fitting) > 0) {
+	_, pinned := pinnedNodes(&t.pod.Spec.PodSpec)
+	if adder == fargate {
+		// Profiles are not read. One that selects other pods of the namespace may select this one.
+		return !pinned && slices.ContainsFunc(append(slices.Collect(t.s.PodsIn(t.pod.Namespace)), t.pod), func(p *kube.Pod) bool { return p.Spec.SchedulerName == fargateScheduler }) &&
+			len(t.pod.Spec.NodeSelector) == 0
+	}
+	if !pinned && len(survey.fitting) > 0 {
 		return true
 	}
 	return slices.ContainsFunc(survey.candidates(t.s), func(n *kube.Node) bool {

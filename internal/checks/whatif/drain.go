@@ -1,12 +1,13 @@
 package whatif
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/deletion"
@@ -34,9 +35,9 @@ func CanDrain(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o repor
 	for _, n := range nodes {
 		f.drained[n.Name] = true
 		f.draft.SetNode(cordoned(n))
-		pods := slices.DeleteFunc(slices.Clone(s.PodsOn(n.Name)), func(p *kube.Pod) bool { return p.Finished() || inspect.BelongsToNode(p) })
+		pods := slices.DeleteFunc(slices.Clone(s.PodsOn(n.Name)), inspect.BelongsToNode)
 		f.checkEnding(n, pods)
-		evicted = append(evicted, pods...)
+		evicted = append(evicted, slices.DeleteFunc(pods, (*kube.Pod).Finished)...)
 	}
 	fates := f.replace(evicted)
 	for _, hold := range drain.Foresee(ctx, s, evicted, func(p *kube.Pod) bool { return fates[p] == "" }, o) {
@@ -46,7 +47,9 @@ func CanDrain(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o repor
 	f.warnOfLosses(inspect.LivePods(evicted), fates)
 
 	success := "no pod needs another node"
-	if pods := toPlace(f.rollouts); pods == 1 {
+	if pods := toPlace(f.rollouts); !s.Covers(kube.KindPod) {
+		success = "the dump shows no pod at all"
+	} else if pods == 1 {
 		success = "no budget is in the way, and the pod that moves fits on another node"
 	} else if pods > 1 {
 		success = fmt.Sprintf("no budget is in the way, and the %d pods that move fit on the other nodes together", pods)
@@ -67,14 +70,14 @@ func cordoned(n *kube.Node) *kube.Node {
 
 // checkEnding notes the pods for whose end kubectl would wait in vain.
 func (f *forecast) checkEnding(n *kube.Node, pods []*kube.Pod) {
-	if inspect.Unreachable(n) && len(pods) > 0 {
-		e := report.Because(deletion.CodeStuck, "the kubelet of %s does not report, so the drain would wait for ever for %s to stop", n.Name, words.Count(len(pods), "pod"))
+	if running := slices.DeleteFunc(slices.Clone(pods), (*kube.Pod).Finished); inspect.Unreachable(n) && len(running) > 0 {
+		e := report.Because(deletion.CodeStuck, "the kubelet of %s does not report, so the drain would wait for ever for %s to stop", n.Name, words.Count(len(running), "pod"))
 		e.Detail = deletion.DetailDeadNode
 		f.object(report.No, e.Advise("Bring the node back or, once you know that the machine is off, delete the Node. Ask what happened to it.", "k8sdiag node "+report.ShellQuote(n.Name)))
 		return
 	}
 	for _, p := range pods {
-		if !p.Deleting.IsZero() && f.s.Now.Sub(p.Deleting) > 5*time.Minute {
+		if f.stuck(p) {
 			e := report.Because(deletion.CodeStuck, "%s on %s is stuck Terminating, and the drain would wait for it", f.o.Name(p.Ref()), n.Name)
 			if f.o.Sees(p.Namespace) {
 				e.Advise("Ask what holds the pod.", "k8sdiag explain "+report.ShellQuote(report.Target(p.Ref())))
@@ -123,10 +126,12 @@ func (f *forecast) whyNoSuccessor(p *kube.Pod, owner *kube.Workload) string {
 		return "it has no controller"
 	case owner == nil && slices.Contains([]kube.Kind{kube.KindReplicaSet, kube.KindStatefulSet, kube.KindJob}, p.Owner.Kind):
 		report.AdmitGaps(&f.r, f.s, p.Owner.Kind)
+	case owner == nil && p.Spec.RestartPolicy == corev1.RestartPolicyNever:
+		return "it runs once, and it is up to its " + string(p.Owner.Kind) + " to try again"
 	case owner == nil && f.o.Sees(p.Namespace):
 		f.admit(p.Owner.Kind, "whether a "+string(p.Owner.Kind)+" replaces its pods, and with the same spec")
 	case owner == nil:
-	case owner.Job != nil && owner.Job.Spec.PodFailurePolicy == nil && owner.Job.Spec.BackoffLimit != nil && owner.Job.Status.Failed >= *owner.Job.Spec.BackoffLimit:
+	case owner.Job != nil && f.failsJob(owner):
 		return "its Job has no retry left, and fails"
 	case owner.StatefulSet != nil && inOrder(owner):
 		ordinal, _ := inspect.Ordinal(p.Name)
@@ -137,6 +142,21 @@ func (f *forecast) whyNoSuccessor(p *kube.Pod, owner *kube.Workload) string {
 		}
 	}
 	return ""
+}
+
+// failsJob reports whether the evictions use up a Job's retries, or its policy takes one for a failure.
+func (f *forecast) failsJob(job *kube.Workload) bool {
+	spec, failed := job.Job.Spec, int(job.Job.Status.Failed)
+	for _, rule := range cmp.Or(spec.PodFailurePolicy, &batchv1.PodFailurePolicy{}).Rules {
+		disruption := slices.ContainsFunc(rule.OnPodConditions, func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool { return c.Type == corev1.DisruptionTarget })
+		if disruption && rule.Action != batchv1.PodFailurePolicyActionCount {
+			return rule.Action != batchv1.PodFailurePolicyActionIgnore
+		}
+	}
+	for _, p := range inspect.LivePods(f.s.PodsOf(job.Ref())) {
+		failed += inspect.OneIf(f.drained[p.NodeName])
+	}
+	return spec.BackoffLimit != nil && failed > int(*spec.BackoffLimit)
 }
 
 // successor is the pod that the controller would make, from the template as it is now.

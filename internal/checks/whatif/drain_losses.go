@@ -9,6 +9,7 @@ import (
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
+	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
@@ -34,7 +35,7 @@ func (f *forecast) warnOfLosses(evicted []*kube.Pod, fates map[*kube.Pod]string)
 		} else if inspect.Tolerates(p.Spec.Tolerations, unschedulable) {
 			returning = append(returning, f.podWith(p, "it tolerates the cordon"))
 		}
-		if volumes := localVolumes(p); len(volumes) > 0 {
+		if volumes := localVolumes(p, f.s.Workload(inspect.Controller(p.Meta))); len(volumes) > 0 {
 			withData = append(withData, f.podWith(p, words.List(volumes, 2)))
 		}
 		if p.Owner == nil && bare == nil && f.o.Sees(p.Namespace) {
@@ -58,9 +59,13 @@ func (f *forecast) podWith(p *kube.Pod, note string) string {
 	return fmt.Sprintf("%s/%s (%s)", p.Namespace, p.Name, note)
 }
 
-// localVolumes names those that the pod can write to, and that the next one would find empty.
-func localVolumes(p *kube.Pod) (names []string) {
+// localVolumes names those that the pod can write to, and that the next one would find empty. owner may be nil.
+func localVolumes(p *kube.Pod, owner *kube.Workload) (names []string) {
 	for _, v := range p.Spec.Volumes {
+		// What a webhook adds is a sidecar's scratch space.
+		if owner != nil && !slices.ContainsFunc(owner.Template.Spec.Volumes, func(own corev1.Volume) bool { return own.Name == v.Name }) {
+			continue
+		}
 		written := false
 		for _, c := range inspect.Containers(&p.Spec.PodSpec) {
 			written = written || slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name && !m.ReadOnly })
@@ -92,12 +97,14 @@ func (f *forecast) warnOfDowntime(evicted []*kube.Pod, fates map[*kube.Pod]strin
 		if len(pods) == 0 {
 			pods = f.s.PodsOf(inspect.Controller(p.Meta))
 		}
-		if slices.ContainsFunc(pods, func(q *kube.Pod) bool { return q.Ready() && !inspect.Leaving(q) && !f.drained[q.NodeName] }) ||
-			slices.ContainsFunc(inspect.Budgets(f.s, p), func(b *policyv1.PodDisruptionBudget) bool { return keepsOneOf(b, len(pods)) }) {
+		ready := slices.DeleteFunc(inspect.LivePods(pods), func(q *kube.Pod) bool { return !q.Ready() })
+		// A budget that allows fewer evictions than there are ready pods keeps one up, even if it covers others too.
+		if slices.ContainsFunc(ready, func(q *kube.Pod) bool { return !f.drained[q.NodeName] }) ||
+			slices.ContainsFunc(inspect.Budgets(f.s, p), func(b *policyv1.PodDisruptionBudget) bool { return int(b.Status.DisruptionsAllowed) < len(ready) }) {
 			continue
 		}
 		names = append(names, f.o.Name(owner))
-		if w := f.s.Workload(owner); len(fixes) == 0 && f.o.Sees(owner.Namespace) && w != nil && w.Deployment != nil && restartsGently(w, p) {
+		if w := f.s.Workload(owner); len(fixes) == 0 && len(names) <= 3 && f.o.Sees(owner.Namespace) && w != nil && w.Deployment != nil && f.restartsGently(w, p, pods) {
 			fix := patch.Restart(f.s, owner, "To keep "+owner.String()+" up, cordon first and restart it, which starts a new pod before it stops an old one. Drain when that is done.", f.o)
 			if len(f.drained) == 1 && len(fix.Commands) > 0 {
 				fix.Commands = slices.Insert(fix.Commands, 0, f.o.Kubectl("", "cordon", p.NodeName))
@@ -110,14 +117,16 @@ func (f *forecast) warnOfDowntime(evicted []*kube.Pod, fates map[*kube.Pod]strin
 	f.warn(codeDowntime, names, words.Count(len(names), "workload")+" would have no ready pod meanwhile", "No ready pod until a replacement has started").Offer(fixes...)
 }
 
-// keepsOneOf reports whether a budget refuses the eviction of the last of so many pods, even if it covers others too.
-func keepsOneOf(b *policyv1.PodDisruptionBudget, pods int) bool {
-	return int(b.Status.DisruptionsAllowed) < pods
-}
-
-// restartsGently reports whether a restart keeps the Deployment up. A claim may not be usable from two nodes at once.
-func restartsGently(w *kube.Workload, p *kube.Pod) bool {
-	surge, unavailable := pace(w.Deployment.Spec.Strategy, inspect.Replicas(w))
-	return surge > 0 && unavailable < inspect.Replicas(w) && !w.Deployment.Spec.Paused &&
-		!slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+// restartsGently reports whether a restart keeps the Deployment up, and finds room. A claim may not be usable from two nodes at once.
+func (f *forecast) restartsGently(w *kube.Workload, p *kube.Pod, pods []*kube.Pod) bool {
+	r := &scheduling.Rollout{Replicas: inspect.Replicas(w), Old: inspect.LivePods(pods)}
+	r.Surge, r.Unavailable = pace(w.Deployment.Spec.Strategy, r.Replicas)
+	i := slices.IndexFunc(f.rollouts, func(moving *scheduling.Rollout) bool { return moving.Pod != nil && slices.Contains(moving.Old, p) })
+	if i < 0 || r.Surge == 0 || r.Unavailable >= r.Replicas || w.Deployment.Spec.Paused ||
+		slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
+		return false
+	}
+	r.Pod = f.rollouts[i].Pod
+	restart := []*scheduling.Rollout{r}
+	return f.prospect(restart, f.openQuotas(restart)).Answer == report.Yes
 }

@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/report"
 	"k8sdiag/internal/text/words"
@@ -29,6 +31,9 @@ type forecast struct {
 	// objects are the new ones, other than pods, that quotas count.
 	objects []newObject
 
+	// schedulers says of each other scheduler whether it has placed a pod.
+	schedulers map[string]bool
+
 	obstacles []obstacle
 	warnings  []*report.Explanation
 	// orders is how many were tried, if that was not all.
@@ -45,7 +50,7 @@ type obstacle struct {
 
 func newForecast(ctx context.Context, s *kube.Snapshot, about kube.Ref, o report.Options) *forecast {
 	o.OmitNodes = true
-	f := &forecast{ctx: ctx, o: o, s: s, draft: s.Draft(), r: report.New(s, about)}
+	f := &forecast{ctx: ctx, o: o, s: s, draft: s.Draft(), r: report.New(s, about), schedulers: map[string]bool{}}
 	report.AdmitGaps(&f.r, s, kube.KindNode, kube.KindPod, kube.KindQuota, kube.KindLimitRange)
 	const others = "pods in other namespaces, which take room too: "
 	if !s.AllNamespaces() {
@@ -54,6 +59,23 @@ func newForecast(ctx context.Context, s *kube.Snapshot, about kube.Ref, o report
 		f.admit(kube.KindPod, others+"the dump has only one; take it with -A")
 	}
 	return f
+}
+
+// stuck reports a deleted pod that is not going to end by itself.
+func (f *forecast) stuck(p *kube.Pod) bool {
+	n := f.s.Node(p.NodeName)
+	return !p.Deleting.IsZero() && (f.s.Now.Sub(p.Deleting) > 5*time.Minute || n != nil && inspect.Unreachable(n))
+}
+
+// ending gives a rollout to the pods that are about to free their room. Those of a StatefulSet come back.
+func (f *forecast) ending() *scheduling.Rollout {
+	r := &scheduling.Rollout{}
+	for p := range f.s.Pods() {
+		if !p.Deleting.IsZero() && !p.Finished() && !f.stuck(p) && !f.drained[p.NodeName] && inspect.Controller(p.Meta).Kind != kube.KindStatefulSet {
+			r.Old = append(r.Old, p)
+		}
+	}
+	return r
 }
 
 func (f *forecast) admit(kind kube.Kind, text string) {

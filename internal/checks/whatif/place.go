@@ -2,7 +2,9 @@ package whatif
 
 import (
 	"fmt"
+	"slices"
 
+	"k8sdiag/internal/checks/admission"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/packing"
 	"k8sdiag/internal/checks/scheduling"
@@ -21,15 +23,21 @@ const (
 // codeLeftPending stands for the pods whose blockers an answer does not show.
 const codeLeftPending report.Code = "left-pending"
 
-// place works out the rollouts together, and notes what is in their way.
-func (f *forecast) place(rollouts []*scheduling.Rollout) {
-	quotas := f.openQuotas(rollouts)
-	prospect := scheduling.Together(f.ctx, scheduling.Change{Cluster: f.draft.Snapshot, Rollouts: rollouts, Drained: f.drained, Draws: func(p *kube.Pod) (draws []packing.Draw) {
+// prospect works out the rollouts together.
+func (f *forecast) prospect(rollouts []*scheduling.Rollout, quotas *admission.Ledger) scheduling.Prospect {
+	return scheduling.Together(f.ctx, scheduling.Change{Cluster: f.draft.Snapshot, Rollouts: rollouts, Drained: f.drained, Draws: func(p *kube.Pod) (draws []packing.Draw) {
 		for _, charge := range quotas.PodCharges(p) {
 			draws = append(draws, packing.Draw{Left: &charge.Balance, Amount: charge.Amount})
 		}
 		return draws
 	}}, f.o)
+}
+
+// place notes what is in the way of the rollouts.
+func (f *forecast) place(rollouts []*scheduling.Rollout) {
+	rollouts = append(slices.Clip(rollouts), f.ending())
+	quotas := f.openQuotas(rollouts)
+	prospect := f.prospect(rollouts, quotas)
 	for i, gap := range prospect.Gaps.Facts.Gaps {
 		f.admit(gap.Kind, prospect.Gaps.NotChecked[i])
 	}
@@ -44,7 +52,7 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 	if prospect.Answer == report.Depends {
 		f.object(report.Depends, f.dependence(prospect, total))
 	}
-	if total > 1 && len(prospect.Requests) > 0 {
+	if total > 1 && len(prospect.Requests) > 0 && f.o.Visible == nil {
 		report.AddLines(&f.r, "Left without a node", []string{words.Count(total, "pod") + ", which request " + words.List(prospect.Requests, 2) + " in all"})
 	}
 	var unexplained []string

@@ -34,6 +34,7 @@ func (f *forecast) newPod(meta kube.Meta, template *corev1.PodSpec) *kube.Pod {
 		spec.ResourceClaims = nil
 		f.admit(kube.KindResourceClaim, "whether devices are free for the pods' ResourceClaims, which only the scheduler knows")
 	}
+	f.leaveToOthers(p, spec)
 	if spec.NodeName != "" {
 		// No scheduler is asked, and a kubelet heeds only NoExecute.
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
@@ -47,12 +48,48 @@ func (f *forecast) newPod(meta kube.Meta, template *corev1.PodSpec) *kube.Pod {
 	return p
 }
 
+// leaveToOthers takes it that gates are lifted, and that another scheduler filters as the default one does. It notes that the answer depends on them.
+func (f *forecast) leaveToOthers(p *kube.Pod, spec *corev1.PodSpec) {
+	owner, name := f.o.Name(f.draft.TopOwner(p)), cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
+	if len(spec.SchedulingGates) > 0 {
+		f.object(report.Depends, report.Because(report.CodeSchedulingGate, "the pods of %s would wait until something lifts their scheduling gate", owner))
+		spec.SchedulingGates = nil
+	}
+	if name == corev1.DefaultSchedulerName {
+		return
+	}
+	if _, known := f.schedulers[name]; !known {
+		for other := range f.s.Pods() {
+			f.schedulers[name] = f.schedulers[name] || other.Spec.SchedulerName == name && other.NodeName != ""
+		}
+	}
+	if f.admit(kube.KindPod, "what schedulers other than the default one ask of a pod, such as a queue or a gang"); !f.schedulers[name] {
+		f.object(report.Depends, report.Because(report.CodeSchedulerName, "the pods of %s need the scheduler %s, which has placed no pod so far", owner, name))
+	}
+}
+
 // createClaim is newClaim for one that quotas have yet to count. A claim that exists stays as it is.
 func (f *forecast) createClaim(claim *corev1.PersistentVolumeClaim) {
-	if f.draft.Claim(claim.Namespace, claim.Name) == nil {
-		ref := kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}
-		f.objects = append(f.objects, newObject{ref, admission.ClaimUsage(f.newClaim(claim))})
+	if f.draft.Claim(claim.Namespace, claim.Name) != nil || !f.s.Listed(kube.KindClaim) && f.inUse(claim) {
+		return
 	}
+	if refusal := admission.Claim(f.draft.Snapshot, claim); refusal != nil {
+		f.object(report.No, refusal)
+	}
+	ref := kube.Ref{Kind: kube.KindClaim, Namespace: claim.Namespace, Name: claim.Name}
+	f.objects = append(f.objects, newObject{ref, admission.ClaimUsage(f.newClaim(claim))})
+}
+
+// inUse reports whether a pod or a volume shows that a claim exists, though it was not read.
+func (f *forecast) inUse(claim *corev1.PersistentVolumeClaim) bool {
+	for p := range f.s.PodsIn(claim.Namespace) {
+		if slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return inspect.ClaimName(p, &v) == claim.Name }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(f.s.Volumes(), func(v *corev1.PersistentVolume) bool {
+		return v.Status.Phase == corev1.VolumeBound && v.Spec.ClaimRef != nil && v.Spec.ClaimRef.Namespace == claim.Namespace && v.Spec.ClaimRef.Name == claim.Name
+	})
 }
 
 // newClaim adds a claim to the draft, bound if that would happen without a pod.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -24,13 +25,16 @@ const newRevision = "new"
 func (f *forecast) rolloutsOf(w *kube.Workload) []*scheduling.Rollout {
 	running := inspect.LivePods(inspect.PodsUnder(f.s, w.Ref()))
 	switch {
+	case onHold(w):
+		f.admit(w.Kind, "the pods of "+w.Ref().String()+", which is paused or suspended")
+		return nil
 	case w.Deployment != nil:
 		return f.deployment(w, running)
 	case w.StatefulSet != nil:
 		return f.statefulSet(w, running)
 	case w.DaemonSet != nil:
 		return f.daemonSet(w, running)
-	case w.CronJob != nil:
+	case w.CronJob != nil, w.Job != nil && w.Annotations[helmHook] != "":
 		running = nil
 	case w.Job != nil && f.s.Has(w.Ref()):
 		return nil // a Job cannot be changed, and does not run again
@@ -40,21 +44,30 @@ func (f *forecast) rolloutsOf(w *kube.Workload) []*scheduling.Rollout {
 	return f.withPod(r, podMeta(w, w.Name+"-"+newRevision, nil), f.injected(w, running))
 }
 
+func onHold(w *kube.Workload) bool {
+	isSet := func(flag *bool) bool { return flag != nil && *flag }
+	return w.Deployment != nil && w.Deployment.Spec.Paused || w.Job != nil && isSet(w.Job.Spec.Suspend) || w.CronJob != nil && isSet(w.CronJob.Spec.Suspend)
+}
+
 // replicasOf keeps the number that runs where the manifest gives none, and heeds an autoscaler's minimum.
 func (f *forecast) replicasOf(w *kube.Workload) int {
 	one := new(int32(1))
+	atOnce := func(job batchv1.JobSpec) int {
+		return int(max(min(*cmp.Or(job.Parallelism, one), *cmp.Or(job.Completions, job.Parallelism, one)), 0))
+	}
 	switch {
 	case w.DaemonSet != nil:
 		return 0
 	case w.Job != nil:
-		return int(min(*cmp.Or(w.Job.Spec.Parallelism, one), *cmp.Or(w.Job.Spec.Completions, w.Job.Spec.Parallelism, one)))
+		return atOnce(w.Job.Spec)
 	case w.CronJob != nil:
-		job := w.CronJob.Spec.JobTemplate.Spec
-		return int(min(*cmp.Or(job.Parallelism, one), *cmp.Or(job.Completions, job.Parallelism, one)))
+		return atOnce(w.CronJob.Spec.JobTemplate.Spec)
 	}
 	replicas, declared := inspect.DeclaredReplicas(w)
-	if !declared {
-		replicas = inspect.Replicas(f.s.Workload(w.Ref()))
+	if stored := f.s.Workload(w.Ref()); !declared && stored != nil {
+		replicas = inspect.Replicas(stored)
+	} else if !declared {
+		replicas = max(len(inspect.LivePods(inspect.PodsUnder(f.s, w.Ref()))), 1)
 	}
 	for _, hpa := range f.draft.Autoscalers(w.Namespace) {
 		if inspect.ScaleTarget(hpa) == w.Ref() && replicas > 0 {
@@ -137,14 +150,14 @@ func (f *forecast) deployment(w *kube.Workload, running []*kube.Pod) []*scheduli
 				f.draft.SetWorkload(replicaSetOf(w, ref.Name, kube.Template{Labels: p.Labels, Spec: p.Spec}))
 			}
 			from := cmp.Or(f.s.Workload(ref), stored)
-			if same[ref] = from != nil && admission.SameTemplate(from.Template, w.Template); same[ref] {
+			if same[ref] = from == nil && admission.MadeFrom(p, w.Template) || from != nil && admission.SameTemplate(from.Template, w.Template); same[ref] {
 				set.Name, hash = ref.Name, p.Labels[patch.DeploymentHash]
 			}
 		}
 	}
 	f.draft.SetWorkload(set)
 	if hash == newRevision && (stored == nil || !admission.SameTemplate(stored.Template, w.Template)) {
-		f.objects = append(f.objects, newObject{set.Ref(), admission.ObjectUsage("replicasets.apps")})
+		f.objects = append(f.objects, newObject{set.Ref(), admission.ObjectUsage("replicasets", "apps")})
 	}
 	r := &scheduling.Rollout{Replicas: f.replicasOf(w)}
 	r.Surge, r.Unavailable = pace(w.Deployment.Spec.Strategy, r.Replicas)
@@ -167,9 +180,11 @@ func replicaSetOf(deployment *kube.Workload, name string, template kube.Template
 // barePod returns no rollout for a pod that has a node already: what decides its place cannot be changed.
 func (f *forecast) barePod(pod *corev1.Pod) []*scheduling.Rollout {
 	r := &scheduling.Rollout{Replicas: 1, Unavailable: 1}
-	if present := f.s.Pod(pod.Namespace, pod.Name); present != nil && (present.NodeName != "" || present.Finished()) {
+	switch present := f.s.Pod(pod.Namespace, pod.Name); {
+	case present == nil:
+	case pod.Annotations[helmHook] == "" && (present.NodeName != "" || present.Finished()):
 		r.Kept = 1
-	} else if present != nil {
+	case !inspect.Leaving(present):
 		r.Old = []*kube.Pod{present}
 	}
 	return f.withPod(r, kube.Meta{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels}, &pod.Spec)

@@ -28,7 +28,9 @@ func inOrder(w *kube.Workload) bool {
 func (f *forecast) revisionOf(w *kube.Workload, running []*kube.Pod) (current func(*kube.Pod) bool, hash string) {
 	stored := f.s.Workload(w.Ref())
 	same := stored != nil && admission.SameTemplate(stored.Template, w.Template)
-	current = func(p *kube.Pod) bool { return same && !inspect.Outdated(f.s, p, stored) }
+	current = func(p *kube.Pod) bool {
+		return same && !inspect.Outdated(f.s, p, stored) || stored == nil && admission.MadeFrom(p, w.Template)
+	}
 	if i := slices.IndexFunc(running, current); i >= 0 {
 		return current, running[i].Labels[appsv1.ControllerRevisionHashLabelKey]
 	}
@@ -55,7 +57,11 @@ func (f *forecast) statefulSet(w *kube.Workload, running []*kube.Pod) (rollouts 
 			continue
 		}
 		meta := podMeta(w, name, map[string]string{appsv1.ControllerRevisionHashLabelKey: hash, appsv1.StatefulSetPodNameLabel: name, appsv1.PodIndexLabel: ordinal})
-		if r.Pod = f.newPod(meta, f.withClaims(w, template, name)); r.Pod == nil {
+		spec := template
+		if stored := f.s.Workload(w.Ref()); stored != nil && inspect.BelowPartition(w, &kube.Pod{Meta: meta}) {
+			spec = &stored.Template.Spec.PodSpec
+		}
+		if r.Pod = f.newPod(meta, f.withClaims(w, spec, name)); r.Pod == nil {
 			return nil
 		}
 		if old != nil {
@@ -80,7 +86,33 @@ func (f *forecast) statefulSet(w *kube.Workload, running []*kube.Pod) (rollouts 
 	for _, r := range slices.Backward(updates) {
 		r.After, last, rollouts = last, []*scheduling.Rollout{r}, append(rollouts, r)
 	}
+	if toPlace(rollouts) > 0 {
+		f.checkWaiting(w, len(updates) > 0)
+	}
 	return rollouts
+}
+
+// checkWaiting notes a present pod for which the StatefulSet's controller would wait, whatever the manifest says.
+func (f *forecast) checkWaiting(w *kube.Workload, updates bool) {
+	for _, p := range f.s.PodsOf(w.Ref()) {
+		ordinal, _ := inspect.Ordinal(p.Name)
+		wanted, answer, state := ordinal < inspect.FirstOrdinal(w)+f.replicasOf(w), report.No, "is stuck Terminating"
+		if unready := p.NodeName != "" && !p.Ready() && !inspect.Leaving(p); !wanted || !f.stuck(p) && (!unready || !inOrder(w)) {
+			continue
+		} else if unready {
+			state = "is not ready"
+		}
+		if !f.stuck(p) && f.s.Now.Sub(inspect.Later(p.Created, p.Conditions.Get("Ready").Since)) < inspect.UsualStart && inspect.Restarts(p) == 0 {
+			answer = report.Depends
+		}
+		e := report.Because(report.CodeRolloutStuck, "%s would wait for its pod %s, which %s", w.Ref(), p.Name, state).
+			Advise("Ask what is wrong with the pod.", "k8sdiag explain "+report.ShellQuote(report.Target(p.Ref())))
+		if updates && !f.stuck(p) {
+			e.Advise("If this manifest is the cure, apply it and then delete the pod, which the controller does not replace by itself.")
+		}
+		f.object(answer, e)
+		return
+	}
 }
 
 // withClaims gives a StatefulSet's pod its volumes, and creates the claims that it lacks.

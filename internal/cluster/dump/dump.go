@@ -29,7 +29,8 @@ const (
 )
 
 var (
-	errEmpty = errors.New("it is empty: " + hint)
+	// ErrEmpty is for input without any object.
+	ErrEmpty = errors.New("it is empty: " + hint)
 	// errForeign is JSON or YAML of some other use.
 	errForeign = errors.New("this is not a Kubernetes object")
 )
@@ -81,7 +82,7 @@ func Read(r io.Reader, store func(Object)) error {
 		return err
 	}
 	if splitErr == nil && queue.count == 0 {
-		return errEmpty
+		return ErrEmpty
 	}
 	return splitErr
 }

@@ -34,7 +34,7 @@ func ReadFolder(folder fs.FS, store func(Object)) (skipped []string, err error) 
 			})
 		}
 		file.Close()
-		if !stored && (errors.Is(err, errEmpty) || errors.Is(err, errForeign)) {
+		if !stored && (errors.Is(err, ErrEmpty) || errors.Is(err, errForeign)) {
 			skipped = append(skipped, name)
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

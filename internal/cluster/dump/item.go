@@ -37,8 +37,9 @@ type Object struct {
 	Listed bool
 	// NoNamespace tells an object that was given the namespace default.
 	NoNamespace bool
-	// Foreign, in place of all else, is the kind of an object that the model lacks.
-	Foreign string
+	// Foreign, in place of all else, is the kind of an object that the model lacks. HasContainers tells that it has such a field.
+	Foreign       string
+	HasContainers bool
 	// Log is set in place of all else.
 	Log *Log
 	// ClusterInfo, in place of all else, tells a list that `kubectl cluster-info dump` writes once for each namespace.
@@ -93,7 +94,7 @@ func decodeObject(found []Object, text []byte, listed bool, list metav1.TypeMeta
 	gvk := own.GroupVersionKind()
 	kind := model.APIKindOf(gvk)
 	if kind == nil {
-		return append(found, Object{Foreign: own.Kind}), nil
+		return append(found, Object{Foreign: own.Kind, HasContainers: bytes.Contains(text, []byte(`"containers":`))}), nil
 	}
 	obj, err := kind.DecodeJSON(gvk.GroupVersion(), text)
 	if err != nil {

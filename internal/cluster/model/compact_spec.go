@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"strconv"
@@ -55,7 +56,7 @@ func dropSecrets(c *corev1.Container) (d Digests) {
 		variable := &c.Env[i]
 		value := variable.Value
 		if variable.ValueFrom != nil {
-			value += "\x00" + variable.ValueFrom.String()
+			value += "\x00" + sourceOf(variable.ValueFrom)
 		}
 		names, env = append(names, variable.Name), append(env, variable.Name, value)
 		values = append(values, strconv.FormatUint(digestOf(value)>>32, 36))
@@ -77,6 +78,17 @@ func dropSecrets(c *corev1.Container) (d Digests) {
 	d.Env, d.Command = digestOf(env...), digestOf(command...)
 	d.EnvNames, d.EnvValues = strings.Join(names, " "), strings.Join(values, " ")
 	return d
+}
+
+// sourceOf is equal for a source as it was written and as the API server stores it.
+func sourceOf(from *corev1.EnvVarSource) string {
+	switch {
+	case from.FieldRef != nil:
+		return "field " + from.FieldRef.FieldPath
+	case from.ResourceFieldRef != nil:
+		return fmt.Sprintf("resource %s %s %d", from.ResourceFieldRef.ContainerName, from.ResourceFieldRef.Resource, from.ResourceFieldRef.Divisor.MilliValue())
+	}
+	return from.String()
 }
 
 // dropAction removes and returns the command and the headers of a probe or hook.

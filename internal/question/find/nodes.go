@@ -26,7 +26,7 @@ func Nodes(ctx context.Context, s *kube.Snapshot, text, selector string) (nodes 
 			terms = append(terms, word)
 			continue
 		}
-		if strings.EqualFold(word, "and") && s.Node(word) == nil {
+		if slices.Contains([]string{"and", "node", "nodes", "please"}, strings.ToLower(word)) && s.Node(word) == nil {
 			continue
 		}
 		n, err := Node(ctx, s, Target{Text: word})
