@@ -133,15 +133,27 @@ func (f *forecast) whyNoSuccessor(p *kube.Pod, owner *kube.Workload) string {
 	case owner == nil:
 	case owner.Job != nil && f.failsJob(owner):
 		return "its Job has no retry left, and fails"
-	case owner.StatefulSet != nil && inOrder(owner):
-		ordinal, _ := inspect.Ordinal(p.Name)
-		for _, other := range f.s.PodsOf(owner.Ref()) {
-			if before, _ := inspect.Ordinal(other.Name); before < ordinal && !other.Ready() && !f.drained[other.NodeName] {
-				return "its StatefulSet waits for " + other.Name + " to be ready first"
-			}
-		}
+	case f.awaited(p) != nil:
+		return "its StatefulSet waits for " + f.awaited(p).Name + " to be ready first"
 	}
 	return ""
+}
+
+// awaited returns an earlier pod that keeps p's StatefulSet from replacing it, or nil.
+func (f *forecast) awaited(p *kube.Pod) *kube.Pod {
+	owner := f.s.Workload(inspect.Controller(p.Meta))
+	if owner == nil || owner.StatefulSet == nil || !inOrder(owner) {
+		return nil
+	}
+	ordinal, _ := inspect.Ordinal(p.Name)
+	for _, other := range f.s.PodsOf(owner.Ref()) {
+		if other.Ready() || f.drained[other.NodeName] {
+			continue
+		} else if before, _ := inspect.Ordinal(other.Name); before < ordinal {
+			return other
+		}
+	}
+	return nil
 }
 
 // failsJob reports whether the evictions use up a Job's retries, or its policy takes one for a failure.

@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -25,11 +26,13 @@ const (
 
 func (f *forecast) warnOfLosses(evicted []*kube.Pod, fates map[*kube.Pod]string) {
 	var lost, withData, returning []string
-	var bare *kube.Pod
+	var bare, awaited *kube.Pod
 	unschedulable := &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	for _, p := range evicted {
 		if fates[p] != "" {
-			lost = append(lost, f.podWith(p, fates[p]))
+			if lost = append(lost, f.podWith(p, fates[p])); f.o.Sees(p.Namespace) {
+				awaited = cmp.Or(awaited, f.awaited(p))
+			}
 		} else if pinned(f.s.Workload(inspect.Controller(p.Meta))) {
 			returning = append(returning, f.podWith(p, "its template has a nodeName"))
 		} else if inspect.Tolerates(p.Spec.Tolerations, unschedulable) {
@@ -42,8 +45,11 @@ func (f *forecast) warnOfLosses(evicted []*kube.Pod, fates map[*kube.Pod]string)
 			bare = p
 		}
 	}
-	f.warnOfDowntime(evicted, fates)
+	f.warnOfDowntime(evicted)
 	e := f.warn(codeNotReplaced, lost, words.Count(len(lost), "pod")+" would not come back", "Not replaced")
+	if awaited != nil {
+		e.Advise("Get "+awaited.Name+" ready before the drain. Ask what is wrong with it.", "k8sdiag explain "+report.ShellQuote(report.Target(awaited.Ref())))
+	}
 	if bare != nil {
 		e.Advise("Save the spec of each pod without a controller that is still needed, to create it again.", f.o.Kubectl(bare.Namespace, "get", "pod", bare.Name, "-o", "yaml"))
 	}
@@ -83,13 +89,13 @@ func localVolumes(p *kube.Pod, owner *kube.Workload) (names []string) {
 }
 
 // warnOfDowntime finds the workloads whose ready pods are all evicted, with no budget to make the drain wait for the first replacement.
-func (f *forecast) warnOfDowntime(evicted []*kube.Pod, fates map[*kube.Pod]string) {
+func (f *forecast) warnOfDowntime(evicted []*kube.Pod) {
 	var names []string
 	var fixes []report.Fix
 	seen := map[kube.Ref]bool{}
 	for _, p := range evicted {
 		owner := f.s.TopOwner(p)
-		if seen[owner] || !p.Ready() || fates[p] != "" || p.Owner.Kind == kube.KindJob {
+		if seen[owner] || !p.Ready() || p.Owner == nil || p.Spec.RestartPolicy == corev1.RestartPolicyNever || p.Owner.Kind == kube.KindJob {
 			continue
 		}
 		seen[owner] = true
