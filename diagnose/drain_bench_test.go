@@ -2,8 +2,6 @@ package diagnose_test
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,12 +38,7 @@ func BenchmarkCanDrain(b *testing.B) {
 	size := refload.Size{Nodes: 1000, Pods: 30_000, History: 2}
 	for name, build := range map[string]func(refload.Size) *kube.Snapshot{"plain": refload.Size.Snapshot, "guarded": guarded} {
 		s := build(size)
-		inZones := func(most int) []*kube.Node {
-			return slices.DeleteFunc(slices.Clone(s.Nodes()), func(n *kube.Node) bool {
-				zone, _ := strconv.Atoi(strings.TrimPrefix(n.Labels[corev1.LabelTopologyZone], "zone-"))
-				return zone >= most
-			})
-		}
+		zone := slices.DeleteFunc(slices.Clone(s.Nodes()), func(n *kube.Node) bool { return n.Labels[corev1.LabelTopologyZone] != "zone-0" })
 		for _, c := range []struct {
 			name  string
 			nodes []*kube.Node
@@ -53,8 +46,8 @@ func BenchmarkCanDrain(b *testing.B) {
 		}{
 			// This node has 60 pods, twice as many as most.
 			{"node", []*kube.Node{s.Node("node-1")}, diagnose.Yes},
-			{"zone", inZones(1), diagnose.Yes},
-			{"too-many", inZones(3)[:800], diagnose.No},
+			{"zone", zone, diagnose.Yes},
+			{"too-many", s.Nodes()[:800], diagnose.No},
 		} {
 			b.Run(name+"/"+c.name, func(b *testing.B) {
 				var r diagnose.Report

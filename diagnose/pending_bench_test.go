@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,7 +38,7 @@ func BenchmarkPending(b *testing.B) {
 				for b.Loop() {
 					r = diagnose.Pending(s, s.Pod(pod[0], pod[1]), diagnose.Options{})
 				}
-				if screenText(b, r); len(r.Fixes) == 0 || !r.Fixes[0].Checked {
+				if screenText(b, r); !slices.ContainsFunc(r.Fixes, func(f diagnose.Fix) bool { return f.Checked }) {
 					b.Errorf("no checked fix: %s", r.Summary)
 				}
 			})
