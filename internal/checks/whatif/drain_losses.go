@@ -29,13 +29,14 @@ func (f *forecast) warnOfLosses(evicted []*kube.Pod, fates map[*kube.Pod]string)
 	var bare, awaited *kube.Pod
 	unschedulable := &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	for _, p := range evicted {
-		if fates[p] != "" {
+		switch {
+		case fates[p] != "":
 			if lost = append(lost, f.podWith(p, fates[p])); f.o.Sees(p.Namespace) {
 				awaited = cmp.Or(awaited, f.awaited(p))
 			}
-		} else if pinned(f.s.Workload(inspect.Controller(p.Meta))) {
+		case pinned(f.s.Workload(inspect.Controller(p.Meta))):
 			returning = append(returning, f.podWith(p, "its template has a nodeName"))
-		} else if inspect.Tolerates(p.Spec.Tolerations, unschedulable) {
+		case inspect.Tolerates(p.Spec.Tolerations, unschedulable):
 			returning = append(returning, f.podWith(p, "it tolerates the cordon"))
 		}
 		if volumes := localVolumes(p, f.s.Workload(inspect.Controller(p.Meta))); len(volumes) > 0 {
