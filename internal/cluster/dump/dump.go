@@ -49,7 +49,8 @@ func Read(r io.Reader, store func(Object)) error {
 		return err
 	}
 	head, _, _ = bytes.Cut(head, []byte(logStart))
-	split, isJSON := splitYAML, startsAsJSON.Match(head)
+	// JSON documents with --- between them are YAML.
+	split, isJSON := splitYAML, startsAsJSON.Match(head) && !bytes.Contains(head, []byte("\n---"))
 	if isJSON {
 		split = splitJSON
 	} else if err := refuseOtherOutput(head); err != nil {
