@@ -4,8 +4,6 @@ package alertwebhook
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -127,6 +125,5 @@ func (h *Handler) take(w http.ResponseWriter, r *http.Request) *refusal {
 
 func (h *Handler) admits(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(h.options.Token.Reveal()))
-	return h.options.Token.IsSet() && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	return h.options.Token.IsBearer(scheme, strings.TrimSpace(token))
 }

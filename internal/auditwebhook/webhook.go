@@ -3,8 +3,6 @@
 package auditwebhook
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -98,8 +96,7 @@ func (s *Server) admits(r *http.Request) bool {
 		return true
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.options.Token.Reveal()))
-	return s.options.Token.IsSet() && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	return s.options.Token.IsBearer(scheme, token)
 }
 
 func (s *Server) clusterAt(path string) (string, bool) {

@@ -2,6 +2,8 @@ package config
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +41,12 @@ func NewSecret(text string) Secret {
 		return Secret{}
 	}
 	return Secret{&secretValue{text: text}}
+}
+
+// IsBearer reports, in constant time, whether the two parts of an Authorization header show the secret. One that is not set admits nobody.
+func (s Secret) IsBearer(scheme, token string) bool {
+	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.Reveal()))
+	return s.IsSet() && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
 // Reveal returns the text, or "" if the secret is not set. One from a file follows that file,

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"k8sdiag/internal/checks/app"
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/report"
@@ -88,7 +86,7 @@ func kinOf(s *kube.Snapshot, ref kube.Ref, r *report.Report) []kube.Ref {
 		}
 	case kube.KindClaim:
 		for pod := range s.PodsIn(ref.Namespace) {
-			if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return inspect.ClaimName(pod, &v) == ref.Name }) {
+			if inspect.NeedsClaim(pod, ref.Name) {
 				kin = append(kin, s.TopOwner(pod))
 			}
 		}

@@ -1,8 +1,6 @@
 package deletion
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
@@ -19,7 +17,7 @@ func (d deletion) claimInUse() (hold, bool) {
 	var leaving []kube.Ref
 	for p := range d.s.PodsIn(d.ref.Namespace) {
 		switch {
-		case p.NodeName == "" || !slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return inspect.ClaimName(p, &v) == d.ref.Name }):
+		case p.NodeName == "" || !inspect.NeedsClaim(p, d.ref.Name):
 		case p.Deleting.IsZero():
 			return d.usedBy(p), true
 		default:

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
 	"k8sdiag/internal/checks/inspect"
@@ -86,17 +85,13 @@ func (h *budgetHold) awaitOthers(ctx context.Context, s *kube.Snapshot, e *repor
 	e.Advise("The drain goes on by itself once the budget's other pods are ready.")
 }
 
-func hasClaim(p *kube.Pod) bool {
-	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
-}
-
 // addReplica has no command for pods with data of their own: a second copy of a lone database is no replica.
 func (h *budgetHold) addReplica(s *kube.Snapshot, owner kube.Ref, o report.Options) []report.Fix {
 	b, w := h.budget, s.Workload(owner)
 	switch {
 	case w == nil || w.Deployment == nil && w.StatefulSet == nil || b.Spec.MinAvailable == nil || b.Spec.MinAvailable.StrVal != "":
 		return nil
-	case w.StatefulSet != nil || hasClaim(h.pods[0]):
+	case w.StatefulSet != nil || inspect.HasClaim(h.pods[0]):
 		return []report.Fix{report.Advice("Add a replica, but only if the program shares or replicates its data.")}
 	}
 	replicas := inspect.Replicas(w) + int(b.Status.DesiredHealthy-b.Status.ExpectedPods) + 1
@@ -107,7 +102,7 @@ func (h *budgetHold) addReplica(s *kube.Snapshot, owner kube.Ref, o report.Optio
 func (h *budgetHold) primaryLabel(s *kube.Snapshot) string {
 	// Programs without data have masters too.
 	kind := s.TopOwner(h.pods[0]).Kind
-	if h.budget.Spec.Selector == nil || h.budget.Status.ExpectedPods > 1 || (kind == kube.KindDeployment || kind == kube.KindReplicaSet) && !hasClaim(h.pods[0]) {
+	if h.budget.Spec.Selector == nil || h.budget.Status.ExpectedPods > 1 || (kind == kube.KindDeployment || kind == kube.KindReplicaSet) && !inspect.HasClaim(h.pods[0]) {
 		return ""
 	}
 	labels := h.budget.Spec.Selector.MatchLabels

@@ -110,6 +110,16 @@ func ClaimName(p *kube.Pod, v *corev1.Volume) string {
 	return ""
 }
 
+// NeedsClaim reports whether one of the pod's volumes, ephemeral or not, is that claim.
+func NeedsClaim(p *kube.Pod, claim string) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return ClaimName(p, &v) == claim })
+}
+
+// HasClaim reports whether the pod has a claim that outlives it.
+func HasClaim(p *kube.Pod) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
+
 // ServiceSelects reports whether the Service's selector matches the pod.
 func ServiceSelects(service *corev1.Service, p *kube.Pod) bool {
 	for key, value := range service.Spec.Selector {

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"k8sdiag/kube"
 )
 
@@ -21,4 +24,13 @@ func Revisions(s *kube.Snapshot, deployment kube.Ref) []*kube.Workload {
 		return cmp.Or(Revision(b)-Revision(a), b.Created.Compare(a.Created))
 	})
 	return sets
+}
+
+// RolloutLimits resolves maxSurge and maxUnavailable as the Deployment controller does. update may be nil.
+func RolloutLimits(update *appsv1.RollingUpdateDeployment, replicas int) (surge, unavailable int) {
+	update, quarter := cmp.Or(update, &appsv1.RollingUpdateDeployment{}), new(intstr.FromString("25%"))
+	// The API server refuses any value that would fail here.
+	surge, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(update.MaxSurge, quarter), replicas, true)
+	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(update.MaxUnavailable, quarter), replicas, false)
+	return surge, min(max(unavailable, OneIf(surge == 0)), replicas)
 }

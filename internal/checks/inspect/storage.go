@@ -61,3 +61,8 @@ func mountsHostPath(spec *kube.PodSpec, suffix string) bool {
 		return v.HostPath != nil && strings.HasSuffix(path.Clean(v.HostPath.Path), suffix)
 	})
 }
+
+// WaitsForConsumer reports whether the claims of a class, which may be nil, are bound only once their pod has a node.
+func WaitsForConsumer(class *storagev1.StorageClass) bool {
+	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}

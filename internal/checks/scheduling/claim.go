@@ -90,7 +90,7 @@ func (t *trial) explainUnusable(f unusableClaim) report.Explanation {
 func waitingConsumer(s *kube.Snapshot, claim *corev1.PersistentVolumeClaim) *kube.Pod {
 	for _, p := range s.PendingPods() {
 		if p.Namespace == claim.Namespace && p.NodeName == "" && !inspect.Leaving(p) &&
-			slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return inspect.ClaimName(p, &v) == claim.Name }) {
+			inspect.NeedsClaim(p, claim.Name) {
 			return p
 		}
 	}

@@ -106,7 +106,7 @@ func (t *trial) checkClaim(claim *corev1.PersistentVolumeClaim) (podClaim, bool)
 			t.notChecked("Where PersistentVolume "+volume+" can be used", kube.KindVolume)
 		}
 		return bound, true
-	case volume == "" && waitsForConsumer(class):
+	case volume == "" && inspect.WaitsForConsumer(class):
 		return podClaim{PersistentVolumeClaim: claim, delayed: class}, true
 	case t.whatIf.claims[claim.Name] != nil:
 		// A claim that a fix has made is taken to be provisioned; that fix says so.
@@ -128,10 +128,6 @@ func (t *trial) awaitedClaim() *corev1.PersistentVolumeClaim {
 		}
 	}
 	return nil
-}
-
-func waitsForConsumer(class *storagev1.StorageClass) bool {
-	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
 func provisions(class *storagev1.StorageClass) bool {

@@ -70,7 +70,7 @@ func (t *trial) reclass(claim *corev1.PersistentVolumeClaim, class *storagev1.St
 		edit.Kind, edit.GivesUp = report.FixTradeOff, "The kind of storage that StorageClass "+asked+" stood for."
 	}
 	edit.Claim.Spec.StorageClassName = &class.Name
-	if !waitsForConsumer(class) && edit.Assumes == "" {
+	if !inspect.WaitsForConsumer(class) && edit.Assumes == "" {
 		edit.Assumes = "It then depends on that class supplying a volume."
 	}
 	return edit

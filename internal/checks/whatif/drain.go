@@ -46,18 +46,24 @@ func CanDrain(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o repor
 	f.place(f.rollouts)
 	f.warnOfLosses(inspect.LivePods(evicted), fates)
 
-	success := "no pod needs another node"
-	if pods := toPlace(f.rollouts); !s.Covers(kube.KindPod) {
-		success = "the dump shows no pod at all"
-	} else if pods == 1 {
-		success = "no budget is in the way, and the pod that moves fits on another node"
-	} else if pods > 1 {
-		success = fmt.Sprintf("no budget is in the way, and the %d pods that move fit on the other nodes together", pods)
+	return f.conclude(what, "be drained", f.whyDrainWorks())
+}
+
+func (f *forecast) whyDrainWorks() string {
+	budgets := ""
+	if f.s.Covers(kube.KindPodDisruptionBudget) {
+		budgets = "no budget is in the way, and "
 	}
-	if !s.Covers(kube.KindPodDisruptionBudget) {
-		success = strings.TrimPrefix(success, "no budget is in the way, and ")
+	switch pods := toPlace(f.rollouts); {
+	case !f.s.Covers(kube.KindPod):
+		return "the dump shows no pod at all"
+	case pods == 0:
+		return "no pod needs another node"
+	case pods == 1:
+		return budgets + "the pod that moves fits on another node"
+	default:
+		return fmt.Sprintf("%sthe %d pods that move fit on the other nodes together", budgets, pods)
 	}
-	return f.conclude(what, "be drained", success)
 }
 
 func cordoned(n *kube.Node) *kube.Node {
@@ -133,8 +139,9 @@ func (f *forecast) whyNoSuccessor(p *kube.Pod, owner *kube.Workload) string {
 	case owner == nil:
 	case owner.Job != nil && f.failsJob(owner):
 		return "its Job has no retry left, and fails"
-	case f.awaited(p) != nil:
-		return "its StatefulSet waits for " + f.awaited(p).Name + " to be ready first"
+	}
+	if earlier := f.awaited(p); earlier != nil {
+		return "its StatefulSet waits for " + earlier.Name + " to be ready first"
 	}
 	return ""
 }

@@ -129,8 +129,7 @@ func (f *forecast) restartsGently(w *kube.Workload, p *kube.Pod, pods []*kube.Po
 	r := &scheduling.Rollout{Replicas: inspect.Replicas(w), Old: inspect.LivePods(pods)}
 	r.Surge, r.Unavailable = pace(w.Deployment.Spec.Strategy, r.Replicas)
 	i := slices.IndexFunc(f.rollouts, func(moving *scheduling.Rollout) bool { return moving.Pod != nil && slices.Contains(moving.Old, p) })
-	if i < 0 || r.Surge == 0 || r.Unavailable >= r.Replicas || w.Deployment.Spec.Paused ||
-		slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
+	if i < 0 || r.Surge == 0 || r.Unavailable >= r.Replicas || w.Deployment.Spec.Paused || inspect.HasClaim(p) {
 		return false
 	}
 	r.Pod = f.rollouts[i].Pod

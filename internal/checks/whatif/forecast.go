@@ -28,6 +28,8 @@ type forecast struct {
 	// drained is empty for a manifest.
 	drained  map[string]bool
 	rollouts []*scheduling.Rollout
+	// ending holds the pods that are about to free their room. It is made on first use.
+	ending *scheduling.Rollout
 	// objects are the new ones, other than pods, that quotas count.
 	objects []newObject
 
@@ -67,8 +69,8 @@ func (f *forecast) stuck(p *kube.Pod) bool {
 	return !p.Deleting.IsZero() && (f.s.Now.Sub(p.Deleting) > 5*time.Minute || n != nil && inspect.Unreachable(n))
 }
 
-// ending gives a rollout to the pods that are about to free their room. Those of a StatefulSet come back.
-func (f *forecast) ending() *scheduling.Rollout {
+// endingPods gives a rollout to the pods that are about to free their room. Those of a StatefulSet come back.
+func (f *forecast) endingPods() *scheduling.Rollout {
 	r := &scheduling.Rollout{}
 	for p := range f.s.Pods() {
 		if !p.Deleting.IsZero() && !p.Finished() && !f.stuck(p) && !f.drained[p.NodeName] && inspect.Controller(p.Meta).Kind != kube.KindStatefulSet {
@@ -102,7 +104,9 @@ func (f *forecast) warn(code report.Code, names []string, brief, lead string) *r
 // conclude words the answer. what is the change, verb what is asked of it, and success the clause for a yes.
 func (f *forecast) conclude(what, verb, success string) report.Report {
 	r := &f.r
-	slices.SortStableFunc(f.obstacles, func(a, b obstacle) int { return cmp.Compare(b.answer, a.answer) })
+	slices.SortStableFunc(f.obstacles, func(a, b obstacle) int {
+		return inspect.OneIf(b.answer == report.No) - inspect.OneIf(a.answer == report.No)
+	})
 	if len(f.obstacles) == 0 {
 		f.sayYes(what+" can "+verb, success)
 	} else if first := f.obstacles[0]; first.answer == report.No {

@@ -46,9 +46,9 @@ func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options)
 			lines, pods = append(lines, ref.String()+": "+turnover(rollouts)), pods+toPlace(rollouts)
 		}
 		switch {
-		case at == first:
+		case at == beforeTheRest:
 			before = append(before, rollouts)
-		case at == last || ref.Kind == kube.KindCronJob:
+		case at == afterTheRest || ref.Kind == kube.KindCronJob:
 			after = append(after, rollouts)
 		default:
 			f.rollouts = append(f.rollouts, rollouts...)

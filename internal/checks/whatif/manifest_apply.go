@@ -18,8 +18,8 @@ type stage int
 
 const (
 	withTheRest stage = iota
-	first
-	last
+	beforeTheRest
+	afterTheRest
 	never
 )
 
@@ -30,9 +30,9 @@ func stageOf(annotations map[string]string) stage {
 	case hooks == "":
 		return withTheRest
 	case inspect.MentionsAny(hooks, "post-install", "post-upgrade"):
-		return last
+		return afterTheRest
 	case inspect.MentionsAny(hooks, "pre-install", "pre-upgrade"):
-		return first
+		return beforeTheRest
 	}
 	return never
 }

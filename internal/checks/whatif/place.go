@@ -35,7 +35,10 @@ func (f *forecast) prospect(rollouts []*scheduling.Rollout, quotas *admission.Le
 
 // place notes what is in the way of the rollouts.
 func (f *forecast) place(rollouts []*scheduling.Rollout) {
-	rollouts = append(slices.Clip(rollouts), f.ending())
+	if f.ending == nil {
+		f.ending = f.endingPods()
+	}
+	rollouts = append(slices.Clip(rollouts), f.ending)
 	quotas := f.openQuotas(rollouts)
 	prospect := f.prospect(rollouts, quotas)
 	for i, gap := range prospect.Gaps.Facts.Gaps {

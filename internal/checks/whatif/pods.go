@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
@@ -83,7 +82,7 @@ func (f *forecast) createClaim(claim *corev1.PersistentVolumeClaim) {
 // inUse reports whether a pod or a volume shows that a claim exists, though it was not read.
 func (f *forecast) inUse(claim *corev1.PersistentVolumeClaim) bool {
 	for p := range f.s.PodsIn(claim.Namespace) {
-		if slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return inspect.ClaimName(p, &v) == claim.Name }) {
+		if inspect.NeedsClaim(p, claim.Name) {
 			return true
 		}
 	}
@@ -120,7 +119,7 @@ func (f *forecast) volumeFor(claim *corev1.PersistentVolumeClaim) *corev1.Persis
 		}
 		return named
 	}
-	if class != nil && claim.Spec.VolumeName == "" && *cmp.Or(class.VolumeBindingMode, new(storagev1.VolumeBindingImmediate)) == storagev1.VolumeBindingWaitForFirstConsumer {
+	if claim.Spec.VolumeName == "" && inspect.WaitsForConsumer(class) {
 		return nil
 	}
 	usable := slices.DeleteFunc(f.draft.Volumes(), func(v *corev1.PersistentVolume) bool { return !volumehelpers.CheckAccessModes(claim, v) })

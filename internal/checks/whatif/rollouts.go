@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8sdiag/internal/checks/admission"
 	"k8sdiag/internal/checks/inspect"
@@ -134,10 +133,7 @@ func pace(strategy appsv1.DeploymentStrategy, replicas int) (surge, unavailable 
 	if strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return 0, replicas
 	}
-	rolling, quarter := cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{}), new(intstr.FromString("25%"))
-	surge, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(rolling.MaxSurge, quarter), replicas, true)
-	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(rolling.MaxUnavailable, quarter), replicas, false)
-	return surge, min(max(unavailable, inspect.OneIf(surge == 0)), replicas)
+	return inspect.RolloutLimits(strategy.RollingUpdate, replicas)
 }
 
 func (f *forecast) deployment(w *kube.Workload, running []*kube.Pod) []*scheduling.Rollout {
@@ -177,7 +173,7 @@ func replicaSetOf(deployment *kube.Workload, name string, template kube.Template
 	}
 }
 
-// barePod returns no rollout for a pod that has a node already: what decides its place cannot be changed.
+// barePod keeps a pod that has a node already: what decides its place cannot be changed.
 func (f *forecast) barePod(pod *corev1.Pod) []*scheduling.Rollout {
 	r := &scheduling.Rollout{Replicas: 1, Unavailable: 1}
 	switch present := f.s.Pod(pod.Namespace, pod.Name); {

@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8sdiag/internal/checks/change"
 	"k8sdiag/internal/checks/deletion"
@@ -76,17 +75,8 @@ func (r rolloutState) refusal(s *kube.Snapshot) createRefusal {
 	return createRefusal{}
 }
 
-// limits resolves maxSurge and maxUnavailable as the controller does.
 func (r rolloutState) limits() (surge, unavailable int) {
-	update := cmp.Or(r.Deployment.Spec.Strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{})
-	quarter := intstr.FromString("25%")
-	// The API server has refused any value that would fail here.
-	surge, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(update.MaxSurge, &quarter), inspect.Replicas(r.Workload), true)
-	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(update.MaxUnavailable, &quarter), inspect.Replicas(r.Workload), false)
-	if surge == 0 && unavailable == 0 {
-		unavailable = 1
-	}
-	return surge, min(unavailable, inspect.Replicas(r.Workload))
+	return inspect.RolloutLimits(r.Deployment.Spec.Strategy.RollingUpdate, inspect.Replicas(r.Workload))
 }
 
 func (r rolloutState) recreates() bool {
