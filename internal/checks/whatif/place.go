@@ -48,7 +48,7 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 	if prospect.Answer == report.Yes {
 		return
 	}
-	missing, total := prospect.Missing, 0
+	earlier, missing, total := len(f.obstacles), prospect.Missing, 0
 	for _, count := range missing {
 		total += count
 	}
@@ -76,7 +76,9 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 		f.object(prospect.Answer, report.Because(codeLeftPending, "pods of %s %s be left Pending", words.List(report.Distinct(unexplained), maxNames), mood(prospect.Answer)))
 	}
 	if prospect.Orders > 0 {
-		f.obstacles[len(f.obstacles)-1].Confidence = report.Inferred
+		for _, x := range f.obstacles[earlier:] {
+			x.Confidence = report.Inferred
+		}
 	}
 }
 
