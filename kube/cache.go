@@ -163,6 +163,7 @@ func (c *Cache) applyPod(pod *Pod, event watch.Event) bool {
 		c.removeMissing(KindPod, key, event.Source)
 		change.old = nil
 	}
+	change.keepDeletionStart()
 	if event.Deleted {
 		s.remove(KindPod, key)
 	} else if !s.pods.update(s.generation, change.pod) {

@@ -112,6 +112,17 @@ type podChange struct {
 	source   watch.Source
 }
 
+// keepDeletionStart keeps Deleting less DeletionGrace at the time when the deletion began. A kubelet ends
+// a deletion with a grace period of 0, and newer API servers then set deletionTimestamp to the present.
+func (c podChange) keepDeletionStart() {
+	if c.old == nil || c.old.Deleting.IsZero() {
+		return
+	}
+	if due := c.old.Deleting.Add(c.pod.DeletionGrace - c.old.DeletionGrace); due.Before(c.pod.Deleting) {
+		c.pod.Deleting = due
+	}
+}
+
 func (s *Snapshot) recordDeparture(change podChange) {
 	pod, log := change.pod, &s.departures
 	if !change.gone && !leaving(pod) {

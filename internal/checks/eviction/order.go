@@ -1,7 +1,10 @@
 package eviction
 
 import (
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/kube"
@@ -38,6 +41,43 @@ func (c *departureCase) wentWithNode() bool {
 	// Where the order is not recorded, a kubelet that stopped the pod, or an owner that is gone too, says more.
 	ordered := !c.At.IsZero() && !nodeRemoval(c.s, c.Pod.NodeName).IsZero()
 	return ordered || c.event(eventOfStop) == nil && !ownerIsGone(c.s, c.Pod)
+}
+
+// endedByRemoval reports a finished pod that owes its final phase to its removal. From 1.27 every deleted pod gets one.
+func (c *departureCase) endedByRemoval() bool {
+	p := c.Pod
+	began, target := inspect.DeletionStart(p), p.Conditions.Get("DisruptionTarget")
+	marked := target.Status == "True"
+	if marked && (began.IsZero() || target.Since.Before(began)) {
+		began = target.Since
+	}
+	switch {
+	case p.Deleting.IsZero() && !marked:
+		return false
+	case p.Reason != "":
+	case c.watched():
+		return !c.Before.Finished()
+	case hadMoreToRun(p):
+		return true
+	}
+	end := lastContainerEnd(p)
+	return end.IsZero() || !end.Before(began)
+}
+
+// hadMoreToRun reports a finished pod that was waiting to start a container, or to restart one.
+// The ends of its earlier runs say nothing about its own.
+func hadMoreToRun(p *kube.Pod) bool {
+	switch policy := p.Spec.RestartPolicy; {
+	case policy == corev1.RestartPolicyAlways:
+		return true
+	case p.Phase != corev1.PodFailed:
+		return false
+	case policy == corev1.RestartPolicyOnFailure:
+		return true
+	}
+	return !slices.ContainsFunc(slices.Concat(p.InitContainers, p.Containers), func(c kube.ContainerStatus) bool {
+		return c.Terminated != nil && c.Terminated.ExitCode != 0 && !c.Terminated.Finished.IsZero()
+	})
 }
 
 // markedTooLate reports a DisruptionTarget that was set on a pod whose plain delete was under way.

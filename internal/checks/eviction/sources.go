@@ -19,11 +19,7 @@ import (
 // finishedFirst recognises a pod that ended by itself: whoever removed it later evicted no work.
 func (c *departureCase) finishedFirst() *departureCause {
 	p := c.Pod
-	start, end := inspect.DeletionStart(p), lastContainerEnd(p)
-	target := p.Conditions.Get("DisruptionTarget")
-	disrupted := target.Status == "True" && (end.IsZero() || !end.Before(target.Since))
-	// From 1.27 every deleted pod passes through a final phase, after its deletion starts.
-	if !p.Finished() || disrupted || !start.IsZero() && (end.IsZero() || !end.Before(start)) {
+	if !p.Finished() || c.endedByRemoval() {
 		return nil
 	}
 	if cause := c.outOfMemory(); cause != nil {
