@@ -27,13 +27,18 @@ const (
 
 func (a scaler) noTarget() *fault {
 	c, failed := a.failure(autoscalingv2.AbleToScale, noScale)
+	missing := strings.HasSuffix(c.Message, " not found")
+	e := report.Explain(CodeNoTarget, report.Confirmed, "it cannot read the scale of "+a.targetName(),
+		"It scales nothing, since it cannot read the scale of %s: %s.", a.targetName(), report.Verbatim(cause(c.Message)))
+	if a.lacksStatusAndTarget() {
+		c.Since, failed, missing = a.hpa.CreationTimestamp.UTC(), true, true
+		e = report.Explain(CodeNoTarget, report.Inferred, "", "It has no status, and its target %s was not found.", a.target)
+	}
 	if !failed || a.s.Now.Sub(c.Since) < installation {
 		return nil
 	}
-	f := newFault(c.Since, "", report.Explain(CodeNoTarget, report.Confirmed, "it cannot read the scale of "+a.targetName(),
-		"It scales nothing, since it cannot read the scale of %s: %s.", a.targetName(), report.Verbatim(cause(c.Message))))
-	meant := a.meantTarget()
-	switch missing := strings.HasSuffix(c.Message, " not found"); {
+	f, meant := newFault(c.Since, "", e), a.meantTarget()
+	switch {
 	case missing && a.workload != nil:
 		// The controller has yet to look again.
 		return nil
@@ -51,6 +56,12 @@ func (a scaler) noTarget() *fault {
 		f.Advise("Correct the apiVersion and the kind in its scaleTargetRef. The kind must have a scale subresource.")
 	}
 	return f
+}
+
+// lacksStatusAndTarget reports a missing target that the controller has not noted, as when it is stopped.
+func (a scaler) lacksStatusAndTarget() bool {
+	return a.hpa != nil && len(a.hpa.Status.Conditions) == 0 && a.workload == nil && a.s.Listed(a.target.Kind) &&
+		strings.HasPrefix(a.hpa.Spec.ScaleTargetRef.APIVersion, "apps/")
 }
 
 // cause drops the preamble of a condition's message, which its event lacks.
