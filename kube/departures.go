@@ -112,16 +112,15 @@ type podChange struct {
 	source   watch.Source
 }
 
-// keepDeletionStart keeps Deleting less DeletionGrace at the time when the deletion began. A kubelet ends
-// a deletion with a grace period of 0, and newer API servers then set deletionTimestamp to the present.
+// keepDeletionStart remembers when the deletion began. A kubelet ends one with a grace
+// period of 0, and newer API servers then set deletionTimestamp to the present.
 func (c podChange) keepDeletionStart() {
-	if c.old == nil || c.old.Deleting.IsZero() {
-		return
-	}
-	if due := c.old.Deleting.Add(c.pod.DeletionGrace - c.old.DeletionGrace); due.Before(c.pod.Deleting) {
-		c.pod.Deleting = due
+	if c.old != nil && !c.old.Deleting.IsZero() && !c.pod.Deleting.IsZero() {
+		c.pod.DeletionMoved = max(c.pod.Deleting.Sub(deletionStart(c.old))-c.pod.DeletionGrace, 0)
 	}
 }
+
+func deletionStart(p *Pod) time.Time { return p.Deleting.Add(-p.DeletionGrace - p.DeletionMoved) }
 
 func (s *Snapshot) recordDeparture(change podChange) {
 	pod, log := change.pod, &s.departures
@@ -160,7 +159,7 @@ func leftAt(p *Pod, seen time.Time) time.Time {
 	case disrupted(p):
 		at = p.Conditions.Get(string(corev1.DisruptionTarget)).Since
 	case !p.Deleting.IsZero():
-		at = p.Deleting.Add(-p.DeletionGrace)
+		at = deletionStart(p)
 	}
 	if at.IsZero() || at.After(seen) {
 		return seen

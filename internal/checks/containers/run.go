@@ -82,7 +82,7 @@ func (r *containerRun) done() bool {
 	switch {
 	case end == nil:
 		return false
-	case !r.pod.Deleting.IsZero() && !end.Finished.Before(inspect.DeletionStart(r.pod)), r.role == "sidecar" && r.pod.Finished():
+	case inspect.StoppedForDeletion(r.s, r.pod, r.status), r.role == "sidecar" && r.pod.Finished():
 		return true
 	}
 	policy := r.pod.Spec.RestartPolicy

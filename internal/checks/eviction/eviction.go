@@ -99,6 +99,7 @@ func (c *departureCase) cause() departureCause {
 	sources := []func() *departureCause{c.byKubelet, c.finishedFirst, c.byCondition, c.stillHere, c.byAudit, c.byEvents, c.byCircumstance}
 	for _, source := range sources {
 		if cause := source(); cause != nil {
+			c.noteOOMKill(cause)
 			return c.withInterruption(*cause)
 		}
 	}

@@ -52,14 +52,14 @@ func (c *departureCase) endedByRemoval() bool {
 		began = target.Since
 	}
 	switch {
-	case p.Deleting.IsZero() && !marked:
+	case p.Deleting.IsZero() && !marked, c.watched() && c.Before.Finished():
 		return false
-	case p.Reason != "":
-	case c.watched():
-		return !c.Before.Finished()
-	case hadMoreToRun(p):
+	case p.Reason == "" && hadMoreToRun(p):
+		return true
+	case slices.ContainsFunc(p.Containers, func(status kube.ContainerStatus) bool { return inspect.StoppedForDeletion(c.s, p, status) }):
 		return true
 	}
+	// The phase follows the last container's end by a second or two, so a pod that was still Running may have finished.
 	end := lastContainerEnd(p)
 	return end.IsZero() || !end.Before(began)
 }
@@ -75,9 +75,10 @@ func hadMoreToRun(p *kube.Pod) bool {
 	case policy == corev1.RestartPolicyOnFailure:
 		return true
 	}
-	return !slices.ContainsFunc(slices.Concat(p.InitContainers, p.Containers), func(c kube.ContainerStatus) bool {
-		return c.Terminated != nil && c.Terminated.ExitCode != 0 && !c.Terminated.Finished.IsZero()
-	})
+	// A kubelet gives a container that never ran an exit code, but no time.
+	ran := func(c kube.ContainerStatus) bool { return c.Terminated != nil && !c.Terminated.Finished.IsZero() }
+	return !slices.ContainsFunc(p.InitContainers, func(c kube.ContainerStatus) bool { return ran(c) && c.Terminated.ExitCode != 0 }) &&
+		slices.ContainsFunc(p.Containers, func(c kube.ContainerStatus) bool { return !ran(c) })
 }
 
 // markedTooLate reports a DisruptionTarget that was set on a pod whose plain delete was under way.

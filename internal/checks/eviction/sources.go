@@ -125,6 +125,16 @@ func (c *departureCase) outOfMemory() *departureCause {
 	return &departureCause{Explanation: *e}
 }
 
+// noteOOMKill adds that a pod which was removed had been down for lack of memory.
+func (c *departureCase) noteOOMKill(cause *departureCause) {
+	if !cause.left() || !c.Pod.Finished() || c.Pod.Reason != "" || c.Before != nil && c.Before.Ready() {
+		return
+	}
+	if e := containers.OOMKilled(c.ctx, c.s, c.Pod, c.o); e != nil {
+		cause.Also = append(cause.Also, e.Finding)
+	}
+}
+
 func (c *departureCase) byAudit() *departureCause {
 	r := c.removal
 	if r == nil {

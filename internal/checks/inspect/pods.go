@@ -23,7 +23,23 @@ func DeletionStart(p *kube.Pod) time.Time {
 	if p.Deleting.IsZero() {
 		return time.Time{}
 	}
-	return p.Deleting.Add(-p.DeletionGrace)
+	return p.Deleting.Add(-p.DeletionGrace - p.DeletionMoved)
+}
+
+// StoppedForDeletion reports a container that ended because its pod was being deleted.
+func StoppedForDeletion(s *kube.Snapshot, p *kube.Pod, c kube.ContainerStatus) bool {
+	switch {
+	case c.Terminated == nil || p.Deleting.IsZero():
+		return false
+	case !c.Terminated.Finished.Before(DeletionStart(p)):
+		return true
+	case p.DeletionGrace+p.DeletionMoved > 0 || p.Reason != "":
+		return false
+	}
+	// The kubelet's last delete may have overwritten the start before the pod was first seen.
+	return p.Spec.RestartPolicy == corev1.RestartPolicyAlways && c.Restarts == 0 || slices.ContainsFunc(EventsOfPod(s, p), func(e *kube.Event) bool {
+		return e.Reason == "Killing" && e.Message == "Stopping container "+c.Name && !e.Last.Before(c.Terminated.Started)
+	})
 }
 
 // Leaving reports a pod that is being deleted or has finished.

@@ -117,6 +117,8 @@ type Pod struct {
 	InitContainers, Containers []ContainerStatus
 	// DeletionGrace is the grace period of a deletion under way.
 	DeletionGrace time.Duration
+	// DeletionMoved is how far Deleting less DeletionGrace has been seen to move on from the start of the deletion.
+	DeletionMoved time.Duration `json:",omitempty"`
 	// ResourceClaims maps a spec's claim name to the ResourceClaim made for it.
 	ResourceClaims []corev1.PodResourceClaimStatus
 }
