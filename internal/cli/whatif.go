@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -114,6 +115,9 @@ func readObjects(cmd *cobra.Command, name string, store func(dump.Object)) error
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		return nil
+	}
+	if _, err := os.Stat(filepath.Join(name, "Chart.yaml")); name != "-" && err == nil {
+		return fmt.Errorf("%s is a Helm chart, so render it first: helm template RELEASE %s | k8sdiag can-run -", name, report.ShellQuote(name))
 	}
 	if info, err := os.Stat(name); name != "-" && err == nil && info.IsDir() {
 		skipped, err := dump.ReadFolder(os.DirFS(name), store)

@@ -19,12 +19,14 @@ import (
 type Hold struct {
 	report.Explanation
 	Answer report.Answer
+	Budget kube.Ref
 }
 
 // Foresee finds the budgets in the way of evicting the pods. It takes it that those which are replaced get a node and become ready.
 func Foresee(ctx context.Context, s *kube.Snapshot, evicted []*kube.Pod, replaced func(*kube.Pod) bool, o report.Options) (holds []Hold) {
 	for _, h := range holdsOver(s, evicted) {
 		if hold, held := h.foresee(ctx, s, replaced, o); held && ctx.Err() == nil {
+			hold.Budget = h.ref()
 			holds = append(holds, hold)
 		}
 	}
@@ -84,7 +86,7 @@ func (h *budgetHold) foresee(ctx context.Context, s *kube.Snapshot, replaced fun
 		margin = min(int(b.Status.CurrentHealthy-b.Status.DesiredHealthy), 0)
 	}
 	depends := func(clause, advice string) (Hold, bool) {
-		return Hold{*report.Because(report.CodeDrainBlocked, "%s %s", name, clause).Advise(advice), report.Depends}, true
+		return Hold{Explanation: *report.Because(report.CodeDrainBlocked, "%s %s", name, clause).Advise(advice), Answer: report.Depends}, true
 	}
 	switch {
 	case len(h.pods) == 0, h.rival == nil && allowed >= lost+returning:
@@ -100,11 +102,11 @@ func (h *budgetHold) foresee(ctx context.Context, s *kube.Snapshot, replaced fun
 		return depends("allows the drain once the pods that are starting are ready", "Wait for them, or start the drain, which waits too.")
 	case allowed > 0:
 		e := report.Because(report.CodeDrainBlocked, "%s allows %s, but %d of its pods to evict would not be replaced", name, words.Count(allowed, "eviction"), lost)
-		return Hold{*e.Advise("Start other pods in their place first, or remove the budget if they are no longer needed."), report.No}, true
+		return Hold{Explanation: *e.Advise("Start other pods in their place first, or remove the budget if they are no longer needed."), Answer: report.No}, true
 	}
 	e := h.explain(ctx, s, "The drain would be held up by", o)
 	e.Confidence = report.Confirmed
-	return Hold{e, report.No}, true
+	return Hold{Explanation: e, Answer: report.No}, true
 }
 
 // uncounted reports a budget that its controller has yet to look at.

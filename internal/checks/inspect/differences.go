@@ -60,7 +60,7 @@ func containerDifferences(was, is *corev1.Container, wasDropped, isDropped kube.
 	fields = append(fields, probeDifferences("livenessProbe", was.LivenessProbe, is.LivenessProbe, wasDropped.Probes[1] != isDropped.Probes[1])...)
 	fields = append(fields, probeDifferences("readinessProbe", was.ReadinessProbe, is.ReadinessProbe, wasDropped.Probes[2] != isDropped.Probes[2])...)
 	if wasDropped.Env != isDropped.Env {
-		env := MapDifferences("env", variables(wasDropped), variables(isDropped), withheld)
+		env := MapDifferences("env", Variables(wasDropped), Variables(isDropped), withheld)
 		if len(env) == 0 {
 			env = []report.ChangedField{{Field: "env", How: report.Changed}}
 		}
@@ -86,8 +86,8 @@ func amounts(r corev1.ResourceRequirements) map[string]string {
 	return flat
 }
 
-// variables maps each name to the hash of its value. It is empty if a name with a space in it keeps them from being paired.
-func variables(d kube.Digests) map[string]string {
+// Variables maps each name to the hash of its value. It is empty if a name with a space in it keeps them from being paired.
+func Variables(d kube.Digests) map[string]string {
 	names, values, paired := strings.Fields(d.EnvNames), strings.Fields(d.EnvValues), map[string]string{}
 	if len(names) == len(values) {
 		for i, name := range names {

@@ -55,6 +55,8 @@ func (t *trial) addCapacity(survey *nodeSurvey) (report.Fix, bool) {
 		text = fmt.Sprintf("Add a node%s that does not have the taint %s, or ask its owner whether it should still be on %s.", size, words.List(c.without, 3), c.like.Name)
 	case size != "":
 		text = "Add a node" + size + ", if the pod needs that much: none that it may use is so large."
+	case t.drained[c.like.Name] && len(t.drained) > 1:
+		text = "Add nodes like " + c.like.Name + " to take the place of the drained ones." + t.howToGrow(c.like.Labels)
 	case t.drained[c.like.Name]:
 		text = "Add a node like " + c.like.Name + " to take its place." + t.howToGrow(c.like.Labels)
 	default:
@@ -130,7 +132,11 @@ func (t *trial) freeRoom(f insufficient, n *kube.Node) (report.Fix, bool) {
 	case f.want > f.allocatable:
 		return report.Fix{}, false
 	case owner == kube.KindDaemonSet:
-		return report.Advice("Move a pod off "+n.Name+", or give the DaemonSet a priorityClassName above that of the pods there, so that it preempts one. Its pod can use no other node.", listPods).
+		preempt := ", or give the DaemonSet a priorityClassName above that of the pods there, so that it preempts one"
+		if t.pod.Spec.PriorityClassName == "system-node-critical" {
+			preempt = " to make room for the DaemonSet" // no class is higher
+		}
+		return report.Advice("Move a pod off "+n.Name+preempt+". Its pod can use no other node.", listPods).
 			As(report.FixRestore).Disturbing("The pod that makes way is restarted on another node."), true
 	case f.name == corev1.ResourcePods:
 		return report.Advice("Move a pod off "+n.Name+", or raise its kubelet's maxPods if the pod network has the addresses.", listPods).As(report.FixRestore), true

@@ -40,13 +40,32 @@ func CanDrain(ctx context.Context, s *kube.Snapshot, nodes []*kube.Node, o repor
 		evicted = append(evicted, slices.DeleteFunc(pods, (*kube.Pod).Finished)...)
 	}
 	fates := f.replace(evicted)
+	held := map[kube.Ref]bool{}
 	for _, hold := range drain.Foresee(ctx, s, evicted, func(p *kube.Pod) bool { return fates[p] == "" }, o) {
 		f.object(hold.Answer, &hold.Explanation)
+		held[hold.Budget] = true
 	}
-	f.place(f.rollouts)
+	if lacking := f.place(f.rollouts); len(lacking) > 0 {
+		f.checkLaterHolds(evicted, fates, lacking, held)
+	}
 	f.warnOfLosses(inspect.LivePods(evicted), fates)
 
 	return f.conclude(what, "be drained", f.whyDrainWorks())
+}
+
+// checkLaterHolds notes the budgets, other than those held already, that would stop the drain once replacements are left Pending.
+func (f *forecast) checkLaterHolds(evicted []*kube.Pod, fates map[*kube.Pod]string, lacking map[kube.Ref]int, held map[kube.Ref]bool) {
+	back := map[*kube.Pod]bool{}
+	for _, p := range inspect.LivePods(evicted) {
+		if owner := f.s.TopOwner(p); fates[p] == "" {
+			back[p], lacking[owner] = lacking[owner] <= 0, lacking[owner]-1
+		}
+	}
+	for _, hold := range drain.Foresee(f.ctx, f.s, evicted, func(p *kube.Pod) bool { return back[p] }, f.o) {
+		if hold.Answer == report.No && !held[hold.Budget] {
+			f.object(report.No, report.Because(report.CodeDrainBlocked, "%s would then hold up the drain, waiting for a replacement that gets no node", f.o.Name(hold.Budget)))
+		}
+	}
 }
 
 func (f *forecast) whyDrainWorks() string {

@@ -3,6 +3,7 @@ package whatif
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -113,8 +114,8 @@ func (f *forecast) warnOfDowntime(evicted []*kube.Pod) {
 		names = append(names, f.o.Name(owner))
 		if w := f.s.Workload(owner); len(fixes) == 0 && len(names) <= 3 && f.o.Sees(owner.Namespace) && w != nil && w.Deployment != nil && f.restartsGently(w, p, pods) {
 			fix := patch.Restart(f.s, owner, "To keep "+owner.String()+" up, cordon first and restart it, which starts a new pod before it stops an old one. Drain when that is done.", f.o)
-			if len(f.drained) == 1 && len(fix.Commands) > 0 {
-				fix.Commands = slices.Insert(fix.Commands, 0, f.o.Kubectl("", "cordon", p.NodeName))
+			if len(f.drained) <= maxNames && len(fix.Commands) > 0 {
+				fix.Commands = slices.Insert(fix.Commands, 0, f.o.Kubectl("", append([]string{"cordon"}, slices.Sorted(maps.Keys(f.drained))...)...))
 			} else {
 				fix.Commands = []string{}
 			}

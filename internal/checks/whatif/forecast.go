@@ -32,6 +32,13 @@ type forecast struct {
 	ending *scheduling.Rollout
 	// objects are the new ones, other than pods, that quotas count.
 	objects []newObject
+	// release is zero for a drain. hooks marks the owners that are its hooks.
+	release release
+	hooks   map[kube.Ref]bool
+	// edited marks the workloads that keep what was set by hand.
+	edited map[kube.Ref]bool
+	// outdated marks the Pending pods of StatefulSets that would keep an old template.
+	outdated map[*kube.Pod]bool
 
 	// schedulers says of each other scheduler whether it has placed a pod.
 	schedulers map[string]bool
@@ -52,7 +59,10 @@ type obstacle struct {
 
 func newForecast(ctx context.Context, s *kube.Snapshot, about kube.Ref, o report.Options) *forecast {
 	o.OmitNodes = true
-	f := &forecast{ctx: ctx, o: o, s: s, draft: s.Draft(), r: report.New(s, about), schedulers: map[string]bool{}}
+	f := &forecast{
+		ctx: ctx, o: o, s: s, draft: s.Draft(), r: report.New(s, about),
+		schedulers: map[string]bool{}, hooks: map[kube.Ref]bool{}, edited: map[kube.Ref]bool{}, outdated: map[*kube.Pod]bool{},
+	}
 	report.AdmitGaps(&f.r, s, kube.KindNode, kube.KindPod, kube.KindQuota, kube.KindLimitRange)
 	const others = "pods in other namespaces, which take room too: "
 	if !s.AllNamespaces() {

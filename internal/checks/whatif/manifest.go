@@ -27,15 +27,37 @@ type Manifest struct {
 	Foreign, WithContainers []string
 }
 
-// CanRun says whether all the pods of a manifest would get a node. It fills in the defaults of the manifest's objects.
+// CanRun says whether all the pods of a manifest would get a node. It may fill in defaults of the manifest's objects.
 func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options) (report.Report, error) {
 	if !s.Covers(kube.KindNode) {
 		return report.Report{}, errors.New("cannot answer without Nodes: " + s.Gap(kube.KindNode))
 	}
-	f := newForecast(ctx, s, kube.Ref{Kind: "Manifest", Name: m.Name}, o)
+	release := releaseOf(s, m.Objects)
+	start := func() *forecast {
+		f := newForecast(ctx, s, kube.Ref{Kind: "Manifest", Name: m.Name}, o)
+		f.release = release
+		return f
+	}
+	r, err := start().run(m)
+	if err != nil || r.Answer != report.No || len(release.dropped) == 0 {
+		return r, err
+	}
+	f := start()
+	f.removeDropped()
+	if upgraded, err := f.run(m); err != nil || upgraded.Answer != report.No {
+		return upgraded, err
+	}
+	return r, nil
+}
+
+func (f *forecast) run(m Manifest) (report.Report, error) {
+	s := f.s
 	f.checkForeign(m)
-	owners := f.apply(m.Objects)
-	if err := f.checkSize(m.Name, owners); err != nil {
+	owners, err := f.apply(m.Objects)
+	if err == nil {
+		err = f.checkSize(m.Name, owners)
+	}
+	if err != nil {
 		return report.Report{}, err
 	}
 	var lines []string
@@ -43,7 +65,13 @@ func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options)
 	pods := 0
 	add := func(ref kube.Ref, at stage, rollouts []*scheduling.Rollout) {
 		if f.checkNamespace(ref.Namespace); len(rollouts) > 0 {
-			lines, pods = append(lines, ref.String()+": "+turnover(rollouts)), pods+toPlace(rollouts)
+			name := ref.String()
+			if f.hooks[ref] = at != withTheRest; f.hooks[ref] {
+				name += ", a Helm hook"
+			} else if f.edited[ref] {
+				name += ", which keeps settings that were made by hand"
+			}
+			lines, pods = append(lines, name+": "+turnover(rollouts)), pods+toPlace(rollouts)
 		}
 		switch {
 		case at == beforeTheRest:
@@ -57,14 +85,14 @@ func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options)
 	for _, ref := range owners {
 		report.AdmitGaps(&f.r, s, ref.Kind)
 		w := f.draft.Workload(ref)
-		add(ref, stageOf(w.Annotations), f.rolloutsOf(w))
+		add(ref, f.release.stageOf(w.Annotations), f.rolloutsOf(w))
 		if account := w.Template.Spec.ServiceAccountName; account != "" && !s.Has(ref) && !slices.Contains(m.Foreign, "ServiceAccount") {
 			f.admit("ServiceAccount", "whether ServiceAccount "+account+" exists")
 		}
 	}
 	for _, obj := range m.Objects {
-		if pod, ok := obj.(*corev1.Pod); ok && stageOf(pod.Annotations) != never {
-			add(kube.Ref{Kind: kube.KindPod, Namespace: pod.Namespace, Name: pod.Name}, stageOf(pod.Annotations), f.barePod(pod))
+		if pod, ok := obj.(*corev1.Pod); ok && !f.leavesOut(pod) {
+			add(refOf(pod), f.release.stageOf(pod.Annotations), f.barePod(pod))
 		}
 	}
 	for _, hook := range before {
@@ -72,6 +100,7 @@ func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options)
 	}
 	f.place(f.rollouts)
 	f.warnOfSharedDisks()
+	f.warnOfResets(owners)
 	// These pods come when the rest runs, and seldom with each other.
 	for _, job := range after {
 		for _, r := range job {

@@ -1,48 +1,31 @@
 package whatif
 
 import (
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"k8sdiag/internal/checks/admission"
-	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/cluster/model"
+	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
-// stage is when Helm creates an object that `helm template` prints.
-type stage int
-
-const (
-	withTheRest stage = iota
-	beforeTheRest
-	afterTheRest
-	never
-)
-
-const helmHook = "helm.sh/hook"
-
-func stageOf(annotations map[string]string) stage {
-	switch hooks := annotations[helmHook]; {
-	case hooks == "":
-		return withTheRest
-	case inspect.MentionsAny(hooks, "post-install", "post-upgrade"):
-		return afterTheRest
-	case inspect.MentionsAny(hooks, "pre-install", "pre-upgrade"):
-		return beforeTheRest
-	}
-	return never
+func refOf(obj model.APIObject) kube.Ref {
+	kind, _ := model.Typed(obj)
+	return kube.Ref{Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
 // apply puts all but the pods into the draft, and names the workloads. Claims come last, as they depend on classes and volumes.
-func (f *forecast) apply(objects []model.APIObject) (owners []kube.Ref) {
+func (f *forecast) apply(objects []model.APIObject) (owners []kube.Ref, err error) {
 	var claims []*corev1.PersistentVolumeClaim
 	for _, obj := range objects {
 		kind, _ := model.Typed(obj)
-		ref, template := kube.Ref{Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}, templateOf(obj)
+		ref := refOf(obj)
 		switch obj := obj.(type) {
 		case *corev1.Pod, *corev1.Node, *corev1.Event:
 			continue
@@ -54,26 +37,49 @@ func (f *forecast) apply(objects []model.APIObject) (owners []kube.Ref) {
 				continue
 			}
 		}
-		if stageOf(obj.GetAnnotations()) == never {
+		if f.leavesOut(obj) {
 			continue
 		}
 		if kind.Namespaced && !f.draft.Has(ref) && f.s.Listed(ref.Kind) {
 			f.objects = append(f.objects, newObject{ref, admission.ObjectUsage(kind.Resource, kind.Group)})
 		}
-		if template != nil {
-			if admission.SetDefaults(&template.Spec); !slices.Contains(owners, ref) {
-				owners = append(owners, ref)
-			}
+		if templateOf(obj) == nil {
+			f.draft.Add(obj)
+		} else if err := f.applyWorkload(obj); err != nil {
+			return nil, fmt.Errorf("cannot merge %s with what runs: %w", ref, err)
+		} else if !slices.Contains(owners, ref) {
+			owners = append(owners, ref)
 		}
-		f.draft.Add(obj)
 	}
 	for _, claim := range claims {
 		f.createClaim(claim)
 	}
-	return owners
+	return owners, nil
 }
 
-func templateOf(obj model.APIObject) *corev1.PodTemplateSpec {
+// applyWorkload puts a workload into the draft as the API server would store it.
+func (f *forecast) applyWorkload(obj model.APIObject) (err error) {
+	ref := refOf(obj)
+	stored, merged := f.s.Workload(ref), obj.DeepCopyObject()
+	if f.edited[ref], err = admission.KeepEdits(stored, merged); err != nil {
+		return err
+	}
+	spec := &templateOf(merged).Spec
+	admission.SetDefaults(spec)
+	if dropped := admission.DropUnknown(spec, f.s.Version, stored); len(dropped) > 0 {
+		f.admit(ref.Kind, fmt.Sprintf("%s, which Kubernetes 1.%d drops by default", words.List(dropped, maxNames), f.s.Version.Minor))
+	}
+	f.draft.Add(merged)
+	w := *f.draft.Workload(ref)
+	w.Template = admission.KeepHiddenEdits(stored, w.Template)
+	f.draft.SetWorkload(&w)
+	if stored != nil && lasting(ref.Kind) && stored.Edits == nil && !admission.SameTemplate(stored.Template, w.Template) {
+		f.admit(ref.Kind, "what kubectl edit, set or patch has added to a workload, which applying keeps: only managedFields tell (kubectl get --show-managed-fields)")
+	}
+	return nil
+}
+
+func templateOf(obj runtime.Object) *corev1.PodTemplateSpec {
 	switch obj := obj.(type) {
 	case *appsv1.Deployment:
 		if strategy := &obj.Spec.Strategy; strategy.Type != appsv1.RecreateDeploymentStrategyType && strategy.RollingUpdate == nil {

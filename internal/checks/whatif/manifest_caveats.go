@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,19 @@ func (f *forecast) checkNamespace(name string) {
 	if len(f.s.WebhookConfigurations()) > 0 {
 		f.admit(kube.KindMutatingWebhooks, "what admission webhooks refuse, or add to a new workload's pods")
 	}
+}
+
+const codeReplicasReset report.Code = "replicas-reset"
+
+func (f *forecast) warnOfResets(owners []kube.Ref) {
+	var names []string
+	for _, ref := range owners {
+		if f.resets(f.draft.Workload(ref)) {
+			names = append(names, fmt.Sprintf("%s (from %d)", ref, inspect.Replicas(f.s.Workload(ref))))
+		}
+	}
+	f.warn(codeReplicasReset, names, words.Count(len(names), "workload")+" would fall to one replica", "Set back to one replica, as the last manifest had replicas and this one has none").
+		Advise("Put replicas back, or expect one replica until an autoscaler adds more.")
 }
 
 // warnOfSharedDisks finds the claims that pods on two nodes would need at once, which the scheduler does not mind.

@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8sdiag/internal/checks/admission"
@@ -18,6 +19,7 @@ const (
 	codeOrder      report.Code = "depends-on-order"
 	codeAutoscaler report.Code = "depends-on-autoscaler"
 	codePreemption report.Code = "depends-on-preemption"
+	codeRemoval    report.Code = "depends-on-removal"
 )
 
 // codeLeftPending stands for the pods whose blockers an answer does not show.
@@ -33,8 +35,8 @@ func (f *forecast) prospect(rollouts []*scheduling.Rollout, quotas *admission.Le
 	}}, f.o)
 }
 
-// place notes what is in the way of the rollouts.
-func (f *forecast) place(rollouts []*scheduling.Rollout) {
+// place notes what is in the way of the rollouts. For a no, it counts the pods that each owner would lack.
+func (f *forecast) place(rollouts []*scheduling.Rollout) (lacking map[kube.Ref]int) {
 	if f.ending == nil {
 		f.ending = f.endingPods()
 	}
@@ -46,7 +48,10 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 	}
 	f.orders = max(f.orders, prospect.Orders)
 	if prospect.Answer == report.Yes {
-		return
+		return nil
+	}
+	if prospect.Answer == report.No {
+		lacking = maps.Clone(prospect.Missing)
 	}
 	earlier, missing, total := len(f.obstacles), prospect.Missing, 0
 	for _, count := range missing {
@@ -80,6 +85,7 @@ func (f *forecast) place(rollouts []*scheduling.Rollout) {
 			x.Confidence = report.Inferred
 		}
 	}
+	return lacking
 }
 
 func mood(answer report.Answer) string {
@@ -118,10 +124,19 @@ func (f *forecast) blocked(stuck scheduling.Stuck, count int, answer report.Answ
 	for i := range e.Also {
 		e.Also[i].InSummary = false
 	}
+	if p := stuck.Pod; f.outdated[p] {
+		// Fixes for this pod's spec would undo the manifest.
+		e.Message = fmt.Sprintf("%s %s wait for its Pending pod %s, which keeps the old template; %s", owner, mood(answer), p.Name, pending.Facts.Brief)
+		e.Fixes = []report.Fix{report.Advice("Apply the manifest, and then delete the pod, which the controller does not replace by itself. Whether its successor fits is not checked.",
+			f.o.Kubectl(p.Namespace, "delete", "pod", p.Name)).As(report.FixRestore).Disturbing("Stops nothing: the pod has no node.")}
+		return e
+	}
 	for i := range e.Fixes {
 		fix := &e.Fixes[i]
 		fix.Checked = fix.Checked && alone && len(f.drained) == 0
 		switch editsSpec := fix.YAML != ""; {
+		case editsSpec && f.hooks[owner]:
+			fix.Description, fix.Commands, fix.Disturbs = fix.Description+" Put the change in the chart.", []string{}, ""
 		case editsSpec && len(f.drained) == 0:
 			fix.Description += " Put the change in the manifest; the command is for after it has been applied."
 		case editsSpec && inspect.Controller(stuck.Pod.Meta).Kind == kube.KindJob:

@@ -63,7 +63,9 @@ func (f *forecast) replicasOf(w *kube.Workload) int {
 		return atOnce(w.CronJob.Spec.JobTemplate.Spec)
 	}
 	replicas, declared := inspect.DeclaredReplicas(w)
-	if stored := f.s.Workload(w.Ref()); !declared && stored != nil {
+	if stored := f.s.Workload(w.Ref()); f.resets(w) {
+		replicas = 1
+	} else if !declared && stored != nil {
 		replicas = inspect.Replicas(stored)
 	} else if !declared {
 		replicas = max(len(inspect.LivePods(inspect.PodsUnder(f.s, w.Ref()))), 1)
@@ -74,6 +76,13 @@ func (f *forecast) replicasOf(w *kube.Workload) int {
 		}
 	}
 	return max(replicas, 0)
+}
+
+// resets reports a manifest that lacks the replicas which the last one had. They then fall back to 1.
+func (f *forecast) resets(w *kube.Workload) bool {
+	_, declared := inspect.DeclaredReplicas(w)
+	stored := f.s.Workload(w.Ref())
+	return !declared && stored != nil && stored.Edits != nil && stored.Edits.ReplicasApplied && inspect.Replicas(stored) > 1
 }
 
 func podMeta(owner *kube.Workload, name string, more map[string]string) kube.Meta {

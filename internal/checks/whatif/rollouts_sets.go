@@ -70,7 +70,7 @@ func (f *forecast) statefulSet(w *kube.Workload, running []*kube.Pod) (rollouts 
 		switch {
 		case old != nil && old.NodeName == "" && (stays || inOrder(w)):
 			// The controller waits for this very pod, whatever the template says now.
-			r.Pod = old
+			r.Pod, f.outdated[old] = old, !current(old)
 		case old != nil:
 			updates = append(updates, r)
 			continue

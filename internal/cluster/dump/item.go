@@ -63,6 +63,8 @@ func (item rawItem) decode(found []Object) ([]Object, error) {
 		var err error
 		if text, err = item.yamlToJSON(); err != nil {
 			return nil, err
+		} else if string(text) == "null" {
+			return found, nil // as a chart's template may render, and kubectl passes over
 		}
 	}
 	found, err := decodeObject(found, text, item.listed, item.list)

@@ -247,7 +247,7 @@ deletionTimestamp: "2026-03-02T12:00:00Z", finalizers: [example.com/keep, other]
  {manager: keeper, time: "2026-03-02T10:30:00Z", fieldsV1: {"f:metadata": {"f:finalizers": {'v:"example.com/keep"': {}}}}},
  {manager: kube-controller-manager, time: "2026-03-02T11:00:00Z", fieldsV1: {"f:status": {"f:replicas": {}}}}]}}`))
 	w := compact.(*Workload)
-	if want := (Edits{Edit{Manager: "kubectl"}, Edit{"helm", time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)}}); *w.Edits != want {
+	if want := (Edits{Replicas: Edit{Manager: "kubectl"}, Template: Edit{"helm", time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)}}); *w.Edits != want {
 		t.Errorf("got %+v, want %+v", *w.Edits, want)
 	}
 	if want := []Finalizer{{"example.com/keep", "keeper"}, {"other", ""}}; !slices.Equal(w.Held.Finalizers, want) {

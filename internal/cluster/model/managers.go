@@ -2,7 +2,9 @@ package model
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +27,10 @@ type Finalizer struct {
 // Edits says who last wrote the parts of a workload's spec, as managedFields have it.
 type Edits struct {
 	Replicas, Template Edit
+	// ReplicasApplied tells that a manifest set replicas last, so that applying one without them resets them.
+	ReplicasApplied bool `json:",omitempty"`
+	// ByHand has, one after another, the fieldsV1 of the managers that changed the spec without applying a manifest. They hold names and no values.
+	ByHand string `json:",omitempty"`
 }
 
 // Edit is zero if nobody owns the field. At is that manager's latest change of any field, and is zero for the scale subresource.
@@ -58,17 +64,43 @@ func (c *Compactor) addNamespaceHolds(held *Held, ns *corev1.Namespace) {
 }
 
 func (c *Compactor) edits(m *metav1.ObjectMeta) *Edits {
-	inSpec := func(field string) Edit {
-		return c.lastEdit(m, func(fields []byte) bool {
-			// Keys are sorted, and the status has replicas too.
-			fields, _, _ = bytes.Cut(fields, []byte(`"f:status"`))
-			return bytes.Contains(fields, []byte(`"f:`+field+`"`))
-		})
+	edits := Edits{Replicas: c.lastEdit(m, ownsReplicas), Template: c.lastEdit(m, ownsTemplate)}
+	for _, entry := range m.ManagedFields {
+		if entry.FieldsV1 == nil {
+			continue
+		}
+		switch fields := entry.FieldsV1.GetRawBytes(); {
+		case applies(entry, fields):
+			edits.ReplicasApplied = edits.ReplicasApplied || entry.Manager == edits.Replicas.Manager && ownsReplicas(fields)
+		case ownsSelector(fields) && entry.Manager != "kubectl-create":
+			// Some other tool made the workload, and would remove what its source no longer has.
+		case ownsTemplate(fields) || ownsPace(fields):
+			edits.ByHand = c.text(edits.ByHand + string(fields))
+		}
 	}
-	if edits := (Edits{inSpec("replicas"), inSpec("template")}); edits != (Edits{}) {
-		return &edits
+	if edits == (Edits{}) {
+		return nil
 	}
-	return nil
+	return &edits
+}
+
+var (
+	ownsReplicas, ownsTemplate, ownsSelector = ownsInSpec("replicas"), ownsInSpec("template"), ownsInSpec("selector")
+	ownsPace                                 = ownsInSpec("strategy", "updateStrategy", "paused")
+)
+
+func ownsInSpec(names ...string) func(fields []byte) bool {
+	return func(fields []byte) bool {
+		// Keys are sorted, and the status has replicas too.
+		fields, _, _ = bytes.Cut(fields, []byte(`"f:status"`))
+		return slices.ContainsFunc(names, func(name string) bool { return bytes.Contains(fields, []byte(`"f:`+name+`"`)) })
+	}
+}
+
+// applies reports a manager that knows its last manifest, and so removes what the next one lacks.
+func applies(entry metav1.ManagedFieldsEntry, fields []byte) bool {
+	return entry.Operation == metav1.ManagedFieldsOperationApply || strings.Contains(strings.ToLower(entry.Manager), "helm") ||
+		bytes.Contains(fields, []byte(corev1.LastAppliedConfigAnnotation))
 }
 
 func (c *Compactor) lastEdit(m *metav1.ObjectMeta, owns func(fields []byte) bool) (last Edit) {
