@@ -26,28 +26,40 @@ func TestCanRunKnowsWhatAnUpgradeKeeps(t *testing.T) {
 			c.StartKubelet("n1")
 			r := helmRelease{c, t, filepath.Join(t.TempDir(), "web"), tool}
 			r.helm("create", r.chart)
-			r.change("replicaCount=2", diagnose.Yes, "2 new pods", rolledOut(2))
+			r.change("replicaCount=2", foretold{diagnose.Yes, "2 new pods"}, rolledOut(2))
 
 			for _, edit := range []string{"set resources deploy/web --requests=cpu=1200m", "set env deploy/web MODE=fast", "rollout restart deploy/web"} {
 				c.Kubectl(strings.Fields(edit)...)
 				c.Kubectl("rollout", "status", "deploy/web")
 			}
+			// Only a server-side apply, which is Helm's, is sure to keep an edit.
+			certain := func(answer diagnose.Answer, phrase string) foretold {
+				if tool == "kubectl" {
+					return foretold{diagnose.Depends, "made by hand"}
+				}
+				return foretold{answer, phrase}
+			}
 			before := r.deployment().Generation
-			r.change("replicaCount=2", diagnose.Yes, "need no new pod", func(d *appsv1.Deployment) bool { return d.Generation == before })
-			r.change("replicaCount=4", diagnose.No, "requests cpu 1200m", func(d *appsv1.Deployment) bool { return d.Status.ReadyReplicas == 3 && d.Status.Replicas == 4 })
-			r.change("replicaCount=3", diagnose.Yes, "", rolledOut(3))
+			r.change("replicaCount=2", foretold{diagnose.Yes, "need no new pod"}, func(d *appsv1.Deployment) bool { return d.Generation == before })
+			r.change("replicaCount=4", certain(diagnose.No, "requests cpu 1200m"), func(d *appsv1.Deployment) bool { return d.Status.ReadyReplicas == 3 && d.Status.Replicas == 4 })
+			r.change("replicaCount=3", foretold{diagnose.Yes, "can run"}, rolledOut(3))
 
 			// With no room for a surge, only the patched strategy lets the image change.
 			c.Kubectl("patch", "deploy/web", "-p", `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}`)
-			r.change("replicaCount=3,image.tag=2", diagnose.Yes, "3 new pods", rolledOut(3))
-			r.change("autoscaling.enabled=true,image.tag=2", diagnose.Yes, "fall to one replica", rolledOut(1))
+			r.change("replicaCount=3,image.tag=2", foretold{diagnose.Yes, "3 new pods"}, rolledOut(3))
+			r.change("autoscaling.enabled=true,image.tag=2", foretold{diagnose.Yes, "fall to one replica"}, rolledOut(1))
 
 			if tool == "helm" {
-				r.change("fullnameOverride=shop,resources.requests.cpu=3500m", diagnose.Depends, "without Deployment default/web", nil)
+				r.change("fullnameOverride=shop,resources.requests.cpu=3500m", foretold{diagnose.Depends, "without Deployment default/web"}, nil)
 				c.Kubectl("rollout", "status", "deploy/shop")
 			}
 		})
 	}
+}
+
+type foretold struct {
+	answer diagnose.Answer
+	phrase string
 }
 
 type helmRelease struct {
@@ -75,14 +87,14 @@ func rolledOut(replicas int32) func(*appsv1.Deployment) bool {
 }
 
 // change asks about the chart with those values, deploys it, and waits until the Deployment has come to the end that was foretold.
-func (r helmRelease) change(values string, want diagnose.Answer, phrase string, end func(*appsv1.Deployment) bool) {
+func (r helmRelease) change(values string, want foretold, end func(*appsv1.Deployment) bool) {
 	r.t.Helper()
 	manifest := r.helm("template", "web", r.chart, "--skip-tests", "--set", values)
 	ask := r.Command(lab.Binary(r.t), "can-run", "-", "-o", "json")
 	ask.Stdin = manifest
 	var answer diagnose.Report
-	if err := json.Unmarshal([]byte(ask.Output(r.t)), &answer); err != nil || answer.Answer != want || !strings.Contains(answer.Summary, phrase) {
-		r.t.Fatalf("%s: want %s with %q, got %q (%v)", values, want, phrase, answer.Summary, err)
+	if err := json.Unmarshal([]byte(ask.Output(r.t)), &answer); err != nil || answer.Answer != want.answer || !strings.Contains(answer.Summary, want.phrase) {
+		r.t.Fatalf("%s: want %v, got %q (%v)", values, want, answer.Summary, err)
 	}
 	if r.tool == "helm" {
 		r.helm("upgrade", "--install", "web", r.chart, "--set", values)

@@ -116,11 +116,9 @@ type podChange struct {
 // period of 0, and newer API servers then set deletionTimestamp to the present.
 func (c podChange) keepDeletionStart() {
 	if c.old != nil && !c.old.Deleting.IsZero() && !c.pod.Deleting.IsZero() {
-		c.pod.DeletionMoved = max(c.pod.Deleting.Sub(deletionStart(c.old))-c.pod.DeletionGrace, 0)
+		c.pod.DeletionMoved = max(c.pod.Deleting.Sub(c.old.DeletionStart())-c.pod.DeletionGrace, 0)
 	}
 }
-
-func deletionStart(p *Pod) time.Time { return p.Deleting.Add(-p.DeletionGrace - p.DeletionMoved) }
 
 func (s *Snapshot) recordDeparture(change podChange) {
 	pod, log := change.pod, &s.departures
@@ -159,7 +157,7 @@ func leftAt(p *Pod, seen time.Time) time.Time {
 	case disrupted(p):
 		at = p.Conditions.Get(string(corev1.DisruptionTarget)).Since
 	case !p.Deleting.IsZero():
-		at = deletionStart(p)
+		at = p.DeletionStart()
 	}
 	if at.IsZero() || at.After(seen) {
 		return seen

@@ -69,7 +69,7 @@ func announced(s *kube.Snapshot, n *kube.Node, at time.Time) bool {
 // drained reports whether the node had only its own pods left when it went down.
 func drained(s *kube.Snapshot, n *kube.Node, down time.Time, left []kube.Departure) bool {
 	return !slices.ContainsFunc(s.PodsOn(n.Name), func(p *kube.Pod) bool {
-		return !inspect.BelongsToNode(p) && !p.Finished() && (p.Deleting.IsZero() || inspect.DeletionStart(p).After(down))
+		return !inspect.BelongsToNode(p) && !p.Finished() && (p.Deleting.IsZero() || p.DeletionStart().After(down))
 	}) && !slices.ContainsFunc(left, func(d kube.Departure) bool {
 		return !inspect.BelongsToNode(d.Pod) && d.At.After(down) && d.Before != nil && !d.Before.Finished()
 	})

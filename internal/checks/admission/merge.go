@@ -3,7 +3,6 @@ package admission
 import (
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -32,28 +31,29 @@ func editsByHand(w *kube.Workload) (sets []fieldSet) {
 	return sets
 }
 
-// KeepEdits adds to a manifest's workload what was set by hand in the stored one, where the manifest is silent, and reports
-// whether there was any. kubectl apply and Helm remove only what an earlier manifest had. stored may be nil.
-func KeepEdits(stored *kube.Workload, manifest runtime.Object) (kept bool, err error) {
+// KeepEdits adds to a manifest's workload what was set by hand in the stored one, where the manifest is silent, and names
+// those fields. kubectl apply and Helm remove only what an earlier manifest had.
+func KeepEdits(stored *kube.Workload, manifest runtime.Object) (kept []string, err error) {
 	sets := editsByHand(stored)
 	if len(sets) == 0 {
-		return false, nil
+		return nil, nil
 	}
 	from, err := specOf(stored)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	merged, err := runtime.DefaultUnstructuredConverter.ToUnstructured(manifest)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	written := merged["spec"]
 	for _, set := range sets {
+		// A pause only puts off what the manifest would do.
+		delete(set, "f:paused")
 		delete(set, "f:replicas")
 		set.splitSelector(stored.Template.Spec.NodeSelector)
-		merged["spec"] = set.keep(from, merged["spec"])
+		merged["spec"] = set.keep(from, merged["spec"], nil, &kept)
 	}
-	return !reflect.DeepEqual(written, merged["spec"]), runtime.DefaultUnstructuredConverter.FromUnstructured(merged, manifest)
+	return slices.Compact(slices.Sorted(slices.Values(kept))), runtime.DefaultUnstructuredConverter.FromUnstructured(merged, manifest)
 }
 
 // splitSelector lists the keys of a nodeSelector, which has one manager as a whole and yet is merged key by key.
@@ -84,9 +84,11 @@ func specOf(w *kube.Workload) (map[string]any, error) {
 	}
 }
 
-// keep returns the manifest's value, with those of the set's fields that only the stored value has.
-func (set fieldSet) keep(stored, manifest any) any {
-	if manifest == nil && len(set) == 0 {
+// keep returns the manifest's value, with those of the set's fields that only the stored value has. It adds the ends of their paths to kept.
+func (set fieldSet) keep(stored, manifest any, path []string, kept *[]string) any {
+	name := strings.TrimPrefix(strings.Join(path[max(len(path)-2, 0):], "."), "spec.")
+	if manifest == nil && len(set) == 0 && len(path) > 0 {
+		*kept = append(*kept, name)
 		return stored
 	}
 	switch stored := stored.(type) {
@@ -94,11 +96,11 @@ func (set fieldSet) keep(stored, manifest any) any {
 		fields, _ := manifest.(map[string]any)
 		merged := map[string]any{}
 		maps.Copy(merged, fields)
-		for name, value := range stored {
-			if inner, owned := set["f:"+name]; !owned {
+		for key, value := range stored {
+			if inner, owned := set["f:"+key]; !owned {
 				continue
-			} else if value = inner.keep(value, fields[name]); value != nil {
-				merged[name] = value
+			} else if value = inner.keep(value, fields[key], append(slices.Clip(path), key), kept); value != nil {
+				merged[key] = value
 			}
 		}
 		return merged
@@ -111,9 +113,9 @@ func (set fieldSet) keep(stored, manifest any) any {
 					continue
 				}
 				if at := slices.IndexFunc(items, func(other any) bool { return isItem(key, other) }); at >= 0 {
-					items[at] = inner.keep(item, items[at])
+					items[at] = inner.keep(item, items[at], path, kept)
 				} else if _, added := inner["."]; added {
-					items = append(items, item)
+					items, *kept = append(items, item), append(*kept, name)
 				}
 			}
 		}

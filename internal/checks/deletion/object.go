@@ -37,7 +37,7 @@ func deletionOf(s *kube.Snapshot, ref kube.Ref, o report.Options) (d deletion, d
 	switch ref.Kind {
 	case kube.KindPod:
 		if p := s.Pod(ref.Namespace, ref.Name); p != nil {
-			meta, start, due = p.Meta, inspect.DeletionStart(p), podDue(s, p)
+			meta, start, due = p.Meta, p.DeletionStart(), podDue(s, p)
 		}
 	case kube.KindNamespace:
 		meta = *cmp.Or(s.Namespace(ref.Name), &meta)

@@ -32,7 +32,7 @@ func newDepartureCase(ctx context.Context, s *kube.Snapshot, d kube.Departure, o
 	} else if c.seen && !d.Gone {
 		c.Pod = present
 	}
-	if start := inspect.DeletionStart(c.Pod); !start.IsZero() && (c.At.IsZero() || start.Before(c.At)) {
+	if start := c.Pod.DeletionStart(); !start.IsZero() && (c.At.IsZero() || start.Before(c.At)) {
 		c.At = start
 	}
 	if c.Node == nil {
@@ -60,7 +60,7 @@ func (c *departureCase) during(first, last time.Time) bool {
 	if namesake := c.s.Pod(p.Namespace, p.Name); c.Gone && namesake != nil && first.After(namesake.Created.Add(inspect.ClockSkew)) {
 		return false
 	}
-	end := inspect.Later(c.At, inspect.DeletionStart(p))
+	end := inspect.Later(c.At, p.DeletionStart())
 	if p.Owner != nil && p.Owner.Kind == kube.KindReplicaSet || end.IsZero() {
 		return true
 	}
@@ -93,7 +93,7 @@ func removalByKubelet(r kube.Removal) bool {
 
 // departureOfPresent describes a pod that still exists, whether or not it is leaving.
 func departureOfPresent(s *kube.Snapshot, p *kube.Pod) kube.Departure {
-	d := kube.Departure{Pod: p, Workload: s.TopOwner(p), At: inspect.DeletionStart(p)}
+	d := kube.Departure{Pod: p, Workload: s.TopOwner(p), At: p.DeletionStart()}
 	d.Node, d.NodeGone = nodeOfDeparture(s, p.NodeName)
 	failure := inspect.NewestEvent(inspect.EventsOfPod(s, p), eventOfKubeletFailure)
 	switch target := p.Conditions.Get("DisruptionTarget"); {

@@ -96,13 +96,13 @@ func lostPodsByWorkload(ctx context.Context, s *kube.Snapshot, nodes []string, o
 		down[name] = outageStart(s, name)
 		for _, p := range s.PodsOn(name) {
 			if !p.Finished() {
-				add(p, s.TopOwner(p), inspect.DeletionStart(p))
+				add(p, s.TopOwner(p), p.DeletionStart())
 			}
 		}
 	}
 	for d := range s.EachDeparture(0) {
 		if since, ok := down[d.Pod.NodeName]; ok && !d.At.Before(since) {
-			add(d.Pod, d.Workload, cmp.Or(inspect.DeletionStart(d.Pod), d.At))
+			add(d.Pod, d.Workload, cmp.Or(d.Pod.DeletionStart(), d.At))
 		}
 	}
 	for _, g := range byWorkload {

@@ -46,7 +46,7 @@ func (c *departureCase) wentWithNode() bool {
 // endedByRemoval reports a finished pod that owes its final phase to its removal. From 1.27 every deleted pod gets one.
 func (c *departureCase) endedByRemoval() bool {
 	p := c.Pod
-	began, target := inspect.DeletionStart(p), p.Conditions.Get("DisruptionTarget")
+	began, target := p.DeletionStart(), p.Conditions.Get("DisruptionTarget")
 	marked := target.Status == "True"
 	if marked && (began.IsZero() || target.Since.Before(began)) {
 		began = target.Since
@@ -83,7 +83,7 @@ func hadMoreToRun(p *kube.Pod) bool {
 
 // markedTooLate reports a DisruptionTarget that was set on a pod whose plain delete was under way.
 func (c *departureCase) markedTooLate() bool {
-	start := inspect.DeletionStart(c.Pod)
+	start := c.Pod.DeletionStart()
 	return !start.IsZero() && c.Pod.Conditions.Get("DisruptionTarget").Since.After(start.Add(markLag))
 }
 

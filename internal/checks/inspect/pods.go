@@ -18,20 +18,12 @@ import (
 	"k8sdiag/kube"
 )
 
-// DeletionStart is when the pod was deleted, before its grace period, or zero.
-func DeletionStart(p *kube.Pod) time.Time {
-	if p.Deleting.IsZero() {
-		return time.Time{}
-	}
-	return p.Deleting.Add(-p.DeletionGrace - p.DeletionMoved)
-}
-
 // StoppedForDeletion reports a container that ended because its pod was being deleted.
 func StoppedForDeletion(s *kube.Snapshot, p *kube.Pod, c kube.ContainerStatus) bool {
 	switch {
 	case c.Terminated == nil || p.Deleting.IsZero():
 		return false
-	case !c.Terminated.Finished.Before(DeletionStart(p)):
+	case !c.Terminated.Finished.Before(p.DeletionStart()):
 		return true
 	case p.DeletionGrace+p.DeletionMoved > 0 || p.Reason != "":
 		return false

@@ -32,11 +32,13 @@ type forecast struct {
 	ending *scheduling.Rollout
 	// objects are the new ones, other than pods, that quotas count.
 	objects []newObject
-	// release is zero for a drain. hooks marks the owners that are its hooks.
-	release release
+	// reading is zero for a drain.
+	reading
+	// hooks marks the owners that are Helm hooks, and skipped names those that this reading leaves out.
 	hooks   map[kube.Ref]bool
-	// edited marks the workloads that keep what was set by hand.
-	edited map[kube.Ref]bool
+	skipped []string
+	// edited names the fields, set by hand, that each workload keeps.
+	edited map[kube.Ref][]string
 	// outdated marks the Pending pods of StatefulSets that would keep an old template.
 	outdated map[*kube.Pod]bool
 
@@ -61,7 +63,7 @@ func newForecast(ctx context.Context, s *kube.Snapshot, about kube.Ref, o report
 	o.OmitNodes = true
 	f := &forecast{
 		ctx: ctx, o: o, s: s, draft: s.Draft(), r: report.New(s, about),
-		schedulers: map[string]bool{}, hooks: map[kube.Ref]bool{}, edited: map[kube.Ref]bool{}, outdated: map[*kube.Pod]bool{},
+		schedulers: map[string]bool{}, hooks: map[kube.Ref]bool{}, edited: map[kube.Ref][]string{}, outdated: map[*kube.Pod]bool{},
 	}
 	report.AdmitGaps(&f.r, s, kube.KindNode, kube.KindPod, kube.KindQuota, kube.KindLimitRange)
 	const others = "pods in other namespaces, which take room too: "

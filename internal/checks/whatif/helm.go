@@ -5,10 +5,7 @@ import (
 	"slices"
 
 	"k8sdiag/internal/checks/inspect"
-	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/cluster/model"
-	"k8sdiag/internal/report"
-	"k8sdiag/internal/text/words"
 	"k8sdiag/kube"
 )
 
@@ -59,14 +56,16 @@ func releaseOf(s *kube.Snapshot, objects []model.APIObject) release {
 	r := release{installs: true, upgrades: absent == 0 || absent < len(wanted)}
 	for w := range s.Workloads() {
 		if of := w.Annotations[helmRelease]; of != "" && lasting(w.Kind) && names[name{w.Annotations[helmNamespace], of}] {
-			if r.installs, r.upgrades = false, true; !wanted[w.Ref()] && w.Owner == nil {
+			if r.installs, r.upgrades = false, true; !wanted[w.Ref()] && w.Owner == nil && w.Annotations["helm.sh/resource-policy"] != "keep" {
 				r.dropped = append(r.dropped, w)
 			}
 		}
 	}
-	slices.SortFunc(r.dropped, func(a, b *kube.Workload) int { return cmp.Compare(a.Ref().String(), b.Ref().String()) })
+	slices.SortFunc(r.dropped, func(a, b *kube.Workload) int { return byName(a.Ref(), b.Ref()) })
 	return r
 }
+
+func byName(a, b kube.Ref) int { return cmp.Compare(a.String(), b.String()) }
 
 func (r release) stageOf(annotations map[string]string) stage {
 	hooks := annotations[helmHook]
@@ -88,24 +87,14 @@ func (r release) stageOf(annotations map[string]string) stage {
 
 // leavesOut reports a hook that is not going to run. It admits one that another tool might run all the same.
 func (f *forecast) leavesOut(obj model.APIObject) bool {
-	at, ref := f.release.stageOf(obj.GetAnnotations()), refOf(obj)
+	at, ref := f.stageOf(obj.GetAnnotations()), refOf(obj)
 	if at == otherTime && (ref.Kind == kube.KindPod || templateOf(obj) != nil) {
 		occasion := "a first install"
-		if f.release.upgrades {
+		if f.upgrades {
 			occasion = "an upgrade"
 		}
+		f.skipped = append(f.skipped, ref.String())
 		f.admit(ref.Kind, ref.String()+", a hook that Helm does not run in "+occasion)
 	}
 	return at >= otherTime
-}
-
-// removeDropped frees the room of the release's dropped workloads. The answer then depends on that: the manifest may be only a part of the chart.
-func (f *forecast) removeDropped() {
-	var names []string
-	for _, w := range f.release.dropped {
-		names = append(names, w.Ref().String())
-		f.rollouts = append(f.rollouts, &scheduling.Rollout{Old: inspect.LivePods(inspect.PodsUnder(f.s, w.Ref()))})
-	}
-	f.object(report.Depends, report.Because(codeRemoval, "it fits only without %s, which the Helm release has and the manifest lacks", words.List(names, maxNames)).
-		Advise("If this is the whole chart, helm upgrade deletes what it lacks, and the new pods are Pending until the old ones have stopped. kubectl apply deletes nothing."))
 }

@@ -32,25 +32,31 @@ func CanRun(ctx context.Context, s *kube.Snapshot, m Manifest, o report.Options)
 	if !s.Covers(kube.KindNode) {
 		return report.Report{}, errors.New("cannot answer without Nodes: " + s.Gap(kube.KindNode))
 	}
-	release := releaseOf(s, m.Objects)
-	start := func() *forecast {
+	start := func(as reading) *forecast {
 		f := newForecast(ctx, s, kube.Ref{Kind: "Manifest", Name: m.Name}, o)
-		f.release = release
+		f.reading = as
 		return f
 	}
-	r, err := start().run(m)
-	if err != nil || r.Answer != report.No || len(release.dropped) == 0 {
-		return r, err
+	f := start(reading{release: releaseOf(s, m.Objects)})
+	success, err := f.play(m)
+	if err != nil {
+		return report.Report{}, err
 	}
-	f := start()
-	f.removeDropped()
-	if upgraded, err := f.run(m); err != nil || upgraded.Answer != report.No {
-		return upgraded, err
+	for _, d := range f.doubts() {
+		other := start(d.reading)
+		if _, err := other.play(m); err != nil {
+			return report.Report{}, err
+		}
+		if other.answer() != f.answer() {
+			f = inDoubt(f, other, d.Explanation)
+			break
+		}
 	}
-	return r, nil
+	return f.conclude(m.Name, "run", success), nil
 }
 
-func (f *forecast) run(m Manifest) (report.Report, error) {
+// play notes all that is in the way of the manifest, and returns the clause for a yes.
+func (f *forecast) play(m Manifest) (success string, err error) {
 	s := f.s
 	f.checkForeign(m)
 	owners, err := f.apply(m.Objects)
@@ -58,7 +64,10 @@ func (f *forecast) run(m Manifest) (report.Report, error) {
 		err = f.checkSize(m.Name, owners)
 	}
 	if err != nil {
-		return report.Report{}, err
+		return "", err
+	}
+	if f.withoutDropped {
+		f.rollouts = f.removals(f.dropped)
 	}
 	var lines []string
 	var before, after [][]*scheduling.Rollout
@@ -68,8 +77,8 @@ func (f *forecast) run(m Manifest) (report.Report, error) {
 			name := ref.String()
 			if f.hooks[ref] = at != withTheRest; f.hooks[ref] {
 				name += ", a Helm hook"
-			} else if f.edited[ref] {
-				name += ", which keeps settings that were made by hand"
+			} else if fields := f.edited[ref]; len(fields) > 0 {
+				name += ", with " + words.List(fields, 3) + " as set by hand"
 			}
 			lines, pods = append(lines, name+": "+turnover(rollouts)), pods+toPlace(rollouts)
 		}
@@ -85,14 +94,14 @@ func (f *forecast) run(m Manifest) (report.Report, error) {
 	for _, ref := range owners {
 		report.AdmitGaps(&f.r, s, ref.Kind)
 		w := f.draft.Workload(ref)
-		add(ref, f.release.stageOf(w.Annotations), f.rolloutsOf(w))
+		add(ref, f.stageOf(w.Annotations), f.rolloutsOf(w))
 		if account := w.Template.Spec.ServiceAccountName; account != "" && !s.Has(ref) && !slices.Contains(m.Foreign, "ServiceAccount") {
 			f.admit("ServiceAccount", "whether ServiceAccount "+account+" exists")
 		}
 	}
 	for _, obj := range m.Objects {
 		if pod, ok := obj.(*corev1.Pod); ok && !f.leavesOut(pod) {
-			add(refOf(pod), f.release.stageOf(pod.Annotations), f.barePod(pod))
+			add(refOf(pod), f.stageOf(pod.Annotations), f.barePod(pod))
 		}
 	}
 	for _, hook := range before {
@@ -111,11 +120,10 @@ func (f *forecast) run(m Manifest) (report.Report, error) {
 		}
 	}
 	report.AddLines(&f.r, "What it changes", report.FirstLines(lines, 12, "workload"))
-	success := fmt.Sprintf("its %d new pods fit together", pods)
 	if pods < 2 {
-		success = []string{"its workloads need no new pod", "its one new pod fits"}[pods]
+		return []string{"its workloads need no new pod", "its one new pod fits"}[pods], nil
 	}
-	return f.conclude(m.Name, "run", success), nil
+	return fmt.Sprintf("its %d new pods fit together", pods), nil
 }
 
 func (f *forecast) checkSize(name string, owners []kube.Ref) error {

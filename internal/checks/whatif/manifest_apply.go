@@ -61,8 +61,10 @@ func (f *forecast) apply(objects []model.APIObject) (owners []kube.Ref, err erro
 func (f *forecast) applyWorkload(obj model.APIObject) (err error) {
 	ref := refOf(obj)
 	stored, merged := f.s.Workload(ref), obj.DeepCopyObject()
-	if f.edited[ref], err = admission.KeepEdits(stored, merged); err != nil {
-		return err
+	if stored != nil && stored.Edits != nil && (stored.Edits.ServerSide || !f.asWritten) {
+		if f.edited[ref], err = admission.KeepEdits(stored, merged); err != nil {
+			return err
+		}
 	}
 	spec := &templateOf(merged).Spec
 	admission.SetDefaults(spec)
@@ -74,7 +76,7 @@ func (f *forecast) applyWorkload(obj model.APIObject) (err error) {
 	w.Template = admission.KeepHiddenEdits(stored, w.Template)
 	f.draft.SetWorkload(&w)
 	if stored != nil && lasting(ref.Kind) && stored.Edits == nil && !admission.SameTemplate(stored.Template, w.Template) {
-		f.admit(ref.Kind, "what kubectl edit, set or patch has added to a workload, which applying keeps: only managedFields tell (kubectl get --show-managed-fields)")
+		f.admit(ref.Kind, "what kubectl edit, set or patch has added to a workload, which applying keeps: it has no managedFields to tell")
 	}
 	return nil
 }

@@ -19,7 +19,6 @@ const (
 	codeOrder      report.Code = "depends-on-order"
 	codeAutoscaler report.Code = "depends-on-autoscaler"
 	codePreemption report.Code = "depends-on-preemption"
-	codeRemoval    report.Code = "depends-on-removal"
 )
 
 // codeLeftPending stands for the pods whose blockers an answer does not show.
@@ -127,7 +126,11 @@ func (f *forecast) blocked(stuck scheduling.Stuck, count int, answer report.Answ
 	if p := stuck.Pod; f.outdated[p] {
 		// Fixes for this pod's spec would undo the manifest.
 		e.Message = fmt.Sprintf("%s %s wait for its Pending pod %s, which keeps the old template; %s", owner, mood(answer), p.Name, pending.Facts.Brief)
-		e.Fixes = []report.Fix{report.Advice("Apply the manifest, and then delete the pod, which the controller does not replace by itself. Whether its successor fits is not checked.",
+		first := "Apply the manifest"
+		if inspect.BelowPartition(f.draft.Workload(owner), p) {
+			first = "Lower the partition to the pod's ordinal, apply the manifest"
+		}
+		e.Fixes = []report.Fix{report.Advice(first+", and then delete the pod, which the controller does not replace by itself. Whether its successor fits is not checked.",
 			f.o.Kubectl(p.Namespace, "delete", "pod", p.Name)).As(report.FixRestore).Disturbing("Stops nothing: the pod has no node.")}
 		return e
 	}

@@ -82,7 +82,7 @@ func (f *forecast) replicasOf(w *kube.Workload) int {
 func (f *forecast) resets(w *kube.Workload) bool {
 	_, declared := inspect.DeclaredReplicas(w)
 	stored := f.s.Workload(w.Ref())
-	return !declared && stored != nil && stored.Edits != nil && stored.Edits.ReplicasApplied && inspect.Replicas(stored) > 1
+	return !declared && stored != nil && stored.ReplicasApplied && inspect.Replicas(stored) > 1
 }
 
 func podMeta(owner *kube.Workload, name string, more map[string]string) kube.Meta {

@@ -65,7 +65,7 @@ func statefulSetStuckSince(s *kube.Snapshot, w *kube.Workload) time.Time {
 	case p == nil:
 	case deletion.Stranded(s, p):
 		// Its grace period changes nothing. It was not stuck before its node went, even if it was deleted earlier.
-		return inspect.Later(inspect.DeletionStart(p), s.Node(p.NodeName).Conditions.Get("Ready").Since)
+		return inspect.Later(p.DeletionStart(), s.Node(p.NodeName).Conditions.Get("Ready").Since)
 	case deletion.Blocks(s, p):
 		return p.Deleting
 	case state.held > 0 && p.Deleting.IsZero() && s.Now.Sub(unreadySince(p)) >= stallTimeout:

@@ -21,7 +21,7 @@ const (
 // keptAnnotations are the prefixes of the annotations that an answer may read.
 var keptAnnotations = []string{
 	// Who deploys the object, and would revert a patch.
-	"meta.helm.sh/", "helm.sh/hook", "argocd.argoproj.io/", "fluxcd.io/", "flux.weave.works/",
+	"meta.helm.sh/", "helm.sh/hook", "helm.sh/resource-policy", "argocd.argoproj.io/", "fluxcd.io/", "flux.weave.works/",
 	"kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/",
 	// Controllers.
 	"deployment.kubernetes.io/", changeCauseAnnotation, "deprecated.daemonset.template.generation",

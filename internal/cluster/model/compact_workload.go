@@ -13,7 +13,7 @@ func (c *Compactor) workload(kind Kind, meta *metav1.ObjectMeta, selector *metav
 		Template: Template{Labels: c.textMap(template.Labels), Annotations: c.digestsOf(template.Annotations), Spec: c.spec(&template.Spec)},
 	}
 	if kind == KindDeployment || kind == KindStatefulSet || kind == KindDaemonSet {
-		w.Edits = c.edits(meta)
+		w.Edits, w.ReplicasApplied = c.edits(meta), replicasApplied(meta)
 	}
 	if w.Selector != nil {
 		w.Selector.MatchLabels = c.textMap(selector.MatchLabels)

@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,10 +28,11 @@ type Finalizer struct {
 // Edits says who last wrote the parts of a workload's spec, as managedFields have it.
 type Edits struct {
 	Replicas, Template Edit
-	// ReplicasApplied tells that a manifest set replicas last, so that applying one without them resets them.
-	ReplicasApplied bool `json:",omitempty"`
 	// ByHand has, one after another, the fieldsV1 of the managers that changed the spec without applying a manifest. They hold names and no values.
 	ByHand string `json:",omitempty"`
+	// ServerSide tells that manifests are applied server-side, so that what was set by hand is sure to stay.
+	// A client removes what its last manifest had, whoever owns that now.
+	ServerSide bool `json:",omitempty"`
 }
 
 // Edit is zero if nobody owns the field. At is that manager's latest change of any field, and is zero for the scale subresource.
@@ -65,20 +67,21 @@ func (c *Compactor) addNamespaceHolds(held *Held, ns *corev1.Namespace) {
 
 func (c *Compactor) edits(m *metav1.ObjectMeta) *Edits {
 	edits := Edits{Replicas: c.lastEdit(m, ownsReplicas), Template: c.lastEdit(m, ownsTemplate)}
+	var byServer, byClient bool
 	for _, entry := range m.ManagedFields {
 		if entry.FieldsV1 == nil {
 			continue
 		}
 		switch fields := entry.FieldsV1.GetRawBytes(); {
-		case applies(entry, fields):
-			edits.ReplicasApplied = edits.ReplicasApplied || entry.Manager == edits.Replicas.Manager && ownsReplicas(fields)
-		case ownsSelector(fields) && entry.Manager != "kubectl-create":
-			// Some other tool made the workload, and would remove what its source no longer has.
+		case entry.Operation == metav1.ManagedFieldsOperationApply:
+			byServer = byServer || ownsSelector(fields)
+		case isHelm(entry) || ownsSelector(fields) || bytes.Contains(fields, []byte(corev1.LastAppliedConfigAnnotation)):
+			byClient = true
 		case ownsTemplate(fields) || ownsPace(fields):
 			edits.ByHand = c.text(edits.ByHand + string(fields))
 		}
 	}
-	if edits == (Edits{}) {
+	if edits.ServerSide = byServer && !byClient; edits == (Edits{}) {
 		return nil
 	}
 	return &edits
@@ -86,7 +89,7 @@ func (c *Compactor) edits(m *metav1.ObjectMeta) *Edits {
 
 var (
 	ownsReplicas, ownsTemplate, ownsSelector = ownsInSpec("replicas"), ownsInSpec("template"), ownsInSpec("selector")
-	ownsPace                                 = ownsInSpec("strategy", "updateStrategy", "paused")
+	ownsPace                                 = ownsInSpec("strategy", "updateStrategy")
 )
 
 func ownsInSpec(names ...string) func(fields []byte) bool {
@@ -97,10 +100,20 @@ func ownsInSpec(names ...string) func(fields []byte) bool {
 	}
 }
 
-// applies reports a manager that knows its last manifest, and so removes what the next one lacks.
-func applies(entry metav1.ManagedFieldsEntry, fields []byte) bool {
-	return entry.Operation == metav1.ManagedFieldsOperationApply || strings.Contains(strings.ToLower(entry.Manager), "helm") ||
-		bytes.Contains(fields, []byte(corev1.LastAppliedConfigAnnotation))
+func isHelm(entry metav1.ManagedFieldsEntry) bool {
+	return strings.Contains(strings.ToLower(entry.Manager), "helm")
+}
+
+var replicasInJSON = regexp.MustCompile(`"replicas":\d`)
+
+// replicasApplied goes by kubectl's copy of the last manifest. Helm keeps its own in a Secret, so there only the field's manager tells.
+func replicasApplied(m *metav1.ObjectMeta) bool {
+	if last := m.Annotations[corev1.LastAppliedConfigAnnotation]; last != "" && !slices.ContainsFunc(m.ManagedFields, isHelm) {
+		return replicasInJSON.MatchString(last)
+	}
+	return slices.ContainsFunc(m.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return (isHelm(entry) || entry.Operation == metav1.ManagedFieldsOperationApply) && entry.FieldsV1 != nil && ownsReplicas(entry.FieldsV1.GetRawBytes())
+	})
 }
 
 func (c *Compactor) lastEdit(m *metav1.ObjectMeta, owns func(fields []byte) bool) (last Edit) {

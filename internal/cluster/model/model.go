@@ -123,6 +123,14 @@ type Pod struct {
 	ResourceClaims []corev1.PodResourceClaimStatus
 }
 
+// DeletionStart is when the pod's deletion began, or zero.
+func (p *Pod) DeletionStart() time.Time {
+	if p.Deleting.IsZero() {
+		return time.Time{}
+	}
+	return p.Deleting.Add(-p.DeletionGrace - p.DeletionMoved)
+}
+
 // Ref names the pod.
 func (p *Pod) Ref() Ref { return Ref{KindPod, p.Namespace, p.Name} }
 
@@ -187,6 +195,8 @@ type Workload struct {
 	Template Template
 	// Edits is nil if managedFields do not tell, and for all but Deployments, StatefulSets and DaemonSets.
 	Edits *Edits
+	// ReplicasApplied tells that the last manifest is known to have had replicas, so that applying one without them resets them.
+	ReplicasApplied bool `json:",omitempty"`
 
 	Deployment  *State[appsv1.DeploymentSpec, appsv1.DeploymentStatus]
 	ReplicaSet  *State[appsv1.ReplicaSetSpec, appsv1.ReplicaSetStatus]
