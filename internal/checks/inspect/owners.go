@@ -163,3 +163,6 @@ func JobCondition(w *kube.Workload, types ...batchv1.JobConditionType) batchv1.J
 	}
 	return batchv1.JobCondition{}
 }
+
+// CompareRefs orders objects as their names are printed.
+func CompareRefs(a, b kube.Ref) int { return cmp.Compare(a.String(), b.String()) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,7 +29,7 @@ func WorkloadsBehind(s *kube.Snapshot, ref kube.Ref) (workloads []kube.Ref) {
 			}
 		}
 	}
-	slices.SortFunc(workloads, func(a, b kube.Ref) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(workloads, CompareRefs)
 	return workloads
 }
 
@@ -61,7 +60,7 @@ func FailingNetworkPlugin(s *kube.Snapshot, nodes ...string) (kube.Ref, []*kube.
 	}
 	// A plugin's add-ons wait for it, so the one that crashes leads.
 	plugin := slices.MinFunc(slices.Collect(maps.Keys(failing)), func(a, b kube.Ref) int {
-		return cmp.Or(min(Restarts(failing[b][0]), 1)-min(Restarts(failing[a][0]), 1), len(failing[b])-len(failing[a]), strings.Compare(a.String(), b.String()))
+		return cmp.Or(min(Restarts(failing[b][0]), 1)-min(Restarts(failing[a][0]), 1), len(failing[b])-len(failing[a]), CompareRefs(a, b))
 	})
 	return plugin, failing[plugin]
 }

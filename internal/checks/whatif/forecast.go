@@ -52,12 +52,14 @@ type forecast struct {
 	r      report.Report
 }
 
-// obstacle is a reason why the answer is not yes. Its Brief, or else its message, is a clause.
+// obstacle is a reason why the answer is not yes.
 type obstacle struct {
 	*report.Explanation
 	answer   report.Answer
 	sections []report.Section
 }
+
+func (x obstacle) clause() string { return cmp.Or(x.Brief, x.Message) }
 
 func newForecast(ctx context.Context, s *kube.Snapshot, about kube.Ref, o report.Options) *forecast {
 	o.OmitNodes = true
@@ -113,25 +115,36 @@ func (f *forecast) warn(code report.Code, names []string, brief, lead string) *r
 	return &e
 }
 
+func (f *forecast) answer() report.Answer {
+	switch {
+	case len(f.obstacles) == 0:
+		return report.Yes
+	case slices.ContainsFunc(f.obstacles, func(x obstacle) bool { return x.answer == report.No }):
+		return report.No
+	}
+	return report.Depends
+}
+
 // conclude words the answer. what is the change, verb what is asked of it, and success the clause for a yes.
 func (f *forecast) conclude(what, verb, success string) report.Report {
 	r := &f.r
 	slices.SortStableFunc(f.obstacles, func(a, b obstacle) int {
 		return inspect.OneIf(b.answer == report.No) - inspect.OneIf(a.answer == report.No)
 	})
-	if len(f.obstacles) == 0 {
+	switch r.Answer = f.answer(); r.Answer {
+	case report.Yes:
 		f.sayYes(what+" can "+verb, success)
-	} else if first := f.obstacles[0]; first.answer == report.No {
-		r.Answer, r.Summary = report.No, "No, "+what+" cannot "+verb+": "+cmp.Or(first.Brief, first.Message)+"."
-	} else {
-		r.Answer, r.Summary = report.Depends, "It depends whether "+what+" can "+verb+": "+cmp.Or(first.Brief, first.Message)+"."
+	case report.No:
+		r.Summary = "No, " + what + " cannot " + verb + ": " + f.obstacles[0].clause() + "."
+	default:
+		r.Summary = "It depends whether " + what + " can " + verb + ": " + f.obstacles[0].clause() + "."
 	}
 	var more []string
 	var first, further []report.Fix
 	evident := false // only the first obstacle that has evidence shows it
 	for i, x := range f.obstacles {
 		if i >= maxObstacles {
-			more = append(more, report.Capitalize(cmp.Or(x.Brief, x.Message)))
+			more = append(more, report.Capitalize(x.clause()))
 			continue
 		}
 		x.InSummary = i == 0 && x.Brief == ""
@@ -172,5 +185,5 @@ func (f *forecast) sayYes(opening, success string) {
 	if len(briefs) > 0 {
 		success += ", but " + words.List(briefs, len(briefs))
 	}
-	f.r.Answer, f.r.Summary, f.r.Findings = report.Yes, "Yes, "+opening+": "+success+".", []report.Finding{finding}
+	f.r.Summary, f.r.Findings = "Yes, "+opening+": "+success+".", []report.Finding{finding}
 }

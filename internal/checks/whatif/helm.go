@@ -61,11 +61,9 @@ func releaseOf(s *kube.Snapshot, objects []model.APIObject) release {
 			}
 		}
 	}
-	slices.SortFunc(r.dropped, func(a, b *kube.Workload) int { return byName(a.Ref(), b.Ref()) })
+	slices.SortFunc(r.dropped, func(a, b *kube.Workload) int { return inspect.CompareRefs(a.Ref(), b.Ref()) })
 	return r
 }
-
-func byName(a, b kube.Ref) int { return cmp.Compare(a.String(), b.String()) }
 
 func (r release) stageOf(annotations map[string]string) stage {
 	hooks := annotations[helmHook]

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8sdiag/internal/checks/admission"
+	"k8sdiag/internal/checks/inspect"
 	"k8sdiag/internal/checks/patch"
 	"k8sdiag/internal/checks/scheduling"
 	"k8sdiag/internal/report"
@@ -34,7 +35,7 @@ func (f *forecast) openQuotas(rollouts []*scheduling.Rollout) *admission.Ledger 
 			}
 		}
 	}
-	for _, quota := range slices.SortedFunc(maps.Keys(refused), func(a, b kube.Ref) int { return strings.Compare(a.String(), b.String()) }) {
+	for _, quota := range slices.SortedFunc(maps.Keys(refused), inspect.CompareRefs) {
 		f.object(report.No, f.quotaShort(quota, needs, refused[quota].String()))
 	}
 	for _, r := range rollouts {

@@ -36,7 +36,7 @@ type doubt struct {
 // doubts lists the other readings of a forecast that has been played.
 func (f *forecast) doubts() (doubts []doubt) {
 	var edits, dropped []string
-	for _, ref := range slices.SortedFunc(maps.Keys(f.edited), byName) {
+	for _, ref := range slices.SortedFunc(maps.Keys(f.edited), inspect.CompareRefs) {
 		if fields := f.edited[ref]; len(fields) > 0 && !f.s.Workload(ref).Edits.ServerSide {
 			edits = append(edits, words.List(fields, 3)+" of "+ref.String())
 		}
@@ -71,16 +71,6 @@ func inDoubt(a, b *forecast, why *report.Explanation) *forecast {
 		a.obstacles[i].answer = report.Depends
 	}
 	return a
-}
-
-func (f *forecast) answer() report.Answer {
-	switch {
-	case len(f.obstacles) == 0:
-		return report.Yes
-	case slices.ContainsFunc(f.obstacles, func(x obstacle) bool { return x.answer == report.No }):
-		return report.No
-	}
-	return report.Depends
 }
 
 func (f *forecast) removals(workloads []*kube.Workload) (rollouts []*scheduling.Rollout) {

@@ -78,7 +78,7 @@ func things(s *kube.Snapshot) iter.Seq[kube.Ref] {
 		owners[kube.Ref{Kind: kube.KindNamespace, Name: namespace}] = true
 	}
 	maps.DeleteFunc(owners, func(ref kube.Ref, _ bool) bool { return ref.Name == "" || s.Has(ref) || s.Live && s.Covers(ref.Kind) })
-	all := slices.SortedFunc(maps.Keys(owners), func(a, b kube.Ref) int { return strings.Compare(a.String(), b.String()) })
+	all := slices.SortedFunc(maps.Keys(owners), inspect.CompareRefs)
 	for _, kind := range thingKinds {
 		all = slices.AppendSeq(all, s.Refs(kind))
 	}
